@@ -23,6 +23,7 @@ from hushfit.actors.party import Party
 from hushfit.actors.tape import Tape
 
 if TYPE_CHECKING:
+    from hushfit.actors.release import Release
     from hushfit.actors.simulator import Coalition, Simulator
 
 A = TypeVar("A")
@@ -48,6 +49,7 @@ class Call:
     private: Any
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+    release: Release | None = None  # if the output is one
 
     @property
     def body(self) -> Code:

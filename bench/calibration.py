@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors import Tape
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.fit import Plan, row_fit
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.curves import curve
 from hushfit.protocols.statistics.families import FAMILIES
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.tables import open_table
 
 MODEL = "y ~ s(x0) + s(x1) + s(x2) + s(x3)"

@@ -21,7 +21,7 @@ import numpy as np
 from hushfit.columns.job import ColumnSplit
 from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import simulate
-from hushfit.protocols.statistics.rules import Rules
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.wording import size
 
 SIDE = 10

@@ -15,13 +15,13 @@ from hushfit.linking import LINKING_LEARNS, linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announce
 from hushfit.protocols.columns.agreement import check_terms, fit_models
 from hushfit.protocols.columns.models import Site
+from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.linkage.alignment import Records, line_up
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.formula import merge_needs
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.rules import Rules, strictest
 from hushfit.protocols.statistics.table import Batch
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted

@@ -18,7 +18,7 @@ from hushfit.deployment import ledger
 from hushfit.deployment.files import PathName
 from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import Job, check_name
-from hushfit.protocols.statistics.rules import Rules
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.scoring.settings import ScoreSettings
 from hushfit.tables.source import printable, quoted
 

@@ -8,9 +8,9 @@ from hushfit.actors.errors import BadInput
 from hushfit.fitting.result import FitResult, load
 from hushfit.fitting.settings import FitSettings, Split
 from hushfit.jobs import Job, simulate
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.families import FamilyName
 from hushfit.protocols.statistics.model import Interval, Predictions
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.report.display import ReportPath, check_report, with_report
 from hushfit.tables import Source

@@ -5,10 +5,10 @@ from typing import Literal
 import msgspec
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.families import FAMILIES, FamilyName
 from hushfit.protocols.statistics.formula import Formula, Need, merge_needs
 from hushfit.protocols.statistics.parser import parse
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.solve import Smoothing
 
 Split = Literal["rows", "columns"]

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.designs import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.table import Numbers
 
 Codes = NDArray[np.intp]

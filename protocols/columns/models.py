@@ -23,6 +23,7 @@ from hushfit.protocols.columns.holding import (
 )
 from hushfit.protocols.columns.plain import Checks, Fitted
 from hushfit.protocols.crypto.benes import Permutation
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.design import Block, Design
 from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Diagnostics
 from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
@@ -30,7 +31,6 @@ from hushfit.protocols.statistics.expressions import Expression, Name, columns_o
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
 from hushfit.protocols.statistics.model import Model, root_of, term_tests
 from hushfit.protocols.statistics.parser import parse
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers
 

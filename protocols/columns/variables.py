@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hushfit.actors import Tape
 from hushfit.protocols.columns.holding import check_size
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.knots import Axis, Knots, knot_search, wish_for
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.encodings import (
@@ -23,7 +24,6 @@ from hushfit.protocols.statistics.encodings import (
 )
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate
 from hushfit.protocols.statistics.formula import Formula, Variable
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 

@@ -8,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.pooling import at_any_site, pooled_numbers, pooled_symmetric
 from hushfit.protocols.rows.script import Private, Script
 from hushfit.protocols.rows.site import Largest, Site, Sums
@@ -15,7 +16,6 @@ from hushfit.protocols.rows.survey import Survey
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS, Block, Design, Part
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.formula import Term, Variable
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.solve import collinearity, orthonormaliser
 from hushfit.protocols.statistics.table import Batch, Numbers
 

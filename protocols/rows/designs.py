@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.checks import Bins
 from hushfit.protocols.rows.knots import Axis, Knots, Wish, knot_search, ranks_between, wish_for
 from hushfit.protocols.rows.script import Private, Script, ask
@@ -13,7 +14,6 @@ from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import Encoding, Spline
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate
 from hushfit.protocols.statistics.formula import Formula, Variable
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.solve import collinearity
 
 BIN_ROWS = 10

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.rows import checks, designs, estimate
 from hushfit.protocols.rows.basis import Basis, check_together, open_basis
 from hushfit.protocols.rows.estimate import Estimate, Response
@@ -23,7 +24,6 @@ from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model, term_tests
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.pruning import prune_knots
-from hushfit.protocols.statistics.rules import Rules, strictest
 from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.protocols.statistics.table import Numbers
 

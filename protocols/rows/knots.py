@@ -14,13 +14,13 @@ from itertools import pairwise
 import numpy as np
 
 from hushfit.protocols.blocks.ring import WORD64, Words
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.pooling import ruling, too_thin
 from hushfit.protocols.rows.questions import PLACES, first_reaching
 from hushfit.protocols.rows.script import Private, Script, scripted
 from hushfit.protocols.rows.tribunal import Question
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.formula import Variable
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.table import Numbers
 
 MOVES = 4

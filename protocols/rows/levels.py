@@ -14,11 +14,11 @@ import numpy as np
 
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.blocks.ring import WORD32, Words
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.pooling import pooled_integers, ruling, too_thin
 from hushfit.protocols.rows.questions import any_crowded
 from hushfit.protocols.rows.script import Private, Script, scripted
 from hushfit.protocols.rows.tribunal import Question
-from hushfit.protocols.statistics.rules import Rules
 
 Tally = Mapping[str, int] | None
 """A site's rows at each value of a column, or None if it has too many values to list."""

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.batches import chunks, complete_rows
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.table import Batch, Rows
 
 T = TypeVar("T")

@@ -11,6 +11,7 @@ import numpy as np
 
 from hushfit.actors import Tape
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import levels
 from hushfit.protocols.rows.levels import Tally
 from hushfit.protocols.rows.moments import length, pooled_spreads
@@ -27,7 +28,6 @@ from hushfit.protocols.statistics.expressions import (
     evaluate,
 )
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
 Operand = tuple[Expression, bool]

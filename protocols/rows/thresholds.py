@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from hushfit.actors import Coalition, Message, Party, multiparty
-from hushfit.protocols.statistics.rules import Rules
+from hushfit.protocols.disclosure.rules import Rules
 
 
 class Thresholds(Message, frozen=True):

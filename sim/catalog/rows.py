@@ -9,6 +9,7 @@ import numpy as np
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.blocks.summation import Seed
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import questions
 from hushfit.protocols.rows.fit import Plan, row_fit
 from hushfit.protocols.rows.knots import Axis, Wish, knot_search
@@ -17,7 +18,6 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.thresholds import rule_exchange
 from hushfit.protocols.rows.tribunal import Question, tribunal
 from hushfit.protocols.statistics.encodings import Numeric
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.protocols.statistics.table import Batch, Numbers
 from hushfit.sim.audit import Case, Entry, Seen
 

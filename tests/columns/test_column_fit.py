@@ -14,10 +14,10 @@ from hushfit.fitting.settings import FitSettings
 from hushfit.protocols.columns.agreement import _suits
 from hushfit.protocols.columns.holding import Outline, TermPlace, polished
 from hushfit.protocols.columns.joint_leverage import Span, joint_leverage, singles_out
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.encodings import Factor, Numeric, Spline
 from hushfit.protocols.statistics.parser import parse
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.report.effects import effects
 from hushfit.sim import run
 from hushfit.sim.worlds import HybridWorld

@@ -6,9 +6,9 @@ import pandas as pd
 import hushfit
 from hushfit.actors import Tape
 from hushfit.fitting.settings import FitSettings
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.fit import Plan, row_fit
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.tables import open_table
 
 

@@ -12,6 +12,7 @@ from support import real_and_ideal
 
 from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import questions
 from hushfit.protocols.rows.fit import Plan, row_fit
 from hushfit.protocols.rows.knots import Axis, Wish, knot_search, ranks_between
@@ -21,7 +22,6 @@ from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.script import scripted
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.expressions import Name
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.sim import run
 from hushfit.sim.audit.leaves import disagreement
 from hushfit.sim.catalog import rows as catalog

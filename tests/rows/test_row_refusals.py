@@ -5,9 +5,9 @@ import pytest
 from rows.sites import deal, fit, ideal, inputs, table
 
 import hushfit
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.fit import Plan, row_fit
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.statistics.rules import Rules
 from hushfit.sim import run
 
 ROW = np.arange(400)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import Spline
-from hushfit.protocols.statistics.rules import Rules, strictest
 from hushfit.protocols.statistics.solve import LeastSquares, orthonormaliser
 
 

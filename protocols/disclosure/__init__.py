@@ -1,0 +1,1 @@
+"""What keeps declared outputs from giving a person away: rules, blur and exposure."""

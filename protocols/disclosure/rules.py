@@ -1,0 +1,133 @@
+"""The disclosure rules. A rule says what must hold, and each split says how to check it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, get_type_hints
+
+import msgspec
+from msgspec import Meta
+
+from hushfit.actors.errors import BadInput, Refusal
+
+_Rows = Annotated[int, Meta(ge=0, le=1000)]
+_Share = Annotated[float, Meta(gt=0, le=1)]
+_Switch = Annotated[int, Meta(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Rule:
+    stricter: Callable[[Iterable[float]], float]
+    """Picks the strictest of several thresholds."""
+    reason: str = ""
+    """Why a run was refused and what to do, with {0} for the threshold and {1} for the term."""
+
+
+class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Each rule's threshold. To add a rule, add a field."""
+
+    sites: Annotated[
+        int,
+        Meta(ge=2, le=1000),
+        Rule(
+            max,
+            "a row split needs at least {0} sites, since each can subtract its own sums from the "
+            "total. Add a site.",
+        ),
+    ] = 3
+    party_rows: Annotated[
+        int,
+        Meta(ge=0, le=2**40),
+        Rule(
+            max,
+            "each party needs at least {0} complete rows. Leave out a party that has fewer, or a "
+            "column that is often missing.",
+        ),
+    ] = 10
+    level_rows: Annotated[
+        _Rows,
+        Rule(
+            max,
+            "a level or value of {1} has fewer than {0} rows (in a row split, in all or outside "
+            "one site). Merge rare levels, or drop the term.",
+        ),
+    ] = 5
+    interval_rows: Annotated[
+        _Rows,
+        Rule(
+            max,
+            "a knot interval of {1} has fewer than {0} rows (in a row split, in all or outside "
+            "one site). Move or remove knots, or let df= place them.",
+        ),
+    ] = 10
+    coefficient_share: Annotated[
+        _Share,
+        Rule(
+            min,
+            "the model {1} has more than {0} coefficients a row. Use fewer terms, levels or "
+            "knots, or more rows.",
+        ),
+    ] = 0.2
+    leverage: Annotated[
+        _Share,
+        Rule(
+            min,
+            "with the term {1}, a row has leverage above {0}, so the fit would give it away. Drop "
+            "a term that singles out a row, check for outliers, or on a skewed column use ns(), "
+            "s() or log().",
+        ),
+    ] = 0.9
+    dominance: Annotated[
+        _Share,
+        Rule(
+            min,
+            "one row holds over {0} of the variation of {1}, so the results would describe that "
+            "person. Check for a placeholder or a mistyped value, or take logarithms.",
+        ),
+    ] = 0.9
+    exposure: Annotated[
+        _Share,
+        Rule(
+            min,
+            "{1} comes so close to other results that together they would explain over {0} of a "
+            "person's value. Use the same rows and terms as before, or ones that differ in more "
+            "people.",
+        ),
+    ] = 0.9
+    blur: Annotated[_Switch, Rule(max)] = 1
+    hide_matches: Annotated[_Switch, Rule(max)] = 1
+
+    def changed(self, changes: Mapping[str, object]) -> "Rules":
+        """These rules with some thresholds replaced. Values may be text, as in `--rule`."""
+        for name in changes:
+            if name not in RULES:
+                raise BadInput(f"there is no rule {name!r}; the rules are {', '.join(RULES)}")
+        try:
+            return msgspec.convert({**msgspec.structs.asdict(self), **changes}, Rules, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadInput(f"bad value for a rule: {error}") from None
+
+    def loosened(self) -> dict[str, float]:
+        """The thresholds that are less strict than their defaults."""
+        kept = strictest([self, Rules()])
+        return {n: getattr(self, n) for n in RULES if getattr(self, n) != getattr(kept, n)}
+
+    def refusal(self, rule: str, term: str = "") -> Refusal:
+        """Names the rule, the term and the remedy, and never a site, a level or a value."""
+        reason = RULES[rule].reason.format(getattr(self, rule), term)
+        return Refusal(f"refused by the rule {rule}: {reason}")
+
+    def check_coefficient_share(self, coefficients: int, n: int, model: str) -> None:
+        if coefficients > min(self.coefficient_share * n, n - 1):
+            raise self.refusal("coefficient_share", model)
+
+
+RULES: dict[str, Rule] = {
+    name: hint.__metadata__[-1] for name, hint in get_type_hints(Rules, include_extras=True).items()
+}
+
+
+def strictest(proposals: Iterable[Rules]) -> Rules:
+    every = list(proposals)
+    return Rules().changed(
+        {name: rule.stricter(getattr(r, name) for r in every) for name, rule in RULES.items()}
+    )
