@@ -35,6 +35,8 @@ class ColumnReader:
 
     def __post_init__(self) -> None:
         self.may_be_factor = self.kind == "either"
+        if self.kind == "id":
+            self.kind = "text"
 
     def read(self, cells: Cells) -> Column:
         if isinstance(cells, np.ndarray):

@@ -21,7 +21,8 @@ class Frame(Protocol):
 
 
 Source: TypeAlias = str | os.PathLike[str] | Frame | Mapping[str, Any] | NDArray[Any]
-Kind: TypeAlias = Literal["number", "text", "either"]
+Kind: TypeAlias = Literal["number", "text", "either", "id"]
+"""How to read a column. "text" is a factor, whose spellings are merged. "id" stays as written."""
 Mark: TypeAlias = Literal[".", ","]
 Cells: TypeAlias = "NDArray[Any] | pl.Series"
 

@@ -4,6 +4,8 @@ import difflib
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from hushfit.tables.batches import (
 from hushfit.tables.columns import ColumnReader
 from hushfit.tables.files import open_file
 from hushfit.tables.frames import library_of, open_object
+from hushfit.tables.ids import id_like, tells_rows_apart
 from hushfit.tables.source import Chunk, Grid, Kind, Source, printable, quoted
 
 
@@ -68,6 +71,17 @@ class Table:
     def has(self, name: str) -> bool:
         return any(self._find(grid, name) is not None for grid in self._grids)
 
+    def identifier(self) -> str | None:
+        """The column that identifies people, if one has a name like an ID's and distinct values.
+
+        Only the first batch is looked at, so this is quick for a table of any size.
+        """
+        for name in id_like(self.names):
+            with suppress(BadInput):  # a column that nobody asked for must not stop a run
+                if tells_rows_apart(self._first_batch({name: "id"})[name]):
+                    return name
+        return None
+
     def select(self, columns: Mapping[str, Kind]) -> Rows:
         """These columns, in batches that can be read many times in bounded memory."""
         return self._select(columns, whole=False)
@@ -78,28 +92,37 @@ class Table:
         return {name: concatenate([batch[name] for batch in batches]) for name in columns}
 
     def _select(self, columns: Mapping[str, Kind], whole: bool) -> Rows:
+        grid, selection = self._selection(columns)
+        if self._cluster is not None:
+            return DaskRows(self._cluster, selection)
+        batches = partial(self._batches, grid, selection)
+        if whole or grid.in_memory:
+            return keep(selection, batches())
+        return (keep_or_spill if grid.is_text else keep_or_reread)(selection, batches)
+
+    def _first_batch(self, columns: Mapping[str, Kind]) -> Batch:
+        grid, selection = self._selection(columns)
+        if self._cluster is not None:
+            return next(DaskRows(self._cluster.partitions[0], selection).map(dict))
+        return next(self._batches(grid, selection))
+
+    def _selection(self, columns: Mapping[str, Kind]) -> tuple[Grid, Selection]:
         if not columns:
             raise BadInput(f"{self.label}: none of its columns is used")
         grid = max(self._grids, key=lambda g: sum(self._find(g, n) is not None for n in columns))
         positions = [self._position(grid, name) for name in columns]
         readers = {name: ColumnReader(kind, grid.assume_mark) for name, kind in columns.items()}
-        selection = Selection(self.label, positions, readers)
-        if self._cluster is not None:
-            return DaskRows(self._cluster, selection)
+        return grid, Selection(self.label, positions, readers)
 
-        def batches() -> Iterator[Batch]:
-            chunks = grid.chunks(positions)
-            if grid.lone_header is not None:
-                from hushfit.tables.gaps import gaps_as_missing
+    def _batches(self, grid: Grid, selection: Selection) -> Iterator[Batch]:
+        chunks = grid.chunks(selection.positions)
+        if grid.lone_header is not None:
+            from hushfit.tables.gaps import gaps_as_missing
 
-                chunks = gaps_as_missing(chunks, grid.lone_header, self._gaps)
-            else:
-                chunks = self._noting_empty_rows(chunks)
-            return selection.batches(chunks, grid.unit)
-
-        if whole or grid.in_memory:
-            return keep(selection, batches())
-        return (keep_or_spill if grid.is_text else keep_or_reread)(selection, batches)
+            chunks = gaps_as_missing(chunks, grid.lone_header, self._gaps)
+        else:
+            chunks = self._noting_empty_rows(chunks)
+        return selection.batches(chunks, grid.unit)
 
     def _noting_empty_rows(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         rows, found = 0, list[int]()

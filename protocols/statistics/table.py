@@ -10,18 +10,24 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 
 Numbers = NDArray[np.float64]
-"""A numeric column. NaN marks a missing value, and there is no infinity."""
+"""A numeric column. NaN marks a missing value, and there is no infinity.
+
+A date is its number of days since 1970-01-01.
+"""
 
 
 @dataclass(frozen=True)
 class Text:
     """A text column: row i holds `levels[codes[i]]`, or is missing if its code is -1.
 
-    Levels are distinct, in no promised order, and belong to this batch alone.
+    Levels are distinct, may be unused, and belong to this batch alone. Two batches, like two
+    sites, may spell one level differently: compare them by `spelling.level_key`.
     """
 
     codes: NDArray[np.int32]
     levels: tuple[str, ...]
+    declared: bool = False
+    """Whether the table stores an order of its categories. If so, `levels` is in that order."""
 
 
 Column = Numbers | Text
