@@ -27,7 +27,7 @@ Dimensions = tuple[int, int, int]
 """Rows, inner length and columns."""
 
 MARGIN_BITS = 40 + 8  # a fit makes many calls
-TILE_MARGIN_BITS = 40 + 16  # a product over millions of rows is tens of thousands of tiles
+TILE_MARGIN_BITS = 40 + 24  # a fit over millions of rows is hundreds of thousands of tiles
 FEWEST_TERMS_IN_A_TILE = 1 << 14
 
 

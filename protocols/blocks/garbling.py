@@ -13,7 +13,7 @@ from hushfit.protocols.blocks import ot
 from hushfit.protocols.blocks.chunks import in_chunks
 from hushfit.protocols.blocks.ring import BIT, WORD64, Bits, Words
 from hushfit.protocols.crypto import half_gates
-from hushfit.protocols.crypto.aes import Blocks, Pi
+from hushfit.protocols.crypto.aes import SALT_BYTES, Blocks, Pi, Salt
 from hushfit.protocols.crypto.circuits import Circuit
 
 
@@ -22,6 +22,7 @@ class Garbled(Message, frozen=True):
     labels: Blocks  # for Alice's inputs
     corrections: Blocks  # turn Bob's pads into labels for his inputs
     refresh: Bits  # outputs that are constant, or equal, must still get independent shares
+    salt: Salt
 
 
 def _layouts(circuit: Circuit, lanes: int) -> dict[str, Layout]:
@@ -31,6 +32,7 @@ def _layouts(circuit: Circuit, lanes: int) -> dict[str, Layout]:
         "labels": (np.uint64, (circuit.alice_bits, lanes, 2)),
         "corrections": (np.uint64, (circuit.bob_bits, lanes, 2)),
         "refresh": (np.uint8, (outputs, lanes)),
+        "salt": (np.uint8, (SALT_BYTES,)),
     }
 
 
@@ -47,9 +49,11 @@ async def garble(me: Party, bits: Bits, circuit: Circuit) -> Bits:
     own = me.tape.words((*bits.shape, 2), np.uint64)
     pads = await ot.offer(me, None, (2, circuit.bob_bits * lanes), WORD64)
     if_zero, if_one = (_as_labels(side, circuit, lanes) for side in pads)
-    table, share = await me.compute(half_gates.garble, circuit, delta, own, if_zero, Pi(me.path))
-    refresh = me.tape.bits(share.shape)
-    await me.send(Garbled(table, own ^ bits[..., None] * delta, if_zero ^ if_one ^ delta, refresh))
+    salt = me.tape.words(SALT_BYTES, np.uint8)
+    pi = Pi(salt, me.path)
+    table, share = await me.compute(half_gates.garble, circuit, delta, own, if_zero, pi)
+    labels, refresh = own ^ bits[..., None] * delta, me.tape.bits(share.shape)
+    await me.send(Garbled(table, labels, if_zero ^ if_one ^ delta, refresh, salt))
     return share ^ refresh
 
 
@@ -59,9 +63,8 @@ async def evaluate(me: Party, bits: Bits, circuit: Circuit) -> Bits:
     pads = await ot.choose(me, bits.ravel(), (2, bits.size), WORD64)
     garbled = await me.recv(Garbled, None, **_layouts(circuit, lanes))
     own = _as_labels(pads, circuit, lanes) ^ bits[..., None] * garbled.corrections
-    share = await me.compute(
-        half_gates.evaluate, circuit, garbled.table, garbled.labels, own, Pi(me.path)
-    )
+    pi = Pi(garbled.salt, me.path)
+    share = await me.compute(half_gates.evaluate, circuit, garbled.table, garbled.labels, own, pi)
     return BIT.reduce(share ^ garbled.refresh)
 
 
@@ -77,9 +80,10 @@ async def fake_evaluation(sim: Simulator, bits: Bits, share: Bits, circuit: Circ
 @garbled_circuit.simulator_for_bob
 async def fake_garbling(sim: Simulator, bits: Bits, share: Bits, circuit: Circuit) -> None:
     """Half gates are oblivious: without a decoding table, all that Bob gets looks random."""
-    *blocks, refresh = (shape for _, shape in _layouts(circuit, bits.shape[1]).values())
+    *blocks, refresh, _ = (shape for _, shape in _layouts(circuit, bits.shape[1]).values())
     table, labels, corrections = (sim.tape.words(shape, np.uint64) for shape in blocks)
-    await sim.send(Garbled(table, labels, corrections, sim.tape.bits(refresh)))
+    salt = sim.tape.words(SALT_BYTES, np.uint8)
+    await sim.send(Garbled(table, labels, corrections, sim.tape.bits(refresh), salt))
 
 
 garbled_circuit.blind(lambda tape, bits, circuit: tape.bits((circuit.size[1], bits.shape[1])))

@@ -1,7 +1,8 @@
 """OT extension: any number of random OTs, in either direction, from 128 base OTs.
 
 Semi-honest SoftSpokenOT (Roy, CRYPTO 2022); the local steps are in `crypto/softspoken.py`. The
-set-up runs on first use. Each later call has its own π, so calls can run concurrently.
+set-up runs on first use. Each later call has its own π, so calls can run concurrently. Each
+direction's chooser draws the salt of them all.
 
 Here and in the blocks above, the last axis of an array runs over the OTs.
 """
@@ -17,7 +18,7 @@ from hushfit.actors import Message, Party, Simulator, Tape, functionality
 from hushfit.protocols.blocks.base_ot import choose_keys, offer_keys
 from hushfit.protocols.blocks.ring import WORD64, Bits, Ring, Shape, Words
 from hushfit.protocols.crypto import softspoken
-from hushfit.protocols.crypto.aes import Blocks, Pi, counters
+from hushfit.protocols.crypto.aes import SALT_BYTES, Blocks, Pi, Salt, counters
 from hushfit.protocols.crypto.softspoken import DIGITS, TILE, K, OffererSeeds, Seeds, padded, tiles
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ TWEAKS = counters(0, TILE)
 
 class TreeSums(Message, frozen=True):
     masked: Blocks
+    salt: Salt
 
 
 class Query(Message, frozen=True):
@@ -40,22 +42,21 @@ class Query(Message, frozen=True):
 @functionality
 def ot_set_up(tape: Tape, _: None, __: None) -> tuple[Keys, Keys]:
     """Each party gets random seeds, and all but one in every 2^K of the other's."""
-    leaves = [_random_leaves(tape) for _ in range(2)]
+    seeds = [_random_seeds(tape) for _ in range(2)]
     first, second = (
-        (Seeds(own), _punctured(other, tape.bits((K, DIGITS))))
-        for own, other in (leaves, leaves[::-1])
+        (own, _punctured(other, tape.bits((K, DIGITS)))) for own, other in (seeds, seeds[::-1])
     )
     return first, second
 
 
-def _random_leaves(tape: Tape) -> Blocks:
-    return tape.words((1 << K, DIGITS, 2), np.uint64)
+def _random_seeds(tape: Tape) -> Seeds:
+    return Seeds(tape.words((1 << K, DIGITS, 2), np.uint64), tape.words(SALT_BYTES, np.uint8))
 
 
-def _punctured(leaves: Blocks, delta: Bits) -> OffererSeeds:
-    leaves = softspoken.from_hole(leaves, delta)
+def _punctured(seeds: Seeds, delta: Bits) -> OffererSeeds:
+    leaves = softspoken.from_hole(seeds.leaves, delta)
     leaves[0] = 0
-    return OffererSeeds(leaves, delta)
+    return OffererSeeds(leaves, seeds.salt, delta)
 
 
 @ot_set_up.both
@@ -72,27 +73,32 @@ async def set_up(me: Party, _: None) -> Keys:
 
 
 async def _plant(me: Party, keys: Blocks) -> Seeds:
-    leaves, sums = softspoken.plant(me.tape.words((DIGITS, 2), np.uint64))
-    await me.send(TreeSums(sums ^ keys.reshape(SUMS_SHAPE)))
-    return Seeds(leaves)
+    salt = me.tape.words(SALT_BYTES, np.uint8)
+    leaves, sums = softspoken.plant(me.tape.words((DIGITS, 2), np.uint64), salt)
+    await me.send(TreeSums(sums ^ keys.reshape(SUMS_SHAPE), salt))
+    return Seeds(leaves, salt)
 
 
 async def _replant(me: Party, delta: Bits, keys: Blocks) -> OffererSeeds:
-    masked = (await me.recv(TreeSums, masked=(np.uint64, SUMS_SHAPE))).masked
-    sums = np.where(delta[..., None], masked[0], masked[1]) ^ keys.reshape(SUMS_SHAPE[1:])
-    return _punctured(softspoken.replant(delta, sums), delta)
+    tree = await me.recv(TreeSums, masked=(np.uint64, SUMS_SHAPE), salt=(np.uint8, (SALT_BYTES,)))
+    sums = np.where(delta[..., None], *tree.masked) ^ keys.reshape(SUMS_SHAPE[1:])
+    return _punctured(Seeds(softspoken.replant(delta, sums, tree.salt), tree.salt), delta)
+
+
+def _random_sums(tape: Tape) -> TreeSums:
+    return TreeSums(tape.words(SUMS_SHAPE, np.uint64), tape.words(SALT_BYTES, np.uint8))
 
 
 @ot_set_up.simulator_for_alice
 async def fake_second(sim: Simulator, _: None, keys: Keys) -> None:
     await sim.recv(TreeSums)
     await sim.recv(Query)
-    await sim.send(TreeSums(sim.tape.words(SUMS_SHAPE, np.uint64)))
+    await sim.send(_random_sums(sim.tape))
 
 
 @ot_set_up.simulator_for_bob
 async def fake_first(sim: Simulator, _: None, keys: Keys) -> None:
-    await sim.send(TreeSums(sim.tape.words(SUMS_SHAPE, np.uint64)))
+    await sim.send(_random_sums(sim.tape))
     await sim.send(Query(sim.tape.words(_query_shape(128), np.uint64)))
     await sim.recv(TreeSums)
 
@@ -136,7 +142,8 @@ async def _choose(me: Party, seeds: Seeds, choices: Bits, column: Shape, ring: R
     for tile, own in zip(tiles(count), sums, strict=True):
         query[:, _words_of(tile)] = softspoken.query(own, bits[tile])
     await me.send(Query(query))
-    pads = await _hash(me, map(softspoken.chooser_keys, sums), (1, *column, count), ring)
+    keys = map(softspoken.chooser_keys, sums)
+    pads = await _hash(me, seeds.salt, keys, (1, *column, count), ring)
     return pads.reshape(*column, count)
 
 
@@ -145,7 +152,7 @@ async def _offer(me: Party, seeds: OffererSeeds, shape: Shape, ring: Ring) -> Wo
     sums = await _work(me, count, _stream_sums, me.path, seeds, count)
     query = (await me.recv(Query, columns=(np.uint64, _query_shape(count)))).columns
     keys = map(seeds.keys, sums, [query[:, _words_of(tile)] for tile in tiles(count)])
-    return await _hash(me, keys, (2, *shape), ring)
+    return await _hash(me, seeds.salt, keys, (2, *shape), ring)
 
 
 def _query_shape(count: int) -> Shape:
@@ -157,10 +164,15 @@ def _words_of(tile: slice) -> slice:
 
 
 def _stream_sums(path: str, seeds: Seeds, count: int) -> list[Words]:
-    return [seeds.sums(Pi(f"{path} seeds {t.start}"), t.stop - t.start) for t in tiles(count)]
+    return [
+        seeds.sums(Pi(seeds.salt, f"{path} seeds {tile.start}"), tile.stop - tile.start)
+        for tile in tiles(count)
+    ]
 
 
-async def _hash(me: Party, keys_by_tile: Iterable[Blocks], shape: Shape, ring: Ring) -> Words:
+async def _hash(
+    me: Party, salt: Salt, keys_by_tile: Iterable[Blocks], shape: Shape, ring: Ring
+) -> Words:
     """Hash the keys, to break their correlation and to stretch them to pads."""
     sides, *column, count = shape
     unit = np.dtype(np.uint8) if ring.wide else ring.dtype
@@ -171,7 +183,7 @@ async def _hash(me: Party, keys_by_tile: Iterable[Blocks], shape: Shape, ring: R
     def pads() -> Words:
         units = np.empty((sides, blocks, used, count), unit)
         for tile, keys in zip(tiles(count), keys_by_tile, strict=True):
-            pi, into = Pi(f"{me.path} pads {tile.start}"), units[..., tile]
+            pi, into = Pi(salt, f"{me.path} pads {tile.start}"), units[..., tile]
             for first in range(0, into.shape[-1], at_once):
                 part = slice(first, min(first + at_once, into.shape[-1]))
                 hashes = pi.hash(keys[:, part], TWEAKS[part], blocks)

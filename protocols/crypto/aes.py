@@ -3,7 +3,8 @@
 The hash is H(x, i) = π(π(x) ^ i) ^ π(x), tweakable and circular correlation robust (Guo, Katz,
 Wang and Yu, "Efficient and Secure Multiparty Computation from Fixed-Key Block Ciphers", 2020).
 No tweak i may repeat under one π. The proof's bound also grows with the number of blocks under one
-π, so each batch gets its own, named after its call path.
+π, so each batch gets its own. Its key comes from a name and a public salt, which is drawn in the
+run, so that no two runs or directions share one.
 """
 
 import hashlib
@@ -15,6 +16,9 @@ from numpy.typing import NDArray
 Blocks = NDArray[np.uint64]
 """128-bit blocks, as pairs of words along the last axis."""
 
+Salt = NDArray[np.uint8]
+SALT_BYTES = 16
+
 
 def counters(start: int, count: int) -> Blocks:
     blocks = np.zeros((count, 2), np.uint64)
@@ -23,8 +27,8 @@ def counters(start: int, count: int) -> Blocks:
 
 
 class Pi:
-    def __init__(self, name: str) -> None:
-        key = hashlib.blake2b(name.encode(), digest_size=16).digest()
+    def __init__(self, salt: Salt, name: str) -> None:
+        key = hashlib.blake2b(name.encode(), digest_size=16, salt=salt.tobytes()).digest()
         self._cipher = Cipher(algorithms.AES(key), modes.ECB()).encryptor()
         self.of_bytes = self._cipher.update
 

@@ -15,7 +15,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.protocols.crypto.aes import Blocks, Pi, counters
+from hushfit.protocols.crypto.aes import Blocks, Pi, Salt, counters
 
 K = 4
 DIGITS = 128 // K
@@ -25,28 +25,28 @@ Words = NDArray[np.uint64]
 Bits = NDArray[np.uint8]
 
 
-def grow(nodes: Blocks, level: int) -> Blocks:
+def grow(nodes: Blocks, level: int, salt: Salt) -> Blocks:
     """The next level of each digit's GGM tree, indexed by the new bit and then by the parent."""
     tweaks = counters(0, nodes.size // 2).reshape(nodes.shape)
-    return Pi(f"tree level {level}").hash(nodes, tweaks, 2)
+    return Pi(salt, f"tree level {level}").hash(nodes, tweaks, 2)
 
 
-def plant(roots: Blocks) -> tuple[Blocks, Blocks]:
+def plant(roots: Blocks, salt: Salt) -> tuple[Blocks, Blocks]:
     """All leaves, and for each level the sums of its left and of its right nodes."""
     nodes, sums = roots[None], []
     for level in range(K):
-        children = grow(nodes, level)
+        children = grow(nodes, level, salt)
         sums.append(np.bitwise_xor.reduce(children, axis=1))
         nodes = children.reshape(-1, DIGITS, 2)
     return nodes, np.stack(sums, axis=1)
 
 
-def replant(delta: Bits, sums: Blocks) -> Blocks:
+def replant(delta: Bits, sums: Blocks, salt: Salt) -> Blocks:
     """All leaves but the one at Δ, from the sum at each level of the side that Δ does not take."""
     nodes = np.zeros((1, DIGITS, 2), np.uint64)
     digit, hole = np.arange(DIGITS), np.zeros(DIGITS, np.intp)
     for level, (taken, total) in enumerate(zip(delta.astype(np.intp), sums, strict=True)):
-        children = grow(nodes, level)
+        children = grow(nodes, level, salt)
         children[:, hole, digit] = 0
         known = np.bitwise_xor.reduce(children[1 - taken, :, digit], axis=1)
         children[1 - taken, hole, digit] = total ^ known
@@ -108,6 +108,7 @@ def tiles(count: int) -> list[slice]:
 @dataclass(frozen=True)
 class Seeds:
     leaves: Blocks
+    salt: Salt  # of every π in this direction
 
     @cached_property
     def _inputs(self) -> Callable[[int], tuple[Words, Words]]:

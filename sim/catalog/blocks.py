@@ -77,8 +77,8 @@ def _query_less_streams(seen: Seen) -> dict[str, Any]:
         return {}
     query = seen.value.columns
     _, seeds = next(keys for path, keys in seen.view.outputs.items() if path.endswith("ot-set-up"))
-    known = seeds.sums(Pi(f"{seen.path} seeds 0"), 64 * query.shape[1])[softspoken.K]
-    return {"unmasked": query ^ known}
+    known = seeds.sums(Pi(seeds.salt, f"{seen.path} seeds 0"), 64 * query.shape[1])
+    return {"unmasked": query ^ known[softspoken.K]}
 
 
 def _sum_and_order(x: circuits.Number, y: circuits.Number) -> circuits.Number:
@@ -94,7 +94,8 @@ def _labels(seen: Seen) -> dict[str, Any]:
         return {}
     pads = seen.view.outputs[f"{seen.path}/random-ot"].T.reshape(garbled.corrections.shape)
     own = pads ^ seen.private[..., None] * garbled.corrections
-    colours = half_gates.evaluate(CIRCUIT, garbled.table, garbled.labels, own, Pi(seen.path))
+    pi = Pi(garbled.salt, seen.path)
+    colours = half_gates.evaluate(CIRCUIT, garbled.table, garbled.labels, own, pi)
     return {"labels": own, "colours": colours}
 
 

@@ -1,3 +1,6 @@
+from collections import Counter
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -5,13 +8,14 @@ from hypothesis import strategies as st
 from support import real_and_ideal
 
 from hushfit.actors.errors import PeerError
-from hushfit.protocols.blocks import base_ot, ot
+from hushfit.protocols.blocks import base_ot, garbling, ot
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring
-from hushfit.protocols.crypto import aes, softspoken
+from hushfit.protocols.crypto import aes, circuits, softspoken
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
 
 seeds = st.integers(0, 2**32)
+SALT = np.ones(16, np.uint8)
 
 
 @given(seeds, st.integers(1, 9))
@@ -75,14 +79,25 @@ def test_no_pad_or_query_repeats_across_calls_or_tiles():
     assert len(np.unique(np.frombuffer(b"".join(queries), np.uint64))) == count
 
 
+def test_no_aes_key_serves_two_runs_or_two_directions(monkeypatch):
+    """So each key is made just twice: once by each party."""
+    made, cipher = Counter(), aes.algorithms.AES
+    spy = SimpleNamespace(AES=lambda key: made.update([key]) or cipher(key))
+    monkeypatch.setattr(aes, "algorithms", spy)
+    circuit, bits = circuits.Circuit(circuits.add, 2, 2), np.ones((2, 1), np.uint8)
+    for seed in 0, 1:
+        run(garbling.run_circuit, {"alice": bits, "bob": bits}, circuit, seed=seed)
+    assert len(made) > 4 * softspoken.K and set(made.values()) == {2}
+
+
 def test_the_hash_is_the_published_one():
-    (key, tweak), pi = seeded_tape(0).words((2, 1, 2), np.uint64), aes.Pi("call")
+    (key, tweak), pi = seeded_tape(0).words((2, 1, 2), np.uint64), aes.Pi(SALT, "call")
     assert pi(key).tobytes() == pi.of_bytes(key.tobytes())
     assert (pi.hash(key, tweak, 3)[0] == pi(pi(key) ^ tweak) ^ pi(key)).all()
 
 
 def test_seeds_are_stretched_with_a_feed_forward():
-    leaves, pi = seeded_tape(0).words((16, 32, 2), np.uint64), aes.Pi("call")
+    leaves, pi = seeded_tape(0).words((16, 32, 2), np.uint64), aes.Pi(SALT, "call")
     inputs = leaves ^ aes.counters(3, 1)
     expected = softspoken.fold(pi(inputs) ^ inputs)
-    assert (softspoken.Seeds(leaves).sums(pi, 4 * 128)[..., -2:] == expected).all()
+    assert (softspoken.Seeds(leaves, SALT).sums(pi, 4 * 128)[..., -2:] == expected).all()

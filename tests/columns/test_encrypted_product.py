@@ -59,7 +59,7 @@ def chance_of_a_wrong_entry(dimensions, bits, ring):
 def test_all_the_tiles_of_a_product_together_keep_the_margin(shape):
     ring = Ring(128)
     tiles = Counter(map(matrices._lengths, matrices._tiles(shape, 128, ring)))
-    assert sum(n * chance_of_a_wrong_entry(tile, 128, ring) for tile, n in tiles.items()) < 2**-40
+    assert sum(n * chance_of_a_wrong_entry(tile, 128, ring) for tile, n in tiles.items()) < 2**-47
 
 
 @pytest.mark.parametrize(
