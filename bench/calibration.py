@@ -11,12 +11,14 @@ import sys
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.actors import Tape
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.fit import Plan, row_fit
+from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.curves import curve
 from hushfit.protocols.statistics.families import FAMILIES
+from hushfit.sim import run
+from hushfit.sim.worlds import HybridWorld
 from hushfit.tables import open_table
 
 MODEL = "y ~ s(x0) + s(x1) + s(x2) + s(x3)"
@@ -42,7 +44,12 @@ def trial(seed: int, family: str) -> list[float] | None:
     columns = {f"x{i}": x[i] for i in range(4)} | {"y": y}
     tables = (open_table({k: v[rows] for k, v in columns.items()}) for rows in SITES)
     sites = [Site(t.select(dict.fromkeys(columns, "number")), Rules(), bytes(32)) for t in tables]
-    outcome = row_fit.ideal(Tape.fresh(), sites, Plan((MODEL,), FAMILIES[family].name))[0]
+    outcome = run(
+        row_fit,
+        dict(zip("abc", sites, strict=True)),
+        RowSettings((MODEL,), FAMILIES[family].name),
+        world=HybridWorld(),
+    ).outputs["a"]
     if outcome.refusal:
         print(f"data set {seed}: {outcome.refusal}")
         return None

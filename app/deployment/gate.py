@@ -8,6 +8,7 @@ from typing import Any
 
 import trio
 
+from hushfit.actors.composed import Composed
 from hushfit.actors.errors import Refusal
 from hushfit.actors.party import Party, Session, perform
 from hushfit.actors.protocol import Call
@@ -15,13 +16,11 @@ from hushfit.deployment.ledger import RULE, Ledger
 from hushfit.deployment.sketch import Census, Sketch
 from hushfit.deployment.study import Study
 from hushfit.protocols.blocks.announcement import announce, announcement
-from hushfit.protocols.blocks.summation import secure_sum
 from hushfit.protocols.linkage.alignment import alignment
 from hushfit.wording import listing
 
 # Any protocol that is not named here counts as opening a statistic.
-SCRIPTS = "row-fit", "level-agreement"  # they open only what their own calls do
-VERDICTS = "rule-exchange", "tribunal"  # the thresholds, and whether a rule holds
+VERDICTS = ("rule-exchange",)
 
 
 class Gate:
@@ -30,7 +29,7 @@ class Gate:
         self._study, self._ledger, self._census = study, ledger, census
         self._unentered: Sketch | None = None
         self._entering = trio.Lock()
-        self._rows_counted = self._within_harmless = False
+        self._within_harmless = False
 
     async def open(self) -> None:
         """Returns when every party has read its table and, in a row split, has consented."""
@@ -46,7 +45,7 @@ class Gate:
             if len(rows):
                 await self._consent(await me.compute(self._census.sketch, rows))
             return pairing
-        if self._unentered is None or self._within_harmless or call.protocol.name in SCRIPTS:
+        if self._unentered is None or self._within_harmless or isinstance(call.protocol, Composed):
             return await perform(me, call)
         if not self._is_harmless(call):
             await self._enter()
@@ -58,11 +57,10 @@ class Gate:
             self._within_harmless = False
 
     def _is_harmless(self, call: Call) -> bool:
+        if call.release:
+            return call.release.kind != "statistic"
         if call.protocol is announcement:  # a count or a refusal, as against levels and knots
             return isinstance(call.private, int | str | tuple | None)
-        if call.protocol is secure_sum and not (self._study.pairs_rows or self._rows_counted):
-            self._rows_counted = True  # a row split's first sum is its number of rows
-            return True
         return call.protocol.name in VERDICTS
 
     async def _consent(self, sketch: Sketch) -> None:

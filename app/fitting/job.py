@@ -9,7 +9,8 @@ from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
 from hushfit.jobs import Disclosure, Estimate, Job
-from hushfit.protocols.rows.fit import Plan, row_fit
+from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.model import Model
@@ -35,7 +36,7 @@ class RowSplit(Job[Rows, list[Model], FitResult]):
 
     async def run(self, me: Party, private: Rows) -> list[Model]:
         settings = self.settings
-        plan = Plan(settings.models, settings.family, settings.order_by, settings.smoothing)
+        plan = RowSettings(settings.models, settings.family, settings.order_by, settings.smoothing)
         site = Site(private, settings.rules, me.tape.read(32))
         try:
             with single_threaded_blas():

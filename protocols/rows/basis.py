@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.pooling import at_any_site, pooled_numbers, pooled_symmetric
-from hushfit.protocols.rows.script import Private, Script
 from hushfit.protocols.rows.site import Largest, Site, Sums
 from hushfit.protocols.rows.survey import Survey
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS, Block, Design, Part
@@ -38,29 +38,30 @@ class Basis:
         return self.transform.T @ self.design.matrix(batch).T
 
 
-def check_together(
-    sites: Private[Site],
+async def check_together(
+    me: Party,
+    site: Site,
     designs: Sequence[Design],
     responses: Sequence[Expression],
     survey: Survey,
     rules: Rules,
-) -> Script[None]:
+) -> None:
     """The leverage across models: two terms or responses that differ in one row give it away.
 
     A spline counts as its straight line here, since different knots have their own rule.
     """
     blocks = [block for design in designs for block in design.blocks]
     discrete = [block for block in blocks if survey.is_discrete(block.term)]
-    yield from _check_span("B'B of the discrete terms", sites, discrete, survey.n, rules)
+    await _check_span(me, site, discrete, survey.n, rules)
 
     lines = [{_straightened(b, survey).parts for b in design.blocks} for design in designs]
     if set().union(*lines) not in lines:  # or one model's own check covers the rest
         straight = [_straightened(block, survey) for block in blocks]
-        yield from _check_span("B'B of all the models' terms", sites, straight, survey.n, rules)
+        await _check_span(me, site, straight, survey.n, rules)
     if len(set(responses)) > 1:
         parts = (Part(Variable(y.label, y), survey.encoding((y, False)), True) for y in responses)
         each = [_block(Term((part.variable,)), [part]) for part in parts]
-        yield from _check_span("products of the responses", sites, each, survey.n, rules)
+        await _check_span(me, site, each, survey.n, rules)
 
 
 def _straightened(block: Block, survey: Survey) -> Block:
@@ -75,9 +76,7 @@ def _block(term: Term, parts: Sequence[Part]) -> Block:
     return Block(term, tuple(parts), slice(0, math.prod(len(part.names) for part in parts)))
 
 
-def _check_span(
-    what: str, sites: Private[Site], blocks: Sequence[Block], n: int, rules: Rules
-) -> Script[None]:
+async def _check_span(me: Party, site: Site, blocks: Sequence[Block], n: int, rules: Rules) -> None:
     """Open the Gram matrix of a constant and these terms, which may be collinear, and check it."""
     distinct = {block.parts: block for block in [_block(Term(()), []), *blocks]}
     blocks = list(distinct.values())
@@ -93,15 +92,17 @@ def _check_span(
     def rows(batch: Batch) -> Numbers:
         return np.concatenate([block.rows(batch) for block in blocks])
 
-    own = sites.map(lambda site: site.total(lambda batch: [_square(rows(batch))])[0])
-    transform, _ = orthonormaliser((yield from pooled_symmetric(what, own, size, n)), n / 16)
-    excess = sites.map(Site.total, lambda batch: [_excess(transform.T @ rows(batch), rules)])
-    yield from _check_leverage(excess, blocks, rules)
+    own = (await me.compute(site.total, lambda batch: [_square(rows(batch))]))[0]
+    transform, _ = orthonormaliser(
+        (await pooled_symmetric(me, releases.MATRIX, own, size, n)), n / 16
+    )
+    excess = await me.compute(site.total, lambda batch: [_excess(transform.T @ rows(batch), rules)])
+    await _check_leverage(me, excess, blocks, rules)
 
 
-def open_basis(
-    sites: Private[Site], design: Design, response: Response, n: int, rules: Rules
-) -> Script[tuple[Basis, Private[Numbers]]]:
+async def open_basis(
+    me: Party, site: Site, design: Design, response: Response, n: int, rules: Rules
+) -> tuple[Basis, Numbers]:
     """Also returns each site's products of the orthonormal basis with a response, unopened."""
 
     def first_pass(batch: Batch) -> Sums:
@@ -109,8 +110,8 @@ def open_basis(
         longest = np.einsum("ij,ij->j", rows, rows).max()
         return _square(rows), rows.sum(axis=1), rows @ response(batch), Largest(float(longest))
 
-    own = sites.map(Site.total, first_pass)
-    gram = yield from pooled_symmetric("B'B", own.map(itemgetter(0)), design.size, n)
+    own = await me.compute(site.total, first_pass)
+    gram = await pooled_symmetric(me, releases.MATRIX, own[0], design.size, n)
     transform = _orthonormaliser(design, gram, n / 16)
     stretch = float(np.sum(transform**2))  # no row's squared length grows by more than this
 
@@ -119,21 +120,21 @@ def open_basis(
             return [np.zeros(design.size)]
         return site.total(lambda batch: [_excess(transform.T @ design.matrix(batch).T, rules)])
 
-    yield from _check_leverage(sites.combine(own, leverage_pass), design.blocks, rules)
-    means = (yield from pooled_numbers("B'B", own.map(itemgetter(1)), n)) / n
+    await _check_leverage(me, await me.compute(leverage_pass, site, own), design.blocks, rules)
+    means = (await pooled_numbers(me, releases.MATRIX, own[1], n)) / n
     basis = Basis(design, transform, means, gram)
     if np.sum(transform**2 * np.maximum(np.diag(gram), n / 16)[:, None]) < _WELL_CONDITIONED:
-        return basis, own.map(lambda sums: sums[2] @ transform)
+        return basis, own[2] @ transform
 
     # Squaring the nearly orthonormal basis restores the digits lost the first time (CholeskyQR2).
     def second_pass(batch: Batch) -> Sums:
         rows = basis.orthonormal(batch)
         return _square(rows), rows @ response(batch)
 
-    again = sites.map(Site.total, second_pass)
-    near_identity = yield from pooled_symmetric("B'B", again.map(itemgetter(0)), design.size, 1)
+    again = await me.compute(site.total, second_pass)
+    near_identity = await pooled_symmetric(me, releases.MATRIX, again[0], design.size, 1)
     polish = _orthonormaliser(design, near_identity, 1)
-    return Basis(design, transform @ polish, means, gram), again.map(lambda sums: sums[1] @ polish)
+    return Basis(design, transform @ polish, means, gram), again[1] @ polish
 
 
 def _orthonormaliser(design: Design, gram: Numbers, floor: float) -> Numbers:
@@ -154,10 +155,10 @@ def _excess(orthonormal: Numbers, rules: Rules) -> Numbers:
     return np.asarray(((high**2).cumsum(axis=0) > limit).sum(axis=1), np.float64)
 
 
-def _check_leverage(sums: Private[Sums], blocks: Sequence[Block], rules: Rules) -> Script[None]:
+async def _check_leverage(me: Party, sums: Sums, blocks: Sequence[Block], rules: Rules) -> None:
     """Leverage grows with each term, so these bits say only which term is the first to fail."""
     ends = np.cumsum([block.size for block in blocks]) - 1
-    flags = sums.map(lambda own: list(own[0][ends] > 0))
-    failed = yield from at_any_site("rule leverage", flags, len(blocks))
+    flags = list(sums[0][ends] > 0)
+    failed = await at_any_site(me, releases.LEVERAGE, flags)
     if any(failed):
         raise rules.refusal("leverage", blocks[failed.index(1)].label)

@@ -7,19 +7,18 @@ lagged residuals, which lie behind Breusch-Pagan and Breusch-Godfrey, stay share
 import math
 from array import array
 from dataclasses import dataclass
-from operator import itemgetter
 
 import numpy as np
 
-from hushfit.actors import Tape
+from hushfit.actors import Party, Tape
 from hushfit.protocols.blocks.ring import WORD64, Words
+from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.basis import Basis
 from hushfit.protocols.rows.estimate import Estimate, Response
-from hushfit.protocols.rows.pooling import pooled_integers, pooled_numbers, ruling
+from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.pooling import ask_judges, pooled_integers, pooled_numbers
 from hushfit.protocols.rows.questions import remainders
-from hushfit.protocols.rows.script import Private, Script
 from hushfit.protocols.rows.site import LONG_CHUNK, Site, Sums, add_up
-from hushfit.protocols.rows.tribunal import Question
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals, Diagnostics
@@ -46,9 +45,9 @@ class Bins:
         weights = None, (x - self.spread.centre) / self.spread.scale, residuals, variances
         return np.array([np.bincount(bins, each, len(self.edges) + 1) for each in weights], float)
 
-    def open(self, sums: Private[Numbers], n: int, unit: float) -> Script[BinnedResiduals]:
+    async def open(self, me: Party, sums: Numbers, n: int, unit: float) -> BinnedResiduals:
         """`unit` is that in which the residuals were measured."""
-        totals = yield from pooled_numbers("binned residuals", sums, n)
+        totals = await pooled_numbers(me, releases.CHECKS, sums, n)
         ends = [None, *self.edges, None]
         bins = (
             Bin(
@@ -78,27 +77,28 @@ class _Residuals:
     edges: list[int]
 
 
-def check_gaussian(
-    sites: Private[Site],
+async def check_gaussian(
+    me: Party,
+    site: Site,
     basis: Basis,
     response: Response,
     estimate: Estimate,
     order: Name | None,
     bins: Bins | None,
     n: int,
-) -> Script[Diagnostics]:
+) -> Diagnostics:
     order_by = order.label if order else "rows"
     if not estimate.deviance:
         return Diagnostics(n, order_by, edges=0, connectedness=0.0)
     rms = math.sqrt(estimate.deviance / n)
-    own = sites.map(_residuals, basis, response, estimate.weights, rms, order, bins, n)
+    own = await me.compute(_residuals, site, basis, response, estimate.weights, rms, order, bins, n)
     leftover = estimate.leftover / rms
 
     def scalars(r: _Residuals) -> Numbers:
         covariance = r.serial[0] - r.by_lag @ basis.transform @ leftover
         return np.array([*r.powers, covariance, r.serial[2]])
 
-    sums = yield from pooled_numbers("moments of the residuals", own.map(scalars), n)
+    sums = await pooled_numbers(me, releases.CHECKS, scalars(own), n)
     m1, m2, m3, m4, autocorrelation, differences = (sums / n).tolist()
     spread = max(m2 - m1**2, 1e-300)
     skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / spread / math.sqrt(spread)
@@ -114,7 +114,7 @@ def check_gaussian(
         return WORD64.reduce(np.rint(np.ldexp(rows, _FRACTION)).astype(np.int64))
 
     question = Question(remainders, WORD64, 2)
-    opened = yield from ruling("Breusch-Pagan and Breusch-Godfrey", own.map(auxiliary), question)
+    opened = await ask_judges(me, releases.CHECKS, auxiliary(own), question)
     unexplained = WORD64.signed(WORD64.reduce(opened)).astype(float) / 4**_FRACTION
     pagan = godfrey = None
     if swing > 1e-9 and basis.design.size > 1:
@@ -122,8 +122,8 @@ def check_gaussian(
     if (room := float(unexplained[1] * (1 - leftover @ leftover / n))) > 1e-9:
         godfrey = n * autocorrelation**2 / room
 
-    edges, shuffled = yield from pooled_integers("edges", own.map(lambda r: r.edges))
-    binned = (yield from bins.open(own.map(lambda r: r.binned), n, rms)) if bins else None
+    edges, shuffled = await pooled_integers(me, releases.CHECKS, own.edges)
+    binned = (await bins.open(me, own.binned, n, rms)) if bins else None
     found = Diagnostics(
         n,
         order_by,
@@ -204,8 +204,9 @@ def _stable_order(keys: Numbers) -> Words:
     return np.argsort(keys, kind="stable")
 
 
-def check_counts(
-    sites: Private[Site],
+async def check_counts(
+    me: Party,
+    site: Site,
     basis: Basis,
     response: Response,
     estimate: Estimate,
@@ -213,7 +214,7 @@ def check_counts(
     null: float,
     bins: Bins | None,
     n: int,
-) -> Script[tuple[Diagnostics, list[float]]]:
+) -> tuple[Diagnostics, list[float]]:
     """For a binomial or Poisson fit. Also the deviance, its null, and the saturated likelihood."""
 
     def sums(batch: Batch) -> Sums:
@@ -228,9 +229,9 @@ def check_counts(
         ]
         return np.sum(rows, axis=1), bins.sums(batch, residuals, variances) if bins else 0
 
-    own = sites.map(Site.total, sums, LONG_CHUNK)
-    totals = yield from pooled_numbers("deviance, dispersion and AIC", own.map(itemgetter(0)), n)
+    own = await me.compute(site.total, sums, LONG_CHUNK)
+    totals = await pooled_numbers(me, releases.CHECKS, own[0], n)
     pearson, *likelihoods = totals.tolist()
-    binned = (yield from bins.open(own.map(itemgetter(1)), n, 1)) if bins else None
+    binned = (await bins.open(me, own[1], n, 1)) if bins else None
     checks = Diagnostics(n, dispersion=pearson / (n - estimate.edf), binned_residuals=binned)
     return checks, likelihoods

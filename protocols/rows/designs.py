@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
+from hushfit.actors import Party
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.checks import Bins
 from hushfit.protocols.rows.knots import Axis, Knots, Wish, knot_search, ranks_between, wish_for
-from hushfit.protocols.rows.script import Private, Script, ask
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.rows.survey import Survey, operand
 from hushfit.protocols.statistics.design import Design
@@ -27,9 +27,9 @@ def first_numeric_column(formula: Formula, survey: Survey) -> Name | None:
     return None
 
 
-def agree_designs(
-    sites: Private[Site], formulas: Sequence[Formula], survey: Survey, rules: Rules
-) -> Script[list[Design]]:
+async def agree_designs(
+    me: Party, site: Site, formulas: Sequence[Formula], survey: Survey, rules: Rules
+) -> list[Design]:
     splines: dict[Expression, list[Variable]] = {}
     for variable in dict.fromkeys(v for f in formulas for v in f.variables if v.is_spline):
         if not survey.spreads[variable.expression].scale:
@@ -39,7 +39,7 @@ def agree_designs(
         x: [wish_for(v, survey.n, rules, survey.spreads[x]) for v in each]
         for x, each in splines.items()
     }
-    found = yield from _search("knots", sites, wishes, survey, rules, True)
+    found = await _search(me, site, wishes, survey, rules, True)
     knots = {v: k for x, each in splines.items() for v, k in zip(each, found[x], strict=True)}
 
     def encoding(variable: Variable) -> Encoding:
@@ -53,38 +53,34 @@ def agree_designs(
     return [Design(f.text, {v.label: encoding(v) for v in f.variables}) for f in formulas]
 
 
-def agree_bins(
-    sites: Private[Site], columns: Iterable[Name | None], survey: Survey, rules: Rules
-) -> Script[dict[Name | None, Bins]]:
+async def agree_bins(
+    me: Party, site: Site, columns: Iterable[Name | None], survey: Survey, rules: Rules
+) -> dict[Name | None, Bins]:
     """Bins of about equal size. Their edges are found and checked as knots are."""
     least = max(BIN_ROWS, rules.interval_rows)
     ranks = ranks_between(1, survey.n, min(MAX_BINS, survey.n // (3 * least)) - 1)
     names = [name for name in columns if name and ranks and survey.spreads[name].scale]
     wishes: dict[Expression, list[Wish]] = {name: [Wish(name.label, ranks=ranks)] for name in names}
     rules = msgspec.structs.replace(rules, interval_rows=least)
-    edges = yield from _search("edges of the bins", sites, wishes, survey, rules, False)
+    edges = await _search(me, site, wishes, survey, rules, False)
     return {
         name: Bins(name, survey.spreads[name], edges[name][0]) for name in names if edges[name][0]
     }
 
 
-def _search(
-    what: str,
-    sites: Private[Site],
+async def _search(
+    me: Party,
+    site: Site,
     wishes: dict[Expression, list[Wish]],
     survey: Survey,
     rules: Rules,
     may_move: bool,
-) -> Script[dict[Expression, list[Knots]]]:
+) -> dict[Expression, list[Knots]]:
     if not wishes:
         return {}
     axes = {x: Axis(x.label, survey.spreads[x], tuple(each)) for x, each in wishes.items()}
-    counts = sites.map(
-        lambda site: list(
-            site.total(
-                lambda batch: [a.count(evaluate(x, batch)) for x, a in axes.items()], LONG_CHUNK
-            )
-        )
+    counts = await me.compute(
+        site.total, lambda batch: [a.count(evaluate(x, batch)) for x, a in axes.items()], LONG_CHUNK
     )
-    outcome = yield from ask(what, knot_search, counts, [*axes.values()], survey.n, rules, may_move)
-    return dict(zip(axes, outcome.unwrap(), strict=True))
+    knots = await knot_search(me, list(counts), [*axes.values()], survey.n, rules, may_move)
+    return dict(zip(axes, knots, strict=True))

@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
-from operator import itemgetter
 
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.basis import Basis
 from hushfit.protocols.rows.pooling import pooled_numbers, pooled_symmetric
-from hushfit.protocols.rows.script import Private, Script
 from hushfit.protocols.rows.site import Site, Sums
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import Factor
@@ -56,14 +56,15 @@ class Estimate:
         return float(np.trace(self.solution.influence)) if penalised else float(len(self.weights))
 
 
-def least_squares(
-    sites: Private[Site],
+async def least_squares(
+    me: Party,
+    site: Site,
     basis: Basis,
     response: Response,
-    products: Private[Numbers],
+    products: Numbers,
     n: int,
     smoothing: Smoothing,
-) -> Script[Estimate]:
+) -> Estimate:
     """y'y - |Q'y|² cancels in a near-perfect fit. Then the residuals are fitted again."""
     size = basis.design.size
     rounding = _EXACT**2 * (response.squares + n * response.shift**2)
@@ -76,7 +77,7 @@ def least_squares(
         return in_basis, np.array([residuals @ residuals])
 
     for _ in range(6):
-        step = yield from pooled_numbers("B'y", products, math.sqrt(unit))
+        step = await pooled_numbers(me, releases.STEP, products, math.sqrt(unit))
         weights, moment = weights + basis.transform @ step, moment + step
         unexplained, unit = squares - float(np.sum(step**2)), max(unit, squares)
         if unexplained > max(1e-4 * unit, rounding):
@@ -84,9 +85,9 @@ def least_squares(
         if (unit := max(unexplained, 1e-14 * unit)) <= rounding:
             unexplained = 0.0
             break
-        own = sites.map(Site.total, residual_sums)
-        products = own.map(itemgetter(0))
-        (squares,) = yield from pooled_numbers("y'y", own.map(itemgetter(1)), unit)
+        own = await me.compute(site.total, residual_sums)
+        products = own[0]
+        (squares,) = await pooled_numbers(me, releases.STEP, own[1], unit)
     else:
         unexplained = 0.0
 
@@ -97,9 +98,9 @@ def least_squares(
     return Estimate(solution, weights - basis.transform @ leftover, deviance, leftover)
 
 
-def reweighted(
-    sites: Private[Site], basis: Basis, response: Response, family: Family, smoothing: Smoothing
-) -> Script[Estimate]:
+async def reweighted(
+    me: Party, site: Site, basis: Basis, response: Response, family: Family, smoothing: Smoothing
+) -> Estimate:
     """Newton's method from R's starting values, halving any step that makes matters worse.
 
     The penalties are chosen afresh for each working model, as in mgcv's `bam`.
@@ -124,16 +125,16 @@ def reweighted(
         return sum(math.exp(log) * float(np.sum((root @ at) ** 2)) for log, root in pairs)
 
     for iteration in range(MAX_ITERATIONS):
-        own = sites.map(Site.total, working_sums)
+        own = await me.compute(site.total, working_sums)
         deviance = math.inf
         if solution:
-            (deviance,) = yield from pooled_numbers("deviance", own.map(itemgetter(2)), 1)
+            (deviance,) = await pooled_numbers(me, releases.STEP, own[2], 1)
             now = deviance + penalty(coefficients, solution)
             if now > (last_deviance + penalty(before, solution)) * (1 + 1e-6) + 1e-6:
                 coefficients = (coefficients + before) / 2
                 continue
-        gram = yield from pooled_symmetric("B'WB", own.map(itemgetter(0)), size, unit)
-        score = yield from pooled_numbers("B'Wz", own.map(itemgetter(1)), math.sqrt(unit))
+        gram = await pooled_symmetric(me, releases.MATRIX, own[0], size, unit)
+        score = await pooled_numbers(me, releases.STEP, own[1], math.sqrt(unit))
         gram += _RIDGE * max(unit, gram.diagonal().max()) * np.eye(size)
         problem = LeastSquares(gram, gram @ coefficients + score, penalties)
         if solution and iteration > MAX_ITERATIONS // 2:  # penalties that keep changing are frozen
@@ -170,9 +171,9 @@ def _separation(basis: Basis, step: Numbers) -> Refusal:
     )
 
 
-def null_intercept(
-    sites: Private[Site], basis: Basis, response: Response, family: Family, n: int
-) -> Script[float]:
+async def null_intercept(
+    me: Party, site: Site, basis: Basis, response: Response, family: Family, n: int
+) -> float:
     """The linear predictor, less any offset, of the model with no terms."""
     formula = basis.design.parsed
     if not formula.intercept:
@@ -181,4 +182,4 @@ def null_intercept(
         return float(family.link(np.array(response.mean)))
     bare = Design(formula.text, {})
     constant = replace(basis, design=bare, transform=np.array([[n**-0.5]]))
-    return float((yield from reweighted(sites, constant, response, family, "reml")).weights[0])
+    return float((await reweighted(me, site, constant, response, family, "reml")).weights[0])

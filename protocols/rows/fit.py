@@ -9,64 +9,58 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushfit.actors import Party
+from hushfit.actors.composed import composed
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.rules import Rules, strictest
-from hushfit.protocols.rows import checks, designs, estimate
+from hushfit.protocols.rows import checks, designs, estimate, releases
 from hushfit.protocols.rows.basis import Basis, check_together, open_basis
 from hushfit.protocols.rows.estimate import Estimate, Response
-from hushfit.protocols.rows.script import Private, Script, ask, scripted
+from hushfit.protocols.rows.plain import plain_fit
+from hushfit.protocols.rows.rule_exchange import rule_exchange
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.survey import Survey, net_response, survey
-from hushfit.protocols.rows.thresholds import rule_exchange
 from hushfit.protocols.statistics.expressions import Name
-from hushfit.protocols.statistics.families import FAMILIES, FamilyName
+from hushfit.protocols.statistics.families import FAMILIES
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model, term_tests
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.pruning import prune_knots
-from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.protocols.statistics.table import Numbers
 
 
-@dataclass(frozen=True)
-class Plan:
-    models: tuple[str, ...]
-    family: FamilyName = "gaussian"
-    order_by: str | None = None
-    smoothing: Smoothing = "reml"
-
-
-@scripted
-def row_fit(sites: Private[Site], plan: Plan) -> Script[list[Model]]:
+@composed(plain_fit, releases.RELEASES)
+async def row_fit(me: Party, site: Site, plan: RowSettings) -> list[Model]:
     """Everyone learns the models, and the pooled values that the outcome lists as opened."""
-    rules = strictest((yield from ask("rules", rule_exchange, sites.map(lambda site: site.rules))))
-    if sites.sites < rules.sites:
+    rules = strictest(await releases.RULES.open(me, rule_exchange, site.rules))
+    if len(me.names) < rules.sites:
         raise rules.refusal("sites")
     formulas = [parse(text) for text in plan.models]
-    known = yield from survey(sites, formulas, plan.family, plan.order_by, rules)
+    known = await survey(me, site, formulas, plan.family, plan.order_by, rules)
     responses = [_response(formula, plan.family, known, rules) for formula in formulas]
-    agreed = yield from designs.agree_designs(sites, formulas, known, rules)
+    agreed = await designs.agree_designs(me, site, formulas, known, rules)
     for design in agreed:
         rules.check_coefficient_share(design.size, known.n, design.formula)
 
-    yield from check_together(sites, agreed, [y.expression for y in responses], known, rules)
+    await check_together(me, site, agreed, [y.expression for y in responses], known, rules)
     bases = []
     for design, response in zip(agreed, responses, strict=True):
-        bases.append((yield from open_basis(sites, design, response, known.n, rules)))
+        bases.append(await open_basis(me, site, design, response, known.n, rules))
 
     # Every rule has passed. Only now are the products of a basis with its response opened.
     named = Name(plan.order_by) if plan.order_by and plan.order_by != "rows" else None
     columns = [named or designs.first_numeric_column(formula, known) for formula in formulas]
-    bins = yield from designs.agree_bins(sites, columns, known, rules)
+    bins = await designs.agree_bins(me, site, columns, known, rules)
     models = []
     for (basis, products), response, column in zip(bases, responses, columns, strict=True):
-        fitter = _Fitter(sites, plan, known, response)
-        found = yield from fitter.estimate(basis, products)
+        fitter = _Fitter(site, plan, known, response)
+        found = await fitter.estimate(me, basis, products)
         pruned = prune_knots(basis.design, found.weights, fitter.covariance_root(basis, found))
         if pruned != basis.design:
-            basis, products = yield from open_basis(sites, pruned, response, known.n, rules)
-            found = yield from fitter.estimate(basis, products)
-        models.append((yield from fitter.model(basis, found, column, bins.get(column))))
+            basis, products = await open_basis(me, site, pruned, response, known.n, rules)
+            found = await fitter.estimate(me, basis, products)
+        models.append(await fitter.model(me, basis, found, column, bins.get(column)))
     return models
 
 
@@ -97,16 +91,16 @@ def _response(formula: Formula, family: str, known: Survey, rules: Rules) -> Res
 
 @dataclass(frozen=True)
 class _Fitter:
-    sites: Private[Site]
-    plan: Plan
+    site: Site
+    plan: RowSettings
     known: Survey
     response: Response
 
-    def estimate(self, basis: Basis, products: Private[Numbers]) -> Script[Estimate]:
-        common, smoothing = (self.sites, basis, self.response), self.plan.smoothing
+    async def estimate(self, me: Party, basis: Basis, products: Numbers) -> Estimate:
+        common, smoothing = (self.site, basis, self.response), self.plan.smoothing
         if self.plan.family == "gaussian":
-            return estimate.least_squares(*common, products, self.known.n, smoothing)
-        return estimate.reweighted(*common, FAMILIES[self.plan.family], smoothing)
+            return await estimate.least_squares(me, *common, products, self.known.n, smoothing)
+        return await estimate.reweighted(me, *common, FAMILIES[self.plan.family], smoothing)
 
     def residual_df(self, found: Estimate) -> float | None:
         return self.known.n - found.edf if self.plan.family == "gaussian" else None
@@ -115,19 +109,24 @@ class _Fitter:
         scale = found.deviance / df if (df := self.residual_df(found)) else 1
         return math.sqrt(scale) * basis.transform @ found.solution.root
 
-    def model(
-        self, basis: Basis, found: Estimate, column: Name | None, bins: checks.Bins | None
-    ) -> Script[Model]:
+    async def model(
+        self,
+        me: Party,
+        basis: Basis,
+        found: Estimate,
+        column: Name | None,
+        bins: checks.Bins | None,
+    ) -> Model:
         design, n, family = basis.design, self.known.n, FAMILIES[self.plan.family]
-        common = self.sites, basis, self.response
+        common = self.site, basis, self.response
         if family.name == "gaussian":
             order = None if self.plan.order_by == "rows" else column
-            diagnostics = yield from checks.check_gaussian(*common, found, order, bins, n)
+            diagnostics = await checks.check_gaussian(me, *common, found, order, bins, n)
             likelihoods = [found.deviance, self.response.squares, 0.0]
         else:
-            null = yield from estimate.null_intercept(*common, family, n)
-            diagnostics, likelihoods = yield from checks.check_counts(
-                *common, found, family, null, bins, n
+            null = await estimate.null_intercept(me, *common, family, n)
+            diagnostics, likelihoods = await checks.check_counts(
+                me, *common, found, family, null, bins, n
             )
         weights, root = found.weights.copy(), self.covariance_root(basis, found)
         weights[0] += self.response.shift

@@ -13,12 +13,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.protocols.blocks.ring import WORD64, Words
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.pooling import ruling, too_thin
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.pooling import ask_judges, too_thin
 from hushfit.protocols.rows.questions import PLACES, first_reaching
-from hushfit.protocols.rows.script import Private, Script, scripted
-from hushfit.protocols.rows.tribunal import Question
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.formula import Variable
 from hushfit.protocols.statistics.table import Numbers
@@ -111,23 +112,22 @@ def ranks_between(low: int, high: int, count: int) -> tuple[int, ...]:
     return tuple(low + round((high - low) * (i + 1) / (count + 1)) for i in range(count))
 
 
-@scripted
-def knot_search(
-    counts: Private[list[Words]], axes: Sequence[Axis], n: int, rules: Rules, may_move: bool
-) -> Script[list[list[Knots]]]:
+async def knot_search(
+    me: Party, counts: list[Words], axes: Sequence[Axis], n: int, rules: Rules, may_move: bool
+) -> list[list[Knots]]:
     """Everyone learns the rounded percentiles, and which intervals made a knot move or merge.
 
     The result holds the knots of each wish of each axis. A site's input is from `Axis.count`.
     """
-    yield from _check_given(counts, axes, rules)
-    layouts = yield from _percentiles(counts, axes, n)
+    await _check_given(me, counts, axes, rules)
+    layouts = await _percentiles(me, counts, axes, n)
     unsettled = [index for index, layout in enumerate(layouts) if not layout.was_checked]
     while unsettled:
         cuts = [(index, layouts[index].points) for index in unsettled]
         slack = [flag for index in unsettled for flag in layouts[index].may_be_empty()]
-        rows = counts.map(_between, axes, cuts)
-        thin = yield from too_thin(
-            "rule interval_rows", rows, [1] * len(slack), rules.interval_rows, slack
+        rows = _between(counts, axes, cuts)
+        thin = await too_thin(
+            me, releases.INTERVAL_ROWS, rows, [1] * len(slack), rules.interval_rows, slack
         )
         unsettled = []
         for index, points in cuts:
@@ -144,7 +144,7 @@ def _between(
     return np.concatenate([axes[index].between(counts[index], knots) for index, knots in cuts])
 
 
-def _check_given(counts: Private[list[Words]], axes: Sequence[Axis], rules: Rules) -> Script[None]:
+async def _check_given(me: Party, counts: list[Words], axes: Sequence[Axis], rules: Rules) -> None:
     """One bit for each spline with given knots, and one for each column with several such sets."""
     checks: list[tuple[str, int, Sequence[float], bool]] = []
     for index, axis in enumerate(axes):
@@ -153,17 +153,17 @@ def _check_given(counts: Private[list[Words]], axes: Sequence[Axis], rules: Rule
             checks.append((axis.label, index, axis.given, True))
     if not checks:
         return
-    rows = counts.map(_between, axes, [(index, knots) for _, index, knots, _ in checks])
+    rows = _between(counts, axes, [(index, knots) for _, index, knots, _ in checks])
     sizes = [len(knots) + 1 for _, _, knots, _ in checks]
     slack = np.repeat([may_be_empty for *_, may_be_empty in checks], sizes)
-    thin = yield from too_thin("rule interval_rows", rows, sizes, rules.interval_rows, slack)
+    thin = await too_thin(me, releases.INTERVAL_ROWS, rows, sizes, rules.interval_rows, slack)
     if any(thin):
         raise rules.refusal("interval_rows", checks[thin.index(1)][0])
 
 
-def _percentiles(
-    counts: Private[list[Words]], axes: Sequence[Axis], n: int
-) -> Script[list["_Layout"]]:
+async def _percentiles(
+    me: Party, counts: list[Words], axes: Sequence[Axis], n: int
+) -> list["_Layout"]:
     # Each axis has a row of counts at whole steps, and one at half steps, which rounds to nearest.
     targets = [
         (2 * index + half, rank)
@@ -174,11 +174,9 @@ def _percentiles(
     ]
     places: list[int] = []
     if targets:
-        rows = counts.map(
-            lambda own: np.array([c[h : 2 * PLACES : 2] for c in own for h in (0, 1)])
-        )
+        rows = np.array([c[h : 2 * PLACES : 2] for c in counts for h in (0, 1)])
         question = Question(first_reaching, WORD64, len(targets), (*np.array(targets).T, n))
-        places = yield from ruling("percentiles", rows, question)
+        places = await ask_judges(me, releases.PERCENTILES, rows, question)
     answers, layouts = iter(places), []
     for axis in axes:
         found = []

@@ -12,13 +12,15 @@ from itertools import count
 
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.actors.release import Release
 from hushfit.protocols.blocks.ring import WORD32, Words
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.pooling import pooled_integers, ruling, too_thin
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.pooling import ask_judges, pooled_integers, too_thin
 from hushfit.protocols.rows.questions import any_crowded
-from hushfit.protocols.rows.script import Private, Script, scripted
-from hushfit.protocols.rows.tribunal import Question
 
 Tally = Mapping[str, int] | None
 """A site's rows at each value of a column, or None if it has too many values to list."""
@@ -32,30 +34,28 @@ _NAME_TABLES, _CHECK_BYTES = 3, 16
 _ENTRY_BYTES = 1 + NAME_BYTES + _CHECK_BYTES
 
 
-def two_valued(tallies: Private[list[Tally]], columns: int, salt: bytes) -> Script[list[bool]]:
+async def two_valued(me: Party, tallies: list[Tally], columns: int, salt: bytes) -> list[bool]:
     """For each column: does the pooled table hold at most two values?"""
-    counts = tallies.map(_bucket_counts, _PAIR_BUCKETS, salt)
-    crowded = yield from _crowded("which columns have two values", counts, columns, 2)
+    counts = _bucket_counts(tallies, _PAIR_BUCKETS, salt)
+    crowded = await _crowded(me, releases.KINDS, counts, columns, 2)
     return [not each for each in crowded]
 
 
-def check_level_rows(
-    tallies: Private[list[Tally]], labels: Sequence[str], salt: bytes, rules: Rules
-) -> Script[list[int]]:
+async def check_level_rows(
+    me: Party, tallies: list[Tally], labels: Sequence[str], salt: bytes, rules: Rules
+) -> list[int]:
     """Apply `level_rows`, and return a bound on each column's number of levels."""
     bounds: dict[int, int] = {}
     for capacity in CAPACITIES:
         left = [index for index in range(len(labels)) if index not in bounds]
         if not left:
             break
-        counts = tallies.map(_pick, left).map(_bucket_counts, 8 * capacity, salt)
+        counts = _bucket_counts(_pick(tallies, left), 8 * capacity, salt)
         sizes = [TABLES * 8 * capacity] * len(left)
-        thin = yield from too_thin("rule level_rows", counts, sizes, rules.level_rows, True)
+        thin = await too_thin(me, releases.LEVEL_ROWS, counts, sizes, rules.level_rows, True)
         if any(thin):
             raise rules.refusal("level_rows", labels[left[thin.index(1)]])
-        crowded = yield from _crowded(
-            "bounds on the numbers of levels", counts, len(left), capacity
-        )
+        crowded = await _crowded(me, releases.LEVEL_BOUNDS, counts, len(left), capacity)
         bounds |= {index: capacity for index, over in zip(left, crowded, strict=True) if not over}
     for index, label in enumerate(labels):
         if index not in bounds:
@@ -66,19 +66,18 @@ def check_level_rows(
     return [bounds[index] for index in range(len(labels))]
 
 
-@scripted
-def level_agreement(
-    tallies: Private[list[Tally]], labels: Sequence[str], salt: bytes, rules: Rules
-) -> Script[list[dict[str, int]]]:
+async def level_agreement(
+    me: Party, tallies: list[Tally], labels: Sequence[str], salt: bytes, rules: Rules
+) -> list[dict[str, int]]:
     """Everyone learns each factor's levels with their pooled counts, or that one is too rare."""
-    bounds = yield from check_level_rows(tallies, labels, salt, rules)
+    bounds = await check_level_rows(me, tallies, labels, salt, rules)
     levels = []
     for index, (label, bound) in enumerate(zip(labels, bounds, strict=True)):
         # The first table is nearly always enough. A second has other hashes.
         for attempt in count():
             key, buckets = salt + attempt.to_bytes(4), 2 * bound + 8 * attempt
-            table = tallies.map(_pick, [index]).map(_name_table, label, buckets, key)
-            pooled = yield from pooled_integers("levels", table, 8 * _ENTRY_BYTES + 128)
+            table = _name_table(_pick(tallies, [index]), label, buckets, key)
+            pooled = await pooled_integers(me, releases.LEVELS, table, 8 * _ENTRY_BYTES + 128)
             if (found := _peel(pooled, buckets, key)) is not None:
                 levels.append(found)
                 break
@@ -91,11 +90,11 @@ def _pick(tallies: list[Tally], indices: list[int]) -> list[Tally]:
     return [tallies[index] for index in indices]
 
 
-def _crowded(what: str, counts: Private[Words], columns: int, limit: int) -> Script[list[int]]:
+async def _crowded(me: Party, what: Release, counts: Words, columns: int, limit: int) -> list[int]:
     if not columns:
         return []
-    question = Question(any_crowded, WORD32, columns, (limit, counts.sites))
-    return (yield from ruling(what, counts.map(lambda own: (own > 0).astype(np.uint32)), question))
+    question = Question(any_crowded, WORD32, columns, (limit, len(me.names)))
+    return await ask_judges(me, what, (counts > 0).astype(np.uint32), question)
 
 
 def _places(name: str, tables: int, buckets: int, salt: bytes) -> Words:

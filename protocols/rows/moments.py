@@ -11,12 +11,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.protocols.blocks.ring import WORD64, Words
-from hushfit.protocols.rows.pooling import pooled_integers, ruling
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.pooling import ask_judges, pooled_integers
 from hushfit.protocols.rows.questions import PLACES, first_reaching
-from hushfit.protocols.rows.script import Private, Script
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.rows.tribunal import Question
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.table import Batch, Numbers
@@ -33,22 +34,22 @@ def length(x: Numbers) -> float:
     return largest and largest * float(np.linalg.norm(x / largest))
 
 
-def pooled_spreads(
-    sites: Private[Site], columns: Sequence[Expression], lengths: Private[list[float]], n: int
-) -> Script[list[Numeric]]:
+async def pooled_spreads(
+    me: Party, site: Site, columns: Sequence[Expression], lengths: list[float], n: int
+) -> list[Numeric]:
     """`lengths` holds the `length` of each column at each site."""
     count = len(columns)
-    public = np.arange(count), np.full(count, _ENOUGH), _ENOUGH * sites.sites
+    public = np.arange(count), np.full(count, _ENOUGH), _ENOUGH * len(me.names)
     question = Question(first_reaching, WORD64, count, public)
-    places = yield from ruling("orders of magnitude", lengths.map(_mean_squares, n), question)
+    places = await ask_judges(me, releases.MAGNITUDES, _mean_squares(lengths, n), question)
     last_bits = np.maximum(_EXPONENTS[places] - 52, -1074).tolist()
 
     def exact_sums(batch: Batch) -> list[int]:
         scaled = (_shifted(evaluate(x, batch), -b) for x, b in zip(columns, last_bits, strict=True))
         return [total for x in scaled for total in _sums_of_powers(np.rint(x))]
 
-    own = sites.map(lambda site: list(site.total(exact_sums, _ROWS)))
-    sums = yield from pooled_integers("means and standard deviations", own, 192)
+    own = list(await me.compute(site.total, exact_sums, _ROWS))
+    sums = await pooled_integers(me, releases.MOMENTS, own, 192)
     spreads = []
     for first, second, last_bit in zip(sums[::2], sums[1::2], last_bits, strict=True):
         variance = (n * second - first**2) / (n * max(n - 1, 1))

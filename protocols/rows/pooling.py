@@ -1,4 +1,4 @@
-"""The ways in which a script may look at the pooled data."""
+"""The ways in which the sites may look at the pooled data."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hushfit.actors import Party
 from hushfit.actors.errors import BadInput
+from hushfit.actors.release import Release
 from hushfit.protocols.blocks.ring import WORD32, Ring, Words
 from hushfit.protocols.blocks.summation import secure_sum
+from hushfit.protocols.rows.judges import Question, judged_sum
 from hushfit.protocols.rows.questions import any_positive, any_thin
-from hushfit.protocols.rows.script import Private, Script, ask
-from hushfit.protocols.rows.tribunal import Question, tribunal
 from hushfit.protocols.statistics.table import Numbers
 
 HEADROOM = 32
@@ -20,14 +21,14 @@ HEADROOM = 32
 _FLOATS = Ring(1024 + HEADROOM)
 
 
-def pooled_integers(what: str, values: Private[list[int]], bits: int = 64) -> Script[list[int]]:
+async def pooled_integers(me: Party, what: Release, values: list[int], bits: int = 64) -> list[int]:
     """Open the sums of integers, each below 2^bits in size."""
     ring = Ring(bits + HEADROOM)
-    total = yield from ask(what, secure_sum, values.map(ring.reduce), ring)
+    total = await what.open(me, secure_sum, ring.reduce(values), ring)
     return list(ring.signed(total))
 
 
-def pooled_numbers(what: str, values: Private[Numbers], unit: float) -> Script[Numbers]:
+async def pooled_numbers(me: Party, what: Release, values: Numbers, unit: float) -> Numbers:
     """Open sums of any size, on a grid of about 2^-52 of a public `unit`.
 
     On a finer grid, the last bits of a sum would show the exponents of the sites' own parts.
@@ -37,36 +38,42 @@ def pooled_numbers(what: str, values: Private[Numbers], unit: float) -> Script[N
     def on_grid(own: Numbers) -> Words:
         steps = np.rint(np.ldexp(own, -exponent))
         if not np.isfinite(steps).all():
-            raise BadInput(f"{what} overflowed. Look for extreme values, or rescale the columns")
+            raise BadInput(
+                f"{what.words} overflowed. Look for extreme values, or rescale the columns"
+            )
         return np.array([int(step) for step in steps.ravel().tolist()], object).reshape(own.shape)
 
-    total = yield from ask(what, secure_sum, values.map(on_grid), _FLOATS)
+    total = await what.open(me, secure_sum, await me.compute(on_grid, values), _FLOATS)
     return np.ldexp(_FLOATS.signed(total).astype(np.float64), exponent)
 
 
-def pooled_symmetric(
-    what: str, matrix: Private[Numbers], size: int, unit: float
-) -> Script[Numbers]:
+async def pooled_symmetric(
+    me: Party, what: Release, matrix: Numbers, size: int, unit: float
+) -> Numbers:
     upper, total = np.triu_indices(size), np.empty((size, size))
-    total[upper] = total.T[upper] = yield from pooled_numbers(
-        what, matrix.map(lambda m: m[upper]), unit
-    )
+    total[upper] = total.T[upper] = await pooled_numbers(me, what, matrix[upper], unit)
     return total
 
 
-def ruling(what: str, values: Private[Words], question: Question) -> Script[list[int]]:
-    return (yield from ask(what, tribunal, values, question)).answer
+async def ask_judges(me: Party, what: Release, values: Words, question: Question) -> list[int]:
+    answer: list[int] = (await what.open(me, judged_sum, values, question)).values
+    return answer
 
 
-def at_any_site(what: str, flags: Private[list[bool]], count: int) -> Script[list[int]]:
+async def at_any_site(me: Party, what: Release, flags: list[bool]) -> list[int]:
     """For each flag: did any site raise it? Not which site, nor how many."""
-    words = flags.map(lambda own: np.array(own, np.uint32))
-    return (yield from ruling(what, words, Question(any_positive, WORD32, count)))
+    words = np.array(flags, np.uint32)
+    return await ask_judges(me, what, words, Question(any_positive, WORD32, len(flags)))
 
 
-def too_thin(
-    what: str, counts: Private[Words], sizes: Sequence[int], least: int, may_be_empty: ArrayLike
-) -> Script[list[int]]:
+async def too_thin(
+    me: Party,
+    what: Release,
+    counts: Words,
+    sizes: Sequence[int],
+    least: int,
+    may_be_empty: ArrayLike,
+) -> list[int]:
     """For each run of cells: has one fewer than `least` rows, in all or outside any one site?
 
     No rows at all outside a site is fine. `sizes` are the lengths of the runs.
@@ -74,6 +81,6 @@ def too_thin(
     if not least or not sizes:
         return [0] * len(sizes)
     starts = np.cumsum([0, *sizes[:-1]])
-    public = starts, np.broadcast_to(np.asarray(may_be_empty, bool), sum(sizes)), counts.sites
-    holders = counts.map(lambda own: (own.reshape(-1, 1) > np.arange(least)).astype(np.uint32))
-    return (yield from ruling(what, holders, Question(any_thin, WORD32, len(sizes), public)))
+    public = starts, np.broadcast_to(np.asarray(may_be_empty, bool), sum(sizes)), len(me.names)
+    holders = (counts.reshape(-1, 1) > np.arange(least)).astype(np.uint32)
+    return await ask_judges(me, what, holders, Question(any_thin, WORD32, len(sizes), public))

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.actors import Tape
+from hushfit.actors import Party, Tape
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import levels
+from hushfit.protocols.rows import levels, releases
 from hushfit.protocols.rows.levels import Tally
 from hushfit.protocols.rows.moments import length, pooled_spreads
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
-from hushfit.protocols.rows.script import Private, Script, ask
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.batches import complete_rows, row_count
 from hushfit.protocols.statistics.encodings import Factor, Numeric, as_levels, sorted_levels
@@ -93,30 +92,28 @@ class _Scan(NamedTuple):
     columns: dict[Operand, _Column]
 
 
-def survey(
-    sites: Private[Site],
+async def survey(
+    me: Party,
+    site: Site,
     formulas: Sequence[Formula],
     family: str,
     order_by: str | None,
     rules: Rules,
-) -> Script[Survey]:
+) -> Survey:
     operands = _operands(formulas, family, order_by)
     responses = [formula.response for formula in formulas]
-    own = sites.map(_scan, operands, responses, family)
-    columns = own.map(lambda scan: scan.columns)
+    own = await me.compute(_scan, site, operands, responses, family)
+    columns = own.columns
 
-    too_few = own.map(lambda scan: [scan.kept < max(1, rules.party_rows)])
-    if any((yield from at_any_site("rule party_rows", too_few, 1))):
+    too_few = [own.kept < max(1, rules.party_rows)]
+    if any(await at_any_site(me, releases.PARTY_ROWS, too_few)):
         raise rules.changed({"party_rows": max(1, rules.party_rows)}).refusal("party_rows")
-    salts = sites.map(lambda site: Tape(site.coins).integer(128))
-    counts = own.combine(salts, lambda scan, salt: [scan.kept, scan.dropped, salt])
-    n, dropped, coins = yield from pooled_integers("n, rows dropped and a salt", counts, 128)
+    counts = [own.kept, own.dropped, Tape(site.coins).integer(128)]
+    n, dropped, coins = await pooled_integers(me, releases.ROWS, counts, 128)
     salt = (coins % (1 << 128)).to_bytes(16)
 
-    flags = columns.map(
-        lambda c: [flag for k in operands for flag in (c[k].has_text, c[k].has_numbers)]
-    )
-    kinds = yield from at_any_site("which columns hold text", flags, 2 * len(operands))
+    flags = [flag for k in operands for flag in (columns[k].has_text, columns[k].has_numbers)]
+    kinds = await at_any_site(me, releases.KINDS, flags)
     text = [key for key, has_text in zip(operands, kinds[::2], strict=True) if has_text]
     numeric = [key for key, has_numbers in zip(operands, kinds[1::2], strict=True) if has_numbers]
     if mixed := [key for key in text if key in numeric]:
@@ -126,27 +123,25 @@ def survey(
             f"or write C({name}) if the column is a factor."
         )
 
-    def tallies(keys: Sequence[Operand]) -> Private[list[Tally]]:
-        return columns.map(lambda own: [own[key].tally for key in keys])
+    def tallies(keys: Sequence[Operand]) -> list[Tally]:
+        return [columns[key].tally for key in keys]
 
     def labels(keys: Sequence[Operand]) -> list[str]:
         return [expression.label for expression, _ in keys]
 
     # The mean of a two-valued column gives its counts away, so its rule comes first.
-    few = yield from levels.two_valued(tallies(numeric), len(numeric), salt)
+    few = await levels.two_valued(me, tallies(numeric), len(numeric), salt)
     pairs = [key for key, is_pair in zip(numeric, few, strict=True) if is_pair]
-    yield from levels.check_level_rows(tallies(pairs), labels(pairs), salt, rules)
+    await levels.check_level_rows(me, tallies(pairs), labels(pairs), salt, rules)
     found = Survey(n, dropped, {key: {} for key in text}, {}, set(pairs))
-    yield from _check_cells(sites, formulas, found, salt, rules)
+    await _check_cells(me, site, formulas, found, salt, rules)
     if text:
-        agreed = yield from ask(
-            "levels", levels.level_agreement, tallies(text), labels(text), salt, rules
-        )
-        found.factors.update(zip(text, agreed.unwrap(), strict=True))
+        agreed = await levels.level_agreement(me, tallies(text), labels(text), salt, rules)
+        found.factors.update(zip(text, agreed, strict=True))
     if numeric:
         expressions = [expression for expression, _ in numeric]
-        lengths = columns.map(lambda own: [own[key].length for key in numeric])
-        spreads = yield from pooled_spreads(sites, expressions, lengths, n)
+        lengths = [columns[key].length for key in numeric]
+        spreads = await pooled_spreads(me, site, expressions, lengths, n)
         found.spreads.update(zip(expressions, spreads, strict=True))
     return found
 
@@ -221,9 +216,9 @@ def _tally(columns: Sequence[Text]) -> Counter[str]:
     return tally
 
 
-def _check_cells(
-    sites: Private[Site], formulas: Iterable[Formula], found: Survey, salt: bytes, rules: Rules
-) -> Script[None]:
+async def _check_cells(
+    me: Party, site: Site, formulas: Iterable[Formula], found: Survey, salt: bytes, rules: Rules
+) -> None:
     """A cell of an interaction of factors is a level too."""
     every = dict.fromkeys(term for formula in formulas for term in formula.terms)
     terms = [term for term in every if len(term.variables) > 1 and found.is_discrete(term)]
@@ -233,5 +228,5 @@ def _check_cells(
         return [_Column() + _Column(has_text=True, tally=_tally(each)) for each in columns]
 
     if terms:
-        tallies: Private[list[Tally]] = sites.map(lambda site: [c.tally for c in site.total(cells)])
-        yield from levels.check_level_rows(tallies, [term.label for term in terms], salt, rules)
+        tallies: list[Tally] = [c.tally for c in await me.compute(site.total, cells)]
+        await levels.check_level_rows(me, tallies, [term.label for term in terms], salt, rules)

@@ -1,6 +1,6 @@
 """Audit entries for the row split."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,15 +11,15 @@ from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.blocks.summation import Seed
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import questions
-from hushfit.protocols.rows.fit import Plan, row_fit
-from hushfit.protocols.rows.knots import Axis, Wish, knot_search
-from hushfit.protocols.rows.levels import level_agreement
+from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.judges import Question, judged_sum
+from hushfit.protocols.rows.plain import Figures
+from hushfit.protocols.rows.rule_exchange import rule_exchange
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.rows.thresholds import rule_exchange
-from hushfit.protocols.rows.tribunal import Question, tribunal
-from hushfit.protocols.statistics.encodings import Numeric
+from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Batch, Numbers
-from hushfit.sim.audit import Case, Entry, Seen
+from hushfit.sim.audit import Case, Entry, Seen, Weakness
 
 T = TypeVar("T")
 
@@ -72,22 +72,6 @@ def own_rules(tape: Tape, parties: int) -> Case:
     return Case([Rules(level_rows=tape.below(9)) for _ in range(parties)])
 
 
-def level_tallies(tape: Tape, parties: int) -> Case:
-    """Sites lack levels, and now and then the rule is broken."""
-    tallies = [{name: 2 + tape.below(9) for name in "abc" if tape.below(3)} for _ in range(parties)]
-    return Case([[tally] for tally in tallies], (["f"], tape.read(16), Rules(level_rows=3)))
-
-
-def columns_to_cut(tape: Tape, parties: int) -> Case:
-    """Sites differ in size and range, and one interval starts too thin."""
-    columns = [site + 3 * _uniform(tape, 12 + tape.below(9)) for site in range(parties)]
-    pooled = np.concatenate(columns)
-    wish = Wish("bs(x)", ranks=(2, len(pooled) // 2))
-    axis = Axis("x", Numeric(float(pooled.mean()), float(pooled.std())), (wish,))
-    public = [axis], len(pooled), Rules(interval_rows=3), True
-    return Case([[axis.count(column)] for column in columns], public)
-
-
 @dataclass(frozen=True)
 class _OneBatch:
     batch: Batch
@@ -96,7 +80,7 @@ class _OneBatch:
         yield function(self.batch)
 
 
-def small_sites(plan: Plan) -> Callable[[Tape, int], Case]:
+def small_sites(plan: RowSettings) -> Callable[[Tape, int], Case]:
     def draw(tape: Tape, parties: int) -> Case:
         sites = []
         for rows in (22 + tape.below(9) for _ in range(parties)):
@@ -108,15 +92,34 @@ def small_sites(plan: Plan) -> Callable[[Tape, int], Case]:
     return draw
 
 
+def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
+    """What the ideal gives, read off the real models."""
+
+    def of(model: Model | Figures) -> Figures:
+        if isinstance(model, Figures):
+            return model
+        return Figures(model.n, [each.estimate for each in model.coefficients()], model.deviance)
+
+    return [each.refusal or [of(model) for model in each.result] for each in outcomes]
+
+
 ENTRIES = [
-    Entry(tribunal, small_counts, opens=masks_of_seeds),
+    Entry(judged_sum, small_counts, opens=masks_of_seeds),
     Entry(questions.any_positive, shared_counts),
     Entry(questions.any_crowded, shared_tables),
     Entry(questions.any_thin, shared_holders),
     Entry(questions.first_reaching, shared_cumulative_counts, runs=24),
     Entry(questions.remainders, shared_vectors),
     Entry(rule_exchange, own_rules),
-    Entry(level_agreement, level_tallies, runs=24),
-    Entry(knot_search, columns_to_cut, runs=24),
-    Entry(row_fit, small_sites(Plan(("y ~ x",))), runs=24, fewest_parties=3),
+    Entry(
+        row_fit,
+        small_sites(RowSettings(("y ~ x",))),
+        meaning=figures,
+        tolerance=1e-6,
+        weakness=Weakness(
+            "the two judges can add up their shares", lambda held, _: {0, 1} <= {*held}
+        ),
+        runs=24,
+        fewest_parties=3,
+    ),
 ]

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 
 import hushfit
-from hushfit.actors import Tape
 from hushfit.fitting.settings import FitSettings
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.fit import Plan, row_fit
+from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
+from hushfit.sim import run
+from hushfit.sim.worlds import HybridWorld
 from hushfit.tables import open_table
 
 
@@ -51,8 +53,12 @@ def inputs(models, parts, family="gaussian", rules=None):
 def ideal(model, parts, family="gaussian", rules=None, **options):
     """The outcome on ideal sub-protocols, which is quicker. One test holds the real one to it."""
     models = (model,) if isinstance(model, str) else tuple(model)
-    sites = list(inputs(models, parts, family, rules).values())
-    return row_fit.ideal(Tape(bytes(32)), sites, Plan(models, family, **options))[0]
+    sites, settings = inputs(models, parts, family, rules), RowSettings(models, family, **options)
+    return run(row_fit, sites, settings, seed=0, world=HybridWorld()).outputs[next(iter(parts))]
+
+
+def opened(outcome):
+    return {each.release.name for each in outcome.opened}
 
 
 def ideal_fit(model, frame, family="gaussian", **options):

@@ -176,8 +176,6 @@ def test_models_share_their_rows_and_are_ranked():
 def test_rival_models_pass_the_check_across_models():
     models = ["y ~ x + f", "y ~ s(x) + z", "y ~ bs(x, df=5)*f", "y ~ sqrt(x)", "log(y + 9) ~ z"]
     assert len(ideal(models, deal(table())).unwrap()) == len(models)
-    nested = ideal(["y ~ x", "y ~ s(x) + z"], deal(table()))
-    assert "B'B of all the models' terms" not in [step.what for step in nested.opened]
 
 
 @pytest.mark.parametrize("term", ["ns(x, df=3)", "s(x)"])

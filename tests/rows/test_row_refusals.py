@@ -2,16 +2,17 @@
 
 import numpy as np
 import pytest
-from rows.sites import deal, fit, ideal, inputs, table
+from rows.sites import deal, fit, ideal, inputs, opened, table
 
 import hushfit
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.fit import Plan, row_fit
+from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.sim import run
 
 ROW = np.arange(400)
-MEANS = "means and standard deviations"
+MEANS = "moments"
 COLUMNS = {
     "rare": (ROW % 100 == 0) * 7.5,
     "one_outside": ((ROW < 50) | (ROW == 399)) * 1,
@@ -37,30 +38,30 @@ COLUMNS = {
         ("y ~ patient", "gaussian", "level_rows patient", MEANS),
         ("y ~ half*nearly_half", "gaussian", "level_rows half:nearly_half", MEANS),
         ("one_outside ~ x", "binomial", "level_rows one_outside", MEANS),
-        ("I(0*x) ~ z", "binomial", "level_rows", "B'B"),
-        ("y ~ bs(x, knots=[5, 9.9])", "gaussian", "interval_rows x", "B'B"),
-        ("y ~ bs(row, knots=[110])", "gaussian", "interval_rows row", "B'B"),
-        ("y ~ bs(tied, knots=[50])", "gaussian", "interval_rows tied", "B'B"),
-        (["y ~ bs(x, knots=5)", "y ~ bs(x, knots=5.1)"], "gaussian", "interval_rows x", "B'B"),
-        ("y ~ bs(x, df=9)*bs(z, df=9)", "gaussian", "coefficient_share", "B'B"),
-        ("y ~ x + half + nearly_half", "gaussian", "leverage nearly_half", "B'B"),
-        (["y ~ half", "y ~ nearly_half"], "gaussian", "leverage nearly_half", "B'B"),
-        (["y ~ x", "y ~ x + outlier + z"], "gaussian", "leverage outlier", "B'y"),
-        (["y ~ row", "y ~ corrected"], "gaussian", "leverage corrected", "B'B"),
-        (["y ~ s(row) + z", "y ~ s(corrected)"], "gaussian", "leverage corrected", "B'B"),
-        (["row ~ x", "corrected ~ x"], "gaussian", "leverage corrected", "B'B"),
-        (["half ~ x", "nearly_half ~ x"], "binomial", "leverage nearly_half", "B'B"),
-        ("y ~ x + I(12*x + 1) + z", "gaussian", "collinear I(12*x", "B'y"),
-        ("y ~ constant", "gaussian", "collinear constant", "B'y"),
-        ("y ~ s(constant)", "gaussian", "collinear constant", "B'B"),
-        ("f ~ x", "binomial", "two classes", "B'B"),
+        ("I(0*x) ~ z", "binomial", "level_rows", "step"),
+        ("y ~ bs(x, knots=[5, 9.9])", "gaussian", "interval_rows x", "step"),
+        ("y ~ bs(row, knots=[110])", "gaussian", "interval_rows row", "step"),
+        ("y ~ bs(tied, knots=[50])", "gaussian", "interval_rows tied", "step"),
+        (["y ~ bs(x, knots=5)", "y ~ bs(x, knots=5.1)"], "gaussian", "interval_rows x", "step"),
+        ("y ~ bs(x, df=9)*bs(z, df=9)", "gaussian", "coefficient_share", "step"),
+        ("y ~ x + half + nearly_half", "gaussian", "leverage nearly_half", "step"),
+        (["y ~ half", "y ~ nearly_half"], "gaussian", "leverage nearly_half", "step"),
+        (["y ~ x", "y ~ x + outlier + z"], "gaussian", "leverage outlier", "step"),
+        (["y ~ row", "y ~ corrected"], "gaussian", "leverage corrected", "step"),
+        (["y ~ s(row) + z", "y ~ s(corrected)"], "gaussian", "leverage corrected", "step"),
+        (["row ~ x", "corrected ~ x"], "gaussian", "leverage corrected", "step"),
+        (["half ~ x", "nearly_half ~ x"], "binomial", "leverage nearly_half", "step"),
+        ("y ~ x + I(12*x + 1) + z", "gaussian", "collinear I(12*x", "step"),
+        ("y ~ constant", "gaussian", "collinear constant", "step"),
+        ("y ~ s(constant)", "gaussian", "collinear constant", "step"),
+        ("f ~ x", "binomial", "two classes", "step"),
     ],
 )
 def test_a_refusal_names_its_cause_and_comes_first(model, family, words, unopened):
     outcome = ideal(model, deal(table().assign(**COLUMNS)), family)
     assert all(word in outcome.refusal for word in words.split())
     assert "site0" not in outcome.refusal and "Alice" not in repr(outcome)
-    assert unopened not in [step.what for step in outcome.opened]
+    assert unopened not in opened(outcome)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_a_small_site_is_refused_before_n_is_opened_and_is_not_named():
     frame = table()
     outcome = ideal("y ~ x", {"a": frame[:200], "tiny": frame[200:209], "c": frame[209:]})
     assert "party_rows" in outcome.refusal and "tiny" not in outcome.refusal
-    assert outcome.opened[-1].what == "rule party_rows"
+    assert opened(outcome) == {"rules", "party-rows"}
 
 
 def test_a_site_with_no_complete_row_is_refused_whatever_the_threshold():
@@ -99,7 +100,7 @@ def test_two_sites_need_the_rule_changed():
 def test_one_strict_site_binds_the_others():
     sites = inputs(("y ~ x",), deal(table()))
     sites["site2"] = Site(sites["site2"].rows, Rules(party_rows=120), bytes(32))
-    for outcome in run(row_fit, sites, Plan(("y ~ x",))).outputs.values():
+    for outcome in run(row_fit, sites, RowSettings(("y ~ x",))).outputs.values():
         assert "at least 120" in outcome.refusal
 
 

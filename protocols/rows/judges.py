@@ -31,8 +31,8 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Ruling:
-    answer: list[int]
+class Answer:
+    values: list[int]
     allowance: Words | None = field(default=None, compare=False, repr=False)
     """In the ideal world, each of the two judges gets a share of the pooled values.
 
@@ -41,15 +41,15 @@ class Ruling:
 
 
 @multiparty
-def tribunal(tape: Tape, values: list[Words], question: Question) -> list[Ruling]:
+def judged_sum(tape: Tape, values: list[Words], question: Question) -> list[Answer]:
     """Everyone learns the answer to a question about the sum of their values."""
     shares = question.ring.share(tape, total_of(values, question.ring))
     answer = question.protocol.ideal(tape, shares, *question.public)[0].tolist()
-    return [Ruling(answer, share) for share in [*shares, *[None] * (len(values) - 2)]]
+    return [Answer(answer, share) for share in [*shares, *[None] * (len(values) - 2)]]
 
 
-@tribunal.party
-async def consult(me: Party, values: Words, question: Question) -> Ruling:
+@judged_sum.party
+async def consult(me: Party, values: Words, question: Question) -> Answer:
     ring, answer = question.ring, None
     # The second judge draws its share, and takes it off the sum that the first receives.
     drawn = ring.random(me.tape, values.shape) if me.index == 1 else ring.zeros(values.shape)
@@ -59,19 +59,19 @@ async def consult(me: Party, values: Words, question: Question) -> Ruling:
         answer = await me.among(
             me.names[:2], lambda pair: question.protocol.play(pair, share, *question.public)
         )
-    return Ruling((await announce(me, answer, (question.answers,), WORD64)).tolist())
+    return Answer((await announce(me, answer, (question.answers,), WORD64)).tolist())
 
 
-@tribunal.simulator
+@judged_sum.simulator
 async def fake_consult(
-    sim: Coalition, values: Mapping[str, Words], rulings: Mapping[str, Ruling], question: Question
+    sim: Coalition, values: Mapping[str, Words], answers: Mapping[str, Answer], question: Question
 ) -> None:
     ring, judges = question.ring, sim.names[:2]
-    answer = np.array(rulings[sim.corrupt[0]].answer, np.uint64)
+    answer = np.array(answers[sim.corrupt[0]].values, np.uint64)
     honest_judges = [sim.honest[name] for name in judges if name in sim.honest]
     honest_sum = ring.random(sim.tape, values[sim.corrupt[0]].shape)
     if not honest_judges:
-        shares = [share for ruling in rulings.values() if (share := ruling.allowance) is not None]
+        shares = [share for each in answers.values() if (share := each.allowance) is not None]
         honest_sum = total_of(shares, ring) - total_of(list(values.values()), ring)
     await fake_gather(sim, honest_sum, ring)
     if len(honest_judges) == 1:

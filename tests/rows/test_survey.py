@@ -10,16 +10,17 @@ from hypothesis import strategies as st
 from rows.sites import deal, ideal, inputs, table
 from support import real_and_ideal
 
+from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import questions
-from hushfit.protocols.rows.fit import Plan, row_fit
+from hushfit.protocols.rows import questions, releases
+from hushfit.protocols.rows.fit import row_fit
 from hushfit.protocols.rows.knots import Axis, Wish, knot_search, ranks_between
 from hushfit.protocols.rows.levels import level_agreement
 from hushfit.protocols.rows.moments import length, pooled_spreads
 from hushfit.protocols.rows.pooling import too_thin
-from hushfit.protocols.rows.script import scripted
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.expressions import Name
 from hushfit.sim import run
@@ -30,11 +31,12 @@ from hushfit.sim.runner import seeded_tape
 seeds = st.integers(0, 2**32)
 
 
-def agreed(protocol, values, *public):
-    """The real output, once it is seen to be the ideal's at every site."""
-    real = run(protocol, {f"site{i}": v for i, v in enumerate(values)}, *public, seed=0).outputs
-    assert not disagreement([*real.values()], protocol.ideal(seeded_tape(0), values, *public), 0)
-    return real["site0"]
+def agreed(step, values, *public, world=None):
+    """What a step gives, once it is seen to be the same at every site."""
+    sites = {f"site{i}": v for i, v in enumerate(values)}
+    first, *rest = run(step, sites, *public, seed=0, world=world).outputs.values()
+    assert all(each == first for each in rest)
+    return first
 
 
 def breaks_rule(counts, least):
@@ -55,18 +57,17 @@ def test_sums_are_exact(protocol, bits, sites, seed):
 def spread_of(columns):
     """The outcome of finding one column's mean and standard deviation."""
 
-    @scripted
-    def spread(sites):
-        lengths = sites.map(lambda site: [length(next(site.stream())["x"])])
-        return (yield from pooled_spreads(sites, [Name("x")], lengths, sum(map(len, columns))))
+    async def spread(me, site):
+        lengths = [length(next(site.stream())["x"])]
+        return await pooled_spreads(me, site, [Name("x")], lengths, sum(map(len, columns)))
 
     sites = inputs(("x ~ 1",), {f"site{i}": {"x": np.array(x)} for i, x in enumerate(columns)})
-    return spread.ideal(seeded_tape(0), [*sites.values()])[0]
+    return agreed(spread, sites.values())
 
 
 @given(st.lists(st.floats(-1e307, 1e307), min_size=2, max_size=20))
 def test_moments_are_right_to_the_last_bits_at_any_scale(values):
-    (found,) = spread_of([values[:1], values[1:]]).result
+    (found,) = spread_of([values[:1], values[1:]])
     close = {"rel": 1e-12, "abs": max(map(abs, values)) * 1e-15 + 1e-323}
     assert found.centre == pytest.approx(statistics.mean(values), **close)
     assert found.scale == pytest.approx(statistics.stdev(values), **close)
@@ -75,7 +76,7 @@ def test_moments_are_right_to_the_last_bits_at_any_scale(values):
 @pytest.mark.parametrize("offset", [2.0**40, 1e15])
 def test_a_large_offset_costs_the_standard_deviation_nothing(offset):
     x = offset + np.random.default_rng(0).normal(size=99)
-    assert spread_of([x[:9], x[9:]]).result[0].scale == pytest.approx(statistics.stdev(x), 1e-14)
+    assert spread_of([x[:9], x[9:]])[0].scale == pytest.approx(statistics.stdev(x), 1e-14)
 
 
 def test_the_last_bits_of_the_moments_do_not_show_the_minimum():
@@ -101,13 +102,12 @@ def test_a_cell_is_thin_exactly_when_some_site_could_subtract_its_way_to_few_row
     counts = np.indices([7, 7, 7]).reshape(3, -1)
     ones = [1] * counts.shape[1]
 
-    @scripted
-    def check(own, may_be_empty):
-        return too_thin("thin", own, ones, least, may_be_empty)
+    async def check(me, own, may_be_empty):
+        return await too_thin(me, releases.LEVEL_ROWS, own, ones, least, may_be_empty)
 
     for may_be_empty in False, True:
         expected = [breaks_rule(c, least) and (c.any() or not may_be_empty) for c in counts.T]
-        assert agreed(check, list(counts), may_be_empty).result == expected
+        assert agreed(check, list(counts), may_be_empty) == expected
 
 
 names = st.sampled_from(["a", "B", "größe", "1. < HS", "x" * 255])
@@ -118,25 +118,22 @@ names = st.sampled_from(["a", "B", "größe", "1. < HS", "x" * 255])
     st.lists(st.dictionaries(names, st.sampled_from([1, 4, 5, 9, 10**6])), min_size=3, max_size=4)
 )
 def test_levels_are_named_only_if_none_is_rare(tallies):
-    outcome = agreed(level_agreement, [[each] for each in tallies], ["f"], bytes(16), Rules())
+    arguments = level_agreement, [[each] for each in tallies], ["f"], bytes(16), Rules()
     pooled = sum(map(Counter, tallies), Counter())
     if any(breaks_rule([each.get(name, 0) for each in tallies], 5) for name in pooled):
-        assert "level_rows" in outcome.refusal
-        assert [step.value.answer for step in outcome.opened] == [[1]]
+        with pytest.raises(Refusal, match="level_rows"):
+            agreed(*arguments)
     else:
-        assert outcome.result == [pooled]
+        assert agreed(*arguments) == [pooled]
 
 
 def test_many_levels_are_agreed_and_a_rare_one_cannot_hide_among_them():
     tallies = [{f"level {i}": 5 for i in range(site, 100)} for site in range(3)]
-
-    def outcome():
-        sites = [[each] for each in tallies]
-        return level_agreement.ideal(seeded_tape(0), sites, ["f"], bytes(16), Rules())[0]
-
-    assert outcome().result == [sum(map(Counter, tallies), Counter())]
+    arguments = level_agreement, [[each] for each in tallies], ["f"], bytes(16), Rules()
+    assert agreed(*arguments) == [sum(map(Counter, tallies), Counter())]
     tallies[1]["rare"] = 1
-    assert "level_rows" in outcome().refusal
+    with pytest.raises(Refusal, match="level_rows"):
+        agreed(*arguments)
 
 
 def searched(columns, count, least=10):
@@ -145,7 +142,7 @@ def searched(columns, count, least=10):
     axis = Axis("x", Numeric(pooled.mean(), pooled.std(ddof=1)), (wish,))
     counts = [[axis.count(column)] for column in columns]
     outcome = agreed(knot_search, counts, [axis], len(pooled), Rules(interval_rows=least), True)
-    return np.array(outcome.result[0][0]), axis.step, pooled
+    return np.array(outcome[0][0]), axis.step, pooled
 
 
 @settings(max_examples=6)
@@ -174,55 +171,10 @@ def test_knots_move_or_merge_until_the_rule_holds(seed, tied):
     ("model", "family"), [("y ~ bs(x, df=5) + f", "gaussian"), ("ill ~ x", "binomial")]
 )
 def test_the_whole_fit_equals_its_ideal_and_its_messages_hide_the_sites_sizes(model, family):
-    frame, plan, shapes = table(), Plan((model,), family), []
+    frame, plan, shapes = table(), RowSettings((model,), family), []
     for parts in deal(frame), deal(frame[::-1]):
         done = run(row_fit, inputs(plan.models, parts, family), plan, seed=0)
         expected = ideal(model, parts, family)
         assert all(outcome.result == expected.result for outcome in done.outputs.values())
         shapes.append({path: cost.bytes for path, cost in done.calls().items()})
     assert shapes[0] == shapes[1]
-
-
-def test_what_is_opened_is_declared_and_each_rule_comes_before_what_it_protects():
-    opened = [step.what for step in ideal("y ~ ns(x, df=3) + f + flag", deal(table())).opened]
-    assert list(dict.fromkeys(opened[1:])) == [
-        "rule party_rows",
-        "n, rows dropped and a salt",
-        "which columns hold text",
-        "which columns have two values",
-        "rule level_rows",
-        "bounds on the numbers of levels",
-        "levels",
-        "orders of magnitude",
-        "means and standard deviations",
-        "knots",
-        "B'B of the discrete terms",
-        "rule leverage",
-        "B'B",
-        "edges of the bins",
-        "B'y",
-        "moments of the residuals",
-        "Breusch-Pagan and Breusch-Godfrey",
-        "edges",
-        "binned residuals",
-    ]
-    assert (
-        opened[: opened.index("B'y")].count("rule leverage") == opened.count("rule leverage") == 2
-    )
-
-
-def test_no_sum_before_the_diagnostics_shows_how_the_rows_were_dealt():
-    frame = table()
-    one, other = (ideal("y ~ bs(x, df=5) + f", deal(each)).opened for each in (frame, frame[::-1]))
-    compared = 0
-    for a, b in zip(one, other, strict=True):
-        if a.what == "moments of the residuals":
-            break
-        if a.protocol is secure_sum:
-            # Rounding moves a sum by a few steps of its grid, so far below any site's own part.
-            gaps = (a.value - b.value).ravel()
-            assert all(min(gap % (1 << 1056), -gap % (1 << 1056)) < 1000 for gap in gaps)
-            compared += 1
-        else:
-            assert not disagreement(a, b, 0)
-    assert compared >= 5
