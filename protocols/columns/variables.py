@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hushfit.actors import Tape
 from hushfit.protocols.columns.holding import check_size
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.knots import Axis, Knots, knot_search, wish_for
+from hushfit.protocols.rows.knots import Axis, Knots, own_knots, wish_for
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.encodings import (
     Encoding,
@@ -89,9 +89,7 @@ def _splines(
         raise collinearity(variables[0].label)
     wishes = tuple(wish_for(_with_set_df(variable, n), n, rules) for variable in variables)
     axis = Axis(variables[0].expression.label, spread, wishes)
-    sites = [axis.count(x)], [axis.count(x[:0])]
-    outcome, _ = knot_search.ideal(tape, sites, [axis], n, rules, True)
-    pairs = zip(variables, outcome.unwrap()[0], strict=True)
+    pairs = zip(variables, own_knots(x, axis, rules), strict=True)
     return {
         variable.label: _spline(knots, variable.is_natural, spread) for variable, knots in pairs
     }

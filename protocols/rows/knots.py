@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hushfit.actors import Party
 from hushfit.protocols.blocks.ring import WORD64, Words
@@ -161,22 +162,56 @@ async def _check_given(me: Party, counts: list[Words], axes: Sequence[Axis], rul
         raise rules.refusal("interval_rows", checks[thin.index(1)][0])
 
 
-async def _percentiles(
-    me: Party, counts: list[Words], axes: Sequence[Axis], n: int
-) -> list["_Layout"]:
+def own_knots(x: Numbers, axis: Axis, rules: Rules) -> list[Knots]:
+    """The same search, by a party that holds the whole column."""
+    counts = axis.count(x)
+
+    def thin(knots: Sequence[float], may_be_empty: ArrayLike) -> list[int]:
+        rows = axis.between(counts, knots)
+        return list(
+            np.flatnonzero((rows < rules.interval_rows) & ((rows > 0) | ~np.array(may_be_empty)))
+        )
+
+    for wish in axis.wishes:
+        if wish.given and thin(wish.given, False):
+            raise rules.refusal("interval_rows", wish.label)
+    if axis.given and thin(axis.given, True):
+        raise rules.refusal("interval_rows", axis.label)
+    halves = [counts[half : 2 * PLACES : 2] for half in (0, 1)]
+    places = [int(np.argmax(halves[half] >= rank)) for half, rank in _targets([axis], len(x))]
+    (layout,) = _layouts([axis], places)
+    while (
+        not layout.was_checked
+        and layout.points
+        and (bad := thin(layout.points, layout.may_be_empty()))
+    ):
+        layout.repair(bad, True, rules)
+    return layout.knots()
+
+
+def _targets(axes: Sequence[Axis], n: int) -> list[tuple[int, int]]:
     # Each axis has a row of counts at whole steps, and one at half steps, which rounds to nearest.
-    targets = [
+    return [
         (2 * index + half, rank)
         for index, axis in enumerate(axes)
         for wish in axis.wishes
         for half, ranks in ((1, wish.ranks), (0, (wish.tail, n - wish.tail + 1) * bool(wish.tail)))
         for rank in ranks
     ]
+
+
+async def _percentiles(
+    me: Party, counts: list[Words], axes: Sequence[Axis], n: int
+) -> list["_Layout"]:
     places: list[int] = []
-    if targets:
+    if targets := _targets(axes, n):
         rows = np.array([c[h : 2 * PLACES : 2] for c in counts for h in (0, 1)])
         question = Question(first_reaching, WORD64, len(targets), (*np.array(targets).T, n))
         places = await ask_judges(me, releases.PERCENTILES, rows, question)
+    return _layouts(axes, places)
+
+
+def _layouts(axes: Sequence[Axis], places: list[int]) -> list["_Layout"]:
     answers, layouts = iter(places), []
     for axis in axes:
         found = []
