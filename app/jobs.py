@@ -88,12 +88,13 @@ def simulate(
     network: str | None = None,
     record: str | PathLike[str] | None = None,
     encoding: str | None = None,
+    missing: Sequence[str] = (),
 ) -> Result:
     """Run every party in this process, each on its own table."""
-    inputs = {
-        name: job.prepare(name, open_table(sources[name], label=name, encoding=encoding))
-        for name in job.names
-    }
+    tables = (
+        open_table(sources[n], label=n, encoding=encoding, missing=missing) for n in job.names
+    )
+    inputs = {name: job.prepare(name, next(tables)) for name in job.names}
     with ExitStack() as stack:
         observers: list[Observer] = []
         if record is not None:

@@ -17,6 +17,7 @@ def command(
     rule: options.Rule = None,
     ledger: deploying.Ledger = None,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
 ) -> None:
     """Check a party's own table against a study, without any network.
 
@@ -28,6 +29,13 @@ def command(
     """
     rules = options.rules(rule)
     briefing = hushfit.check(
-        study, name, data, key=key, rules=rules, ledger=ledger, encoding=encoding
+        study,
+        name,
+        data,
+        key=key,
+        rules=rules,
+        ledger=ledger,
+        encoding=encoding,
+        missing=missing or (),
     )
     print(f"{briefing.summary()}\n\nThe table suits the study. Nothing was sent.")

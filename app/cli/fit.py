@@ -38,6 +38,7 @@ def command(
     seed: options.Seed = None,
     network: options.Network = None,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
 ) -> None:
     """Fit and check a regression or additive model on data that cannot be pooled.
 
@@ -49,7 +50,7 @@ def command(
           --party west=west.csv --model "wage ~ s(age) + education"
     """
     parties = options.party_files(party)
-    output = Output(json, report, predict, save, encoding)
+    output = Output(json, report, predict, save, encoding, missing or ())
     output.check([*parties.values(), record], model)
     result = hushfit.fit(
         model,
@@ -64,5 +65,6 @@ def command(
         network=network,
         record=record,
         encoding=encoding,
+        missing=missing or (),
     )
     output.show(result)

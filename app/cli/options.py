@@ -44,6 +44,10 @@ Network = Annotated[
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The text encoding of the tables, such as cp1250.")
 ]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="Another spelling of a missing value. Repeat for each."),
+]
 
 
 def assignments(option: str, items: list[str], form: str) -> dict[str, str]:

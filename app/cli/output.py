@@ -1,7 +1,7 @@
 """What a command does with its result: print it, and save, predict and report as asked."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +11,7 @@ from hushfit.cli.options import print_json
 
 if TYPE_CHECKING:
     from hushfit.report.display import Result
+    from hushfit.tables import Table
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Output:
     predict: Path | None = None
     save: Path | None = None
     encoding: str | None = None
+    missing: Sequence[str] = ()
 
     def check(self, others: Iterable[Path | None], models: Iterable[str] = ()) -> None:
         """A long run should not be lost to a mistyped path or a missing column.
@@ -40,11 +42,15 @@ class Output:
                 taken.append(target)
         if self.predict is not None:
             from hushfit.protocols.statistics.parser import parse
-            from hushfit.tables import open_table
 
-            new_rows = open_table(self.predict, encoding=self.encoding)
+            new_rows = self._open(self.predict)
             for needs in filter(None, (parse(model).predictor_needs() for model in models)):
                 new_rows.select(needs)
+
+    def _open(self, table: Path) -> "Table":
+        from hushfit.tables import open_table
+
+        return open_table(table, encoding=self.encoding, missing=self.missing)
 
     def check_for_study(self, study: Path, others: Iterable[Path | None]) -> None:
         from hushfit.deployment.study import load_study
@@ -76,7 +82,7 @@ class Output:
         try:
             if self.save is not None:
                 result.save(self.save)
-            items = result.as_json(self.predict, self.encoding)
+            items = result.as_json(self.predict and self._open(self.predict))
         except BadInput:
             Output(self.json).show(result)  # the fit may be hard to get again
             raise
@@ -87,4 +93,4 @@ class Output:
         print(result.summary())
         if self.predict is not None:
             print(f"\nPredictions from {result.model.formula}:")
-            print(prediction_table(result.predict(self.predict, encoding=self.encoding), 0.95))
+            print(prediction_table(result.predict(self._open(self.predict)), 0.95))

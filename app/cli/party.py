@@ -32,6 +32,7 @@ def command(
     report: options.Report = None,
     record: options.Record = None,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
     quiet: Annotated[bool, Option("--quiet", help="Print only the result, or an error.")] = False,
 ) -> None:
     """Run one party of a study for real, on its own table, over mutual TLS.
@@ -42,7 +43,7 @@ def command(
     Example:
       hushfit party study.toml --as north --key north.key --data patients.csv
     """
-    output = Output(json, report, predict, save, encoding)
+    output = Output(json, report, predict, save, encoding, missing or ())
     try:
         output.check_for_study(study, [key, data, ledger, record])
         result = hushfit.party(
@@ -57,6 +58,7 @@ def command(
             ledger=ledger,
             record=record,
             encoding=encoding,
+            missing=missing or (),
             quiet=quiet,
         )
     except KeyboardInterrupt:

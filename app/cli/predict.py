@@ -22,6 +22,7 @@ def command(
     level: Annotated[float, Option(metavar="P", help="The coverage of the intervals.")] = 0.95,
     json: options.Json = False,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
 ) -> None:
     """Predict from a saved model. Prints CSV with one line for each row of the table.
 
@@ -36,8 +37,13 @@ def command(
         if not 1 <= model <= len(result):
             raise BadInput(f"--model must be from 1 to {len(result)}, the number in {saved}")
         result = result[model - 1]
-    predictions = result.predict(
-        table, level=level, interval=cast(Any, interval), encoding=encoding
+    predictions = hushfit.predict(
+        result,
+        table,
+        level=level,
+        interval=cast(Any, interval),
+        encoding=encoding,
+        missing=missing or (),
     )
     if json:
         options.print_json({"model": result.model.formula} | predictions_as_json(predictions))

@@ -14,6 +14,7 @@ def command(
     seed: options.Seed = None,
     network: options.Network = None,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
 ) -> None:
     """Simulate a study here, with made-up tables for the other parties.
 
@@ -24,10 +25,16 @@ def command(
       hushfit rehearse study.toml --party lab=model.csv --party clinic=made-up.csv --network wan
     """
     tables = options.party_files(party)
-    output = Output(json, report, predict, save, encoding)
+    output = Output(json, report, predict, save, encoding, missing or ())
     output.check_for_study(study, [*tables.values(), record])
     output.show(
         hushfit.rehearse(
-            study, tables, seed=seed, network=network, record=record, encoding=encoding
+            study,
+            tables,
+            seed=seed,
+            network=network,
+            record=record,
+            encoding=encoding,
+            missing=missing or (),
         )
     )

@@ -28,6 +28,7 @@ def command(
     seed: options.Seed = None,
     network: options.Network = None,
     encoding: options.Encoding = None,
+    missing: options.Missing = None,
 ) -> None:
     """Check a model's predictions against observations that another party holds.
 
@@ -55,5 +56,6 @@ def command(
         network=network,
         record=record,
         encoding=encoding,
+        missing=missing or (),
     )
     output.show(result)

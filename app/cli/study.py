@@ -37,6 +37,7 @@ def command(
         str | None, Option(metavar="rows|COL", help="The order in which to check the residuals.")
     ] = None,
     rule: options.Rule = None,
+    missing: options.Missing = None,
 ) -> None:
     """Write a commented study file, for every party to hold.
 
@@ -61,6 +62,7 @@ def command(
         parties,
         task="score" if is_score else "fit",
         rules=options.rules(rule),
+        missing=missing or None,
         predicted=predicted,
         observed=observed,
         split=split,

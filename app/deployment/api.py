@@ -3,7 +3,7 @@
 import math
 import sys
 import threading
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -50,6 +50,7 @@ class Options(TypedDict, total=False):
     report: ReportPath  # an HTML file to write
     record: PathName | None
     encoding: str | None
+    missing: Sequence[str]  # spellings of a missing value, beside those of the study
     quiet: bool  # print no briefing, news or progress on standard error
 
 
@@ -58,8 +59,8 @@ def party(
 ) -> Result:
     """Run the party `name` of a study on its own `data`, with the others over TLS.
 
-    Options: `listen`, `wait`, `timeout`, `rules`, `ledger`, `report`, `record`, `encoding` and
-    `quiet`.
+    Options: `listen`, `wait`, `timeout`, `rules`, `ledger`, `report`, `record`, `encoding`,
+    `missing` and `quiet`.
 
     >>> hushfit.party("study.toml", "north", "north.key", "patients.csv")
     """
@@ -113,12 +114,13 @@ def check(
     rules: Mapping[str, object] | None = None,
     ledger: PathName | None = None,
     encoding: str | None = None,
+    missing: Sequence[str] = (),
 ) -> Briefing:
     """Check a party's own table against a study, with no network, and say what a run would do.
 
     With `key`, it also checks that key and every party's certificate.
     """
-    own = load_study(study).with_rules(rules or {})
+    own = load_study(study).with_rules(rules or {}).with_missing(missing)
     own.check_member(name)
     peers = {} if key is None else own.peers()
     if key is not None:
@@ -143,16 +145,23 @@ def rehearse(
     network: str | None = None,
     record: PathName | None = None,
     encoding: str | None = None,
+    missing: Sequence[str] = (),
 ) -> Result:
     """Simulate a study on a table for each party. It needs no keys, and touches no ledger."""
     check_report(report)
-    loaded = load_study(study)
+    loaded = load_study(study).with_missing(missing)
     for name in parties:
         loaded.check_member(name)
-    if missing := [name for name in loaded.names if name not in parties]:
-        raise BadInput(f"a rehearsal needs a table for every party, and {missing[0]} has none")
+    if absent := [name for name in loaded.names if name not in parties]:
+        raise BadInput(f"a rehearsal needs a table for every party, and {absent[0]} has none")
     result: Result = simulate(
-        loaded.job(), parties, seed=seed, network=network, record=record, encoding=encoding
+        loaded.job(),
+        parties,
+        seed=seed,
+        network=network,
+        record=record,
+        encoding=encoding,
+        missing=loaded.missing,
     )
     return with_report(result, report)
 
@@ -168,7 +177,7 @@ def _plan(
     check_report(options.get("report"))
     study = load_study(path)
     study.check_member(name)
-    own = study.with_rules(options.get("rules") or {})
+    own = study.with_rules(options.get("rules") or {}).with_missing(options.get("missing", ()))
     job, peers = own.job(), study.peers()
     terms, me = study.terms(peers), peers.pop(name)
     listen = Address.parse(text) if (text := options.get("listen")) else me.address

@@ -76,7 +76,7 @@ def prepare(
     study: Study, job: Job[Any, Any, Any], name: str, data: Source, encoding: str | None
 ) -> Prepared:
     """Read and check this party's table. Nothing here touches the network."""
-    table = open_table(data, label=name, encoding=encoding)
+    table = open_table(data, label=name, encoding=encoding, missing=study.missing)
     private, columns = job.prepare(name, table), job.columns(name, table)
     settings = study.settings
     if isinstance(settings, FitSettings) and settings.split == "rows":

@@ -4,7 +4,7 @@ import difflib
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -20,6 +20,7 @@ from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import Job, check_name
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.scoring.settings import ScoreSettings
+from hushfit.tables.missing import spellings_of
 from hushfit.tables.source import printable, quoted
 
 VERSION = 1  # of the file's format. A file without the key has version 1
@@ -42,6 +43,7 @@ class Study:
     settings: ScoreSettings | FitSettings
     members: Mapping[str, Member]
     difference_rows: int = ledger.DIFFERENCE_ROWS
+    missing: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -67,7 +69,10 @@ class Study:
                 raise BadInput(f"a {self.task} has no rule {quoted(name)}; it has {known}")
         if isinstance(settings, FitSettings):
             settings = msgspec.structs.replace(settings, rules=settings.rules.changed(others))
-        return Study(self.path, self.task, settings, self.members, least)
+        return Study(self.path, self.task, settings, self.members, least, self.missing)
+
+    def with_missing(self, more: Sequence[str]) -> "Study":
+        return replace(self, missing=(*self.missing, *spellings_of(more)))
 
     def job(self) -> Job[Any, Any, Any]:
         if isinstance(self.settings, ScoreSettings):
@@ -105,6 +110,7 @@ class Study:
             "task": self.task,
             "parties": ", ".join(self.names),
             **settings,
+            "missing": sorted(self.missing) or None,
             **{f"rules.{name}": value for name, value in self.rules.items()},
             **{f"parties.{n}.certificate": p.certificate.fingerprint for n, p in peers.items()},
         }
@@ -144,6 +150,7 @@ def parse_study(document: Mapping[str, Any], path: Path) -> Study:
     task = _choice("task", keys.pop("task", None), list(TASKS))
     members = _members(keys.pop("parties", {}))
     rules = _typed(keys.pop("rules", {}), dict[str, Any], "rules")
+    missing = keys.pop("missing", ())
     for key in keys:
         _check_known(key, task)
     for key, kind in get_type_hints(TASKS[task]).items():
@@ -154,7 +161,7 @@ def parse_study(document: Mapping[str, Any], path: Path) -> Study:
     if isinstance(order := keys.get("order_by"), str) and order.strip().casefold() == "rows":
         keys["order_by"] = "rows"
     settings = _typed(keys, TASKS[task], f"a setting of the {task}")
-    return Study(path, task, settings, members).with_rules(rules)
+    return Study(path, task, settings, members).with_rules(rules).with_missing(missing)
 
 
 def _choice(key: str, value: object, choices: Sequence[str]) -> str:
@@ -166,7 +173,7 @@ def _choice(key: str, value: object, choices: Sequence[str]) -> str:
 
 def _members(tables: object) -> dict[str, Member]:
     entries = _typed(tables, dict[str, Any], "parties")
-    settings = {"task", *ScoreSettings.__struct_fields__, *FitSettings.__struct_fields__}
+    settings = {"task", "missing", *ScoreSettings.__struct_fields__, *FitSettings.__struct_fields__}
     for name, entry in entries.items():
         check_name(name)
         if isinstance(entry, dict) and (strays := settings & entry.keys()):
@@ -196,7 +203,7 @@ def _check_known(key: str, task: str) -> None:
     if key in (*Rules.__struct_fields__, ledger.RULE):
         raise BadInput(f"{key} belongs in the [rules] table")
     if key not in known:
-        close = difflib.get_close_matches(key, [*known, "parties"], n=1)
+        close = difflib.get_close_matches(key, [*known, "parties", "missing"], n=1)
         hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}"
         raise BadInput(f"a {task} has no setting {quoted(key)}. {hint}")
 

@@ -27,6 +27,7 @@ _NOTES = {
     "smoothing": 'How s() chooses its smoothness in a row split: "reml" or "gcv".',
     "id": "Match two tables' rows privately on this column, and not by position.",
     "order_by": 'The order in which to check the residuals: a column, or "rows".',
+    "missing": "Other spellings of a missing value. A party can add its own, with --missing.",
     "engine": '"fast", or "paillier" for the protocol of the paper, which is slow.',
     "key_bits": "The size of the Paillier key.",
     "pairs": 'Which pairs the paillier engine tests: "band" or "all".',
@@ -38,7 +39,7 @@ _NOTES = {
     "leverage": "The highest leverage of any row.",
     ledger.RULE: "The fewest rows by which a party's rows may differ from an earlier run's.",
 }
-_EXAMPLES = {"id": "id", "order_by": "rows"}
+_EXAMPLES = {"missing": ["n/a", "-99"], "id": "id", "order_by": "rows"}
 
 
 def study(
@@ -80,7 +81,7 @@ def _text(study: Study, chosen: set[str]) -> str:
     parts = [
         _comment(_INTRODUCTION),
         f"version = {VERSION}\ntask = {_toml(study.task)}",
-        *entries(settings),
+        *entries({**settings, "missing": study.missing or None}),
         _comment("Disclosure thresholds. A party can also change its own, with --rule.")
         + "\n[rules]",
         *entries(study.rules),

@@ -13,7 +13,7 @@ from hushfit.protocols.statistics.families import FamilyName
 from hushfit.protocols.statistics.model import Interval, Predictions
 from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.report.display import ReportPath, check_report, with_report
-from hushfit.tables import Source
+from hushfit.tables import Source, open_table
 
 
 def fit(
@@ -31,6 +31,7 @@ def fit(
     network: str | None = None,
     record: str | PathLike[str] | None = None,
     encoding: str | None = None,
+    missing: Sequence[str] = (),
 ) -> FitResult:
     """Fit one formula or several privately, simulating every party in this process.
 
@@ -53,7 +54,9 @@ def fit(
     )
     job = job_for(list(parties), settings)
     check_report(report)
-    result = simulate(job, parties, seed=seed, network=network, record=record, encoding=encoding)
+    result = simulate(
+        job, parties, seed=seed, network=network, record=record, encoding=encoding, missing=missing
+    )
     return with_report(result, report)
 
 
@@ -74,7 +77,9 @@ def predict(
     level: float = 0.95,
     interval: Interval = "confidence",
     encoding: str | None = None,
+    missing: Sequence[str] = (),
 ) -> Predictions:
     """Predict each row of a table from a fit, or from the file that it was saved to."""
     result = model if isinstance(model, FitResult) else load(model)
-    return result.predict(table, level=level, interval=interval, encoding=encoding)
+    opened = open_table(table, encoding=encoding, missing=missing)
+    return result.predict(opened, level=level, interval=interval)

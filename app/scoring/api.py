@@ -1,6 +1,6 @@
 """`hushfit.score`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 
 from numpy.typing import ArrayLike
@@ -29,6 +29,7 @@ def score(
     network: str | None = None,
     record: str | PathLike[str] | None = None,
     encoding: str | None = None,
+    missing: Sequence[str] = (),
 ) -> Score:
     """Score a model's residuals privately, simulating both parties in this process.
 
@@ -55,5 +56,7 @@ def score(
     )
     job = Scoring(list(parties), settings)
     check_report(report)
-    result = simulate(job, parties, seed=seed, network=network, record=record, encoding=encoding)
+    result = simulate(
+        job, parties, seed=seed, network=network, record=record, encoding=encoding, missing=missing
+    )
     return with_report(result, report)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.statistics.table import Column, Numbers, Text
-from hushfit.tables.numerals import MISSING, NUMBER, OTHER, SPACERS
+from hushfit.tables.missing import MARKERS, Missing
+from hushfit.tables.numerals import NUMBER, OTHER, SPACERS
 from hushfit.tables.source import Cells, Kind, Mark, quoted
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class ColumnReader:
 
     kind: Kind
     assume_mark: Callable[[str], Mark | None]
+    missing: Missing
     mark: Mark | None = None
 
     def __post_init__(self) -> None:
@@ -39,6 +41,10 @@ class ColumnReader:
             self.kind = "text"
 
     def read(self, cells: Cells) -> Column:
+        column = self._read(cells)
+        return column if isinstance(column, Text) else self.missing.without_codes(column)
+
+    def _read(self, cells: Cells) -> Column:
         if isinstance(cells, np.ndarray):
             return self._read_array(cells)
         import polars as pl
@@ -71,7 +77,7 @@ class ColumnReader:
         if self.kind == "number" and (plain := self._parse_plain(cells)) is not None:
             return plain
         cells = cells.str.strip_chars()
-        cells = cells.set(cells.is_in(MISSING), None)
+        cells = cells.set(cells.is_in([*MARKERS, *self.missing.words]), None)
         if self.kind == "either" and cells.count():
             self.kind = "number" if _mostly_numbers(cells) else "text"
         if self.kind != "text":

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from hushfit.actors.errors import BadInput
 from hushfit.tables.header import Row, find_headers, used
-from hushfit.tables.numerals import MISSING, is_number, proven_marks
+from hushfit.tables.missing import MARKERS
+from hushfit.tables.numerals import is_number, proven_marks
 from hushfit.tables.source import Mark
 
 SEPARATORS = "\t;|, "
@@ -134,7 +135,7 @@ def _regularity(lines: Sequence[str], separator: str) -> tuple[float, int]:
 def _one_column_of_numbers(lines: Sequence[str], separator: str) -> bool:
     """Whether the commas or spaces belong to numbers, as in 130,25 under a single name."""
     cells = [line.strip() for line in lines if line.strip()]
-    numbers = [i for i, cell in enumerate(cells) if cell in MISSING or is_number(cell)]
+    numbers = [i for i, cell in enumerate(cells) if cell in MARKERS or is_number(cell)]
     return (
         2 * len(numbers) >= len(cells) > 0 < numbers[0] and separator not in cells[numbers[0] - 1]
     )

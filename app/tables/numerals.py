@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from hushfit.tables.source import Mark
 
-MISSING = ("", "NA")
 OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 SPACERS = " '’\u00a0\u202f"
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,8 @@ from hushfit.wording import plain
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from hushfit.tables.table import Table
 
 
 class Frame(Protocol):
@@ -20,7 +22,7 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | Frame | Mapping[str, Any] | NDArray[Any]
+Source: TypeAlias = Union[str, os.PathLike[str], Frame, Mapping[str, Any], NDArray[Any], "Table"]
 Kind: TypeAlias = Literal["number", "text", "either", "id"]
 """How to read a column. "text" is a factor, whose spellings are merged. "id" stays as written."""
 Mark: TypeAlias = Literal[".", ","]

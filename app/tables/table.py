@@ -26,33 +26,48 @@ from hushfit.tables.columns import ColumnReader
 from hushfit.tables.files import open_file
 from hushfit.tables.frames import library_of, open_object
 from hushfit.tables.ids import id_like, tells_rows_apart
+from hushfit.tables.missing import Missing
 from hushfit.tables.source import Chunk, Grid, Kind, Source, printable, quoted
 
 
-def open_table(source: Source, *, label: str | None = None, encoding: str | None = None) -> "Table":
-    """Open a file, a frame or named arrays. `label` says in messages whose table it is."""
+def open_table(
+    source: Source,
+    *,
+    label: str | None = None,
+    encoding: str | None = None,
+    missing: Sequence[str] = (),
+) -> "Table":
+    """Open a file, a frame or named arrays. A table that is already open stays as it is.
+
+    `label` says in messages whose table it is. `missing` are more spellings of a missing value.
+    """
+    if isinstance(source, Table):
+        return source
+    absent = Missing(missing)
     if isinstance(source, str | os.PathLike):
         path = printable(os.fspath(source), 120)
         label = f"{printable(label)} ({path})" if label else path
         with blaming(label):
-            return Table(label, open_file(Path(source), encoding))
+            return Table(label, open_file(Path(source), encoding), absent)
     label = printable(label or "the table")
     frame: Any = source
     with blaming(label):
         if library_of(frame).startswith("dask") and hasattr(frame, "columns"):
-            return Table(label, [open_object(dict.fromkeys(frame.columns, ()))], cluster=frame)
-        return Table(label, [open_object(frame)])
+            return Table(label, [open_object(dict.fromkeys(frame.columns, ()))], absent, frame)
+        return Table(label, [open_object(frame)], absent)
 
 
 class Table:
     """Named columns, not yet read. Names match whatever their case and surrounding spaces."""
 
-    def __init__(self, label: str, grids: Sequence[Grid], cluster: Any = None) -> None:
+    def __init__(
+        self, label: str, grids: Sequence[Grid], missing: Missing, cluster: Any = None
+    ) -> None:
         self.label = label
         self.empty_rows: tuple[int, ...] = ()
         """After a read: for each skipped row of empty cells, how many rows came before it."""
         self._gaps: list[int] = []
-        self._grids, self._cluster = grids, cluster
+        self._grids, self._missing, self._cluster = grids, missing, cluster
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -111,7 +126,10 @@ class Table:
             raise BadInput(f"{self.label}: none of its columns is used")
         grid = max(self._grids, key=lambda g: sum(self._find(g, n) is not None for n in columns))
         positions = [self._position(grid, name) for name in columns]
-        readers = {name: ColumnReader(kind, grid.assume_mark) for name, kind in columns.items()}
+        readers = {
+            name: ColumnReader(kind, grid.assume_mark, self._missing)
+            for name, kind in columns.items()
+        }
         return grid, Selection(self.label, positions, readers)
 
     def _batches(self, grid: Grid, selection: Selection) -> Iterator[Batch]:
