@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hushfit.fitting.result import FitResult as FitResult
     from hushfit.fitting.result import load as load
     from hushfit.inspection.api import inspect as inspect
-    from hushfit.report.circles import plot_residual_graph as plot_residual_graph
+    from hushfit.render.circles import plot_residual_graph as plot_residual_graph
     from hushfit.scoring.api import score as score
     from hushfit.scoring.result import Score as Score
 
@@ -39,7 +39,7 @@ _HOMES = {
     "fit": "fitting.api",
     "inspect": "inspection.api",
     "load": "fitting.result",
-    "plot_residual_graph": "report.circles",
+    "plot_residual_graph": "render.circles",
     "predict": "fitting.api",
     "Score": "scoring.result",
     "score": "scoring.api",

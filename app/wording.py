@@ -1,5 +1,6 @@
 """Sizes, times, lists and users' own text, as people should see them."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from hushfit.actors.cost import Cost
@@ -9,7 +10,13 @@ def plain(text: str) -> str:
     """Control characters are spelled out, so that none can move the cursor or reverse a line."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "".join(c if _is_harmless(c) else ascii(c)[1:-1] for c in text)
+
+
+def _is_harmless(character: str) -> bool:
+    """Spaces of every width are ordinary text, and so are the joiners that Persian words need."""
+    is_joiner = character in "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+    return character.isprintable() or is_joiner or unicodedata.category(character) == "Zs"
 
 
 def size(count: float) -> str:

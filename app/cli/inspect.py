@@ -9,7 +9,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.cli import options
 
 if TYPE_CHECKING:
-    from hushfit.inspection.api import Filters
+    from hushfit.inspection.recorded import Filters
 
 
 def command(

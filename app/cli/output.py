@@ -1,7 +1,7 @@
 """What a command does with its result: print it, and save, predict and report as asked."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.cli.options import print_json
 
 if TYPE_CHECKING:
-    from hushfit.report.display import Result
+    from hushfit.render.displayed import Displayed
     from hushfit.tables import Table
 
 
@@ -29,7 +29,7 @@ class Output:
         `others` are the other files and folders that the run reads or writes.
         """
         from hushfit.files import check_writable
-        from hushfit.html import check_page_path
+        from hushfit.render.pages import check_page_path
 
         taken = [path.expanduser().resolve() for path in (*others, self.predict) if path]
         for option, path, check in (
@@ -62,7 +62,7 @@ class Output:
         pins = [loaded.path.parent / member.certificate for member in loaded.members.values()]
         self.check([study, *pins, *others], models)
 
-    def show(self, result: "Result") -> None:
+    def show(self, result: "Displayed") -> None:
         """Neither the printed result nor the report is lost if the other fails."""
         try:
             self._print(result)
@@ -71,14 +71,14 @@ class Output:
             if self.report is not None:
                 print(f"Wrote the report to {result.report(self.report)}", file=sys.stderr)
 
-    def _print(self, result: "Result") -> None:
-        from hushfit.scoring.result import Score
+    def _print(self, result: "Displayed") -> None:
+        from hushfit.fitting.result import FitResult
+        from hushfit.render.text import table_text
+        from hushfit.results.predictions import prediction_table
 
-        if isinstance(result, Score):
-            print_json(result.to_dict()) if self.json else print(result.summary())
+        if not isinstance(result, FitResult) or not (self.save or self.predict):
+            self._print_either(result.as_json() if self.json else result.summary())
             return
-        from hushfit.fitting.summary import prediction_table
-
         try:
             if self.save is not None:
                 result.save(self.save)
@@ -86,11 +86,14 @@ class Output:
         except BadInput:
             Output(self.json).show(result)  # the fit may be hard to get again
             raise
-        if self.json:
-            for item in items:
+        self._print_either(items if self.json else result.summary())
+        if self.predict is not None and not self.json:
+            predictions = result.predict(self._open(self.predict))
+            print(f"\n{table_text(prediction_table(result.model, predictions))}")
+
+    def _print_either(self, content: str | Sequence[Mapping[str, object]]) -> None:
+        if isinstance(content, str):
+            print(content)
+        else:
+            for item in content:
                 print_json(item)
-            return
-        print(result.summary())
-        if self.predict is not None:
-            print(f"\nPredictions from {result.model.formula}:")
-            print(prediction_table(result.predict(self._open(self.predict)), 0.95))

@@ -30,7 +30,7 @@ def command(
     Example:
       hushfit predict wage.json new-staff.csv > predicted.csv
     """
-    from hushfit.fitting.result import predictions_as_json
+    from hushfit.results.predictions import predictions_as_json
 
     result = hushfit.load(saved)
     if model is not None:

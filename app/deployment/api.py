@@ -28,7 +28,7 @@ from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.study import Study, load_study
 from hushfit.jobs import Job, simulate
 from hushfit.progress import progress_bar
-from hushfit.report.display import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath, check_report, with_report
 from hushfit.tables import Source
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from hushfit.protocols.statistics.expressions import Apply, Name, evaluate
 from hushfit.protocols.statistics.table import Batch, Text
 from hushfit.sim.network import NETWORKS
 from hushfit.tables import Source, open_table
-from hushfit.tables.source import printable, quoted
+from hushfit.tables.source import quoted
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,7 +90,7 @@ def prepare(
     briefing = Briefing(
         name=name,
         peers=tuple(peer for peer in study.names if peer != name),
-        task=_task(study),
+        task=study.in_words(),
         columns=(*columns, *filter(None, [settings.id])),
         rows=census.complete.rows,
         disclosure=job.disclosure(name),
@@ -109,14 +109,3 @@ def _check_values(settings: FitSettings, whole: Batch) -> None:
         y = formula.response
         if not (isinstance(y, Name) and isinstance(batch[y.label], Text)):
             check_response(y.label, evaluate(y, batch), settings.family)
-
-
-def _task(study: Study) -> str:
-    settings, names = study.settings, study.names
-    if isinstance(settings, FitSettings):
-        models = "; ".join(printable(model, 500) for model in settings.models)
-        return f"a {settings.family} fit over split {settings.split}, of {models}"
-    return (
-        f"a score of {names[0]}'s {quoted(settings.predicted)} "
-        f"against {names[1]}'s {quoted(settings.observed)}"
-    )

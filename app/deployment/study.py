@@ -16,17 +16,15 @@ from hushfit.actors.net.identity import Certificate
 from hushfit.actors.net.rendezvous import Address, Peer
 from hushfit.deployment import ledger
 from hushfit.deployment.files import PathName
-from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import Job, check_name
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.scoring.settings import ScoreSettings
 from hushfit.tables.missing import spellings_of
 from hushfit.tables.source import printable, quoted
+from hushfit.tasks import TASKS
 
 VERSION = 1  # of the file's format. A file without the key has version 1
 PROTOCOL_VERSION = 1  # raise it with any change to what parties send each other
 LARGEST_FILE = 1 << 18
-TASKS: dict[str, type[ScoreSettings | FitSettings]] = {"score": ScoreSettings, "fit": FitSettings}
 OWN_CHOICES = "json report record predict save encoding listen timeout wait ledger key data"
 ONLY_SIMULATED = "seed network"
 
@@ -40,7 +38,7 @@ class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Study:
     path: Path
     task: str
-    settings: ScoreSettings | FitSettings
+    settings: Any  # the task's own
     members: Mapping[str, Member]
     difference_rows: int = ledger.DIFFERENCE_ROWS
     missing: tuple[str, ...] = ()
@@ -52,11 +50,11 @@ class Study:
     @property
     def pairs_rows(self) -> bool:
         """Whether the rows used depend on another party's table."""
-        return isinstance(self.settings, ScoreSettings) or self.settings.split == "columns"
+        return TASKS[self.task].pairs_rows(self.settings)
 
     @property
     def rules(self) -> dict[str, float]:
-        shared = self.settings.rules if isinstance(self.settings, FitSettings) else None
+        shared = getattr(self.settings, "rules", None)
         thresholds = msgspec.structs.asdict(shared) if shared else {}
         return {**thresholds, ledger.RULE: self.difference_rows}
 
@@ -67,7 +65,7 @@ class Study:
             if name not in self.rules:
                 known = ", ".join(self.rules)
                 raise BadInput(f"a {self.task} has no rule {quoted(name)}; it has {known}")
-        if isinstance(settings, FitSettings):
+        if others:
             settings = msgspec.structs.replace(settings, rules=settings.rules.changed(others))
         return Study(self.path, self.task, settings, self.members, least, self.missing)
 
@@ -75,13 +73,10 @@ class Study:
         return replace(self, missing=(*self.missing, *spellings_of(more)))
 
     def job(self) -> Job[Any, Any, Any]:
-        if isinstance(self.settings, ScoreSettings):
-            from hushfit.scoring.job import Scoring
+        return TASKS[self.task].job(self.names, self.settings)
 
-            return Scoring(self.names, self.settings)
-        from hushfit.fitting.api import job_for
-
-        return job_for(self.names, self.settings)
+    def in_words(self) -> str:
+        return TASKS[self.task].in_words(self.names, self.settings)
 
     def check_member(self, name: str) -> None:
         if name not in self.members:
@@ -153,14 +148,14 @@ def parse_study(document: Mapping[str, Any], path: Path) -> Study:
     missing = keys.pop("missing", ())
     for key in keys:
         _check_known(key, task)
-    for key, kind in get_type_hints(TASKS[task]).items():
+    for key, kind in get_type_hints(TASKS[task].settings).items():
         if key in keys and get_origin(kind) is Literal:
             keys[key] = _choice(key, keys[key], get_args(kind))
     if isinstance(keys.get("models"), str):
         keys["models"] = [keys["models"]]
     if isinstance(order := keys.get("order_by"), str) and order.strip().casefold() == "rows":
         keys["order_by"] = "rows"
-    settings = _typed(keys, TASKS[task], f"a setting of the {task}")
+    settings = _typed(keys, TASKS[task].settings, f"a setting of the {task}")
     return Study(path, task, settings, members).with_rules(rules).with_missing(missing)
 
 
@@ -173,7 +168,7 @@ def _choice(key: str, value: object, choices: Sequence[str]) -> str:
 
 def _members(tables: object) -> dict[str, Member]:
     entries = _typed(tables, dict[str, Any], "parties")
-    settings = {"task", "missing", *ScoreSettings.__struct_fields__, *FitSettings.__struct_fields__}
+    settings = {"task", "missing"}.union(*(t.settings.__struct_fields__ for t in TASKS.values()))
     for name, entry in entries.items():
         check_name(name)
         if isinstance(entry, dict) and (strays := settings & entry.keys()):
@@ -195,7 +190,7 @@ def _members(tables: object) -> dict[str, Member]:
 
 
 def _check_known(key: str, task: str) -> None:
-    known: Sequence[str] = TASKS[task].__struct_fields__
+    known: Sequence[str] = TASKS[task].settings.__struct_fields__
     if key in OWN_CHOICES.split():
         raise BadInput(f"{key} is each party's own choice: give --{key} to `hushfit party`")
     if key in ONLY_SIMULATED.split():

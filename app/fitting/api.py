@@ -12,7 +12,7 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.families import FamilyName
 from hushfit.protocols.statistics.model import Interval, Predictions
 from hushfit.protocols.statistics.solve import Smoothing
-from hushfit.report.display import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath, check_report, with_report
 from hushfit.tables import Source, open_table
 
 

@@ -1,21 +1,17 @@
 """A run as plain data, for JSON and for the explorer. It holds values only if asked to."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from hushfit.inspection import text
 from hushfit.inspection.comparison import QUOTE_NO_DATA
 from hushfit.inspection.messages import Message
-from hushfit.inspection.opened import MOST_LISTED, Eyes
+from hushfit.inspection.opened import MOST_LISTED, ViewReader
+from hushfit.inspection.recorded import RecordedRun
 from hushfit.sim.recording.reader import Recording
 from hushfit.sim.recording.values import Value
-
-if TYPE_CHECKING:
-    from hushfit.inspection.api import Inspection
 
 FORMAT = "hushfit-transcript"
 VERSION = 1
@@ -25,7 +21,7 @@ PLAINTEXTS = 2  # of each message, since decrypting is slow
 Json = dict[str, Any]
 
 
-def as_dict(inspection: Inspection, secrets: bool, **filters: Any) -> Json:
+def as_dict(inspection: RecordedRun, secrets: bool, **filters: Any) -> Json:
     messages = inspection.messages(**filters)
     items: dict[int, Json] = {m.number: _message(m, secrets) | {"simulated": {}} for m in messages}
     extra, views = [], {}
@@ -36,7 +32,7 @@ def as_dict(inspection: Inspection, secrets: bool, **filters: Any) -> Json:
             "alike": comparison.alike,
             "differences": len(comparison.differences),
         }
-        real_eyes, fake_eyes = inspection.eyes(name), inspection.eyes(name, simulated=True)
+        real_reader, fake_reader = inspection.reader(name), inspection.reader(name, simulated=True)
         for pair in comparison.pairs:
             reads = secrets and pair.message.receiver == name
             twin: Json = {"verdict": pair.verdict}
@@ -45,14 +41,14 @@ def as_dict(inspection: Inspection, secrets: bool, **filters: Any) -> Json:
                 if secrets or pair.verdict != "alike":
                     twin["fields"] = _fields(fake, secrets)
                 if reads:
-                    twin["fields"] += _plaintexts(fake_eyes, fake)
+                    twin["fields"] += _plaintexts(fake_reader, fake)
             if pair.real is None:
                 lone = {"number": None, "simulated": {name: twin}}
                 extra.append(_message(pair.message, False) | lone)
             else:
                 items[pair.real.number]["simulated"][name] = twin
                 if reads:
-                    items[pair.real.number]["fields"] += _plaintexts(real_eyes, pair.real)
+                    items[pair.real.number]["fields"] += _plaintexts(real_reader, pair.real)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -121,8 +117,8 @@ def _fields(message: Message, secrets: bool) -> list[Json]:
     return _values(values, secrets, with_bytes=True)
 
 
-def _plaintexts(eyes: Eyes, message: Message) -> list[Json]:
-    return _values(eyes.plaintexts(message, PLAINTEXTS), True)
+def _plaintexts(reader: ViewReader, message: Message) -> list[Json]:
+    return _values(reader.plaintexts(message, PLAINTEXTS), True)
 
 
 def _values(values: list[Value], secrets: bool, with_bytes: bool = False) -> list[Json]:

@@ -36,7 +36,7 @@ class Openings(list[Opened]):
     __repr__ = __str__
 
 
-class Eyes:
+class ViewReader:
     """Reads one view as its party would."""
 
     def __init__(self, recording: Recording, simulated: bool) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hushfit.actors.errors import BadInput
 from hushfit.jobs import simulate
-from hushfit.report.display import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath, check_report, with_report
 from hushfit.scoring.job import Scoring
 from hushfit.scoring.result import Score
 from hushfit.scoring.settings import ScoreSettings

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
@@ -11,8 +11,6 @@ from hushfit.wording import plain
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from hushfit.tables.table import Table
 
 
 class Frame(Protocol):
@@ -22,7 +20,13 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-Source: TypeAlias = Union[str, os.PathLike[str], Frame, Mapping[str, Any], NDArray[Any], "Table"]
+class Opened(Protocol):
+    """A table that is open already."""
+
+    def select(self, kinds: Any, /) -> Any: ...
+
+
+Source: TypeAlias = str | os.PathLike[str] | Frame | Mapping[str, Any] | NDArray[Any] | Opened
 Kind: TypeAlias = Literal["number", "text", "either", "id"]
 """How to read a column. "text" is a factor, whose spellings are merged. "id" stays as written."""
 Mark: TypeAlias = Literal[".", ","]

@@ -53,7 +53,7 @@ class Diagnostics(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def structure(self) -> int | None:
-        """N - N', by which models are ranked: the edges that the order of the rows accounts for."""
+        """N - N': the edges that the order of the rows accounts for."""
         if self.edges is None or self.shuffled_edges is None:
             return None
         return self.edges - self.shuffled_edges

@@ -1,7 +1,6 @@
 """A fitted model. It holds declared outputs only, and does not care how the data were split."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -16,7 +15,6 @@ from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.encodings import Factor, Spline
 from hushfit.protocols.statistics.families import FAMILIES, FamilyName
 from hushfit.protocols.statistics.formula import Need, merge_needs
-from hushfit.protocols.statistics.residual_graph import LEVEL
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 if TYPE_CHECKING:
@@ -233,19 +231,3 @@ def term_tests(
             p_value = special.fdtrc(rank, residual_df, statistic)
         tests.append(TermTest(block.label, edf, rank, statistic, float(p_value)))
     return tuple(tests)
-
-
-def ranked(models: Sequence[Model]) -> list[Model]:
-    """Best first, by N - N', the structure left in the residuals.
-
-    N' is random, so a difference within chance counts as none, and AIC decides among such models.
-    """
-    comparable = len({model.design.parsed.response for model in models}) == 1
-
-    def faults(model: Model) -> tuple[int, float]:
-        checks = model.diagnostics
-        structure = checks.structure or 0
-        is_real = checks.structure_p_value is not None and checks.structure_p_value < LEVEL
-        return max(structure, 0) * is_real, model.aic if comparable else structure
-
-    return sorted(models, key=faults)

@@ -18,7 +18,7 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.encodings import Factor, Numeric, Spline
 from hushfit.protocols.statistics.parser import parse
-from hushfit.report.effects import effects
+from hushfit.results.effects import effects
 from hushfit.sim import run
 from hushfit.sim.worlds import HybridWorld
 from hushfit.tables import open_table

@@ -34,11 +34,21 @@ def assert_holds(now, then, where=""):
         assert now == then, where
 
 
+def unranked(figures):
+    """Ranks and findings are not stored: each release draws them from the figures."""
+    rows = {
+        row["model"]: {key: row[key] for key in row.keys() - {"rank", "finding"}}
+        for row in figures["comparison"]
+    }
+    return figures | {"comparison": rows}
+
+
 @pytest.mark.parametrize("name", FIGURES["models"])
 def test_a_saved_model_gives_the_same_figures_and_keeps_them_when_saved_again(name, tmp_path):
     hushfit.load(STORED / name).save(tmp_path / name)
     for path in STORED / name, tmp_path / name:
-        assert_holds(model_figures(path, STORED / "new.csv"), FIGURES["models"][name])
+        now = model_figures(path, STORED / "new.csv")
+        assert_holds(unranked(now), unranked(FIGURES["models"][name]))
 
 
 @pytest.mark.parametrize("name", FIGURES["models"])

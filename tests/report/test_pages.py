@@ -33,11 +33,11 @@ def test_a_score(visit, tmp_path):  # noqa: F811
     path = tmp_path / "score.html"
     score = hushfit.score(PEOPLE["x"] / 100, PEOPLE["y"], network="wan", report=path)
     page = visit(path)
-    assert "probably misses a pattern" in page.inner_text("#verdict")
-    assert f"{score.edges} edges among 360 rows" in page.inner_text("#verdict")
-    assert "bob learned only the number of edges" in page.inner_text("#learned")
-    assert "This was a simulation" in page.inner_text("#learned")
-    assert f"Rounds\n{score.cost.rounds}\nOn the modelled wan" in page.inner_text("#cost")
+    assert "probably misses a pattern" in page.inner_text(".verdict")
+    assert f"{score.edges} edges among 360 rows" in page.inner_text(".verdict")
+    assert "bob learned only the number of edges" in page.inner_text(".learned")
+    assert "This was a simulation" in page.inner_text(".learned")
+    assert f"Rounds\n{score.cost.rounds}\nOn the modelled wan" in page.inner_text(".cost")
     assert f"this model: {score.connectedness:.3f}" in plotted_text(read(path))
     check_layout(page, 1)
 
@@ -46,13 +46,13 @@ def test_several_models_come_best_first(visit, tmp_path):  # noqa: F811
     fit = row_fit("y ~ x", "y ~ s(x) * sex + z")
     path = fit.report(tmp_path / "fit.html")
     page = visit(path)
-    assert "The best of 2 models is y ~ s(x) * sex + z" in page.inner_text("#verdict")
-    best, other = page.locator("#comparison tbody tr").all_inner_texts()
+    assert "The best of 2 models, by AIC, is y ~ s(x) * sex + z" in page.inner_text(".verdict")
+    best, other = page.locator(".comparison tbody tr").all_inner_texts()
     assert f"{fit.aic:.1f}" in best and "follow a pattern along x" in other
     first, second = read(path).select(".model")
     assert titles(first) == ["z", "s(x):sex", "Binned residuals", "Residual score"]
     assert f"{fit.coefficients['z']:.5g}" in words(first)
-    assert "Breusch–Godfrey" in " ".join(map(words, second.select(".flagged")))
+    assert "Breusch-Godfrey" in " ".join(map(words, second.select(".flagged")))
     assert "belong to one party" not in page.content()
     check_layout(page, 7)
 
@@ -84,7 +84,7 @@ def test_a_saved_model_has_a_report_without_a_cost(tmp_path):
     page = read(hushfit.load(tmp_path / "model.json").report(tmp_path / "saved.html"))
     assert titles(page) == ["s(x)", "Binned residuals"]
     assert "effect on log mean of visits" in plotted_text(page)
-    assert page.select("#learned") and not page.select("#cost")
+    assert page.select(".learned") and not page.select(".cost")
     assert "simulation" not in words(page).lower()
 
 

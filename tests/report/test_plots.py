@@ -9,7 +9,7 @@ from report.pages import DOSE, GROUP, HOSTILE, PEOPLE, SITES, read, row_fit, wor
 
 import hushfit
 from hushfit.protocols.statistics.residual_graph import count_edges, drawn_edges, standardise
-from hushfit.report.effects import effects
+from hushfit.results.effects import effects
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_figure_does_not_typeset_names():
 def test_a_model_with_nothing_to_draw(tmp_path):
     fit = row_fit("ill ~ 1", family="binomial")
     page = read(fit.report(tmp_path / "null.html"))
-    assert not page.select("figure") and "Only the residuals' dispersion" in words(page)
+    assert not page.select("figure") and "nothing along which" in words(page)
     with pytest.raises(hushfit.BadInput, match="no curve"):
         fit.plot()
 

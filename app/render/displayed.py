@@ -3,19 +3,18 @@
 import warnings
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from hushfit.actors.errors import BadInput
 from hushfit.files import write_whole
-from hushfit.html import check_page_path
+from hushfit.render import html
+from hushfit.render.pages import check_page_path
+from hushfit.render.text import document_text
+from hushfit.results.document import Gallery, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from hushfit.fitting.result import FitResult
-    from hushfit.scoring.result import Score
-
-Result: TypeAlias = "Score | FitResult"
 ReportPath: TypeAlias = str | PathLike[str] | None
 
 
@@ -26,30 +25,34 @@ class Summary(str):
         return str(self)
 
 
-class Displayed:
+class Displayed(Result):
+    """Mix it into a result, which then needs no code of its own to be shown."""
+
+    def summary(self) -> Summary:
+        """The whole result as text."""
+        return Summary(document_text(self.document()))
+
     def report(self, path: str | PathLike[str]) -> Path:
         """Write one HTML page that works offline."""
-        from hushfit.report.page import page
-
         target = check_page_path(path)
-        write_whole(target, page(cast(Result, self)))
+        write_whole(target, html.page(self.document()))
         return target
 
     def plot(self) -> "Figure":
         """The report's pictures as one matplotlib figure. Of several models, the best one's."""
-        from hushfit.report.figures import sheet
-        from hushfit.report.panels import panels_of
-        from hushfit.scoring.result import Score
+        from hushfit.render.plots import sheet
 
-        result = cast(Result, self)
-        if panels := panels_of(result if isinstance(result, Score) else result.model):
-            return sheet(panels)
-        raise BadInput("this model has no curve or residual check to plot: see its .summary()")
+        blocks = (block for section in self.document().sections for block in section.blocks)
+        gallery = next((block for block in blocks if isinstance(block, Gallery)), None)
+        if gallery and (figures := gallery.figures()):
+            return sheet(figures)
+        raise BadInput("this result has no curve or residual check to plot: see its .summary()")
+
+    def __repr__(self) -> str:
+        return self.summary()
 
     def _repr_html_(self) -> str:
-        from hushfit.report.page import notebook_cell
-
-        return notebook_cell(cast(Result, self))
+        return html.notebook_cell(self.document())
 
 
 Shown = TypeVar("Shown", bound=Displayed)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.residual_graph import drawn_edges, standardise
 from hushfit.protocols.statistics.table import Numbers
-from hushfit.report.figures import BLUE, INK, MUTED, RED, label, new_plot, set_title, styled
+from hushfit.render.style import BLUE, INK, MUTED, RED, label, new_plot, set_title, styled
 
 MOST_ROWS = 1000
 STRIP_ROWS = 80

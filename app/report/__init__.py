@@ -1,1 +1,0 @@
-"""Results as pages, plots and notebook output, drawn from declared outputs alone."""

@@ -1,0 +1,160 @@
+"""What a fit returns, in either split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import msgspec
+
+from hushfit.actors.cost import Cost
+from hushfit.fitting.settings import Split
+from hushfit.protocols.statistics.curves import Curve, curves
+from hushfit.protocols.statistics.diagnostics import Bin, Diagnostics
+from hushfit.protocols.statistics.model import Coefficient, Interval, Model, Predictions, TermTest
+from hushfit.results import fit_document, run
+from hushfit.results.comparison import Comparison, compare
+from hushfit.results.document import Document, Json, Paragraph, Result, as_builtins
+from hushfit.results.predictions import predict, predictions_as_json
+from hushfit.results.ranking import places
+from hushfit.tables import Source, open_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True, repr=False)
+class Fitted(Result):
+    """The models of one run. Where one is meant, it is the best; `result[i]` picks another."""
+
+    models: tuple[Model, ...]
+    split: Split
+    parties: tuple[str, ...]
+    disclosures: tuple[str, ...] = ()
+    """Who learned what, in sentences."""
+    cost: Cost | None = None
+    viewer: str | None = None
+    """The party whose result this is, or None if it was simulated or loaded."""
+
+    def __len__(self) -> int:
+        return len(self.models)
+
+    def __getitem__(self, index: int) -> Self:
+        return replace(self, models=(self.models[index],))
+
+    @property
+    def model(self) -> Model:
+        return self.models[places(self.models)[0].position]
+
+    @property
+    def n(self) -> int:
+        return self.model.n
+
+    @property
+    def dropped(self) -> int:
+        return self.model.dropped
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return {row.name: row.estimate for row in self.model.coefficients()}
+
+    @property
+    def std_errors(self) -> dict[str, float]:
+        return {row.name: row.std_error for row in self.model.coefficients()}
+
+    @property
+    def knots(self) -> dict[str, list[float]]:
+        return self.model.knots
+
+    @property
+    def edf(self) -> float:
+        return self.model.edf
+
+    @property
+    def deviance(self) -> float:
+        return self.model.deviance
+
+    @property
+    def r_squared(self) -> float | None:
+        return self.model.r_squared
+
+    @property
+    def aic(self) -> float:
+        return self.model.aic
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self.model.diagnostics
+
+    def curves(self, level: float = 0.95) -> list[Curve]:
+        """Each main effect with its band."""
+        return curves(self.model, level)
+
+    def predict(
+        self,
+        table: Source,
+        *,
+        level: float = 0.95,
+        interval: Interval = "confidence",
+        encoding: str | None = None,
+        missing: Sequence[str] = (),
+    ) -> Predictions:
+        """One prediction for each row of a file, a frame or named arrays."""
+        data = open_table(table, encoding=encoding, missing=missing)
+        return predict(self.model, data, level, interval)
+
+    def coefficient_table(self) -> "pl.DataFrame":
+        return _frame(self.model.coefficients(), Coefficient._fields)
+
+    def term_table(self) -> "pl.DataFrame":
+        """A test and the degrees of freedom of each term."""
+        return _frame(map(msgspec.structs.astuple, self.model.tests), TermTest.__struct_fields__)
+
+    def binned_residuals(self) -> "pl.DataFrame":
+        binned = self.diagnostics.binned_residuals
+        bins = binned.bins if binned else ()
+        return _frame(map(msgspec.structs.astuple, bins), Bin.__struct_fields__)
+
+    def comparison(self) -> "pl.DataFrame":
+        """One row for each model, best first."""
+        return _frame(compare(self.models), Comparison._fields)
+
+    def document(self) -> Document:
+        over = f"{self.split} split over {run.parties_in_brief(self.parties)}"
+        learned = [Paragraph(sentence) for sentence in self.disclosures]
+        return Document(
+            fit_document.title(self.models),
+            f"{fit_document.family_in_words(self.model)}; {over}",
+            run.counts(self.n, self.dropped, self.parties),
+            [
+                *fit_document.sections(self.models, self.split, self.viewer),
+                *run.closing(learned, self.parties, self.viewer, self.cost),
+            ],
+            run.copy_label(self.viewer, self.cost),
+        )
+
+    def as_json(self, new_rows: Source | None = None, encoding: str | None = None) -> list[Json]:
+        """What `--json` prints: one object for each model, in the order given."""
+        return [
+            self[position]._as_json(new_rows, encoding) | {"rank": rank}
+            for position, rank in sorted(places(self.models))
+        ]
+
+    def _as_json(self, new_rows: Source | None, encoding: str | None) -> Json:
+        model = self.model
+        keys = "n dropped coefficients std_errors knots edf deviance r_squared aic diagnostics cost"
+        found = {"model": model.formula, "family": model.family}
+        found |= {key: value for key in keys.split() if (value := getattr(self, key)) is not None}
+        extra: dict[str, Any] = {
+            "p_values": {row.name: row.p_value for row in model.coefficients()},
+            "null_deviance": model.null_deviance,
+            "terms": model.tests,
+        }
+        if new_rows is not None:
+            extra |= predictions_as_json(self.predict(new_rows, encoding=encoding))
+        return as_builtins(found | extra)
+
+
+def _frame(rows: Any, names: tuple[str, ...]) -> "pl.DataFrame":
+    import polars as pl
+
+    return pl.DataFrame([tuple(row) for row in rows], list(names), orient="row")

@@ -1,0 +1,146 @@
+"""The result of a score, as numbers and in plain words."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+from hushfit import wording
+from hushfit.actors.cost import Cost
+from hushfit.jobs import Disclosure
+from hushfit.protocols.statistics.residual_graph import (
+    LEVEL,
+    REFERENCE_DEVIATION,
+    REFERENCE_MEAN,
+    Verdict,
+    judge,
+)
+from hushfit.results import run
+from hushfit.results.document import (
+    Document,
+    Gallery,
+    Json,
+    Paragraph,
+    Result,
+    Section,
+    as_builtins,
+)
+from hushfit.results.figures import Figure, Gauge
+from hushfit.results.numbers import p_phrase
+
+if TYPE_CHECKING:
+    import polars as pl
+
+HEADLINES: dict[Verdict, str] = {
+    "consistent": "No sign of a missed pattern",
+    "above": "The model probably misses a pattern",
+    "below": "The residuals do not look like normal noise",
+}
+MEANINGS: dict[Verdict, str] = {
+    "consistent": "The residuals look like independent noise. The score found no sign of a "
+    "missing pattern in this order of the rows, which does not prove the model right.",
+    "above": "Neighbouring residuals are more alike than noise would be. The model probably "
+    "misses a pattern, such as a curve, a shift or a trend. Errors with light tails do this too.",
+    "below": "There are fewer edges than noise would give, which is not a sign of a better "
+    "model. Look for outliers, heavy tails or unequal variance. A perfect fit scores 0, "
+    "and so do residuals that vanish beside a huge placeholder value.",
+}
+HOW_TO_READ = (
+    "A residual is an observation minus its prediction. Two nearby rows share an edge if their "
+    "residuals are large and have the same sign. The score, C(G), is the number of edges for "
+    "each row.",
+    "Lower is not better. Above the shaded range, look for a missing curve or trend. Below it, "
+    "look for outliers or unequal variance.",
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Scored(Result):
+    n: int
+    edges: int
+    dropped: int
+    order: str  # in words
+    disclosures: dict[str, Disclosure]
+    cost: Cost
+    viewer: str | None = None
+    """The party whose result this is, or None in a simulation."""
+
+    @property
+    def connectedness(self) -> float:
+        """C(G), the number of edges for each row."""
+        return self.edges / self.n
+
+    @property
+    def p_value(self) -> float:
+        return judge(self.edges, self.n)[0]
+
+    @property
+    def verdict(self) -> Verdict:
+        return judge(self.edges, self.n)[1]
+
+    @property
+    def meaning(self) -> str:
+        return MEANINGS[self.verdict]
+
+    def frame(self) -> "pl.DataFrame":
+        """One row, so that the scores of several models can be stacked."""
+        import polars as pl
+
+        return pl.DataFrame([self.to_dict()]).unnest("cost")
+
+    def to_dict(self) -> Json:
+        """What `--json` prints."""
+        keys = "n", "dropped", "edges", "connectedness", "p_value", "verdict", "cost"
+        return as_builtins({key: getattr(self, key) for key in keys})
+
+    def as_json(self) -> list[Json]:
+        return [self.to_dict()]
+
+    def document(self) -> Document:
+        parties = list(self.disclosures)
+        gallery = Gallery(lambda: [score_figure(self.edges, self.n)], HOW_TO_READ)
+        learned = [
+            Paragraph(f"learned only {wording.listing(disclosure.learns)}.", lead=name)
+            for name, disclosure in self.disclosures.items()
+        ]
+        unseen = "Neither saw a residual, the residuals' spread, or the other's values or order."
+        return Document(
+            "Residual score",
+            f"{parties[0]}'s predictions against {parties[1]}'s observations",
+            run.counts(self.n, self.dropped, parties),
+            [
+                self._verdict(),
+                Section("score", "", [gallery]),
+                *run.closing([*learned, Paragraph(unseen)], parties, self.viewer, self.cost),
+            ],
+            run.copy_label(self.viewer, self.cost),
+        )
+
+    def _verdict(self) -> Section:
+        dropped = f" ({self.dropped:,} dropped as incomplete)" if self.dropped else ""
+        figures = (
+            f"The score, C(G), is {self.connectedness:.3f}, where independent normal errors give "
+            f"{REFERENCE_MEAN:.3f} ({p_phrase(self.p_value)}). It counts {self.edges:,} edges "
+            f"among {self.n:,} rows{dropped}, {self.order}."
+        )
+        return Section(
+            "verdict",
+            f"{HEADLINES[self.verdict]} ({self.verdict})",
+            [Paragraph(self.meaning), Paragraph(figures)],
+            label="Verdict",
+            tone="good" if self.verdict == "consistent" else "warn",
+        )
+
+
+def score_figure(edges: int, n: int, shuffled_edges: int | None = None) -> Figure:
+    deviation = REFERENCE_DEVIATION / math.sqrt(n)
+    reach = NormalDist().inv_cdf(1 - LEVEL / 2) * deviation
+    gauge = Gauge(
+        REFERENCE_MEAN,
+        deviation,
+        (max(REFERENCE_MEAN - reach, 0), REFERENCE_MEAN + reach),
+        ("this model", edges / n),
+        None if shuffled_edges is None else ("rows shuffled", shuffled_edges / n),
+    )
+    caption = f"Independent normal errors score in the shaded range {1 - LEVEL:.0%} of the time."
+    return Figure("Residual score", caption, gauge, "C(G), edges for each row")

@@ -1,0 +1,10 @@
+"""The kinds of study. To add one, write its `Task` in a file here, and list it below."""
+
+from typing import Any
+
+from hushfit.tasks.fit import FitTask
+from hushfit.tasks.score import ScoreTask
+from hushfit.tasks.task import Task
+
+_TASKS: list[Task[Any]] = [ScoreTask(), FitTask()]
+TASKS = {task.name: task for task in _TASKS}
