@@ -1,14 +1,18 @@
-"""Writing results, so that none is lost and no file is left half written."""
+"""Writing files, so that none is lost and no file is left half written."""
 
 import os
 import secrets
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
+from hushfit.actors import owner_only
 from hushfit.actors.errors import BadInput
 
+PathName = str | os.PathLike[str]
 
-def check_writable(path: str | os.PathLike[str]) -> Path:
+
+def check_writable(path: PathName) -> Path:
     """Call it before long work, so that a mistyped path costs nothing."""
     target = Path(path).expanduser()
     try:
@@ -23,17 +27,23 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
     )
 
 
-def write_whole(path: Path, text: str, *, private: bool = False) -> None:
-    """Replace the file at once or not at all. A private one is its owner's from the start."""
-    draft = path.parent / f".hushfit-{secrets.token_hex(8)}.part"
+def write_whole(
+    path: Path, content: str | bytes, *, private: bool = False, overwrite: bool = True
+) -> None:
+    """Write a file whole or not at all. A private one is its owner's from the first moment."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    draft = path.parent / f".hushfit-{secrets.token_hex(8)}.part" if overwrite else path
     try:
-        try:
-            mode = 0o600 if private else 0o666
-            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(text.encode(errors="replace"))
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with ExitStack() as undo:
+            with owner_only.create(draft) if private else draft.open("xb") as file:
+                undo.callback(draft.unlink, missing_ok=True)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())  # a network drive may not say sooner that it is full
+            if overwrite:
+                draft.replace(path)
+            undo.pop_all()
+    except FileExistsError:
+        raise BadInput(f"{path} exists already, and is never overwritten") from None
     except OSError as error:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None

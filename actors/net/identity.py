@@ -2,7 +2,6 @@
 
 import datetime
 import hashlib
-import os
 import ssl
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from hushfit.actors import owner_only
 from hushfit.actors.errors import BadInput
 
 LARGEST_FILE = 1 << 16
@@ -76,8 +76,9 @@ class Identity:
             public = serialization.load_pem_private_key(text, None).public_key()
         except (ValueError, TypeError, UnsupportedAlgorithm):
             raise BadInput(f"{self.key} is not a private key from `hushfit keygen`") from None
-        if os.name == "posix" and self.key.stat().st_mode & 0o077:
-            raise BadInput(f"other users can open the private key. Run: chmod 600 {self.key}")
+        if owner_only.is_exposed(self.key):
+            remedy = owner_only.remedy(self.key)
+            raise BadInput(f"other users can open the private key. Run: {remedy}")
         if public != x509.load_der_x509_certificate(self.certificate.der).public_key():
             raise BadInput(
                 f"{self.key} is not the key of {str(self.certificate.path)!r}, "

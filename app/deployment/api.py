@@ -22,10 +22,10 @@ from hushfit.actors.party import Observer, Party, Session
 from hushfit.actors.tape import Tape
 from hushfit.actors.transport import Transport
 from hushfit.deployment.briefing import Briefing, Prepared, prepare
-from hushfit.deployment.files import PathName
 from hushfit.deployment.gate import Gate
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.study import Study, load_study
+from hushfit.files import PathName
 from hushfit.jobs import Job, simulate
 from hushfit.progress import progress_bar
 from hushfit.render.displayed import ReportPath, check_report, with_report

@@ -1,12 +1,11 @@
 """`hushfit.keygen`."""
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from hushfit.actors.net.identity import Certificate, new_identity
-from hushfit.deployment.files import PathName, create
+from hushfit.files import PathName, write_whole
 from hushfit.jobs import check_name
 
 
@@ -22,8 +21,8 @@ def keygen(name: str, folder: PathName = ".") -> Keys:
     key, certificate = (Path(folder).expanduser() / f"{name}.{end}" for end in ("key", "crt"))
     secret, public = new_identity(name)
     with ExitStack() as undo:
-        create(key, secret, mode=0o600)
-        undo.callback(os.unlink, key)
-        create(certificate, public)
+        write_whole(key, secret, private=True, overwrite=False)
+        undo.callback(key.unlink)
+        write_whole(certificate, public, overwrite=False)
         undo.pop_all()
     return Keys(key, certificate, Certificate.load(certificate).fingerprint)

@@ -8,16 +8,17 @@ import datetime
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
+from hushfit.actors import owner_only
 from hushfit.actors.errors import BadInput, Refusal
-from hushfit.deployment.files import PathName
 from hushfit.deployment.sketch import COUNTERS, LINES, Sketch
+from hushfit.files import PathName
 from hushfit.tables.source import printable
 
 RULE = "difference_rows"
@@ -63,9 +64,9 @@ class Ledger:
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            if not self.path.exists():
-                self.path.touch(0o600)
+            owner_only.make_folder(self.path.parent)
+            with suppress(FileExistsError):
+                owner_only.create(self.path).close()
             with closing(sqlite3.connect(self.path, 30, isolation_level=None)) as database:
                 database.execute("BEGIN IMMEDIATE")
                 self._set_up(database)

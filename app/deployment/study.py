@@ -15,7 +15,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.actors.net.identity import Certificate
 from hushfit.actors.net.rendezvous import Address, Peer
 from hushfit.deployment import ledger
-from hushfit.deployment.files import PathName
+from hushfit.files import PathName
 from hushfit.jobs import Job, check_name
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.tables.missing import spellings_of

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from hushfit.deployment import ledger
-from hushfit.deployment.files import PathName, create
 from hushfit.deployment.study import VERSION, Study, parse_study
+from hushfit.files import PathName, write_whole
 
 _INTRODUCTION = """\
 A hushfit study. Every party holds a copy, and the run starts only if the copies agree. Comments, \
@@ -63,7 +63,7 @@ def study(
     document = {"task": task, **given, "rules": dict(rules or {}), "parties": members}
     checked = parse_study(document, target)
     checked.job()
-    create(target, _text(checked, {*given, *(rules or {})}).encode())
+    write_whole(target, _text(checked, {*given, *(rules or {})}), overwrite=False)
     return target
 
 

@@ -16,6 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from hushfit.actors import owner_only
 from hushfit.actors.errors import BadInput, PeerError, Refusal
 from hushfit.actors.messages import Frame
 from hushfit.actors.party import Observer, Party
@@ -210,11 +211,11 @@ def _create(folder: Path, names: Sequence[str], stack: ExitStack) -> list[Binary
     with ExitStack() as undo, _writing():
         if folder.exists() and not folder.is_dir():
             raise BadInput(f"cannot record to {folder}: it is a file, and a folder is needed")
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        owner_only.make_folder(folder)
         for name in names:
             path = folder / file_name(name)
             try:
-                file = open(path, "xb", opener=_owner_only)  # noqa: SIM115
+                file = owner_only.create(path)
             except FileExistsError:
                 raise BadInput(
                     f"{path} is already there, and a recording is never overwritten: "
@@ -226,10 +227,6 @@ def _create(folder: Path, names: Sequence[str], stack: ExitStack) -> list[Binary
             files.append(file)
         undo.pop_all()
     return files
-
-
-def _owner_only(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _close(file: BinaryIO) -> None:
