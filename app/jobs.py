@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -11,6 +11,7 @@ from hushfit.actors import Party
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput
 from hushfit.actors.party import Observer
+from hushfit.actors.release import Release
 from hushfit.progress import progress_bar
 from hushfit.sim import run
 from hushfit.tables import Kind, Source, Table, open_table
@@ -36,6 +37,12 @@ class Disclosure(NamedTuple):
 
     learns: tuple[str, ...]
     discloses: tuple[str, ...]
+
+    @classmethod
+    def of(cls, releases: Iterable[Release], *discloses: str) -> "Disclosure":
+        """Unless told otherwise, a party discloses to the others just what it learns."""
+        learns = tuple(dict.fromkeys(release.words for release in releases))
+        return cls(learns, discloses or learns)
 
 
 class Estimate(NamedTuple):

@@ -3,23 +3,26 @@
 from collections.abc import Mapping, Sequence
 
 from hushfit.actors import Party
+from hushfit.actors.composed import Outcome
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
 from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.protocols.disclosure.rules import strictest
+from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.fit import row_fit
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Rows
+from hushfit.results.releases import learned_by_sites
 from hushfit.tables import Kind, Table
-from hushfit.wording import listing
 
 
-class RowSplit(Job[Rows, list[Model], FitResult]):
+class RowSplit(Job[Rows, Outcome[list[Model]], FitResult]):
     def __init__(self, names: Sequence[str], settings: FitSettings) -> None:
         super().__init__(names)
         if settings.id is not None:
@@ -34,47 +37,32 @@ class RowSplit(Job[Rows, list[Model], FitResult]):
     def prepare(self, name: str, table: Table) -> Rows:
         return table.select(self.columns(name, table))
 
-    async def run(self, me: Party, private: Rows) -> list[Model]:
+    async def run(self, me: Party, private: Rows) -> Outcome[list[Model]]:
         settings = self.settings
         plan = RowSettings(settings.models, settings.family, settings.order_by, settings.smoothing)
         site = Site(private, settings.rules, me.tape.read(32))
         try:
             with single_threaded_blas():
-                outcome = await row_fit.play(me, site, plan)
+                outcome: Outcome[list[Model]] = await row_fit.play(me, site, plan)
         except BadInput as error:
             if str(error).startswith(me.name):
                 raise
             raise BadInput(f"{me.name}: {error}") from None
-        models: list[Model] = outcome.unwrap()
-        return models
+        outcome.unwrap()
+        return outcome
 
-    def result(self, outcomes: Mapping[str, list[Model]], cost: Cost) -> FitResult:
-        name, models = next(iter(outcomes.items()))
-        disclosures = (
-            f"Every site learned {listing(self.disclosure(name).learns)}.",
-            "No site's own sums, size or range was opened. " + self._judges(),
-        )
-        return FitResult(tuple(models), "rows", self.names, disclosures, cost)
+    def result(self, outcomes: Mapping[str, Outcome[list[Model]]], cost: Cost) -> FitResult:
+        outcome = next(iter(outcomes.values()))
+        opened = {each.release for each in outcome.opened}
+        learned = learned_by_sites(self.names, (r for r in row_fit.releases if r in opened))
+        rules = strictest(outcome.values(releases.RULES)[0])
+        models = tuple(outcome.unwrap())
+        return FitResult(models, "rows", self.names, learned, cost, agreed_rules=rules)
 
     def disclosure(self, name: str) -> Disclosure:
-        gaussian = self.settings.family == "gaussian"
-        pooled = [
-            "the pooled numbers of rows used and dropped",
-            "each column's pooled mean and standard deviation, and whether it has two values",
-            "the factor levels with their pooled counts",
-            "the percentiles behind the knots and bins, and which of them had to move",
-            "the pooled sums B'B and B'y" + ("" if gaussian else " of each iteration"),
-            "the models with their diagnostics",
-        ]
-        if len(self.settings.models) > 1:
-            pooled.insert(-1, "the pooled products between the models' terms and between responses")
-        return Disclosure(tuple(pooled), ("its part of those pooled values, never on its own",))
-
-    def _judges(self) -> str:
-        return (
-            f"{self.names[0]} and {self.names[1]} did the comparing, and could together have "
-            "learned the pooled counts and sums that they compared."
-        )
+        if len(self.names) == 2:
+            return Disclosure.of(row_fit.releases, "its own part of those, which its peer can tell")
+        return Disclosure.of(row_fit.releases, "its part of those pooled values, never on its own")
 
     def estimate(self, private: Rows) -> Estimate:
         """As if every site had as many rows as this one."""

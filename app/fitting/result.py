@@ -13,10 +13,19 @@ class FitResult(Fitted, Displayed):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model to one JSON file, which `hushfit.load` and `hushfit predict` read."""
         contents = (self.split, self.parties, self.models, self.disclosures)
-        saved.write(saved.SavedModels(saved.FORMAT, saved.VERSION, *contents), path)
+        of_run = self.agreed_rules, self.run_warnings, self.run_noise
+        saved.write(saved.SavedModels(saved.FORMAT, saved.VERSION, *contents, *of_run), path)
 
 
 def load(path: str | os.PathLike[str]) -> FitResult:
     """Read what `FitResult.save` or `--save` wrote."""
     contents = saved.read(path)
-    return FitResult(contents.models, contents.split, contents.parties, contents.disclosures)
+    return FitResult(
+        contents.models,
+        contents.split,
+        contents.parties,
+        contents.disclosures,
+        agreed_rules=contents.rules,
+        run_warnings=contents.warnings,
+        run_noise=contents.noise,
+    )

@@ -10,6 +10,7 @@ import numpy as np
 from hushfit.actors.errors import BadInput
 from hushfit.files import write_whole
 from hushfit.fitting.settings import MAX_MODELS, Split
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.encodings import Factor, Spline
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.parser import MAX_KNOTS
@@ -29,6 +30,9 @@ class SavedModels(_Header, frozen=True):
     parties: tuple[str, ...]
     models: tuple[Model, ...]
     disclosures: tuple[str, ...] = ()
+    rules: Rules | None = None
+    warnings: tuple[str, ...] = ()
+    noise: float = 0.0
 
 
 def write(saved: SavedModels, path: str | os.PathLike[str]) -> None:

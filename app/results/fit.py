@@ -13,7 +13,7 @@ from hushfit.protocols.statistics.diagnostics import Bin, Diagnostics
 from hushfit.protocols.statistics.model import Coefficient, Interval, Model, Predictions, TermTest
 from hushfit.results import fit_document, run
 from hushfit.results.comparison import Comparison, compare
-from hushfit.results.document import Document, Json, Paragraph, Result, as_builtins
+from hushfit.results.document import Document, Json, as_builtins
 from hushfit.results.predictions import predict, predictions_as_json
 from hushfit.results.ranking import places
 from hushfit.tables import Source, open_table
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Fitted(Result):
+class Fitted(run.RunResult):
     """The models of one run. Where one is meant, it is the best; `result[i]` picks another."""
 
     models: tuple[Model, ...]
@@ -120,14 +120,16 @@ class Fitted(Result):
 
     def document(self) -> Document:
         over = f"{self.split} split over {run.parties_in_brief(self.parties)}"
-        learned = [Paragraph(sentence) for sentence in self.disclosures]
+        verdict, *models = fit_document.sections(self.models, self.split, self.viewer)
         return Document(
             fit_document.title(self.models),
             f"{fit_document.family_in_words(self.model)}; {over}",
             run.counts(self.n, self.dropped, self.parties),
             [
-                *fit_document.sections(self.models, self.split, self.viewer),
-                *run.closing(learned, self.parties, self.viewer, self.cost),
+                verdict,
+                *self.warning_sections(),
+                *models,
+                *self.closing(self.disclosures, self.parties, self.viewer, self.cost),
             ],
             run.copy_label(self.viewer, self.cost),
         )
@@ -151,7 +153,7 @@ class Fitted(Result):
         }
         if new_rows is not None:
             extra |= predictions_as_json(self.predict(new_rows, encoding=encoding))
-        return as_builtins(found | extra)
+        return as_builtins(found | extra | self.run_as_json())
 
 
 def _frame(rows: Any, names: tuple[str, ...]) -> "pl.DataFrame":

@@ -1,12 +1,70 @@
-"""What every result says of the run that made it: who learned what, and the cost."""
+"""What every result says of the run that made it: its rules, warnings, disclosures and cost."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
 
 from hushfit import wording
 from hushfit.actors.cost import Cost
-from hushfit.results.document import Facts, Paragraph, Section
+from hushfit.protocols.disclosure.rules import RULES, Rules
+from hushfit.results.document import Block, Facts, Json, Paragraph, Result, Section
 
 MOST_NAMED_PARTIES = 6
+VISIBLE_NOISE = 0.05  # standard errors. Less changes no digit that a paper prints
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RunResult(Result):
+    agreed_rules: Rules | None = None
+    """The strictest of all parties' thresholds. None in an old file, which does not say."""
+    run_warnings: tuple[str, ...] = ()
+    run_noise: float = 0.0
+
+    @property
+    def rules(self) -> dict[str, float]:
+        """The thresholds in force."""
+        return msgspec.structs.asdict(self.agreed_rules) if self.agreed_rules else {}
+
+    @property
+    def noise(self) -> float:
+        """A bound on the noise in any estimate, in standard errors."""
+        return self.run_noise
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before relying on the result, in sentences."""
+        found = loosened(self.agreed_rules) if self.agreed_rules else []
+        if self.noise >= VISIBLE_NOISE:
+            found.append(
+                f"The estimates carry noise of up to {self.noise:g} standard errors, since with "
+                "other results on these rows they would come close to giving a person away."
+            )
+        return [*found, *self.run_warnings]
+
+    def run_as_json(self) -> Json:
+        return {"rules": self.rules, "warnings": self.warnings, "noise": self.noise}
+
+    def warning_sections(self) -> list[Section]:
+        paragraphs = [Paragraph(warning) for warning in self.warnings]
+        return [Section("warnings", "Warnings", paragraphs, tone="warn")] if paragraphs else []
+
+    def closing(
+        self, learned: Sequence[str], parties: Sequence[str], viewer: str | None, cost: Cost | None
+    ) -> list[Section]:
+        blocks = [*map(Paragraph, learned), Paragraph(_caveats(parties, viewer, cost), "note")]
+        sections = [Section("learned", "Who learned what", blocks)]
+        if self.agreed_rules:
+            sections.append(_rules(self.agreed_rules, self.noise))
+        return [*sections, _cost(cost, viewer)] if cost else sections
+
+
+def loosened(rules: Rules) -> list[str]:
+    return [
+        f"The rule {name} was loosened from {getattr(Rules(), name):g} to {value:g}, so "
+        f"{RULES[name].risk}."
+        for name, value in rules.loosened().items()
+    ]
 
 
 def copy_label(viewer: str | None, cost: Cost | None) -> str:
@@ -23,9 +81,7 @@ def counts(n: int, dropped: int, parties: Sequence[str]) -> dict[str, str]:
     return {"Rows": f"{n:,}", "Dropped": f"{dropped:,}", "Parties": str(len(parties))}
 
 
-def closing(
-    learned: Sequence[Paragraph], parties: Sequence[str], viewer: str | None, cost: Cost | None
-) -> list[Section]:
+def _caveats(parties: Sequence[str], viewer: str | None, cost: Cost | None) -> str:
     notes = []
     if viewer:
         notes.append(f"This result holds only what {viewer} learned.")
@@ -37,9 +93,20 @@ def closing(
     notes.append("The protocols assume that every party follows them.")
     if len(parties) > MOST_NAMED_PARTIES:
         notes.append(f"The sites are {wording.listing(parties)}.")
-    blocks = [*learned, Paragraph(" ".join(notes), "note")]
-    sections = [Section("learned", "Who learned what", blocks)]
-    return [*sections, _cost(cost, viewer)] if cost else sections
+    return " ".join(notes)
+
+
+def _rules(rules: Rules, noise: float) -> Section:
+    weaker = rules.loosened()
+    thresholds = {
+        name: f"{value:g}" + " (loosened)" * (name in weaker)
+        for name, value in msgspec.structs.asdict(rules).items()
+    }
+    notes = [] if weaker else ["None is looser than its default."]
+    if noise:
+        notes.append(f"The noise in any estimate is at most {noise:g} standard errors.")
+    blocks: list[Block] = [Facts(thresholds), *[Paragraph(" ".join(notes), "note")] * bool(notes)]
+    return Section("rules", "Rules in force", blocks, tone="warn" if weaker else "plain")
 
 
 def _cost(cost: Cost, viewer: str | None) -> Section:

@@ -21,7 +21,6 @@ from hushfit.results.document import (
     Gallery,
     Json,
     Paragraph,
-    Result,
     Section,
     as_builtins,
 )
@@ -55,7 +54,7 @@ HOW_TO_READ = (
 
 
 @dataclass(frozen=True, repr=False)
-class Scored(Result):
+class Scored(run.RunResult):
     n: int
     edges: int
     dropped: int
@@ -86,12 +85,12 @@ class Scored(Result):
         """One row, so that the scores of several models can be stacked."""
         import polars as pl
 
-        return pl.DataFrame([self.to_dict()]).unnest("cost")
+        return pl.DataFrame([self.to_dict()]).drop("rules", "warnings").unnest("cost")
 
     def to_dict(self) -> Json:
         """What `--json` prints."""
         keys = "n", "dropped", "edges", "connectedness", "p_value", "verdict", "cost"
-        return as_builtins({key: getattr(self, key) for key in keys})
+        return as_builtins({key: getattr(self, key) for key in keys} | self.run_as_json())
 
     def as_json(self) -> list[Json]:
         return [self.to_dict()]
@@ -100,7 +99,7 @@ class Scored(Result):
         parties = list(self.disclosures)
         gallery = Gallery(lambda: [score_figure(self.edges, self.n)], HOW_TO_READ)
         learned = [
-            Paragraph(f"learned only {wording.listing(disclosure.learns)}.", lead=name)
+            f"{name} learned only {wording.listing(disclosure.learns)}."
             for name, disclosure in self.disclosures.items()
         ]
         unseen = "Neither saw a residual, the residuals' spread, or the other's values or order."
@@ -110,8 +109,9 @@ class Scored(Result):
             run.counts(self.n, self.dropped, parties),
             [
                 self._verdict(),
+                *self.warning_sections(),
                 Section("score", "", [gallery]),
-                *run.closing([*learned, Paragraph(unseen)], parties, self.viewer, self.cost),
+                *self.closing([*learned, unseen], parties, self.viewer, self.cost),
             ],
             run.copy_label(self.viewer, self.cost),
         )

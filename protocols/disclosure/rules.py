@@ -20,6 +20,8 @@ class Rule:
     """Picks the strictest of several thresholds."""
     reason: str = ""
     """Why a run was refused and what to do, with {0} for the threshold and {1} for the term."""
+    risk: str = "the result may give a person away"
+    """What follows if it is loosened."""
 
 
 class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,6 +34,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             max,
             "a row split needs at least {0} sites, since each can subtract its own sums from the "
             "total. Add a site.",
+            "each of two sites can work out the other's own sums",
         ),
     ] = 3
     party_rows: Annotated[
@@ -41,6 +44,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             max,
             "each party needs at least {0} complete rows. Leave out a party that has fewer, or a "
             "column that is often missing.",
+            "a pooled figure may rest on very few of a party's rows",
         ),
     ] = 10
     level_rows: Annotated[
@@ -49,6 +53,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             max,
             "a level or value of {1} has fewer than {0} rows (in a row split, in all or outside "
             "one site). Merge rare levels, or drop the term.",
+            "a rare level may describe a few people",
         ),
     ] = 5
     interval_rows: Annotated[
@@ -57,6 +62,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             max,
             "a knot interval of {1} has fewer than {0} rows (in a row split, in all or outside "
             "one site). Move or remove knots, or let df= place them.",
+            "a piece of a curve may describe a few people",
         ),
     ] = 10
     coefficient_share: Annotated[
@@ -65,6 +71,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             min,
             "the model {1} has more than {0} coefficients a row. Use fewer terms, levels or "
             "knots, or more rows.",
+            "the coefficients may come close to giving the rows away",
         ),
     ] = 0.2
     leverage: Annotated[
@@ -74,6 +81,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "with the term {1}, a row has leverage above {0}, so the fit would give it away. Drop "
             "a term that singles out a row, check for outliers, or on a skewed column use ns(), "
             "s() or log().",
+            "the fit may give away a person who stands out",
         ),
     ] = 0.9
     dominance: Annotated[
@@ -82,6 +90,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             min,
             "one row holds over {0} of the variation of {1}, so the results would describe that "
             "person. Check for a placeholder or a mistyped value, or take logarithms.",
+            "the results may describe one person with an extreme value",
         ),
     ] = 0.9
     exposure: Annotated[
@@ -91,10 +100,15 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "{1} comes so close to other results that together they would explain over {0} of a "
             "person's value. Use the same rows and terms as before, or ones that differ in more "
             "people.",
+            "this and other results together may give a person's value away",
         ),
     ] = 0.9
-    blur: Annotated[_Switch, Rule(max)] = 1
-    hide_matches: Annotated[_Switch, Rule(max)] = 1
+    blur: Annotated[
+        _Switch, Rule(max, risk="exact sums were opened, which may combine to give a person away")
+    ] = 1
+    hide_matches: Annotated[
+        _Switch, Rule(max, risk="each party may learn who matched and whose values are missing")
+    ] = 1
 
     def changed(self, changes: Mapping[str, object]) -> "Rules":
         """These rules with some thresholds replaced. Values may be text, as in `--rule`."""

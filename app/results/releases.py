@@ -1,0 +1,38 @@
+"""Who learned what, in words that come from a protocol's list of releases."""
+
+from collections.abc import Iterable, Sequence
+
+from hushfit.actors.release import Kind, Release
+from hushfit.wording import listing
+
+_OPENINGS: dict[Kind, str] = {
+    "setting": "{} was told",
+    "verdict": "To apply the rules, {} learned",
+    "statistic": "Of the data, {} learned",
+}
+
+
+def learned(who: str, releases: Iterable[Release]) -> tuple[str, ...]:
+    """One sentence for each kind of release. `who` is a phrase such as "every site"."""
+    every, sentences = list(releases), []
+    for kind, opening in _OPENINGS.items():
+        if words := list(dict.fromkeys(each.words for each in every if each.kind == kind)):
+            sentence = f"{opening.format(who)} {listing(words)}."
+            sentences.append(sentence[0].upper() + sentence[1:])
+    return tuple(sentences)
+
+
+def learned_by_sites(sites: Sequence[str], releases: Iterable[Release]) -> tuple[str, ...]:
+    """In a row split, where every statistic is of the pooled rows."""
+    if len(sites) == 2:
+        own_sums = (
+            "With only two sites, each can subtract its own part from a pooled figure, and so "
+            "learned the other's own sums and size."
+        )
+    else:
+        own_sums = "No site's own sums, size or range was opened."
+    judges = (
+        f"{sites[0]} and {sites[1]} computed on shares, and could together have learned the "
+        "pooled values that they worked on."
+    )
+    return (*learned("every site", releases), f"{own_sums} {judges}")
