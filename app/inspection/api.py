@@ -82,6 +82,7 @@ class Inspection(RecordedRun):
         root = grow(list(self.recordings.values()), self._messages, folded=True)
         page = render(
             Path(__file__).with_name("explorer.html"),
+            ["elements.js", "paths.js", "keys.js", "explorer.js"],
             run=self.to_dict(secrets=secrets, **filters),
             recorded=listing(list(self.recordings)),
             narrowed=[f"{key} {value}" for key, value in filters.items() if value is not None],

@@ -14,22 +14,6 @@ let root, selected, lastProblem;
 const open = new Set();
 const shown = new Map();
 
-function el(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
-  node.append(...children.flat().filter((child) => child || child === 0));
-  return node;
-}
-
-function styled(node, properties) {
-  for (const [name, value] of Object.entries(properties)) node.style.setProperty(`--${name}`, value);
-  return node;
-}
-
-const own = (object, key) => (object && Object.hasOwn(object, key) ? object[key] : undefined);
-const number = (n) => n.toLocaleString("en");
-const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
-const time = (s) => (s < 1 ? `${(s * 1000).toFixed(s < 0.01 ? 1 : 0)} ms` : `${s.toFixed(2)} s`);
 const lane = (name) => run.parties.indexOf(name);
 const colour = (name) => `var(--p${lane(name) % 6})`;
 const roomy = (from, to) => Math.abs(to - from) >= Math.min(3, run.parties.length - 1);
@@ -37,19 +21,17 @@ const twin = (message) => (party === null ? undefined : own(message.simulated, p
 const differs = (message) => AT_FAULT.has(twin(message)?.verdict);
 const isProblem = (message) => message.findings.length > 0 || differs(message);
 
-function size(bytes) {
-  for (const [unit, scale] of [["GB", 1e9], ["MB", 1e6], ["kB", 1e3]]) {
-    if (bytes >= scale) return `${(bytes / scale).toFixed(bytes < 10 * scale ? 1 : 0)} ${unit}`;
-  }
-  return `${bytes} B`;
+function visibleMessages() {
+  const tests = $("filter").value.split(/\s+/).filter(Boolean).map(testFor);
+  return run.messages.filter((m) => (party === null ? m.number !== null : twin(m)) && tests.every((t) => t(m)));
 }
 
-function visibleMessages() {
-  const words = $("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
-  return run.messages.filter((m) => {
-    const text = `${m.path} ${m.type} ${m.sender} ${m.receiver}`.toLowerCase();
-    return (party === null ? m.number !== null : twin(m)) && words.every((w) => text.includes(w));
-  });
+// A word is a path, as for --path. If no path goes through it, it is a type or a party.
+function testFor(word) {
+  const onPath = pathTest(word);
+  if (run.messages.some((m) => onPath(m.path))) return (m) => onPath(m.path);
+  const named = nameTest(word);
+  return (m) => [m.type, m.sender, m.receiver].some(named);
 }
 
 function branch(path, name) {
@@ -85,7 +67,7 @@ function grow() {
 
 // A branch that only holds one call would be a row that says nothing.
 function lifted(item) {
-  const lone = item.items?.length === 1 && !calls.has(item.path) && item.items[0].items;
+  const lone = item.items?.length === 1 && stepLabel(item.name) === BRANCH && item.items[0].items;
   return lone ? lifted(item.items[0]) : item;
 }
 
@@ -173,8 +155,9 @@ function drawRow({ item, more, limit, depth }) {
     row.title = item.path;
     row.classList.toggle("selected", identity(item) === selected);
   }
-  row.tabIndex = 0;
-  row.setAttribute("role", "button");
+  row.tabIndex = -1;
+  row.setAttribute("role", "treeitem");
+  row.setAttribute("aria-level", depth + 1);
   row.addEventListener("click", () => {
     if (more) shown.set(more.path, limit + PAGE);
     else select(item);
@@ -188,7 +171,9 @@ function drawRow({ item, more, limit, depth }) {
 
 function draw() {
   const rows = outline().map(drawRow);
-  $("rows").replaceChildren(...(rows.length ? rows : [el("p", "empty muted", "No messages match.")]));
+  const advice = "No messages match. Give whole names, or * for part of one.";
+  $("rows").replaceChildren(...(rows.length ? rows : [el("p", "empty muted", advice)]));
+  if (rows.length) (rows.find((row) => row.classList.contains("selected")) ?? rows[0]).tabIndex = 0;
 }
 
 function drawHead() {
@@ -202,6 +187,15 @@ function drawHead() {
   const titles = ["Bytes", "Rounds", "Time"].map((title) => el("div", "number", title));
   $("head").replaceChildren(el("div", "name", "Calls and messages"), ...titles, ...cells);
   styled($("scroller"), { views: cells.length, lanes: run.parties.length });
+  fitHead();
+}
+
+// Names that do not fit side by side stand upright, and the page says if lanes are out of sight.
+function fitHead() {
+  $("head").classList.remove("upright");
+  const tags = [...$("head").querySelectorAll(".party")];
+  $("head").classList.toggle("upright", tags.some((tag) => tag.scrollWidth > tag.clientWidth));
+  $("sideways").hidden = $("scroller").scrollWidth <= $("scroller").clientWidth;
 }
 
 const notice = (tone, title, text) => el("p", `notice ${tone}`, el("strong", "", title), " ", text);
@@ -365,12 +359,15 @@ $("fold").addEventListener("click", () => {
   select(null);
   draw();
 });
+addEventListener("resize", fitHead);
+$("rows").addEventListener("focusin", (event) => {
+  for (const row of $("rows").querySelectorAll('[tabindex="0"]')) row.tabIndex = -1;
+  event.target.tabIndex = 0;
+});
 $("rows").addEventListener("keydown", (event) => {
-  const row = event.target;
-  if (event.key === "ArrowDown") row.nextElementSibling?.focus();
-  else if (event.key === "ArrowUp") row.previousElementSibling?.focus();
-  else if (event.key === "Enter" || event.key === " ") row.click();
-  else return;
+  const act = own(TREE_KEYS, event.key);
+  if (!act || event.altKey || event.ctrlKey || event.metaKey) return;
+  act(event.target);
   event.preventDefault();
 });
 

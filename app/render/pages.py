@@ -1,4 +1,4 @@
-"""A page is NAME.html, which extends base.html, and NAME.css and NAME.js beside it if it has them.
+"""A page is NAME.html, which extends base.html, with NAME.css and the scripts that it names.
 
 The content security policy allows exactly that style sheet and that script, and `data:` images.
 So a page can fetch nothing, and a `style=` attribute or an inline handler has no effect.
@@ -7,6 +7,7 @@ So a page can fetch nothing, and a `style=` attribute or an inline handler has n
 import base64
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from hushfit.actors.errors import BadInput
@@ -15,12 +16,12 @@ from hushfit.files import check_writable
 HERE = Path(__file__).parent
 
 
-def render(template: Path, **context: object) -> str:
+def render(template: Path, scripts: Sequence[str] = (), **context: object) -> str:
     import jinja2
     from markupsafe import Markup
 
     style = _text(HERE / "base.css") + _text(template.with_suffix(".css"))
-    script = _text(template.with_suffix(".js"))
+    script = "".join(template.with_name(name).read_text("utf-8") for name in scripts)
     policy = [
         "default-src 'none'",
         "base-uri 'none'",

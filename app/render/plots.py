@@ -73,6 +73,8 @@ def _draw(figure: Figure, canvas: matplotlib.figure.FigureBase) -> Axes:
         case Gauge():
             _draw_gauge(content, axes)
     label(axes, *_axis_labels(figure))
+    if isinstance(content, Intervals):  # the label may need the room under the levels' names
+        axes.xaxis.label.set(x=1, horizontalalignment="right")
     if isinstance(content, Lines | Intervals) and content.by:
         _draw_key(content, canvas)
     return axes
@@ -82,7 +84,7 @@ def _height(figure: Figure) -> float:
     content, (x_label, y_label) = figure.content, _axis_labels(figure)
     height = HEIGHT + LINE * max(_lines(y_label) - 3, 0)
     if isinstance(content, Intervals):
-        names = _level_names(content)[:: _naming_step(content)]
+        names = _distinct(content.levels, BESIDE)[:: _naming_step(content)]
         each = max(*map(_lines, names), len(content.series) / 2) + 0.35
         height = max(0.7 + LINE * each * len(names), HEIGHT * 0.6)
     if isinstance(content, Lines | Intervals) and content.by:
@@ -96,9 +98,7 @@ def _lines(text: str) -> int:
 
 
 def _axis_labels(figure: Figure) -> tuple[str, str]:
-    # A label is centred on the axes, from which the names of levels take room.
-    room = UPRIGHT if isinstance(figure.content, Intervals) else ACROSS
-    return wrapped(figure.x_label, room), wrapped(figure.y_label, UPRIGHT)
+    return wrapped(figure.x_label, ACROSS), wrapped(figure.y_label, UPRIGHT)
 
 
 def _distinct(names: Sequence[str], columns: int) -> list[str]:
@@ -107,14 +107,6 @@ def _distinct(names: Sequence[str], columns: int) -> list[str]:
     if len(set(shown)) == len(shown):
         return shown
     return [f"{name} ({place})" for place, name in enumerate(shown, 1)]
-
-
-def _level_names(intervals: Intervals) -> list[str]:
-    """Padded where they hold wide characters, which the layout's font takes for narrow ones."""
-    return [
-        "\n".join("\xa0" * 2 * (columns_wide(line) - len(line)) + line for line in name.split("\n"))
-        for name in _distinct(intervals.levels, BESIDE)
-    ]
 
 
 def _naming_step(intervals: Intervals) -> int:
@@ -159,7 +151,7 @@ def _draw_lines(lines: Lines, axes: Axes) -> None:
 
 
 def _draw_intervals(intervals: Intervals, axes: Axes) -> None:
-    names, bands = _level_names(intervals), list(intervals.series.values())
+    names, bands = _distinct(intervals.levels, BESIDE), list(intervals.series.values())
     step = _naming_step(intervals)
     order = np.argsort(-bands[0].middle) if step > 1 else np.arange(len(names))
     size = 2 if step > 1 else 4.5

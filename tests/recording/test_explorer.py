@@ -5,6 +5,7 @@ from recording.toys import INPUTS, SECRET
 
 import hushfit
 from hushfit.inspection import api
+from hushfit.protocols.blocks.announcement import announce
 from hushfit.sim import run
 from hushfit.sim.audit import Finding
 
@@ -37,6 +38,57 @@ def test_calls_fold_and_filter(explore, scored):
     )
     page.select_option("#party", "everyone")
     assert page.locator(".simulated").count() == 0
+
+
+def test_the_filter_picks_what_path_does(explore, scored):
+    page, seen = explore(scored[0]), hushfit.inspect(scored[0])
+    page.select_option("#party", "everyone")
+    counts = set()
+    for pattern in [
+        "band/comparison",
+        "/Residual/",
+        "*-ot",
+        "comp*i*on",
+        "lookup#2",
+        "ot-set-up*",
+        "part",
+        "ot",
+    ]:
+        page.fill("#filter", pattern)
+        counts.add(count := len(seen.messages(path=pattern)))
+        assert page.inner_text("#count").startswith(f"{count} message"), pattern
+    assert len(counts) > 4
+
+
+def test_arrow_keys_walk_the_tree(explore, toy):
+    page = explore(toy[0])
+    page.click("#fold")
+    top = page.locator(".call", has_text="total")
+    top.focus()
+
+    def after(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+        return page.locator(":focus").get_attribute("aria-level"), top.get_attribute(
+            "aria-expanded"
+        )
+
+    assert after("ArrowRight") == ("1", "true")
+    assert after("ArrowRight", "ArrowDown") == ("2", "true")
+    assert after("ArrowLeft") == ("1", "true")
+    assert after("ArrowLeft") == ("1", "false")
+    assert page.locator("#rows [tabindex='0']").count() == 1
+
+
+def test_lanes_keep_their_names_and_a_phone_is_told_of_those_out_of_sight(explore):
+    names = [f"hospital-of-the-north-{index}" for index in range(5)]
+    page = explore(run(announce, dict.fromkeys(names, 1), int, views=True))
+    clipped = "all => all.filter(tag => tag.scrollWidth > tag.clientWidth + 1).length"
+    assert page.locator("#sideways").is_hidden()
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.wait_for_selector("#sideways")
+    assert page.eval_on_selector_all(".party", clipped) == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
 def test_arrows_run_between_their_lanes_and_values_sit_side_by_side(explore, toy):
