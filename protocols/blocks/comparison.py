@@ -14,6 +14,8 @@ from hushfit.actors import Party, Tape, functionality
 from hushfit.protocols.blocks.chunks import in_chunks
 from hushfit.protocols.blocks.lookup import WIDEST, Tables, look_up, offer_tables
 from hushfit.protocols.blocks.ring import BIT, Bits, Ring, Words
+from hushfit.protocols.crypto import longs
+from hushfit.protocols.crypto.longs import Longs
 
 WORDS_A_COMPARISON = 2 * WIDEST  # the pads of one lookup
 
@@ -30,16 +32,19 @@ def carry_tables(digit_bits: int, width: int) -> Tables:
 
 async def carry_out(me: Party, x: Words, bits: int) -> Bits:
     """Shares of the carry when the low `bits` bits of the two parties' numbers are added."""
-    flat = x.ravel()
+    return (await long_carry(me, longs.from_integers(x.ravel(), bits), bits)).reshape(x.shape)
+
+
+async def long_carry(me: Party, x: Longs, bits: int) -> Bits:
+    """The same, for a vector of long integers."""
 
     async def ripple(me: Party, part: slice) -> Bits:
-        carry = np.zeros(len(flat[part]), np.uint8)
+        carry = np.zeros(part.stop - part.start, np.uint8)
         start, asking = 0, me.first
         while start < bits:
             digit_bits = min(WIDEST - (start > 0), bits - start)
             width = digit_bits + (start > 0)
-            digit = ((flat[part] >> start) & ((1 << digit_bits) - 1)).astype(np.uint8)
-            index = digit | (carry << np.uint8(digit_bits))
+            index = longs.field(x[:, part], start, digit_bits) | (carry << np.uint8(digit_bits))
             if asking:
                 carry = await look_up(me, index, width)
             else:
@@ -47,7 +52,7 @@ async def carry_out(me: Party, x: Words, bits: int) -> Bits:
             start, asking = start + digit_bits, not asking
         return carry
 
-    return (await in_chunks(me, ripple, flat.size, WORDS_A_COMPARISON)).reshape(x.shape)
+    return await in_chunks(me, ripple, x.shape[1], WORDS_A_COMPARISON)
 
 
 @functionality

@@ -18,10 +18,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors import Message, Party, Simulator, Tape, functionality
-from hushfit.protocols.blocks.ring import Ring, Words
-from hushfit.protocols.blocks.selection import Shares
-from hushfit.protocols.crypto import limbs, rlwe
+from hushfit.protocols.blocks.long_product import random_longs, share_longs
+from hushfit.protocols.blocks.ring import Words
+from hushfit.protocols.crypto import limbs, longs, rlwe
 from hushfit.protocols.crypto.limbs import Limbs
+from hushfit.protocols.crypto.longs import Longs
 
 Dimensions = tuple[int, int, int]
 """Rows, inner length and columns."""
@@ -58,6 +59,13 @@ class Packing(NamedTuple):
     @property
     def reply(self) -> tuple[int, ...]:
         return self.limbs - self.dropped_limbs, self.grid[0], self.grid[2], self.degree
+
+    @property
+    def price(self) -> int:
+        """Roughly, the coefficients that go through an FFT."""
+        down, along, across = self.grid
+        ciphertexts, factors = 1 + down * (along + across), along * across
+        return self.degree * (4 * self.limbs * ciphertexts + self.factor_limbs * factors)
 
     @property
     def largest_array(self) -> int:
@@ -99,12 +107,17 @@ def _blocks(x: Limbs, down: int, height: int, across: int, width: int) -> Limbs:
     return padded.reshape(len(x), down, height, across, width)
 
 
-def factor_limbs(bits: int, ring: Ring) -> int:
-    return min(limbs.count_for(bits + 1), limbs.count_for(ring.bits))
+def factor_limbs(bits: int, ring: int) -> int:
+    return min(limbs.count_for(bits + 1), limbs.count_for(ring))
+
+
+def factor_of(y: Longs, bits: int, ring: int) -> Limbs:
+    count = factor_limbs(bits, ring)
+    return longs.to_limbs(longs.resize(longs.signed(y, bits), limbs.LIMB * count, True), count)
 
 
 @cache
-def packing(dimensions: Dimensions, bits: int, ring: Ring) -> Packing:
+def packing(dimensions: Dimensions, bits: int, ring: int) -> Packing:
     """The least modulus that keeps the margin, and the blocks that need the fewest polynomials."""
     rows, inner, columns = dimensions
     factor = factor_limbs(bits, ring)
@@ -115,7 +128,7 @@ def packing(dimensions: Dimensions, bits: int, ring: Ring) -> Packing:
     dropped = (error.bit_length() - 10) // limbs.LIMB
     spare = MARGIN_BITS if math.prod(dimensions) < FEWEST_TERMS_IN_A_TILE else TILE_MARGIN_BITS
     margin = (error * rows * columns).bit_length() + spare
-    count = limbs.count_for(ring.bits) + limbs.count_for(margin)
+    count = limbs.count_for(ring) + limbs.count_for(margin)
     degree = rlwe.degree_for(count)
 
     def packed(height: int, width: int) -> Packing:
@@ -123,12 +136,8 @@ def packing(dimensions: Dimensions, bits: int, ring: Ring) -> Packing:
         grid = -(-rows // height), -(-inner // length), -(-columns // width)
         return Packing((height, length, width), grid, degree, count, factor, dropped)
 
-    def price(each: Packing) -> int:
-        down, along, across = each.grid
-        return 4 * count * down * (along + across) + factor * along * across
-
     choices = ((h, w) for h in _sides(rows) for w in _sides(columns) if h * w <= degree)
-    return min((packed(*choice) for choice in choices), key=price)
+    return min((packed(*choice) for choice in choices), key=lambda each: each.price)
 
 
 def _sides(length: int) -> list[int]:
@@ -138,19 +147,19 @@ def _sides(length: int) -> list[int]:
 
 @functionality
 def encrypted_product(
-    tape: Tape, x: Words, y: Words, dimensions: Dimensions, bits: int, ring: Ring
-) -> Shares:
-    """Shares of Alice's x times Bob's y, whose entries are in `ring` or fit `bits` with a sign."""
-    return ring.share(tape, x.astype(object) @ y.astype(object))
+    tape: Tape, x: Longs, y: Longs, dimensions: Dimensions, bits: int, ring: int
+) -> tuple[Longs, Longs]:
+    """Shares of Alice's x times Bob's y, in a ring of so many bits. The entries of y fit `bits`."""
+    return share_longs(tape, longs.to_integers(x, ring) @ longs.to_integers(y, bits), ring)
 
 
 @encrypted_product.alice
-async def lend(me: Party, x: Words, dimensions: Dimensions, bits: int, ring: Ring) -> Words:
+async def lend(me: Party, x: Longs, dimensions: Dimensions, bits: int, ring: int) -> Longs:
     plan = packing(dimensions, bits, ring)
     secret, seed = rlwe.ternary(me.tape, (plan.degree,)), me.tape.words(32, np.uint8)
 
     def encrypt() -> Limbs:
-        messages = plan.left(limbs.split(x, limbs.count_for(ring.bits)))
+        messages = plan.left(longs.to_limbs(x, limbs.count_for(ring)))
         messages = np.pad(messages, ((0, 0), (1, 0), (0, 0)))
         return rlwe.encrypt(me.tape, secret, _expand(seed, plan), messages)
 
@@ -158,7 +167,7 @@ async def lend(me: Party, x: Words, dimensions: Dimensions, bits: int, ring: Rin
     entries = plan.reply[0], dimensions[0], dimensions[2]
     reply = await me.recv(MaskedProducts, a=(np.uint16, plan.reply), b=(np.uint16, entries))
 
-    def decrypt() -> Words:
+    def decrypt() -> Longs:
         phases = plan.entries(rlwe.unmasking(secret, reply.a.view(np.int16)), dimensions) + reply.b
         return _top(phases, ring)
 
@@ -166,20 +175,20 @@ async def lend(me: Party, x: Words, dimensions: Dimensions, bits: int, ring: Rin
 
 
 @encrypted_product.bob
-async def apply(me: Party, y: Words, dimensions: Dimensions, bits: int, ring: Ring) -> Words:
+async def apply(me: Party, y: Longs, dimensions: Dimensions, bits: int, ring: int) -> Longs:
     plan = packing(dimensions, bits, ring)
     query = await me.recv(Ciphertexts, seed=(np.uint8, (32,)), b=(np.uint16, plan.query))
 
-    def multiply() -> tuple[MaskedProducts, Words]:
+    def multiply() -> tuple[MaskedProducts, Longs]:
         pairs = np.stack([_expand(query.seed, plan), query.b.view(np.int16)], axis=1)
         blocks = pairs[:, :, 1:].reshape(plan.limbs, 2, *plan.grid[:2], plan.degree)
-        factors = plan.right(limbs.split(y, plan.factor_limbs))
+        factors = plan.right(factor_of(y, bits, ring))
         products = rlwe.transform(me.tape, pairs[:, :, 0], blocks, factors)
         entries = plan.entries(products[:, 1], dimensions)
         mask = me.tape.words(entries.shape, np.uint16)
         a, b = limbs.carry(products[:, 0]).view(np.uint16), limbs.carry(entries + mask, np.uint16)
         kept = slice(plan.dropped_limbs, None)
-        return MaskedProducts(a[kept], b[kept]), ring.reduce(-_top(mask, ring))
+        return MaskedProducts(a[kept], b[kept]), longs.low(longs.negate(_top(mask, ring)), ring)
 
     reply, share = await me.compute(multiply)
     await me.send(reply)
@@ -190,32 +199,25 @@ def _expand(seed: NDArray[np.uint8], plan: Packing) -> Limbs:
     return rlwe.uniform(Tape(seed.tobytes()), plan.query)
 
 
-def _top(phases: Words, ring: Ring) -> Words:
-    top = limbs.to_bytes(phases)[..., -2 * limbs.count_for(ring.bits) :]
-    return from_bytes(top, ring)
-
-
-def from_bytes(data: NDArray[np.uint8], ring: Ring) -> Words:
-    """Elements, from at least as many bytes as hold the ring's bits."""
-    fitted = np.zeros((*data.shape[:-1], ring.item_bytes), np.uint8)
-    fitted[..., : data.shape[-1]] = data[..., : ring.item_bytes]
-    return ring.unpack(fitted)
+def _top(phases: Words, ring: int) -> Longs:
+    top = limbs.carry(phases, np.uint16)[-limbs.count_for(ring) :]
+    return longs.low(longs.from_limbs(top), ring)
 
 
 @encrypted_product.simulator_for_alice
 async def fake_apply(
-    sim: Simulator, x: Words, share: Words, dimensions: Dimensions, bits: int, ring: Ring
+    sim: Simulator, x: Longs, share: Longs, dimensions: Dimensions, bits: int, ring: int
 ) -> None:
     """A part a is a ring-LWE sample under Bob's fresh secret, and a part b is masked."""
     plan = packing(dimensions, bits, ring)
     await sim.recv(Ciphertexts)
-    shapes = plan.reply, (plan.reply[0], *share.shape)
+    shapes = plan.reply, (plan.reply[0], *dimensions[::2])
     await sim.send(MaskedProducts(*(sim.tape.words(shape, np.uint16) for shape in shapes)))
 
 
 @encrypted_product.simulator_for_bob
 async def fake_lend(
-    sim: Simulator, y: Words, share: Words, dimensions: Dimensions, bits: int, ring: Ring
+    sim: Simulator, y: Longs, share: Longs, dimensions: Dimensions, bits: int, ring: int
 ) -> None:
     b = sim.tape.words(packing(dimensions, bits, ring).query, np.uint16)
     await sim.send(Ciphertexts(sim.tape.words(32, np.uint8), b))
@@ -223,5 +225,5 @@ async def fake_lend(
 
 
 encrypted_product.blind(
-    lambda tape, own, dimensions, bits, ring: ring.random(tape, dimensions[::2])
+    lambda tape, own, dimensions, bits, ring: random_longs(tape, dimensions[::2], ring)
 )

@@ -34,30 +34,34 @@ def _leading(value: int, bits: int) -> tuple[int, int]:
 
 
 @functionality
-def float_opening(a: Scaled, b: Scaled, ring: Ring) -> tuple[Numbers, Numbers]:
-    """Both learn the first bits of each x·2^e, which must be in a float's range.
+def float_opening(
+    a: Scaled, b: Scaled, ring: Ring, keep: int = MANTISSA
+) -> tuple[Numbers, Numbers]:
+    """Both learn the first `keep` bits of each x·2^e, which must be in a float's range.
 
     A negative x is first raised by 1.
     """
     values = []
     for x, exponent in zip(ring.join(a[0], b[0]), a[1] + b[1], strict=True):
-        mantissa, extra = _leading(max(x, ~x), MANTISSA)
+        mantissa, extra = _leading(max(x, ~x), keep)
         values.append(math.ldexp(mantissa if x > 0 else -mantissa, extra + int(exponent)))
     return np.array(values), np.array(values)
 
 
 @float_opening.both
-async def reveal_floats(me: Party, own: Scaled, ring: Ring) -> Numbers:
-    bits, circuit = np.vstack([bits_of(own[0], ring), bits_of(own[1], EXPONENTS)]), _rounding(ring)
-    lanes = bits.shape[1]
+async def reveal_floats(me: Party, own: Scaled, ring: Ring, keep: int = MANTISSA) -> Numbers:
+    bits = np.vstack([bits_of(own[0], ring), bits_of(own[1], EXPONENTS)])
+    circuit, lanes = _rounding(ring, keep), bits.shape[1]
     groups = np.hsplit(bits, lanes if lanes < FEWEST_LANES else 1)
     shares = await me.each(lambda me, group: run_circuit(me, group, circuit), groups)
     return _decode(await reveal(me, np.hstack(shares), BIT))
 
 
 @float_opening.simulator
-async def fake_floats(sim: Simulator, own: Scaled, values: Numbers, ring: Ring) -> None:
-    await sim.answer(opening, _encode(values, MANTISSA))
+async def fake_floats(
+    sim: Simulator, own: Scaled, values: Numbers, ring: Ring, keep: int = MANTISSA
+) -> None:
+    await sim.answer(opening, _encode(values, keep))
 
 
 @functionality
@@ -94,13 +98,13 @@ def _float(negative: c.Bit, magnitude: c.Number, exponent: c.Number, keep: int) 
 
 
 @cache
-def _rounding(ring: Ring) -> c.Circuit:
+def _rounding(ring: Ring, keep: int) -> c.Circuit:
     widths = ring.bits, EXPONENTS.bits
 
     def round_sum(alice: c.Number, bob: c.Number) -> c.Number:
         pairs = zip(c.cut(alice, *widths), c.cut(bob, *widths), strict=True)
         (*x, negative), exponent = (c.add(*pair)[:-1] for pair in pairs)
-        return _float(negative, [bit ^ negative for bit in x], exponent, MANTISSA)
+        return _float(negative, [bit ^ negative for bit in x], exponent, keep)
 
     return c.Circuit(round_sum, sum(widths), sum(widths))
 

@@ -1,38 +1,24 @@
 """Exact matrix products on shares, in any ring: small ones by OT, and others encrypted."""
 
 import math
-from collections.abc import Awaitable, Callable, Iterator
 
 import numpy as np
 
 from hushfit.actors import Party, Tape, functionality
-from hushfit.protocols.blocks.chunks import chunks
-from hushfit.protocols.blocks.encrypted_product import (
-    Dimensions,
-    apply,
-    factor_limbs,
-    from_bytes,
-    lend,
-    packing,
-)
+from hushfit.protocols.blocks.encrypted_product import Dimensions
 from hushfit.protocols.blocks.products import bits_of, multiply, place_values
 from hushfit.protocols.blocks.ring import Ring, Words
 from hushfit.protocols.blocks.selection import Shares, choose_multiple, offer_multiple
-from hushfit.protocols.crypto import limbs
+from hushfit.protocols.blocks.tiles import plain_product, tiled_product
+from hushfit.protocols.crypto import longs
 
 MOST_OT_WORDS = 40_000  # about where encryption gets faster
-TILE_BYTES = 10 << 20
-
-Tile = tuple[slice, slice, slice]
 
 
 def product(x: Words, y: Words, bits: int, ring: Ring) -> Words:
     """x·y in the clear, where y's entries are in `ring` or fit `bits` with a sign."""
-    count, factor = limbs.count_for(ring.bits), factor_limbs(bits, ring)
-    sums = np.zeros((count, len(x), y.shape[1]), np.int64)
-    for part in chunks(len(y), len(x)):
-        sums += limbs.matmul(limbs.split(x[:, part], count), limbs.split(y[part], factor))
-    return from_bytes(limbs.to_bytes(sums), ring)
+    left, right = longs.from_integers(x, ring.bits), longs.from_integers(y, bits)
+    return ring.reduce(longs.to_integers(plain_product(left, right, bits, ring.bits), ring.bits))
 
 
 @functionality
@@ -49,11 +35,7 @@ async def left_factor(me: Party, x: Words, dimensions: Dimensions, bits: int, ri
         multiples = ring.reduce(x)[:, None, :, None] * place_values(bits, ring)[:, None, None]
         flat = np.repeat(multiples, dimensions[2], axis=3).reshape(len(x), -1)
         return _sum_terms(await offer_multiple(me, flat, flat.shape, ring), dimensions, ring)
-
-    async def step(me: Party, tile: Tile) -> Words:
-        return await lend(me, x[tile[:2]], _lengths(tile), bits, ring)
-
-    return await _in_tiles(me, step, dimensions, bits, ring)
+    return await _encrypted(me, True, x, dimensions, bits, ring)
 
 
 @matrix_product.bob
@@ -62,11 +44,7 @@ async def right_factor(me: Party, y: Words, dimensions: Dimensions, bits: int, r
         choices = bits_of(y, Ring(bits)).ravel()
         terms = await choose_multiple(me, choices, (dimensions[0], len(choices)), ring)
         return _sum_terms(terms, dimensions, ring)
-
-    async def step(me: Party, tile: Tile) -> Words:
-        return await apply(me, y[tile[1:]], _lengths(tile), bits, ring)
-
-    return await _in_tiles(me, step, dimensions, bits, ring)
+    return await _encrypted(me, False, y, dimensions, bits, ring)
 
 
 matrix_product.simulate_by_composition()
@@ -78,44 +56,13 @@ def _sum_terms(terms: Words, dimensions: Dimensions, ring: Ring) -> Words:
     return ring.reduce(by_entry.sum(axis=1, dtype=ring.dtype))
 
 
-def _tiles(dimensions: Dimensions, bits: int, ring: Ring) -> list[Tile]:
-    """Halve the longest side until every message is short, and takes little memory to work on."""
-
-    def cut(tile: Tile) -> Iterator[Tile]:
-        lengths = _lengths(tile)
-        plan = packing(lengths, bits, ring)
-        if plan.largest_array <= TILE_BYTES or plan.grid == (1, 1, 1):
-            yield tile
-            return
-        axis = lengths.index(max(lengths))
-        start, stop = tile[axis].start, tile[axis].stop
-        for half in slice(start, (start + stop) // 2), slice((start + stop) // 2, stop):
-            rows, inner, columns = (half if i == axis else side for i, side in enumerate(tile))
-            yield from cut((rows, inner, columns))
-
-    rows, inner, columns = (slice(0, length) for length in dimensions)
-    return list(cut((rows, inner, columns)))
-
-
-def _lengths(tile: Tile) -> Dimensions:
-    rows, inner, columns = (side.stop - side.start for side in tile)
-    return rows, inner, columns
-
-
-async def _in_tiles(
-    me: Party,
-    step: Callable[[Party, Tile], Awaitable[Words]],
-    dimensions: Dimensions,
-    bits: int,
-    ring: Ring,
+async def _encrypted(
+    me: Party, lends: bool, own: Words, dimensions: Dimensions, bits: int, ring: Ring
 ) -> Words:
-    whole = ring.zeros(dimensions[::2])
-
-    async def add(tile: Tile, part: Words) -> None:
-        whole[tile[::2]] = ring.reduce(whole[tile[::2]] + part)
-
-    await me.stream(step, _tiles(dimensions, bits, ring), add, window=2)
-    return whole
+    words = longs.from_integers(own, ring.bits if lends else bits)
+    lender = me.index if lends else 1 - me.index
+    share = await tiled_product(me, lender, words, dimensions, bits, ring.bits)
+    return ring.reduce(longs.to_integers(share, ring.bits) if ring.wide else share[0])
 
 
 async def times_private(

@@ -28,25 +28,6 @@ def carry(sums: NDArray[Any], digit: type[np.int16 | np.uint16] = np.int16) -> N
     return limbs
 
 
-def split(values: NDArray[Any], count: int) -> Limbs:
-    """From machine words, which count as signed, or from Python integers."""
-    if values.dtype == object:
-        mask = (1 << LIMB * count) - 1
-        data = b"".join([(value & mask).to_bytes(2 * count, "little") for value in values.flat])
-        digits = np.frombuffer(data, np.uint16).reshape(*values.shape, count)
-        return carry(np.moveaxis(digits, -1, 0))
-    rest, limbs = values.astype(np.int64), np.empty((count, *values.shape), np.int16)
-    for place in range(count):
-        limbs[place] = rest
-        rest = (rest >> LIMB) + (limbs[place] < 0)
-    return limbs
-
-
-def to_bytes(sums: NDArray[Any]) -> NDArray[np.uint8]:
-    """Little-endian, along a new last axis."""
-    return np.ascontiguousarray(np.moveaxis(carry(sums, np.uint16), 0, -1)).view(np.uint8)
-
-
 def matmul(x: Limbs, y: Limbs) -> NDArray[np.int64]:
     """The product, in as many oversized limbs as x has. Exact up to an inner length of 2^23."""
     (count, rows, inner), columns = x.shape, y.shape[2]

@@ -1,12 +1,11 @@
 """The column split: its matrix products, its rounded openings, the checks and the whole fit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hushfit.actors import Tape
-from hushfit.protocols.blocks.encrypted_product import MaskedProducts, encrypted_product, packing
 from hushfit.protocols.blocks.floats import float_opening, ratio_opening
 from hushfit.protocols.blocks.inverse_root import inverse_root
 from hushfit.protocols.blocks.matrices import matrix_product
@@ -25,11 +24,10 @@ from hushfit.protocols.columns.holding import (
 )
 from hushfit.protocols.columns.joint_leverage import Span, joint_leverage
 from hushfit.protocols.columns.plain import Checks
-from hushfit.protocols.crypto import limbs, rlwe
 from hushfit.protocols.crypto.benes import Permutation
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS
 from hushfit.protocols.statistics.residual_graph import standardise
-from hushfit.sim.audit import Case, Entry, Seen
+from hushfit.sim.audit import Case, Entry
 from hushfit.sim.catalog.blocks import shares_in
 
 WORD16 = Ring(16)
@@ -40,15 +38,6 @@ OUTLINE = Outline(FEWEST_ROWS, TERMS, (0, 1), ordered=True, binner=0, bins=2)
 def factors(tape: Tape, parties: int) -> Case:
     x, y = WORD16.random(tape, (2, 2)), tape.words((2, 1), np.uint8).view(np.int8)
     return Case((x, y), ((2, 2, 1), 8, WORD16))
-
-
-def phases(seen: Seen) -> Mapping[str, Any]:
-    """All that Alice can decrypt, with the low limbs, whose errors depend on Bob's matrix."""
-    if not isinstance(reply := seen.value, MaskedProducts):
-        return {}
-    plan = packing(*seen.public)
-    unmasking = rlwe.unmasking(rlwe.ternary(seen.tape, (plan.degree,)), reply.a.view(np.int16))
-    return {"phase": limbs.carry(plan.entries(unmasking, seen.public[0]) + reply.b, np.uint16)}
 
 
 def scaled_numbers(tape: Tape, parties: int) -> Case:
@@ -120,7 +109,6 @@ def fits_but_the_baseline(outputs: Sequence[Any], case: Case) -> list[Any]:
 
 
 ENTRIES = [
-    Entry(encrypted_product, factors, meaning=shares_in(WORD16), opens=phases, runs=24),
     Entry(matrix_product, factors, meaning=shares_in(WORD16)),
     Entry(float_opening, scaled_numbers, runs=24),
     Entry(ratio_opening, fractions, runs=24),

@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import real_and_ideal, shared_result
 
-from hushfit.protocols.blocks import matrices
+from hushfit.protocols.blocks import matrices, tiles
 from hushfit.protocols.blocks.encrypted_product import encrypted_product, packing
 from hushfit.protocols.blocks.floats import float_opening, ratio_opening
 from hushfit.protocols.blocks.inverse_root import inverse_root
+from hushfit.protocols.blocks.long_product import join_longs
 from hushfit.protocols.blocks.ring import BIT, WORD64, Ring
-from hushfit.protocols.crypto import arithmetic, rlwe
+from hushfit.protocols.crypto import arithmetic, longs, rlwe
 from hushfit.protocols.crypto.circuits import constant
 from hushfit.sim.runner import seeded_tape
 
@@ -42,12 +43,15 @@ def test_quotients_and_roots_are_exact(y, data):
 def test_encrypted_products_are_exact(dimensions, widths):
     bits, ring = widths[0], Ring(widths[1])
     x, y = factors(dimensions, bits, ring)
-    shared_result(encrypted_product, x, y, dimensions, bits, ring, ring=ring)
+    words = longs.from_integers(x, ring.bits), longs.from_integers(y, bits)
+    real, _ = real_and_ideal(encrypted_product, *words, dimensions, bits, ring.bits)
+    expected = ring.signed(x.astype(object) @ y.astype(object))
+    np.testing.assert_array_equal(join_longs(*real, ring.bits), expected)
 
 
 @pytest.mark.parametrize("dimensions", [(3, 5, 2), (2, 9001, 3), (3, 2, 9001), (40, 41, 42)])
 def test_products_by_ot_and_in_tiles_are_exact(dimensions, monkeypatch):
-    monkeypatch.setattr(matrices, "TILE_BYTES", 1 << 20)
+    monkeypatch.setattr(tiles, "TILE_BYTES", 1 << 20)
     ring = Ring(128)
     x, y = factors(dimensions, 62, ring)
     found = shared_result(matrices.matrix_product, x, y, dimensions, 62, ring, ring=ring)
@@ -55,7 +59,7 @@ def test_products_by_ot_and_in_tiles_are_exact(dimensions, monkeypatch):
 
 
 def test_the_fft_has_room_to_spare_at_the_widest_modulus():
-    plan = packing((1, 1, 1), 272, Ring(272))
+    plan = packing((1, 1, 1), 272, 272)
     assert 16 * plan.limbs <= rlwe.MOST_MODULUS_BITS[plan.degree]
     a = rlwe._spectra(rlwe.uniform(seeded_tape(0), (16 * plan.factor_limbs, plan.degree)))
     extreme = rlwe._spectra(np.full(plan.degree, -(2**15)))

@@ -9,7 +9,7 @@ import pytest
 from hushfit.actors import Party, Tape
 from hushfit.actors.errors import PeerError
 from hushfit.actors.messages import decode
-from hushfit.protocols.blocks import matrices
+from hushfit.protocols.blocks import matrices, tiles
 from hushfit.protocols.blocks.encrypted_product import (
     Ciphertexts,
     MaskedProducts,
@@ -17,7 +17,7 @@ from hushfit.protocols.blocks.encrypted_product import (
     packing,
 )
 from hushfit.protocols.blocks.ring import Ring
-from hushfit.protocols.crypto import limbs, rlwe
+from hushfit.protocols.crypto import limbs, longs, rlwe
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
 
@@ -26,6 +26,8 @@ RING = Ring(64)
 
 def spy(protocol, x, y, bits, ring=RING):
     dimensions = *x.shape, y.shape[1]
+    if protocol is encrypted_product:
+        x, y, ring = longs.from_integers(x, ring.bits), longs.from_integers(y, bits), ring.bits
     return run(protocol, {"alice": x, "bob": y}, dimensions, bits, ring, seed=0, views=True)
 
 
@@ -49,7 +51,7 @@ def looks_uniform(words):
 
 def chance_of_a_wrong_entry(dimensions, bits, ring):
     rows, _, columns = dimensions
-    plan = packing(dimensions, bits, ring)
+    plan = packing(dimensions, bits, ring.bits)
     terms = plan.grid[1] * plan.block[1] * plan.block[2]
     deviation = 3.25 * math.sqrt(terms) * 2 ** (bits - 1)
     return rows * columns * deviation / 2 ** (16 * (plan.limbs - limbs.count_for(ring.bits)))
@@ -58,8 +60,8 @@ def chance_of_a_wrong_entry(dimensions, bits, ring):
 @pytest.mark.parametrize("shape", [(120, 1 << 22, 3), (60, 1 << 22, 3), (3, 1 << 22, 30)])
 def test_all_the_tiles_of_a_product_together_keep_the_margin(shape):
     ring = Ring(128)
-    tiles = Counter(map(matrices._lengths, matrices._tiles(shape, 128, ring)))
-    assert sum(n * chance_of_a_wrong_entry(tile, 128, ring) for tile, n in tiles.items()) < 2**-47
+    cut = Counter(map(tiles.lengths, tiles.tiles(shape, 128, 128)))
+    assert sum(n * chance_of_a_wrong_entry(tile, 128, ring) for tile, n in cut.items()) < 2**-47
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_all_the_tiles_of_a_product_together_keep_the_margin(shape):
 def test_the_decrypted_error_keeps_its_margin(dimensions, bits, monkeypatch):
     """With no mask and a zero x, the phase is the error."""
     words = Tape.words
-    plan = packing(dimensions, bits, RING)
+    plan = packing(dimensions, bits, 64)
     mask_shape = plan.limbs, dimensions[0], dimensions[2]
     monkeypatch.setattr(
         Tape, "words", lambda tape, shape, dtype: words(tape, shape, dtype) * (shape != mask_shape)
@@ -84,7 +86,7 @@ def test_the_decrypted_error_keeps_its_margin(dimensions, bits, monkeypatch):
 def test_the_reply_and_its_phase_look_uniform_whatever_bob_holds(entry):
     dimensions = 60, 3, 50
     result = spy(encrypted_product, RING.zeros((60, 3)), np.full((3, 50), entry), 62)
-    [reply], plan = messages(result, MaskedProducts), packing(dimensions, 62, RING)
+    [reply], plan = messages(result, MaskedProducts), packing(dimensions, 62, 64)
     assert len(reply.a) == len(reply.b) < plan.limbs
     assert looks_uniform(reply.a) and looks_uniform(reply.b)
     assert looks_uniform(limbs.carry(phases(result, plan, dimensions)))
@@ -113,7 +115,7 @@ def test_each_ciphertext_has_an_error_of_its_own():
 
 
 def test_tiles_share_no_randomness(monkeypatch):
-    monkeypatch.setattr(matrices, "TILE_BYTES", 1 << 19)
+    monkeypatch.setattr(tiles, "TILE_BYTES", 1 << 19)
     result = spy(matrices.matrix_product, RING.zeros((2, 9000)), np.zeros((9000, 2), int), 62)
     queries, replies = messages(result, Ciphertexts), messages(result, MaskedProducts)
     assert len({query.seed.tobytes() for query in queries}) == len(queries) > 1
@@ -122,7 +124,7 @@ def test_tiles_share_no_randomness(monkeypatch):
 
 @pytest.mark.parametrize("degree", [4096, 32768])
 def test_the_fft_is_exact_for_more_extreme_limbs_than_a_tile_holds(degree):
-    assert matrices.TILE_BYTES // 2 <= 1 << 23
+    assert tiles.TILE_BYTES // 2 <= 1 << 23
     tape, extreme = seeded_tape(0), rlwe._spectra(np.full(degree, -(2**15)))
     sums = sum(
         rlwe._spectra(rlwe.uniform(tape, (degree,))) * extreme for _ in range((1 << 23) // degree)

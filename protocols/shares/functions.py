@@ -1,0 +1,178 @@
+"""Functions of shared values.
+
+Roots and reciprocals are garbled circuits: right to the last place, and meant for short arrays.
+Smooth functions are polynomials on 64 pieces, which cost a few hundred OTs a value.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from hushfit.actors import Party
+from hushfit.protocols.blocks.chunks import in_chunks
+from hushfit.protocols.blocks.floats import FEWEST_LANES
+from hushfit.protocols.blocks.garbling import run_circuit
+from hushfit.protocols.blocks.ring import WORD32, WORD64, Ring, Words
+from hushfit.protocols.blocks.selection import bit_times
+from hushfit.protocols.crypto import arithmetic, longs
+from hushfit.protocols.crypto import circuits as c
+from hushfit.protocols.shares import kernels
+from hushfit.protocols.shares.local import roomy, width_for
+from hushfit.protocols.shares.shared import Shared
+from hushfit.protocols.statistics.table import Numbers
+
+PIECE_BITS = 6
+PIECES = 1 << PIECE_BITS
+GUARD_BITS = 2
+MOST_CURVE_POINT = 26
+
+
+async def sqrt(x: Shared) -> Shared:
+    """A negative value counts as the smallest positive one."""
+    return await _by_circuit(x, 0, True, False, math.sqrt(x.bound))
+
+
+async def reciprocal(x: Shared, smallest: float) -> Shared:
+    """Values under `smallest`, rounded down to a power of two, count as that."""
+    least = _least_place(x, smallest)
+    return await _by_circuit(x, least, False, True, 2.0 ** (x.point - least))
+
+
+async def inverse_root(x: Shared, smallest: float) -> Shared:
+    """1/sqrt(x), likewise."""
+    least = _least_place(x, smallest)
+    return await _by_circuit(x, least, True, True, 2.0 ** -((least - x.point) // 2))
+
+
+def _least_place(x: Shared, smallest: float) -> int:
+    least = math.frexp(smallest)[1] - 1 + x.point
+    if not 0 <= least < x.width - 2:
+        raise ValueError(f"{smallest} is not between a value's last place and its bound")
+    return least
+
+
+async def _by_circuit(x: Shared, least: int, root: bool, invert: bool, bound: float) -> Shared:
+    circuit = _circuit(x.width - 1, x.point, least, root, invert)
+    bits = longs.bits_of(x.words.reshape(len(x.words), x.size), x.width - 1)
+    groups = np.hsplit(bits, x.size if 0 < x.size < FEWEST_LANES else 1)
+    outputs = await x.me.each(lambda me, group: run_circuit(me, group, circuit), groups)
+    ring = roomy(width_for(bound, x.point))
+    words = await kernels.from_bits(x.me, np.hstack(outputs), ring)
+    return Shared(x.me, words.reshape(len(words), *x.shape), ring, x.point, bound)
+
+
+@cache
+def _circuit(bits: int, point: int, least: int, root: bool, invert: bool) -> c.Circuit:
+    def function(alice: c.Number, bob: c.Number) -> c.Number:
+        *x, negative, _ = c.add(alice, bob)
+        usable = c.any_set(x[least:]) & (negative ^ True)
+        x, floor = c.choose(usable, x, c.constant(1 << least, len(x))), least
+        if root:
+            x = c.constant(0, point) + x
+            x, floor = arithmetic.square_root(c.widen(x, len(x) + len(x) % 2)), (point + least) // 2
+        if invert:
+            x = arithmetic.divide(c.constant(1 << floor, len(x)), x, 2 * point - floor)
+        return x
+
+    return c.Circuit(function, bits, bits)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Smooth functions on [-reach, reach], which one party tabulates. Beyond, they stay level.
+
+    The other party needs no table, so the two need not agree on a float's last bit.
+    """
+
+    tabulate: Callable[[Numbers, slice], Numbers]
+    """From points and a run of rows to the values, by [function, point, row]. One row serves for
+    all, unless each has functions of its own."""
+    count: int
+    reach: int  # a power of two
+    degree: int
+    bound: float
+    holder: int = 0
+
+    async def at(self, x: Shared, point: int) -> Shared:
+        """One row for each function, with `point` bits after the point. x is a vector."""
+        top = self.reach - 2.0**-x.point
+        pieces = (await x.clip(-self.reach, top) + self.reach).scaled(
+            PIECE_BITS - self.reach.bit_length()
+        )
+        index = await pieces.floor(0)
+        offset = (pieces - index - 0.5).within(0.5)
+        fine = point + GUARD_BITS
+        coefficients = await self._coefficients(index, fine)
+        value = coefficients[self.degree]
+        for power in reversed(range(self.degree)):
+            product = await value.times(offset, point=fine if power else point + 1)
+            value = (product + coefficients[power]).within(2 * self.bound)
+        return (await value.round(point)).within(self.bound)
+
+    async def _coefficients(self, index: Shared, point: int) -> Shared:
+        width = width_for(2 * self.bound, point)
+        if width > WORD64.bits:
+            raise OverflowError("a function's values need more than 64 bits. Use a lower point")
+        ring, shares = WORD32 if width <= WORD32.bits else WORD64, index.words[0] % PIECES
+        shape = self.degree + 1, self.count, PIECES
+
+        async def step(me: Party, rows: slice) -> Words:
+            table = ring.zeros((*shape, rows.stop - rows.start))
+            if me.index == self.holder:
+                table = await me.compute(self._table, rows, shares[rows], point, ring)
+            return await _pick(me, table, shares[rows], self.holder, ring)
+
+        picked = await in_chunks(index.me, step, len(shares), math.prod(shape))
+        found = Shared.from_words(index.me, picked, ring.bits, bound=2 * self.bound, point=point)
+        return await found.widen(2.0 ** (longs.WORD - 1 - width))
+
+    def _table(self, rows: slice, turns: Words, point: int, ring: Ring) -> Words:
+        """By [power, function, piece, row], with each row's pieces turned by the holder's share."""
+        nodes = chebyshev.chebpts1(self.degree + 1) / 2
+        points = (np.arange(PIECES)[:, None] + 0.5 + nodes) * 2 * self.reach / PIECES - self.reach
+        values = self.tabulate(points.ravel(), rows).reshape(self.count, PIECES, len(nodes), -1)
+        powers = np.tensordot(np.linalg.inv(np.vander(nodes, increasing=True)), values, (1, 2))
+        table = ring.reduce(np.rint(np.ldexp(powers, point)).astype(np.int64))
+        pieces = (np.arange(PIECES)[:, None] + turns.astype(np.intp)) % PIECES
+        if table.shape[-1] == 1:
+            return table[..., 0].take(pieces, axis=2)
+        return np.take_along_axis(table, pieces[None, None], axis=2)
+
+
+async def _pick(me: Party, table: Words, index: Words, holder: int, ring: Ring) -> Words:
+    """Each bit of the other party's index keeps one half of what is left of the table."""
+    for place in reversed(range(PIECE_BITS)):
+        lower, upper = np.split(table, 2, axis=2)
+        gap, bits = upper - lower, WORD64.bit(index, place)
+        table = lower + await bit_times(me, 1 - holder, bits, gap, ring)
+        if me.index != holder:
+            table += gap * bits
+    return table[:, :, 0]
+
+
+def curves(*functions: Callable[[Numbers], Numbers], reach: int, bound: float) -> Curves:
+    """The same functions for every row, as quartics."""
+
+    def tabulate(points: Numbers, _: slice) -> Numbers:
+        return np.array([function(points) for function in functions])[..., None]
+
+    return Curves(tabulate, len(functions), reach, 4, bound)
+
+
+async def _everywhere(function: Curves, x: Shared) -> Shared:
+    point = min(x.point, MOST_CURVE_POINT)
+    return (await function.at(await x.reshape(x.size).round(point), point)).reshape(*x.shape)
+
+
+async def logistic(x: Shared) -> Shared:
+    """1 / (1 + e^-x), to 2e-7."""
+    return await _everywhere(curves(lambda x: 1 / (1 + np.exp(-x)), reach=16, bound=1), x)
+
+
+async def exp(x: Shared) -> Shared:
+    """To a relative 1e-6, plus the last place. Values beyond ±16 count as ±16."""
+    return await _everywhere(curves(np.exp, reach=16, bound=2.0**24), x)

@@ -1,0 +1,70 @@
+"""Positive definite matrices in shares. Each function also takes a stack of them.
+
+`smallest` is a promise about the least eigenvalue, from which the results' bounds follow.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from hushfit.protocols.shares.functions import inverse_root
+from hushfit.protocols.shares.shared import Shared, concatenate, stack
+
+
+async def cholesky(gram: Shared, smallest: float) -> Shared:
+    """The lower triangular L with LL' = G."""
+    factors = await _factorise(gram, smallest)
+    return factors[..., : gram.shape[-1], :].within(2 * math.sqrt(gram.bound))
+
+
+async def whitener(gram: Shared, smallest: float) -> Shared:
+    """The upper triangular W with W'GW = I, so that WW' is the inverse of G."""
+    factors = await _factorise(gram, smallest)
+    return factors[..., gram.shape[-1] :, :].within(1 / math.sqrt(smallest))
+
+
+async def is_singular(whitened: Shared) -> Shared:
+    """Whether the promise that gave this result of `whitener` was broken, as far as it matters.
+
+    The first column with an entry past the bound is still exact, though later ones are noise.
+    """
+    limit, size = whitened.bound, whitened.shape[-1]
+    rows, columns = np.triu_indices(size)
+    entries = whitened[..., rows, columns].within(2.0 ** (whitened.ring - whitened.point - 4))
+    return await (await (stack([entries, -entries]) > limit)).any()
+
+
+async def inverse(gram: Shared, smallest: float) -> Shared:
+    root = await whitener(gram, smallest)
+    return await root.dot(root.T, bound=1 / smallest)
+
+
+async def solve(gram: Shared, right: Shared, smallest: float) -> Shared:
+    """The x with Gx = `right`, which is a vector or a matrix."""
+    root, length = await whitener(gram, smallest), right.bound * math.sqrt(gram.shape[-1])
+    halfway = await root.T.dot(right, bound=length * root.bound)
+    return await root.dot(halfway, bound=length / smallest)
+
+
+async def _factorise(gram: Shared, smallest: float) -> Shared:
+    """L above W: Cholesky's steps, a column at a time, applied to I as well as to G."""
+    size, point = gram.shape[-1], gram.point
+    length, stretch = 2 * math.sqrt(gram.bound), 1 / math.sqrt(smallest)
+    entry = max(length, stretch)
+    identity = Shared.constant(gram.me, np.broadcast_to(np.eye(size), gram.shape), point=point)
+    unscaled = gram.bound + 1 + length * entry * math.sqrt(size)
+    work = concatenate([await gram.widen(2 * unscaled / gram.bound), identity], -2)
+    columns: list[Shared] = []
+    for j in range(size):
+        rows = slice(j, size + j + 1)  # the others are zero
+        column = work[..., rows, j]
+        if columns:
+            earlier = stack(columns, -1)
+            weights = earlier[..., j, :, None].within(length)
+            column -= (await earlier[..., rows, :].dot(weights, bound=unscaled))[..., 0]
+        root = await inverse_root(column[..., :1].within(gram.bound + 1), smallest / 4)
+        column = await column.within(unscaled).times(root)
+        margins = [(0, 0)] * (len(column.shape) - 1) + [(j, size - j - 1)]
+        columns.append(column.rearranged(partial(np.pad, pad_width=margins)).within(entry))
+    return stack(columns, -1) if columns else work
