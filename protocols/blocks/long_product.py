@@ -18,20 +18,20 @@ from hushfit.protocols.crypto.longs import Longs
 
 
 class Terms(NamedTuple):
-    """Alice's bits have shape (places, count), and Bob's values (column, places, count)."""
+    """Alice's bits have shape (places, length), and Bob's values (column, places, length)."""
 
     column: int
     places: int
-    count: int
+    length: int
     ring: int  # in bits
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
-        return longs.count_for(self.ring), self.column, self.places, self.count
+        return longs.count_for(self.ring), self.column, self.places, self.length
 
     @property
     def pads(self) -> tuple[int, int]:
-        return longs.count_for(self.ring) * self.column, self.places * self.count
+        return longs.count_for(self.ring) * self.column, self.places * self.length
 
     @property
     def planes(self) -> list[int]:
@@ -40,7 +40,7 @@ class Terms(NamedTuple):
 
     @property
     def message_bytes(self) -> int:
-        return self.column * self.count * sum(self.planes)
+        return self.column * self.length * sum(self.planes)
 
 
 def random_longs(tape: Tape, shape: tuple[int, ...], ring: int) -> Longs:
@@ -103,5 +103,5 @@ async def fake_choice(sim: Simulator, values: Longs, share: Longs, terms: Terms)
 
 
 long_product.blind(
-    lambda tape, own, terms: random_longs(tape, (terms.column, terms.count), terms.ring)
+    lambda tape, own, terms: random_longs(tape, (terms.column, terms.length), terms.ring)
 )

@@ -89,7 +89,8 @@ def bits_of(x: Longs, bits: int) -> NDArray[np.uint8]:
     """The lowest bits of a vector's numbers, one row for each place."""
     planes = _pieces(x, np.uint8)[: -(-bits // 8), None]
     places = np.arange(8, dtype=np.uint8)[:, None]
-    return ((planes >> places) & np.uint8(1)).reshape(8 * len(planes), x.shape[1])[:bits]
+    spread: NDArray[np.uint8] = (planes >> places) & np.uint8(1)
+    return spread.reshape(8 * len(planes), x.shape[1])[:bits]
 
 
 def add(x: Longs, y: Longs) -> Longs:
@@ -170,7 +171,7 @@ def multiply(x: Longs, y: Longs) -> Longs:
 def _high_word(x: Longs, y: Longs) -> Longs:
     x0, x1, y0, y1 = x & LOW_HALF, x >> HALF, y & LOW_HALF, y >> HALF
     middle = x1 * y0 + (x0 * y0 >> HALF)
-    return x1 * y1 + (middle >> HALF) + ((x0 * y1 + (middle & LOW_HALF)) >> HALF)
+    return np.asarray(x1 * y1 + (middle >> HALF) + ((x0 * y1 + (middle & LOW_HALF)) >> HALF))
 
 
 def _pieces(x: Longs, piece: type[np.unsignedinteger[Any]]) -> NDArray[Any]:

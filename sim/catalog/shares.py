@@ -21,7 +21,7 @@ from hushfit.protocols.shares import kernels
 from hushfit.sim.audit import Case, Entry, Seen
 
 NARROW, WIDE = 12, 72
-TERMS = Terms(column=1, places=2, count=2, ring=WIDE)
+TERMS = Terms(column=1, places=2, length=2, ring=WIDE)
 
 
 def longs_in(ring: int) -> Callable[[Sequence[Longs], Case], Words]:
