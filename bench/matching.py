@@ -1,47 +1,47 @@
-"""Time record matching, beside the curve operations that Diffie-Hellman matching would need.
+"""Time hidden and open matching, alone and as part of a score.
 
-python bench/matching.py [ROWS ...]
+python bench/matching.py [SMALLER:LARGER ...]
 """
 
 import sys
 import time
 
 import numpy as np
-from nacl import bindings as sodium
 
-from hushfit.protocols.linkage.alignment import Records, line_up
+from hushfit.protocols.linkage.alignment import Records
+from hushfit.protocols.linkage.link import link_rows
 from hushfit.sim import run
 from hushfit.wording import size
 
+SIZES = "1000:1000", "100000:100000", "1000000:1000000", "1000:100000", "10000:1000000"
 
-def records(first: int, count: int) -> Records:
+
+def ids(first, count):
     numbers = first + np.random.default_rng(first).permutation(count)
-    return Records(np.ones(count, np.bool), [f"patient-{number:09}" for number in numbers])
+    return [f"patient-{number:09}" for number in numbers]
 
 
-def x25519_seconds(repeats: int = 2000) -> float:
-    scalar = bytes(range(32))
-    point, start = sodium.crypto_scalarmult_base(scalar), time.process_time()
-    for _ in range(repeats):
-        point = sodium.crypto_scalarmult(scalar, point)
-    return (time.process_time() - start) / repeats
+def matching(tables, hide):
+    inputs = {name: Records(np.ones(len(own), np.bool), own) for name, own in tables.items()}
+    start = time.process_time()
+    done = run(link_rows, inputs, hide, 10)
+    return time.process_time() - start, done.cost
 
 
-def main(counts: list[int]) -> None:
-    per_id = 4 * x25519_seconds()  # each party raises both parties' IDs to its secret
-    print("| IDs a party | CPU, both parties | Traffic | Rounds | X25519 alone, extrapolated |")
-    print("|--:|--:|--:|--:|--:|")
-    for count in counts:
-        inputs = {"alice": records(0, count), "bob": records(count // 5, count)}
-        start = time.process_time()
-        done = run(line_up, inputs)
-        seconds = time.process_time() - start
-        assert len(done.outputs["alice"].rows) == count - count // 5
-        print(
-            f"| {count:,} | {seconds:.2f} s | {size(done.cost.bytes)} | {done.cost.rounds} "
-            f"| {per_id * count:.2f} s |"
-        )
+def main(pairs):
+    print("| IDs | Work | Hidden: CPU | Traffic | Rounds | Open: CPU | Traffic | Rounds | Ratio |")
+    print("|--:|---|--:|--:|--:|--:|--:|--:|--:|")
+    for pair in pairs:
+        smaller, larger = map(int, pair.split(":"))
+        tables = {"alice": ids(0, smaller), "bob": ids(smaller // 5, larger)}
+        for work in (matching,):
+            runs = work(tables, True), work(tables, False)
+            cells = [f"{cpu:.2f} s | {size(cost.bytes)} | {cost.rounds}" for cpu, cost in runs]
+            print(
+                f"| {smaller:,} and {larger:,} | {work.__name__} | {' | '.join(cells)} "
+                f"| {runs[0][0] / runs[1][0]:.1f} |"
+            )
 
 
 if __name__ == "__main__":
-    main([int(count) for count in sys.argv[1:]] or [1_000, 100_000, 1_000_000])
+    main(sys.argv[1:] or SIZES)

@@ -6,11 +6,19 @@ from typing import Any
 import numpy as np
 
 from hushfit.actors import Tape
+from hushfit.protocols.blocks.equality import equality
 from hushfit.protocols.blocks.ot import random_ot
+from hushfit.protocols.blocks.ring import BIT, WORD32, Words
 from hushfit.protocols.linkage.alignment import Records, alignment
+from hushfit.protocols.linkage.batch_oprf import Queries, batch_oprf, rows_of
+from hushfit.protocols.linkage.circuit_psi import Found, Offer, circuit_psi
+from hushfit.protocols.linkage.counts import counts_if_enough
+from hushfit.protocols.linkage.gathering import compaction
 from hushfit.protocols.linkage.matching import Ids, hash_ids, matching
 from hushfit.protocols.linkage.oprf import matrix_for, oprf, stretch
+from hushfit.protocols.linkage.private_id import private_id
 from hushfit.sim.audit import Case, Entry, Seen
+from hushfit.sim.catalog.blocks import shares_in
 
 SIZES = 3, 4
 POOL = (None, "1", "01", "2", "3", "4")
@@ -50,7 +58,66 @@ def streams_of_seeds(seen: Seen) -> Mapping[str, Any]:
     return {"streams": np.stack([stretch(seed, matrix) for seed in seeds])}
 
 
+def _blocks(tape: Tape, count: int) -> Words:
+    return np.repeat(tape.permutation(5)[:count, None], 2, axis=1).astype(np.uint64)
+
+
+def near_numbers(tape: Tape, parties: int) -> Case:
+    own = tape.words(3, np.uint8)
+    return Case([own, own ^ tape.bits(3)], (8,))
+
+
+def bins_and_queries(tape: Tape, parties: int) -> Case:
+    return Case([_blocks(tape, 2), Queries(_blocks(tape, 2), np.array([[0, 0], [1, 1]]))], (2,))
+
+
+def equal_values(values: Sequence[Any], case: Case) -> Any:
+    return (values[0][:, None, None] == values[1]).all(axis=-1)
+
+
+def rows_of_pads(seen: Seen) -> Mapping[str, Any]:
+    """With these, the audit would notice a code that a party's own pads unmask."""
+    if not (seen.path.endswith(random_ot.name) and isinstance(seen.value, np.ndarray)):
+        return {}
+    sides = seen.value.reshape(-1, *seen.value.shape[-2:])
+    return {"rows": np.stack([rows_of(pads, slice(0, *seen.public)) for pads in sides])}
+
+
+def items_and_offer(tape: Tape, parties: int) -> Case:
+    return Case([_blocks(tape, 2), Offer(_blocks(tape, 3), WORD32.random(tape, (3,)))], ((2, 3),))
+
+
+def payloads_found(shares: Sequence[Found], case: Case) -> Any:
+    a, b = shares
+    return np.where(a.flags ^ b.flags, a.payloads + b.payloads, -1)
+
+
+def shared_counts(tape: Tape, parties: int) -> Case:
+    return Case(WORD32.share(tape, [tape.below(4), 5]), (2,))
+
+
+def tables_to_place(tape: Tape, parties: int) -> Case:
+    sizes = SIZES[:: 1 - 2 * tape.below(2)]
+    tables = [Records(tape.words(size, np.uint8) > 40, _ids(tape, size)) for size in sizes]
+    return Case(tables, (sizes, 1))
+
+
+def shared_slots(placed: Sequence[Any], case: Case) -> Any:
+    a, b = placed
+    return a and (a.slots[:, None] == b.slots, a[1:], b[1:])
+
+
+def both_moves(moves: Sequence[Any], case: Case) -> Any:
+    return moves[1].destinations[moves[0].destinations]
+
+
 ENTRIES = [
+    Entry(equality, near_numbers, meaning=shares_in(BIT)),
+    Entry(batch_oprf, bins_and_queries, meaning=equal_values, opens=rows_of_pads, runs=24),
+    Entry(circuit_psi, items_and_offer, meaning=payloads_found, runs=24),
+    Entry(counts_if_enough, shared_counts),
+    Entry(private_id, tables_to_place, meaning=shared_slots),
+    Entry(compaction, lambda tape, _: Case(BIT.share(tape, tape.bits(4))), meaning=both_moves),
     Entry(oprf, two_sets, meaning=equal_tags, opens=streams_of_seeds, runs=24),
     Entry(matching, two_lists),
     Entry(alignment, tables_with_ids, label="by ID"),

@@ -1,0 +1,145 @@
+"""A common list of slots for two tables, on which neither party can tell which rows are paired.
+
+The functionality is Private-ID (Buddhavarapu et al. 2020). The construction follows Garimella,
+Mohassel, Rosulek, Sadeghian and Singh, "Private Set Operations from Oblivious Switching" (PKC
+2021), where one party sees which of the other's items match, but only in a shuffled order.
+
+The *holder* has the larger table. He gives his rows random places, and offers those as payloads.
+The *seeker* shuffles her rows and looks them up. He is shown which of them found a complete row,
+and gives each of the others a spare place. She is shown each row's place, but not where it came
+from. Last, he names the spare places that are left, and both close those gaps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.actors import Message, Party, Simulator, Tape, functionality
+from hushfit.protocols.blocks.equality import are_equal
+from hushfit.protocols.blocks.opening import give_share, opening_to_bob, take_share
+from hushfit.protocols.blocks.ring import BIT, WORD32, Bits, Words
+from hushfit.protocols.blocks.selection import bit_times, to_ring
+from hushfit.protocols.crypto.aes import Blocks
+from hushfit.protocols.linkage.alignment import Records
+from hushfit.protocols.linkage.circuit_psi import Found, Offer, hold, seek
+from hushfit.protocols.linkage.counts import counts_if_enough, open_counts
+from hushfit.protocols.linkage.matching import RowNumbers, hash_ids
+from hushfit.protocols.linkage.oprf import Sizes
+
+
+class Placed(NamedTuple):
+    slots: RowNumbers  # of each of this party's rows, among sum(sizes) - n
+    n: int  # pairs that are complete at both parties. Only these share a slot
+    matched: int
+
+
+class Unused(Message, frozen=True):
+    packed: NDArray[np.uint8]
+
+
+@functionality
+def private_id(
+    tape: Tape, a: Records, b: Records, sizes: Sizes, fewest: int
+) -> tuple[Placed | None, Placed | None]:
+    """Each party gets random slots for its rows. With under `fewest` pairs, both get None."""
+    rows = [{id: row for row, id in enumerate(t.ids or ()) if id is not None} for t in (a, b)]
+    matches = [(rows[0][id], rows[1][id]) for id in rows[0] if id in rows[1]]
+    partners = {j: i for i, j in matches if a.complete[i] and b.complete[j]}
+    if len(partners) < fewest:
+        return None, None
+    slots = tape.permutation(sum(sizes) - len(partners))
+    spare = iter(slots[sizes[0] :])
+    second = [slots[partners[j]] if j in partners else next(spare) for j in range(sizes[1])]
+    counts = len(partners), len(matches)
+    return Placed(slots[: sizes[0]], *counts), Placed(np.array(second, np.intp), *counts)
+
+
+def seeker_of(sizes: Sizes) -> int:
+    return int(sizes[1] < sizes[0])
+
+
+@private_id.both
+async def place_rows(me: Party, records: Records, sizes: Sizes, fewest: int) -> Placed | None:
+    hashes = await me.compute(hash_ids, records.ids or (), me.tape)
+    items = np.ascontiguousarray(hashes.view(np.uint64).reshape(-1, 4)[:, :2])
+    side = _seek if me.index == seeker_of(sizes) else _hold
+    return await side(me, items, records.complete.view(np.uint8), (min(sizes), max(sizes)), fewest)
+
+
+async def _seek(
+    me: Party, items: Blocks, complete: Bits, sizes: Sizes, fewest: int
+) -> Placed | None:
+    order = me.tape.permutation(len(items))
+    found = await seek(me, items[order], sizes)
+    usable = await _usable(me, found, np.uint8(0b100) * complete[order])
+    if not (counts := await _count(me, usable, found, sizes, fewest)):
+        return None
+    await give_share(me, usable, BIT)
+    kept = await bit_times(me, 1 - me.index, usable, found.payloads, WORD32)
+    places = (await take_share(me, kept, WORD32) >> 1).astype(np.intp)[np.argsort(order)]
+    packed = (await me.recv(Unused, packed=(np.uint8, (-(-sum(sizes) // 8),)))).packed
+    unused = np.unpackbits(packed, count=sum(sizes)).view(np.bool)
+    taken = np.concatenate([places, np.flatnonzero(unused)])
+    if unused.sum() != counts[0] or taken.max() >= len(unused) or np.bincount(taken).max() > 1:
+        raise me.blame("slots that are repeated or out of range")
+    return Placed(_close_gaps(places, unused), *counts)
+
+
+async def _hold(
+    me: Party, items: Blocks, complete: Bits, sizes: Sizes, fewest: int
+) -> Placed | None:
+    spare, places = np.split(me.tape.permutation(sum(sizes)), [sizes[0]])
+    found = await hold(me, Offer(items, WORD32.reduce(2 * places + complete)), sizes)
+    shares = await _usable(me, found, np.uint8(0b111))
+    if not (counts := await _count(me, shares, found, sizes, fewest)):
+        return None
+    usable = await take_share(me, shares, BIT)
+    if usable.sum() != counts[0]:
+        raise me.blame("shares that do not agree with the number of matches")
+    given, left = np.split(spare, [sizes[0] - counts[0]])
+    own = found.payloads.copy()
+    own[usable == 0] = 2 * given + 1  # a usable payload is odd too
+    await give_share(me, own + await bit_times(me, me.index, usable, own, WORD32), WORD32)
+    unused = np.zeros(sum(sizes), np.bool)
+    unused[left] = True
+    await me.send(Unused(np.packbits(unused)))
+    return Placed(_close_gaps(places, unused), *counts)
+
+
+async def _usable(me: Party, found: Found, flips: Bits | np.uint8) -> Bits:
+    """Three shared bits are all 1 if the seeker's shares equal the opposite of the holder's."""
+    return await are_equal(me, (found.flags | BIT.reduce(found.payloads) << 1) ^ flips, 3)
+
+
+async def _count(
+    me: Party, usable: Bits, found: Found, sizes: Sizes, fewest: int
+) -> tuple[int, ...] | None:
+    flags: Words = await to_ring(me, np.stack([usable, found.flags]), WORD32)
+    counts = await open_counts(me, flags.sum(axis=1, dtype=np.uint32), fewest)
+    if counts and not counts[0] <= counts[1] <= sizes[0]:
+        raise me.blame("shares of more matches than there can be")
+    return counts
+
+
+def _close_gaps(places: RowNumbers, unused: NDArray[np.bool]) -> RowNumbers:
+    return np.asarray(places - np.cumsum(unused)[places])
+
+
+@private_id.simulator
+async def fake_places(
+    sim: Simulator, records: Records, placed: Placed | None, sizes: Sizes, fewest: int
+) -> None:
+    """The holder sees n flags in a random order, and the seeker sees random places."""
+    await sim.answer(counts_if_enough, placed and placed[1:])
+    if placed is None:
+        return
+    if sim.index == seeker_of(sizes):
+        await sim.answer(opening_to_bob, BIT.reduce(sim.tape.permutation(min(sizes)) < placed.n))
+        await sim.answer(opening_to_bob, None)
+        await sim.recv(Unused)
+        return
+    unused = sim.tape.permutation(sum(sizes)) < placed.n
+    await sim.answer(opening_to_bob, None)
+    await sim.answer(opening_to_bob, WORD32.reduce(2 * np.flatnonzero(~unused)[placed.slots] + 1))
+    await sim.send(Unused(np.packbits(unused)))
