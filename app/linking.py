@@ -1,20 +1,31 @@
 """One party's table, read for a job that pairs its rows with another party's."""
 
-import unicodedata
+import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
 
 from hushfit.actors.errors import BadInput
 from hushfit.jobs import Estimate
 from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.matching import MOST_IDS, Ids
+from hushfit.protocols.linkage.row_order import UnusedIds
 from hushfit.protocols.statistics.batches import is_complete
-from hushfit.protocols.statistics.table import Batch, Text
+from hushfit.protocols.statistics.table import Batch, Column, Text
 from hushfit.tables import Kind, Table
+from hushfit.tables.batches import blaming
+from hushfit.tables.ids import canonical
 from hushfit.tables.source import quoted
 
 LINKING_LEARNS = {
-    False: ("the number of rows", "which rows are incomplete or empty"),
+    False: (
+        "the number of rows",
+        "which rows are incomplete or empty",
+        "whether both have an ID column, and whether those agree",
+    ),
     True: (
         "the sizes of both tables",
         "the IDs that both hold",
@@ -28,40 +39,74 @@ SECONDS_PER_ID, BYTES_PER_ID = 8e-6, 105
 
 def records_of(table: Table, columns: Mapping[str, Kind], id: str | None) -> tuple[Batch, Records]:
     """The wanted columns, and what `line_up` needs to know of each row."""
+    batch = table.read(columns)
+    complete = is_complete(batch)
     if id is None:
-        batch = table.read(columns)
-        return batch, Records(is_complete(batch), None, table.empty_rows, table.note)
-    # Spaces around a name are ignored, so the ID can be read as text even if it is wanted too.
-    key = f"{id} " if id in columns else id
-    whole = table.read({**columns, key: "text"})
-    column = whole[key]
-    assert isinstance(column, Text)
-    ids = _checked_ids(column, f"{table.label}: the ID column {quoted(id)}")
-    return {name: whole[name] for name in columns}, Records(is_complete(whole), ids)
-
-
-def _checked_ids(column: Text, subject: str) -> Ids:
-    if len(column.codes) > MOST_IDS:
+        return batch, Records(complete, None, table.empty_rows, table.note, _unused_ids(table))
+    subject = f"{table.label}: the ID column {quoted(id)}"
+    if len(complete) > MOST_IDS:
         raise BadInput(
-            f"{subject} has {len(column.codes):,} rows, and matching takes at most {MOST_IDS:,}"
+            f"{subject} has {len(complete):,} rows, and matching takes at most {MOST_IDS:,}"
         )
-    present = int((column.codes >= 0).sum())
-    if not present:
+    ids: list[str | None] = []
+    for part in table.scan(id, "id"):
+        with blaming(subject):
+            ids += _row_ids(part)
+    if len(ids) != len(complete):
+        raise BadInput(f"{subject} has {len(ids):,} rows, and the others have {len(complete):,}")
+    has_id = np.fromiter(map(bool, ids), np.bool_, len(ids))
+    if not has_id.any():
         raise BadInput(f"{subject} is empty, so no row can match")
-    # Systems differ in whether they store an accent apart from its letter. Code -1 picks the None.
-    levels = [*(unicodedata.normalize("NFC", level) for level in column.levels), None]
-    ids = [levels[code] for code in column.codes.tolist()]
-    if len(set(ids)) - (present < len(ids)) < present:
-        repeated = [
-            (id, count) for id, count in Counter(ids).items() if id is not None and count > 1
-        ]
-        id, count = repeated[0]
-        others = f" (one of {len(repeated):,} repeated IDs)" * (len(repeated) > 1)
-        raise BadInput(
-            f"{subject} has a duplicate: {quoted(id)} is on {count:,} rows{others}. "
-            "Give each row an ID of its own"
+    if len(set(filter(None, ids))) < has_id.sum():
+        raise BadInput(f"{subject} has a duplicate: {_duplicate(table, id, ids)}")
+    return batch, Records(complete & has_id, ids)
+
+
+def _row_ids(column: Column) -> list[str | None]:
+    assert isinstance(column, Text)
+    forms = [*canonical(column.levels), None]  # code -1 picks the None
+    return [forms[code] for code in column.codes.tolist()]
+
+
+def _duplicate(table: Table, name: str, ids: Ids) -> str:
+    column = table.read({name: "id"})[name]
+    assert isinstance(column, Text)
+    repeated = [(id, count) for id, count in Counter(ids).items() if id is not None and count > 1]
+    id, count = repeated[0]
+    rows = (row for row, each in enumerate(ids) if each == id)
+    first, *others = dict.fromkeys(column.levels[column.codes[row]] for row in rows)
+    found = f"{quoted(first)} is on {count:,} rows"
+    if others:
+        found = (
+            f"{quoted(first)} and {quoted(others[0])} are one ID, since programs change letter "
+            "case and drop leading zeros"
         )
-    return ids
+    more = f" (one of {len(repeated):,} repeated IDs)" * (len(repeated) > 1)
+    return f"{found}{more}. Give each row an ID of its own"
+
+
+def _unused_ids(table: Table) -> UnusedIds | None:
+    if (name := table.identifier()) is None:
+        return None
+    kinds: tuple[Kind, ...] = "number", "id"  # numbers are far quicker, and canonical already
+    for kind in kinds:
+        with suppress(BadInput):
+            return UnusedIds(name.casefold(), *_ends_and_digest(table.scan(name, kind)))
+    return None
+
+
+def _ends_and_digest(parts: Iterable[Column]) -> tuple[str, str]:
+    digest, ends = hashlib.sha256(), list[Any]()
+    for part in parts:
+        if isinstance(part, Text):
+            ids = [id or "" for id in _row_ids(part)]
+            digest.update("\0".join([*ids, ""]).encode())
+            ends += [min(filter(None, ids)), max(ids)] if any(ids) else []
+        else:
+            numbers = np.nan_to_num(part, nan=-1)
+            digest.update(numbers.astype("<f8").tobytes())
+            ends += [numbers.min().item(), numbers.max().item()] if len(numbers) else []
+    return repr((min(ends), max(ends))), digest.hexdigest()
 
 
 def linking_estimate(records: Records) -> Estimate:

@@ -13,9 +13,9 @@ import numpy as np
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.table import Batch, Column, Rows, Text
-from hushfit.tables.columns import BadCell, ColumnReader
+from hushfit.tables.columns import ColumnReader
 from hushfit.tables.frames import open_object
-from hushfit.tables.source import Chunk, printable, quoted
+from hushfit.tables.source import BadCell, Chunk, printable, quoted
 
 T = TypeVar("T")
 
@@ -201,4 +201,4 @@ def concatenate(parts: Sequence[Column]) -> Column:
     for text in texts:
         recode = [code_of.setdefault(level, len(code_of)) for level in text.levels]
         codes.append(np.array([*recode, -1], np.int32)[text.codes])
-    return Text(np.concatenate(codes), tuple(code_of))
+    return Text(np.concatenate(codes), tuple(code_of), any(text.declared for text in texts))

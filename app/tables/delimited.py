@@ -14,9 +14,11 @@ import polars as pl
 from bs4 import UnicodeDammit
 
 from hushfit.actors.errors import BadInput
+from hushfit.tables.compression import open_bytes
 from hushfit.tables.dialect import Layout, find_layouts, records
-from hushfit.tables.header import HEAD_ROWS, refuse_totals, used
+from hushfit.tables.header import HEAD_ROWS, used
 from hushfit.tables.source import Chunk, Grid, printable, quoted
+from hushfit.tables.summaries import refuse_labelled_summary
 
 BLOCK = 2**22
 TAIL = 2**14
@@ -38,6 +40,8 @@ def open_delimited(path: Path, encoding: str | None) -> list[Grid]:
             layout.names,
             partial(_chunks, path, encoding, layout),
             is_text=True,
+            is_slow=True,
+            is_typed_in=True,
             assume_mark=layout.assume_mark,
             lone_header=layout.header_line if len(layout.names) == 1 else None,
         )
@@ -46,7 +50,7 @@ def open_delimited(path: Path, encoding: str | None) -> list[Grid]:
 
 
 def _encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
+    with open_bytes(path) as file:
         sample = file.read(ENCODING_SAMPLE)
     while len(sample) > ENCODING_SAMPLE - 64 and sample[-1] >= 0x80:  # end on a whole character
         sample = sample[:-2]
@@ -57,7 +61,7 @@ def _encoding_of(path: Path) -> str:
 @contextmanager
 def _open(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
-        with path.open(encoding=encoding) as text:
+        with open_bytes(path) as file, io.TextIOWrapper(file, encoding) as text:
             yield text
     except (UnicodeError, LookupError):
         raise BadInput(
@@ -85,10 +89,10 @@ def _chunks(path: Path, encoding: str, layout: Layout, positions: Sequence[int])
             else:
                 chunk, line = _read_irregular(block, text, layout, positions, line)
             if len(chunk.places):
-                tail, last = block[-TAIL:], chunk.places[-1]
+                tail, last = (tail + block[-TAIL:])[-TAIL:], chunk.places[-1]
             yield chunk
     rows = ([c.strip(' "') for c in row.split(layout.separator)] for row in tail.splitlines())
-    refuse_totals([row for row in rows if any(row)], f"line {last}")
+    refuse_labelled_summary([row for row in rows if any(row)], f"line {last}")
     yield Chunk([pl.Series(dtype=pl.String)] * len(positions), ())
 
 

@@ -1,20 +1,16 @@
-"""Tables that already have types: arrays, pandas and Polars frames, and Parquet."""
+"""Tables that already have types: arrays, and pandas and Polars frames."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hushfit.actors.errors import BadInput
 from hushfit.tables.columns import spell
-from hushfit.tables.source import CHUNK_ROWS, Cells, Chunk, Grid, quoted
+from hushfit.tables.source import CHUNK_ROWS, Cells, Chunk, Grid, StoredText, quoted
 
 if TYPE_CHECKING:
     import polars as pl
-
-PARQUET_ROWS = 2**19
 
 
 def library_of(value: object) -> str:
@@ -64,12 +60,12 @@ def as_cells(name: object, values: Any) -> Cells:
     """A numeric numpy array where there is one, so that Polars need not be imported."""
     library = library_of(values)
     if library == "polars" and len(values.shape) == 1:
-        series: pl.Series = values
-        return series
+        return stored(values)
     if library == "pandas" and values.ndim == 1:
-        if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"):
-            cells = _from_objects(values.astype(object).to_numpy(na_value=None).tolist())
-            return _as_factor(cells) if values.dtype == "category" else cells
+        if values.dtype == "category":
+            return _categories(values)
+        if not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufMm"):
+            return from_objects(values.astype(object).to_numpy(na_value=None).tolist(), stored=True)
     elif np.ma.is_masked(values):
         values = values.tolist()
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
@@ -79,10 +75,21 @@ def as_cells(name: object, values: Any) -> Cells:
         raise BadInput(f"column {quoted(name)} must hold one value a row, not shape {array.shape}")
     if array.dtype.kind in "biuf":
         return array
-    return _from_objects((array.astype(str) if array.dtype.kind in "SMm" else array).tolist())
+    if array.dtype.kind in "Mm":
+        import polars as pl
+
+        return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
+    return from_objects((array.astype(str) if array.dtype.kind == "S" else array).tolist())
 
 
-def _from_objects(values: list[Any]) -> Cells:
+def stored(column: "pl.Series") -> Cells:
+    import polars as pl
+
+    return StoredText(column) if column.dtype == pl.String else column
+
+
+def from_objects(values: list[Any], stored: bool = False) -> Cells:
+    """`stored` says that the source has types, so that its text is meant as text."""
     types = set(map(type, values))
     if types <= {float, np.float64, type(None)}:
         return np.array(values, np.float64)
@@ -90,15 +97,20 @@ def _from_objects(values: list[Any]) -> Cells:
         return whole
     import polars as pl
 
-    return pl.Series(values if types <= {str, type(None)} else map(spell, values), dtype=pl.String)
+    if types <= {str, type(None)}:
+        text = pl.Series(values, dtype=pl.String)
+        return StoredText(text) if stored else text
+    return pl.Series(map(spell, values), dtype=pl.String)
 
 
-def _as_factor(cells: Cells) -> "pl.Series":
+def _categories(values: Any) -> "pl.Series":
+    """A pandas categorical, whose categories are in their declared order."""
     import polars as pl
 
-    if isinstance(cells, np.ndarray):
-        cells = pl.Series(map(spell, cells.tolist()), dtype=pl.String)
-    return cells.cast(pl.Categorical)
+    categorical = getattr(values, "array", values)
+    names = [spell(category) for category in categorical.categories]
+    levels = pl.Series([*names, None], dtype=pl.Enum(list(dict.fromkeys(names))))
+    return levels.gather(categorical.codes.astype(np.int64) % len(levels))
 
 
 def open_lazy(frame: "pl.LazyFrame") -> Grid:
@@ -108,39 +120,9 @@ def open_lazy(frame: "pl.LazyFrame") -> Grid:
         chosen = frame.select(pl.nth(p).alias(str(i)) for i, p in enumerate(positions))
         start = 1
         for part in chosen.collect_batches(chunk_size=CHUNK_ROWS):
-            yield Chunk(part.get_columns(), range(start, start + part.height))
+            yield Chunk(list(map(stored, part.get_columns())), range(start, start + part.height))
             start += part.height
         if start == 1:
             yield Chunk(chosen.clear().collect().get_columns(), ())
 
     return Grid(frame.collect_schema().names(), chunks)
-
-
-def open_parquet(path: Path) -> Grid:
-    import polars as pl
-
-    files = _parts_of(path) if path.is_dir() else [path]
-    whole = pl.scan_parquet(files, glob=False, hive_partitioning=path.is_dir())
-
-    def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
-        # Slices, because Polars' own streaming reads far ahead of a slow consumer.
-        chosen = whole.select(pl.nth(p).alias(str(i)) for i, p in enumerate(positions))
-        for start in range(0, whole.select(pl.len()).collect().item() or 1, PARQUET_ROWS):
-            part = chosen.slice(start, PARQUET_ROWS).collect()
-            yield Chunk(part.get_columns(), range(start + 1, start + 1 + part.height))
-
-    return Grid(whole.collect_schema().names(), chunks)
-
-
-def _parts_of(folder: Path) -> list[Path]:
-    """In the order of writing, where part.10 follows part.9."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise BadInput("it is a folder (directory) with no Parquet files in it. Name a file")
-    return sorted(files, key=lambda f: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(f)))

@@ -1,14 +1,10 @@
-"""Where the data begin and end in a text file or a sheet: the header, and a row of totals."""
+"""Where the data begin in a text file or a sheet."""
 
-import re
 from collections.abc import Sequence
 
-from hushfit.actors.errors import BadInput
 from hushfit.tables.numerals import is_number
-from hushfit.tables.source import quoted
 
 HEAD_ROWS = 200
-TOTAL = re.compile(r"((grand |sub)?totals?|totale|sum|summe|gesamt|(gesamt)?ergebnis):?", re.I)
 Row = Sequence[str]
 
 
@@ -38,13 +34,3 @@ def find_headers(rows: Sequence[Row]) -> list[int]:
     above = [i for i in wide if i < data]
     after_gap = [i for i in above if i == start or (i > start and i - 1 not in wide)]
     return list(dict.fromkeys([after_gap[-1], *above[:10]]))
-
-
-def refuse_totals(last_rows: Sequence[Row], where: str) -> None:
-    """A row of sums would pass for one enormous observation."""
-    labels = [next(filter(None, row), "") for row in last_rows]
-    if labels and TOTAL.fullmatch(labels[-1]) and labels[-1] not in labels[:-1]:
-        raise BadInput(
-            f"the last row ({where}) begins with {quoted(labels[-1])} and looks like a row of "
-            "totals. Delete it, or move it up if it is data"
-        )

@@ -30,9 +30,40 @@ Source: TypeAlias = str | os.PathLike[str] | Frame | Mapping[str, Any] | NDArray
 Kind: TypeAlias = Literal["number", "text", "either", "id"]
 """How to read a column. "text" is a factor, whose spellings are merged. "id" stays as written."""
 Mark: TypeAlias = Literal[".", ","]
-Cells: TypeAlias = "NDArray[Any] | pl.Series"
+Cells: TypeAlias = "NDArray[Any] | pl.Series | StoredText | Labelled"
 
 CHUNK_ROWS = 2**18
+
+
+class BadCell(Exception):
+    """Its arguments are the cell's position in its chunk, and what is wrong with it."""
+
+
+@dataclass(frozen=True)
+class StoredText:
+    """Text in a source that could have stored a number or a missing value instead."""
+
+    cells: "pl.Series"
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, rows: slice) -> "StoredText":
+        return StoredText(self.cells[rows])
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Codes with their value labels, as Stata and SPSS store a factor."""
+
+    cells: Cells
+    labels: Mapping[Any, str]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, rows: slice) -> "Labelled":
+        return Labelled(self.cells[rows], self.labels)
 
 
 @dataclass(frozen=True)
@@ -56,6 +87,10 @@ class Grid:
     names: Sequence[str]
     chunks: Callable[[Sequence[int]], Iterator[Chunk]]
     is_text: bool = False
+    is_slow: bool = False
+    """Whether to parse it only once, however large it is."""
+    is_typed_in: bool = False
+    """Whether people edit it by hand, and may add a row of totals."""
     assume_mark: Callable[[str], Mark | None] = point_only
     """The decimal mark of a cell such as 1.234, or None if nothing in the source tells."""
     in_memory: bool = False

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from hushfit.protocols.statistics.table import Batch, Column, Text
 
-Stored = dict[str, tuple[memoryview, tuple[str, ...] | None]]
+Stored = dict[str, tuple[memoryview, tuple[str, ...] | None, bool]]
 
 
 class Spill:
@@ -30,7 +30,9 @@ class Spill:
 
     def append(self, batch: Batch) -> None:
         stored: Stored = {
-            name: (c.codes.data, c.levels) if isinstance(c, Text) else (c.data, None)
+            name: (c.codes.data, c.levels, c.declared)
+            if isinstance(c, Text)
+            else (c.data, None, False)
             for name, c in batch.items()
         }
         nonce = (len(self._offsets) - 1).to_bytes(12)
@@ -48,8 +50,8 @@ class Spill:
             yield {name: _column(*parts) for name, parts in stored.items()}
 
 
-def _column(data: memoryview, levels: tuple[str, ...] | None) -> Column:
+def _column(data: memoryview, levels: tuple[str, ...] | None, declared: bool) -> Column:
     """Copied, because numpy is slow on the unaligned bytes within a message."""
     if levels is None:
         return np.frombuffer(data, np.float64).copy()
-    return Text(np.frombuffer(data, np.int32).copy(), levels)
+    return Text(np.frombuffer(data, np.int32).copy(), levels, declared)

@@ -5,6 +5,7 @@ import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.table import Batch, Rows
+from hushfit.protocols.statistics.table import Batch, Column, Rows
 from hushfit.tables.batches import (
     DaskRows,
     Selection,
@@ -28,6 +29,7 @@ from hushfit.tables.frames import library_of, open_object
 from hushfit.tables.ids import id_like, tells_rows_apart
 from hushfit.tables.missing import Missing
 from hushfit.tables.source import Chunk, Grid, Kind, Source, printable, quoted
+from hushfit.tables.summaries import refusing_bare_summary
 
 
 def open_table(
@@ -93,7 +95,7 @@ class Table:
         """
         for name in id_like(self.names):
             with suppress(BadInput):  # a column that nobody asked for must not stop a run
-                if tells_rows_apart(self._first_batch({name: "id"})[name]):
+                if tells_rows_apart(next(self.scan(name, "id"))):
                     return name
         return None
 
@@ -106,29 +108,30 @@ class Table:
         batches = list(self._select(columns, whole=True).map(dict))
         return {name: concatenate([batch[name] for batch in batches]) for name in columns}
 
+    def scan(self, name: str, kind: Kind) -> Iterator[Column]:
+        """One pass over a column of IDs, in which no number is a missing value. Nothing is kept."""
+        grid, selection = self._selection({name: kind}, Missing(self._missing.words))
+        if self._cluster is None:
+            return (batch[name] for batch in self._batches(grid, selection))
+        parts = (DaskRows(part, deepcopy(selection)) for part in self._cluster.partitions)
+        return (batch[name] for part in parts for batch in part.map(dict))
+
     def _select(self, columns: Mapping[str, Kind], whole: bool) -> Rows:
-        grid, selection = self._selection(columns)
+        grid, selection = self._selection(columns, self._missing)
         if self._cluster is not None:
             return DaskRows(self._cluster, selection)
         batches = partial(self._batches, grid, selection)
         if whole or grid.in_memory:
             return keep(selection, batches())
-        return (keep_or_spill if grid.is_text else keep_or_reread)(selection, batches)
+        return (keep_or_spill if grid.is_slow else keep_or_reread)(selection, batches)
 
-    def _first_batch(self, columns: Mapping[str, Kind]) -> Batch:
-        grid, selection = self._selection(columns)
-        if self._cluster is not None:
-            return next(DaskRows(self._cluster.partitions[0], selection).map(dict))
-        return next(self._batches(grid, selection))
-
-    def _selection(self, columns: Mapping[str, Kind]) -> tuple[Grid, Selection]:
+    def _selection(self, columns: Mapping[str, Kind], missing: Missing) -> tuple[Grid, Selection]:
         if not columns:
             raise BadInput(f"{self.label}: none of its columns is used")
         grid = max(self._grids, key=lambda g: sum(self._find(g, n) is not None for n in columns))
         positions = [self._position(grid, name) for name in columns]
         readers = {
-            name: ColumnReader(kind, grid.assume_mark, self._missing)
-            for name, kind in columns.items()
+            name: ColumnReader(kind, grid.assume_mark, missing) for name, kind in columns.items()
         }
         return grid, Selection(self.label, positions, readers)
 
@@ -140,7 +143,8 @@ class Table:
             chunks = gaps_as_missing(chunks, grid.lone_header, self._gaps)
         else:
             chunks = self._noting_empty_rows(chunks)
-        return selection.batches(chunks, grid.unit)
+        batches = selection.batches(chunks, grid.unit)
+        return refusing_bare_summary(batches, self.label) if grid.is_typed_in else batches
 
     def _noting_empty_rows(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         rows, found = 0, list[int]()

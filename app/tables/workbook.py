@@ -13,9 +13,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput
-from hushfit.tables.header import HEAD_ROWS, Row, find_headers, refuse_totals
+from hushfit.tables.header import HEAD_ROWS, Row, find_headers
 from hushfit.tables.numerals import is_number
 from hushfit.tables.source import Chunk, Grid, printable, quoted
+from hushfit.tables.summaries import refuse_labelled_summary
 
 MAX_UNPACKED = 2**29
 MAX_CELLS = 20_000_000
@@ -35,6 +36,7 @@ def open_workbook(path: Path, sheet: str | None) -> list[Grid]:
             head[header],
             partial(_chunks, cells, header),
             in_memory=True,
+            is_typed_in=True,
             lone_header=header + 1 if cells.width == 1 else None,
         )
         for header in find_headers(head)
@@ -118,6 +120,6 @@ def _chunks(cells: pl.DataFrame, header: int, positions: Sequence[int]) -> Itera
     filled = cells.select(pl.any_horizontal(pl.all() != "")).to_series().to_numpy()
     rows = np.flatnonzero(filled[header + 1 :]) + header + 1
     if len(rows):
-        refuse_totals(cells[rows[-HEAD_ROWS:]].rows(), f"row {rows[-1] + 1}")
+        refuse_labelled_summary(cells[rows[-HEAD_ROWS:]].rows(), f"row {rows[-1] + 1}")
     empty = np.flatnonzero(~filled[header + 1 :]) + header + 1
     yield Chunk([cells[:, position].gather(rows) for position in positions], rows + 1, empty + 1)

@@ -16,6 +16,7 @@ from hushfit.protocols.linkage.matching import (
     matching,
     offer_matches,
 )
+from hushfit.protocols.linkage.row_order import UnusedIds, check_row_order
 
 Mask = NDArray[np.bool]
 
@@ -25,6 +26,7 @@ class Records(NamedTuple):
     ids: Ids | None = None  # without them, rows are paired by position
     empty_rows: tuple[int, ...] = ()  # where its file had rows of empty cells, which were skipped
     note: str = ""  # on how its rows were counted; shown to this party alone
+    unused_ids: UnusedIds | None = None  # if it has an ID column, but is paired by position
 
 
 class Pairing(NamedTuple):
@@ -53,11 +55,12 @@ async def line_up(me: Party, records: Records) -> Alignment:
             f"or be matched with --id. {note}".rstrip()
         )
     if records.ids is None:
+        await check_row_order(me, records.unused_ids)
         await _check_empty_rows(me, records.empty_rows)
     if records.ids is not None and not len(rows):
         raise Refusal(
-            f"no IDs match: {counts}, with no ID in common. IDs are compared as text, "
-            "so check letter case, prefixes, leading zeros and endings such as .0"
+            f"no IDs match: {counts}, with no ID in common. "
+            "Check that both columns hold the same kind of ID, with the same prefix"
         )
     usable = rows[records.complete[rows] & partner_complete]
     return Alignment(usable, len(rows) - len(usable))

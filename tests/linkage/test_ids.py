@@ -14,16 +14,16 @@ def read(tmp_path, text, columns=None, id="id"):
     return linking.records_of(open_table(path), columns or {"x": "number"}, id)
 
 
-def test_ids_are_text_and_may_be_missing(tmp_path):
-    _, records = read(tmp_path, "ID,x\n007,1\n7,\n,3\nNA,4\n 7.0 ,5\ne\u0301,6\n")
-    assert records.ids == ["007", "7", None, None, "7.0", "\u00e9"]
+def test_ids_are_canonical_and_may_be_missing(tmp_path):
+    _, records = read(tmp_path, "ID,x\n007,1\nA7,\n,3\nNA,4\n 8.0 ,5\ne\u0301,6\n")
+    assert records.ids == ["7", "a7", None, None, "8", "\u00e9"]
     assert records.complete.tolist() == [True, False, False, False, True, True]
 
 
 @pytest.mark.parametrize("name", ["id", "ID"])
 def test_the_id_can_be_a_model_column_too(tmp_path, name):
     batch, records = read(tmp_path, "id,x\n01,1\n2,2\n", {name: "number"})
-    assert records.ids == ["01", "2"]
+    assert records.ids == ["1", "2"]
     assert {key: values.tolist() for key, values in batch.items()} == {name: [1, 2]}
 
 

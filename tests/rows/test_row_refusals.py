@@ -121,7 +121,7 @@ def test_bad_input_is_named(model, family, words):
 
 
 def test_a_column_of_numbers_here_and_text_there_needs_c():
-    parts = deal(table().assign(stage=lambda f: f.flag.astype(str)))
+    parts = deal(table().assign(stage=lambda f: f.flag.astype(int)))
     parts["site2"] = parts["site2"].assign(stage="2b")
     assert "C(stage)" in ideal("y ~ stage", parts).refusal
     assert ideal("y ~ C(stage)", parts).result[0].design.size == 3

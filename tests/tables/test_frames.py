@@ -11,7 +11,7 @@ from tables.plain import as_list, read, refusal
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.table import Text
-from hushfit.tables import batches, delimited, frames, open_table
+from hushfit.tables import batches, delimited, open_table, parquet
 
 DATA = {
     "x": [None, None, None, 0.1, 2.0, 3.0],
@@ -65,7 +65,7 @@ def gather(rows):
 def test_every_source_gives_the_same_batches(tmp_path, monkeypatch, form, keep):
     monkeypatch.setattr(batches, "KEEP_BYTES", keep)
     monkeypatch.setattr(batches, "BATCH_ROWS", 2)
-    monkeypatch.setattr(frames, "PARQUET_ROWS", 4)
+    monkeypatch.setattr(parquet, "PARQUET_ROWS", 4)
     monkeypatch.setattr(delimited, "BLOCK", 40)
     source = SOURCES[form](tmp_path / "table[1]")
     rows = open_table(source).select(KINDS)

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from tables.plain import as_list, read
+from tables.plain import as_list, read, refusal
 
 import hushfit
 from hushfit.actors.errors import BadInput
@@ -45,3 +45,26 @@ def test_a_party_adds_its_spellings_to_those_of_the_study(tmp_path):
     assert hushfit.rehearse(study, tables, missing="?").n == 28
     assert hushfit.score("f", "y", parties=tables, missing=["?"]).n == 29
     assert hushfit.check(study, "a", tables["a"], ledger=tmp_path / "ledger").rows == 29
+
+
+@pytest.mark.parametrize("word", ["n/a", "N/A", "null", "?", "-", "#DIV/0!", ".a"])
+def test_a_word_that_may_mean_missing_must_be_explained(word):
+    source = {"g": ["a", "b", word]}
+    assert f"row 3: '{word}' may be a missing value. If it means missing, add --missing" in refusal(
+        source, g="either"
+    )
+    assert read(source, g="text") == source
+    column = open_table(source, missing=word.upper()).read({"g": "either"})["g"]
+    assert as_list(column) == ["a", "b", None]
+
+
+def test_words_that_are_levels_stay_levels():
+    source = {"g": ["None", "unknown", "Na", "-", "+"]}
+    assert read(source, g="either") == source
+
+
+def test_a_code_blanks_a_level_but_no_id_or_date():
+    source = {"g": ["1", "9999.0"], "id": ["1", "9999"], "day": ["1997-05-18", "9999-12-31"]}
+    table = open_table(source, missing=[9999, "9999-12-31"])
+    columns = table.read({"g": "text", "id": "id", "day": "either"}).values()
+    assert list(map(as_list, columns)) == [["1", None], ["1", "9999"], [9999, None]]

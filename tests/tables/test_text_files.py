@@ -201,7 +201,7 @@ def test_messages_are_short_and_harmless(save):
 
 def test_text_stays_as_written(save):
     path = save('id,note,ok\n007,5" pipe,True\n 7 ,"a, ""b""",False\n7.0,#1,NA\n')
-    assert read(path, id="text", note="either", ok="either") == {
+    assert read(path, id="id", note="either", ok="either") == {
         "id": ["007", "7", "7.0"],
         "note": ['5" pipe', 'a, "b"', "#1"],
         "ok": ["TRUE", "FALSE", None],
