@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from hushfit.render.circles import plot_residual_graph as plot_residual_graph
     from hushfit.scoring.api import score as score
     from hushfit.scoring.result import Score as Score
+    from hushfit.tasks.plan import PlanResult as PlanResult
 
 _HOMES = {
     "demo": "demonstration",
@@ -40,6 +41,7 @@ _HOMES = {
     "inspect": "inspection.api",
     "load": "fitting.result",
     "plot_residual_graph": "render.circles",
+    "PlanResult": "tasks.plan",
     "predict": "fitting.api",
     "Score": "scoring.result",
     "score": "scoring.api",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import BadInput, Refusal
 from hushfit.cli.options import print_json
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Output:
         loaded = load_study(study)
         models: tuple[str, ...] = getattr(loaded.settings, "models", ())
         if (self.predict or self.save) and not models:
-            raise BadInput("--predict and --save are for a fit, and this study is a score")
+            raise BadInput(f"--predict and --save are for a fit, and this study is a {loaded.task}")
         pins = [loaded.path.parent / member.certificate for member in loaded.members.values()]
         self.check([study, *pins, *others], models)
 
@@ -70,6 +70,8 @@ class Output:
         finally:
             if self.report is not None:
                 print(f"Wrote the report to {result.report(self.report)}", file=sys.stderr)
+        if reason := result.shortfall():
+            raise Refusal(reason)
 
     def _print(self, result: "Displayed") -> None:
         from hushfit.fitting.result import FitResult

@@ -34,8 +34,9 @@ from hushfit.tables import Source
 if TYPE_CHECKING:
     from hushfit.fitting.result import FitResult
     from hushfit.scoring.result import Score
+    from hushfit.tasks.plan import PlanResult
 
-Result: TypeAlias = "Score | FitResult"
+Result: TypeAlias = "Score | FitResult | PlanResult"
 
 WAIT_SECONDS = 600.0
 TIMEOUT_SECONDS = 60.0
@@ -122,6 +123,7 @@ def check(
     """
     own = load_study(study).with_rules(rules or {}).with_missing(missing)
     own.check_member(name)
+    own.check_addresses()
     peers = {} if key is None else own.peers()
     if key is not None:
         Identity(peers[name].certificate, Path(key).expanduser())

@@ -1,13 +1,12 @@
 """The study file: what every party has agreed to run, and with whom."""
 
-import difflib
 import json
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 import msgspec
 
@@ -17,16 +16,14 @@ from hushfit.actors.net.rendezvous import Address, Peer
 from hushfit.deployment import ledger
 from hushfit.files import PathName
 from hushfit.jobs import Job, check_name
-from hushfit.protocols.disclosure.rules import Rules
 from hushfit.tables.missing import spellings_of
 from hushfit.tables.source import printable, quoted
 from hushfit.tasks import TASKS
+from hushfit.tasks.keys import choice, spelled_alike, typed
 
 VERSION = 1  # of the file's format. A file without the key has version 1
 PROTOCOL_VERSION = 1  # raise it with any change to what parties send each other
 LARGEST_FILE = 1 << 18
-OWN_CHOICES = "json report record predict save encoding listen timeout wait ledger key data"
-ONLY_SIMULATED = "seed network"
 
 
 class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -84,8 +81,17 @@ class Study:
                 f"{self.path} has no party {quoted(name)}: it has {', '.join(self.names)}"
             )
 
+    def check_addresses(self) -> None:
+        """Only a real run needs them."""
+        if len(hidden := [name for name, each in self.members.items() if each.address is None]) > 1:
+            raise BadInput(
+                f"{self.path}: {hidden[0]} and {hidden[1]} both lack an address, so neither can "
+                "dial the other. Only one party may go without"
+            )
+
     def peers(self) -> dict[str, Peer]:
         """Every party, with its certificate read from disk."""
+        self.check_addresses()
         peers: dict[str, Peer] = {}
         for name, member in self.members.items():
             certificate = Certificate.load(self.path.parent / member.certificate)
@@ -98,13 +104,11 @@ class Study:
 
     def terms(self, peers: Mapping[str, Peer]) -> dict[str, str]:
         """What must be the same at every party. Paths and addresses depend on where one stands."""
-        settings = msgspec.to_builtins(self.settings)
-        settings.pop("rules", None)
         terms = {
             "protocol version": f"{PROTOCOL_VERSION} (hushfit {version('hushfit')})",
             "task": self.task,
             "parties": ", ".join(self.names),
-            **settings,
+            **TASKS[self.task].terms(self.settings),
             "missing": sorted(self.missing) or None,
             **{f"rules.{name}": value for name, value in self.rules.items()},
             **{f"parties.{n}.certificate": p.certificate.fingerprint for n, p in peers.items()},
@@ -137,76 +141,32 @@ def load_study(name: PathName) -> Study:
 
 
 def parse_study(document: Mapping[str, Any], path: Path) -> Study:
-    keys = {key.replace("-", "_"): value for key, value in document.items()}
-    if len(keys) < len(document):
-        raise BadInput("a setting is given twice, once with - and once with _")
-    if (found := _typed(keys.pop("version", 1), int, "version")) not in range(1, VERSION + 1):
+    keys = spelled_alike(document)
+    if (found := typed(keys.pop("version", 1), int, "version")) not in range(1, VERSION + 1):
         raise BadInput(f"its version is {found}; upgrade hushfit to open it")
-    task = _choice("task", keys.pop("task", None), list(TASKS))
+    task = choice("task", keys.pop("task", None), list(TASKS))
     members = _members(keys.pop("parties", {}))
-    rules = _typed(keys.pop("rules", {}), dict[str, Any], "rules")
+    rules = typed(keys.pop("rules", {}), dict[str, Any], "rules")
     missing = keys.pop("missing", ())
-    for key in keys:
-        _check_known(key, task)
-    for key, kind in get_type_hints(TASKS[task].settings).items():
-        if key in keys and get_origin(kind) is Literal:
-            keys[key] = _choice(key, keys[key], get_args(kind))
-    if isinstance(keys.get("models"), str):
-        keys["models"] = [keys["models"]]
-    if isinstance(order := keys.get("order_by"), str) and order.strip().casefold() == "rows":
-        keys["order_by"] = "rows"
-    settings = _typed(keys, TASKS[task].settings, f"a setting of the {task}")
+    settings = TASKS[task].read(keys)
     return Study(path, task, settings, members).with_rules(rules).with_missing(missing)
 
 
-def _choice(key: str, value: object, choices: Sequence[str]) -> str:
-    if (word := str(value).strip().casefold()) in choices:
-        return word
-    found = "" if value is None else f", not {quoted(str(value))}"
-    raise BadInput(f"it needs {key} = {' or '.join(map(json.dumps, choices))}{found}")
-
-
 def _members(tables: object) -> dict[str, Member]:
-    entries = _typed(tables, dict[str, Any], "parties")
+    entries = typed(tables, dict[str, Any], "parties")
     settings = {"task", "missing"}.union(*(t.settings.__struct_fields__ for t in TASKS.values()))
+    members: dict[str, Member] = {}
     for name, entry in entries.items():
         check_name(name)
         if isinstance(entry, dict) and (strays := settings & entry.keys()):
             raise BadInput(f"{min(strays)} is under [parties.{name}]. Move it above every [table]")
-    members = {name: _typed(entry, Member, f"parties.{name}") for name, entry in entries.items()}
+        table = {"certificate": f"{name}.crt"} | typed(entry, dict[str, Any], f"parties.{name}")
+        members[name] = typed(table, Member, f"parties.{name}")
     if len(members) < 2:
         raise BadInput("it needs a [parties.NAME] table for each of at least two parties")
-    if len(hidden := [name for name, member in members.items() if member.address is None]) > 1:
-        raise BadInput(
-            f"{hidden[0]} and {hidden[1]} both lack an address, so neither can dial the other. "
-            "Only one party may go without"
-        )
     for name, member in members.items():
         if member.address is not None:
             Address.parse(member.address)
         if not member.certificate.isprintable():
             raise BadInput(f"the path of {name}'s certificate holds a control character")
     return members
-
-
-def _check_known(key: str, task: str) -> None:
-    known: Sequence[str] = TASKS[task].settings.__struct_fields__
-    if key in OWN_CHOICES.split():
-        raise BadInput(f"{key} is each party's own choice: give --{key} to `hushfit party`")
-    if key in ONLY_SIMULATED.split():
-        raise BadInput(f"a real run has no {key}: give --{key} to `hushfit rehearse`")
-    if key in (*Rules.__struct_fields__, ledger.RULE):
-        raise BadInput(f"{key} belongs in the [rules] table")
-    if key not in known:
-        close = difflib.get_close_matches(key, [*known, "parties", "missing"], n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}"
-        raise BadInput(f"a {task} has no setting {quoted(key)}. {hint}")
-
-
-def _typed(value: object, kind: Any, what: str) -> Any:
-    try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        if isinstance(error.__cause__, BadInput):
-            raise error.__cause__ from None
-        raise BadInput(f"{what} is wrong: {printable(error, 200)}") from None

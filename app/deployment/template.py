@@ -62,6 +62,7 @@ def study(
     members = {n: {"certificate": f"{n}.crt", "address": at} for n, at in parties.items()}
     document = {"task": task, **given, "rules": dict(rules or {}), "parties": members}
     checked = parse_study(document, target)
+    checked.check_addresses()
     checked.job()
     write_whole(target, _text(checked, {*given, *(rules or {})}), overwrite=False)
     return target
@@ -78,10 +79,17 @@ def _text(study: Study, chosen: set[str]) -> str:
 
     settings = msgspec.to_builtins(study.settings)
     settings.pop("rules", None)
+    analyses = (
+        "\n".join(
+            ["[[analysis]]", *(f"{k} = {_toml(v)}" for k, v in each.items() if v is not None)]
+        )
+        for each in settings.pop("analysis", ())
+    )
     parts = [
         _comment(_INTRODUCTION),
         f"version = {VERSION}\ntask = {_toml(study.task)}",
         *entries({**settings, "missing": study.missing or None}),
+        *analyses,
         _comment("Disclosure thresholds. A party can also change its own, with --rule.")
         + "\n[rules]",
         *entries(study.rules),

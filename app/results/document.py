@@ -81,6 +81,10 @@ class Result(ABC):
     def as_json(self) -> list[Json]:
         """What `--json` prints, one object a line."""
 
+    def shortfall(self) -> str | None:
+        """Why a part of what was asked for is missing. A command then ends with a refusal."""
+        return None
+
 
 def as_builtins(item: Mapping[str, object]) -> Json:
     """The round trip turns NaN and infinity, which JSON lacks, into null."""

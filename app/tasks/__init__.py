@@ -3,8 +3,9 @@
 from typing import Any
 
 from hushfit.tasks.fit import FitTask
+from hushfit.tasks.plan import PlanTask
 from hushfit.tasks.score import ScoreTask
 from hushfit.tasks.task import Task
 
-_TASKS: list[Task[Any]] = [ScoreTask(), FitTask()]
-TASKS = {task.name: task for task in _TASKS}
+_ANALYSES: list[Task[Any]] = [ScoreTask(), FitTask()]
+TASKS = {task.name: task for task in (*_ANALYSES, PlanTask(_ANALYSES))}

@@ -1,12 +1,13 @@
 """A task is a kind of study: settings in, a job that gives a result out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from hushfit.jobs import Job
+from hushfit.tasks.keys import settings_from
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
 
@@ -14,6 +15,14 @@ Settings = TypeVar("Settings", bound=msgspec.Struct)
 class Task(ABC, Generic[Settings]):
     name: str  # as in a study file's `task = "..."`
     settings: type[Settings]  # its fields are the file's keys
+
+    def read(self, keys: Mapping[str, Any]) -> Settings:
+        settings: Settings = settings_from(keys, self.settings, self.name)
+        return settings
+
+    def terms(self, settings: Settings) -> dict[str, Any]:
+        """What must be the same at every party. Each may have rules of its own."""
+        return {k: value for k, value in msgspec.to_builtins(settings).items() if k != "rules"}
 
     @abstractmethod
     def job(self, names: Sequence[str], settings: Settings) -> Job[Any, Any, Any]: ...

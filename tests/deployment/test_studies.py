@@ -98,7 +98,6 @@ def test_a_partys_own_mistake_is_named_without_waiting_for_peers(
         ('split = "rows"', "split = ", "not valid TOML"),
         ("north.example.org:7001", "north.example.org", "HOST:PORT"),
         ("north.example.org:7001", "north.example.org:70000", "HOST:PORT"),
-        ("address", "# address", "both lack an address"),
         ("address", "adress", "parties.north is wrong.*adress"),
         ("parties.west", 'parties."\\u001b[2J"', "cannot name a party"),
         ("[parties.north]", "[rules]\nlevels = 3\n[parties.north]", "no rule 'levels'"),
@@ -110,6 +109,12 @@ def test_a_bad_study_is_explained(stage, old, new, complaint):
     with pytest.raises(BadInput, match=complaint) as caught:
         load_study("study.toml")
     assert str(caught.value).isprintable()
+
+
+def test_a_real_run_needs_all_addresses_but_one(stage):
+    Path("study.toml").write_text(PLAIN.replace("address", "# address"))
+    with pytest.raises(hushfit.BadInput, match="both lack an address"):
+        hushfit.check("study.toml", "west", "west.csv")
 
 
 def test_a_choice_may_be_in_any_letter_case(stage):

@@ -1,0 +1,115 @@
+"""Several analyses in one study."""
+
+from pathlib import Path
+
+import pytest
+from command import hushfit_command
+from deployment.stage import people
+from report.pages import read, words
+
+import hushfit
+from hushfit.deployment.study import load_study
+
+PLAN = """
+task = "plan"
+split = "rows"
+
+[[analysis]]
+name = "main"
+task = "fit"
+models = ["y ~ x + group", "y ~ x"]
+
+[[analysis]]
+name = "<b>second</b>"
+task = "fit"
+models = "z ~ x"
+
+[parties.north]
+[parties.south]
+[parties.west]
+"""
+NAMES = ["north", "south", "west"]
+REHEARSE = ["rehearse", "plan.toml", *(f"--party={name}={name}.csv" for name in NAMES)]
+
+
+@pytest.fixture
+def tables(stage):
+    made = {name: people(80, seed) for seed, name in enumerate(NAMES)}
+    stage.tables(**made)
+    return made
+
+
+def test_a_rehearsal_needs_no_addresses_and_gives_each_result_in_order(tables):
+    Path("plan.toml").write_text(PLAN)
+    outcome = hushfit_command(*REHEARSE, "--json", "--report", "plan.html")
+    assert [(line["analysis"], line["model"]) for line in outcome.json] == [
+        ("main", "y ~ x + group"),
+        ("main", "y ~ x"),
+        ("<b>second</b>", "z ~ x"),
+    ]
+    alone = hushfit.fit("z ~ x", tables, split="rows")
+    near = pytest.approx(alone.coefficients["x"], abs=alone.std_errors["x"] / 20)
+    assert outcome.json[2]["coefficients"]["x"] == near
+    page = read(Path("plan.html"))
+    headings = [words(each) for each in page.select(".analysis h2")]
+    assert headings == ["Analysis main", "Analysis <b>second</b>"]
+    assert [len(page.select(kind)) for kind in (".model", ".learned", ".cost")] == [3, 1, 1]
+
+
+def test_a_refused_analysis_loses_no_other(tables):
+    crowded = '"y ~ x * z * group * I(x^2) * I(z^2) * I(x^3)"'
+    Path("plan.toml").write_text(PLAN.replace('"y ~ x + group", "y ~ x"', crowded))
+    outcome = hushfit_command(*REHEARSE, "--json")
+    refused, second = outcome.json
+    assert outcome.status == 2 and "'main': refused by the rule coefficient_share" in outcome.err
+    assert "coefficient_share" in refused["refused"] and second["n"] == 240
+    plan = hushfit.rehearse("plan.toml", tables)
+    assert list(plan.refusals) == ["main"] and plan[1].n == 240
+    assert "'main' has no result" in plan.summary()
+    with pytest.raises(hushfit.Refusal, match="coefficient_share"):
+        plan["main"]
+
+
+def test_real_parties_run_a_plan_in_one_connection(stage, tables):
+    stage.cast(*NAMES)
+    analyses = [
+        {"name": "main", "task": "fit", "models": ["y ~ x + group"]},
+        {"name": "crude", "task": "fit", "models": ["y ~ x"]},
+    ]
+    stage.study(task="plan", split="rows", analysis=analyses)
+    assert "'crude' is a gaussian fit" in hushfit.check("study.toml", "west", "west.csv").task
+    results = stage.together(south={"rules": {"level_rows": 7}})
+    for name, plan in results.items():
+        assert list(plan) == ["main", "crude"] and plan["crude"].viewer == name
+        assert plan["main"].coefficients == results["north"]["main"].coefficients
+        assert plan.rules["level_rows"] == 7
+
+
+def test_copies_that_differ_name_the_analysis(stage):
+    Path("one.toml").write_text(PLAN)
+    Path("other.toml").write_text(PLAN.replace("z ~ x", "z ~ y"))
+    one, other = (load_study(file).terms({}) for file in ("one.toml", "other.toml"))
+    assert [key for key in one if one[key] != other[key]] == ["analysis 2's models"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('name = "main"', "", "analysis 1 needs a name"),
+        ("<b>second</b>", " main", "two analyses are named 'main'"),
+        ('task = "fit"', 'task = "plan"', "analysis 'main', it needs task ="),
+        ('models = "z', 'model = "z', "second</b>', a fit has no setting 'model'. Did you mean"),
+        ('models = "z', 'split = "columns"\nmodels = "z', "split holds for the whole plan"),
+        ("z ~ x", "z ~ height", "second</b>', .*height"),
+        (
+            '"fit"\nmodels = "z ~ x"',
+            '"score"\npredicted = "x"\nobserved = "y"',
+            "split rows cannot hold a score",
+        ),
+        (PLAN[PLAN.index("[[") : PLAN.index("[parties")], "", "needs from 1 to"),
+    ],
+)
+def test_a_bad_plan_is_explained(tables, old, new, message):
+    Path("plan.toml").write_text(PLAN.replace(old, new))
+    with pytest.raises(hushfit.BadInput, match=message):
+        hushfit.rehearse("plan.toml", tables)
