@@ -10,16 +10,22 @@ from hushfit.actors.cost import Cost
 from hushfit.fitting.settings import Split
 from hushfit.protocols.statistics.curves import Curve, curves
 from hushfit.protocols.statistics.diagnostics import Bin, Diagnostics
-from hushfit.protocols.statistics.model import Coefficient, Interval, Model, Predictions, TermTest
-from hushfit.results import fit_document, run
+from hushfit.protocols.statistics.model import Interval, Model, Predictions, TermTest
+from hushfit.protocols.statistics.table import Numbers
+from hushfit.results import estimates, fit_document, run, scales
 from hushfit.results.comparison import Comparison, compare
 from hushfit.results.document import Document, Json, as_builtins
+from hushfit.results.estimates import Estimate
+from hushfit.results.nesting import NestedTest, nested_tests
 from hushfit.results.predictions import predict, predictions_as_json
 from hushfit.results.ranking import places
 from hushfit.tables import Source, open_table
 
 if TYPE_CHECKING:
     import polars as pl
+
+JSON_ATTRIBUTES = """n dropped response_class coefficients std_errors conf_low conf_high knots edf
+deviance r_squared aic diagnostics cost"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +68,20 @@ class Fitted(run.RunResult):
         return {row.name: row.std_error for row in self.model.coefficients()}
 
     @property
+    def conf_low(self) -> dict[str, float]:
+        """The lower end of each coefficient's 95% Wald interval."""
+        return {row.name: row.conf_low for row in estimates.coefficients(self.model)}
+
+    @property
+    def conf_high(self) -> dict[str, float]:
+        return {row.name: row.conf_high for row in estimates.coefficients(self.model)}
+
+    @property
+    def response_class(self) -> str | None:
+        """The level of a text response whose probability is modelled."""
+        return self.model.response_levels[1] if self.model.response_levels else None
+
+    @property
     def knots(self) -> dict[str, list[float]]:
         return self.model.knots
 
@@ -102,8 +122,23 @@ class Fitted(run.RunResult):
         data = open_table(table, encoding=encoding, missing=missing)
         return predict(self.model, data, level, interval)
 
-    def coefficient_table(self) -> "pl.DataFrame":
-        return _frame(self.model.coefficients(), Coefficient._fields)
+    def covariance(self) -> Numbers:
+        """In the order and units of `coefficients`. NaN marks what a column split did not open."""
+        return estimates.covariance(self.model)
+
+    def coefficient_table(self, level: float = 0.95) -> "pl.DataFrame":
+        """With Wald intervals, and with odds, rate or hazard ratios if the link gives them."""
+        return self._estimate_frame(estimates.coefficients(self.model, level))
+
+    def _estimate_frame(self, rows: list[Estimate]) -> "pl.DataFrame":
+        if not scales.ratio_name(self.model):
+            return _frame(rows, Estimate._fields)
+        names = (*Estimate._fields, "ratio", "ratio_low", "ratio_high")
+        return _frame(((*row, *row.ratio()) for row in rows), names)
+
+    def nested_tests(self) -> "pl.DataFrame":
+        """A likelihood-ratio or F test of each model against those that it contains."""
+        return _frame(nested_tests(self.models), NestedTest._fields)
 
     def term_table(self) -> "pl.DataFrame":
         """A test and the degrees of freedom of each term."""
@@ -136,24 +171,29 @@ class Fitted(run.RunResult):
 
     def as_json(self, new_rows: Source | None = None, encoding: str | None = None) -> list[Json]:
         """What `--json` prints: one object for each model, in the order given."""
-        return [
-            self[position]._as_json(new_rows, encoding) | {"rank": rank}
-            for position, rank in sorted(places(self.models))
-        ]
+        tests, lines = nested_tests(self.models), []
+        for position, rank in sorted(places(self.models)):
+            one = self[position]
+            own = [test._asdict() for test in tests if test.larger == one.model.formula]
+            line = one._figures() | {"rank": rank, "nested_tests": own} | one.run_as_json()
+            if new_rows is not None:
+                line |= predictions_as_json(one.predict(new_rows, encoding=encoding))
+            lines.append(as_builtins(line))
+        return lines
 
-    def _as_json(self, new_rows: Source | None, encoding: str | None) -> Json:
-        model = self.model
-        keys = "n dropped coefficients std_errors knots edf deviance r_squared aic diagnostics cost"
-        found = {"model": model.formula, "family": model.family}
-        found |= {key: value for key in keys.split() if (value := getattr(self, key)) is not None}
-        extra: dict[str, Any] = {
-            "p_values": {row.name: row.p_value for row in model.coefficients()},
+    def _figures(self) -> Json:
+        model, rows = self.model, estimates.coefficients(self.model)
+        found = {
+            "model": model.formula,
+            "family": model.family,
+            "link": scales.link_of(model),
+            **{key: getattr(self, key) for key in JSON_ATTRIBUTES.split()},
+            "p_values": {row.name: row.p_value for row in rows},
+            "ratios": estimates.ratios_as_json(model, rows),
             "null_deviance": model.null_deviance,
             "terms": model.tests,
         }
-        if new_rows is not None:
-            extra |= predictions_as_json(self.predict(new_rows, encoding=encoding))
-        return as_builtins(found | extra | self.run_as_json())
+        return {key: value for key, value in found.items() if value is not None}
 
 
 def _frame(rows: Any, names: tuple[str, ...]) -> "pl.DataFrame":

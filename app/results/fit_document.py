@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hushfit.protocols.statistics.model import Model
-from hushfit.results import model_tables, verdicts
+from hushfit.results import model_tables, nesting, scales, verdicts
 from hushfit.results.comparison import ranking_table
 from hushfit.results.document import Block, Paragraph, Section, Tone
 from hushfit.results.model_figures import gallery
@@ -17,7 +17,9 @@ def title(models: Sequence[Model]) -> str:
 
 def family_in_words(model: Model) -> str:
     success = f", for {model.response_levels[1]}" if model.response_levels else ""
-    return f"{model.family.capitalize()} family{success}"
+    return (
+        f"{model.family[0].upper()}{model.family[1:]} family, {scales.link_of(model)} link{success}"
+    )
 
 
 def sections(models: Sequence[Model], split: str, viewer: str | None) -> list[Section]:
@@ -26,7 +28,8 @@ def sections(models: Sequence[Model], split: str, viewer: str | None) -> list[Se
     best = models[order[0].position]
     found = [_verdict(best, sum(comparable(best, model) for model in models))]
     if len(models) > 1:
-        found.append(Section("comparison", "Model comparison", [ranking_table(models)]))
+        tables = [each for each in (ranking_table(models), nesting.table(models)) if each.rows]
+        found.append(Section("comparison", "Model comparison", tables))
     for position, rank in order:
         model = models[position]
         blocks: list[Block] = [model_tables.facts(model)]

@@ -4,12 +4,11 @@ import numpy as np
 
 from hushfit.protocols.statistics.diagnostics import BinnedResiduals
 from hushfit.protocols.statistics.model import Model
+from hushfit.results import scales
 from hushfit.results.document import Gallery
 from hushfit.results.effects import Effect, effects, undrawn
 from hushfit.results.figures import Band, Figure, Intervals, Lines, Points
 from hushfit.results.score import score_figure
-
-SCALES = {"gaussian": "{}", "binomial": "log odds of {}", "poisson": "log mean of {}"}
 
 
 def gallery(model: Model) -> Gallery:
@@ -19,8 +18,7 @@ def gallery(model: Model) -> Gallery:
 
 
 def _figures(model: Model) -> list[Figure]:
-    scale = "effect on " + SCALES[model.family].format(model.design.parsed.response.label)
-    figures = [_effect(effect, scale) for effect in effects(model)]
+    figures = [_effect(effect, scales.effect_label(model)) for effect in effects(model)]
     checks = model.diagnostics
     if checks.binned_residuals:
         figures.append(_bins(checks.binned_residuals, model.critical_value(0.95)))

@@ -2,11 +2,12 @@
 
 import math
 
+from hushfit.protocols.statistics.design import INTERCEPT
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.residual_graph import LEVEL
-from hushfit.results import verdicts
+from hushfit.results import estimates, scales, verdicts
 from hushfit.results.document import Facts, Row, Table
-from hushfit.results.numbers import digits_apart, fixed, interval, number, p_text
+from hushfit.results.numbers import fixed, number, p_text
 
 
 def facts(model: Model) -> Facts:
@@ -42,20 +43,11 @@ def _curved_terms(model: Model) -> set[str]:
 
 
 def _coefficients(model: Model) -> Table:
-    curved, reach = _curved_terms(model), model.critical_value(0.95)
-    rows = []
-    for name, term, value, error, ratio, p in model.coefficients():
-        low, high = value - reach * error, value + reach * error
-        digits = digits_apart(low, high)
-        cells = [number(value, digits + 1), number(error), interval(low, high, digits)]
-        rows += [Row(name, [*cells, fixed(ratio), p_text(p)])] * (term not in curved)
-    letter = "t" if model.family == "gaussian" else "z"
-    header = ["Name", "Estimate", "Std. error", "95% interval", letter, "p-value"]
-    note = {
-        "binomial": "In log odds. The exponential of an estimate is an odds ratio.",
-        "poisson": "On the log scale. The exponential of an estimate is a rate ratio.",
-    }.get(model.family, "")
-    return Table("Coefficients", header, rows, note)
+    curved = _curved_terms(model)
+    rows = [row for row in estimates.coefficients(model) if row.term not in curved]
+    has_baseline = scales.ratio_name(model) and any(row.name == INTERCEPT for row in rows)
+    note = "The intercept's exponential is the baseline, and no ratio." if has_baseline else ""
+    return estimates.table("Coefficients", model, rows, note)
 
 
 def _terms(model: Model) -> Table:
@@ -65,7 +57,7 @@ def _terms(model: Model) -> Table:
         for t in model.tests
         if t.term in curved or t.df > 1
     ]
-    header = ["Term", "edf", "Ref. df", "F" if model.family == "gaussian" else "χ²", "p-value"]
+    header = ["Term", "edf", "Ref. df", "F" if scales.estimates_scale(model) else "χ²", "p-value"]
     knots = (
         f"Knots of {column}: {', '.join(f'{knot:.12g}' for knot in knots)}."
         for column, knots in model.knots.items()

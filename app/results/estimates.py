@@ -1,0 +1,80 @@
+"""Estimates as a paper reports them: with Wald intervals, and as ratios where the link allows."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.protocols.statistics.model import Coefficient, Model
+from hushfit.protocols.statistics.table import Numbers
+from hushfit.results import scales
+from hushfit.results.document import Json, Row, Table
+from hushfit.results.numbers import digits_apart, fixed, interval, number, p_text
+
+
+class Estimate(NamedTuple):
+    name: str
+    term: str
+    estimate: float
+    std_error: float
+    statistic: float
+    p_value: float
+    conf_low: float
+    conf_high: float
+
+    def ratio(self) -> tuple[float, float, float]:
+        """The exponentials of the estimate and of its interval's ends."""
+        with np.errstate(over="ignore"):
+            ratio, low, high = np.exp([self.estimate, self.conf_low, self.conf_high]).tolist()
+        return ratio, low, high
+
+
+def with_intervals(
+    model: Model, rows: Iterable[Coefficient], level: float = 0.95
+) -> list[Estimate]:
+    reach = model.critical_value(level)
+    return [
+        Estimate(*row, row.estimate - reach * row.std_error, row.estimate + reach * row.std_error)
+        for row in rows
+    ]
+
+
+def coefficients(model: Model, level: float = 0.95) -> list[Estimate]:
+    return with_intervals(model, model.coefficients(), level)
+
+
+def covariance(model: Model) -> Numbers:
+    """In users' units. Its diagonal is the squares of the reported standard errors."""
+    rows = model.coefficients()
+    root = model.design.to_user_units() @ np.array(model.covariance_root)
+    lengths = np.hypot.reduce(root, axis=1, initial=0.0)
+    root *= (np.array([row.std_error for row in rows]) / np.where(lengths, lengths, 1))[:, None]
+    terms = np.array([row.term for row in rows])
+    known = model.joint_covariance | (terms[:, None] == terms)
+    return np.where(known, root @ root.T, np.nan)
+
+
+def ratios_as_json(model: Model, rows: Sequence[Estimate]) -> Json | None:
+    if not (kind := scales.ratio_name(model)):
+        return None
+    keys = "estimates", "conf_low", "conf_high"
+    by_name = {key: {row.name: row.ratio()[i] for row in rows} for i, key in enumerate(keys)}
+    return {"kind": kind, **by_name}
+
+
+def table(title: str, model: Model, rows: Sequence[Estimate], note: str = "") -> Table:
+    ratio, letter = scales.ratio_name(model), "t" if scales.estimates_scale(model) else "z"
+    header = ["Name", "Estimate", "Std. error", letter, "p-value"]
+    header += [ratio.capitalize(), "Its 95% interval"] if ratio else ["95% interval"]
+    return Table(title, header, [_row(row, bool(ratio)) for row in rows], note)
+
+
+def _row(row: Estimate, as_ratio: bool) -> Row:
+    digits = digits_apart(row.conf_low, row.conf_high)
+    cells = [number(row.estimate, digits + 1), number(row.std_error)]
+    cells += [fixed(row.statistic), p_text(row.p_value)]
+    if not as_ratio:
+        return Row(row.name, [*cells, interval(row.conf_low, row.conf_high, digits)])
+    ratio, low, high = row.ratio()
+    digits = digits_apart(low, high)
+    return Row(row.name, [*cells, number(ratio, digits), interval(low, high, digits)])
