@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import string
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
@@ -38,6 +39,7 @@ Fake = Callable[Concatenate["Simulator", A, ToA, P], Awaitable[None]]
 Sampler = Callable[Concatenate[Tape, A, P], ToA]
 
 ALICE, BOB = 0, 1
+CAST = ("alice", "bob", "carol", "charlie", "dan", "dave", "erin", "eve", "frank", "grace")
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,20 @@ class Functionality:
 
     def _spread(self, inputs: Sequence[Any]) -> Sequence[Any]:
         return inputs
+
+    def cast(self, inputs: Mapping[str, A]) -> dict[str, A]:
+        """The parties in the order of their roles. Names that tell the role beat the order given.
+
+        Such are alice, bob, carol and so on, and one word with a number, as in site1 and site2.
+        """
+        names = list(inputs)
+        if all(name.lower() in CAST for name in names):
+            names.sort(key=str.lower)
+        elif len(names) == 2:
+            names.sort(key=lambda name: {"alice": -1, "bob": 1}.get(name.lower(), 0))
+        if len({name.rstrip(string.digits) for name in names}) == 1:
+            names.sort(key=lambda name: (len(name), name))
+        return {name: inputs[name] for name in names}
 
     async def play(self, me: Party, private: Any, *args: Any, **kwargs: Any) -> Any:
         """Take the role given by this party's place in the list of parties."""

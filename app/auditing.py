@@ -3,6 +3,7 @@
 import difflib
 import multiprocessing
 import signal
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,6 +17,13 @@ from hushfit.sim.audit.checks import coalitions, party_names
 
 MOST_PARTIES = 8  # the coalitions double with each
 ENTRIES_A_WORKER = 4  # fewer do not repay its start
+
+FOUND = {
+    "leak": "Found a leak",
+    "wrong output": "Found a wrong output",
+    "protocol fails": "The protocol failed",
+    "simulator fails": "The simulator failed",
+}
 
 Options = tuple[int | None, int | None, int | None]  # parties, coalition size and seed
 
@@ -33,11 +41,15 @@ class Audit:
         return any(check.leak for check in self.checks)
 
     @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    @property
     def verdict(self) -> str:
-        count, leaks = len(self.checks), sum(check.leak for check in self.checks)
+        count = len(self.checks)
         checks = f"{count} check{'s' * (count != 1)}"
-        if leaks:
-            return f"Found a leak in {leaks} of {checks}."
+        if faults := Counter(check.verdict for check in self.checks if not check.passed):
+            return " ".join(f"{FOUND[fault]} in {n} of {checks}." for fault, n in faults.items())
         return f"No evidence of a leak in {checks}. That is a test, and no proof of security."
 
     def summary(self) -> str:

@@ -52,14 +52,16 @@ def run(
     observers: Sequence[Observer] = (),
     world: RealWorld | None = None,
 ) -> Run:
-    """Run each party as a trio task on its own input. In a two-party protocol the first is Alice.
+    """Run each party as a trio task on its own input.
 
+    Parties take a protocol's roles in order, unless their names tell them (`Functionality.cast`).
     The same `seed` replays the same bytes; `tapes` overrides it for some parties.
     """
     world = world or RealWorld()
     if hasattr(world, "venue"):
         raise ValueError("a world remembers its calls, so make a new one for each run")
     root = seeded_tape(seed)
+    inputs = program.cast(inputs) if isinstance(program, Functionality) else inputs
     play = program.play if isinstance(program, Functionality) else program
     switchboard, meter = Switchboard(inputs), Meter(*inputs)
     clocks = [Clocks(Network.named(network))] if network else []

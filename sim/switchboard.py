@@ -13,6 +13,10 @@ from hushfit.actors.transport import Mailbox
 MOST_LISTED = 8
 
 
+class Unread(PeerError):
+    """The run ended with messages that nobody had read."""
+
+
 @dataclass(frozen=True)
 class Line:
     """One party's transport."""
@@ -51,7 +55,7 @@ class Switchboard:
 
     def check_all_read(self) -> None:
         if leftovers := self.leftovers():
-            raise PeerError("; ".join(leftovers))
+            raise Unread("; ".join(leftovers))
 
     async def watch_for_deadlock(self, other_waits: Callable[[], list[str]]) -> None:
         trio.lowlevel.add_instrument(standstill := _Standstill())

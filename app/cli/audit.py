@@ -31,7 +31,7 @@ def command(
     """Look for leaks in the protocols, by comparing real views with simulated ones.
 
     Each protocol is checked against every coalition that it claims to withstand. The exit status
-    is 1 if a leak is found.
+    is 1 if any check fails.
 
     \b
     Example:
@@ -54,4 +54,4 @@ def command(
         on_check=show,
     )
     print(*result.notes, result.verdict, sep="\n", file=sys.stderr if json else sys.stdout)
-    raise Exit(int(result.leak))
+    raise Exit(int(not result.passed))

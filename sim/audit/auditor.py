@@ -59,7 +59,7 @@ class Auditor:
     def _simulate(self, case: Case, real: Trial, idealised: Idealised) -> Trial:
         """A simulated run, whose messages are seen to have the shapes of the real one's."""
         subject = self.subject
-        rounded = self.entry.tolerance and not self.blind
+        rounded = self.entry.composed or (self.entry.tolerance and not self.blind)
         outputs = list(real.outputs.values()) if rounded else subject.ideal(case)
         world = SimulatedWorld({subject.names[i]: outputs[i] for i in self.coalition}, idealised)
         trial = subject.attempt(case, world, self.corrupt)
@@ -172,5 +172,9 @@ class Auditor:
 
         if self.blind:
             against_ideal("supposedly blind", noise)
-        if self.entry.randomised and (self.blind or not self.entry.tolerance):
+        if (
+            self.entry.randomised
+            and not self.entry.composed
+            and (self.blind or not self.entry.tolerance)
+        ):
             against_ideal("real", subject.real_outputs().__next__)

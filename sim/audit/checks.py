@@ -65,6 +65,7 @@ def check(
         raise BadInput(f"{protocol.name} cannot be run by {len(inputs)} parties")
     if coalition_size is not None and not 0 < coalition_size < len(inputs):
         raise BadInput(f"a coalition has 1 to {len(inputs) - 1} of the {len(inputs)} parties")
+    inputs = protocol.cast(inputs)
     case = Case(list(inputs.values()), public)
     entry = Entry(protocol, lambda tape, parties: case, **options)
     return list(_checks(Subject(entry, list(inputs), [case], seeded_tape(seed)), coalition_size))
@@ -75,8 +76,8 @@ def assert_no_leak(
 ) -> None:
     """`check` for pytest and Hypothesis: it fails with the evidence."""
     __tracebackhide__ = True
-    if leaks := [each for each in check(protocol, inputs, *public, **options) if each.leak]:
-        raise AssertionError("\n".join(map(str, leaks)))
+    if failed := [each for each in check(protocol, inputs, *public, **options) if not each.passed]:
+        raise AssertionError("\n".join(map(str, failed)))
 
 
 def missing_parts(protocol: Functionality) -> Sequence[str]:

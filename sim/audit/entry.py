@@ -18,6 +18,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 from hushfit.actors import Tape
+from hushfit.actors.composed import Composed
 from hushfit.actors.errors import BadInput
 from hushfit.actors.protocol import Functionality
 from hushfit.actors.view import View
@@ -114,3 +115,7 @@ class Entry:
     @property
     def randomised(self) -> bool:
         return self.protocol.randomised
+
+    @property
+    def composed(self) -> bool:
+        return isinstance(self.protocol, Composed)

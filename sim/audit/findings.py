@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from textwrap import indent
 from typing import Literal, NamedTuple
 
 from hushfit.actors.cost import Cost
 
-Step = Literal["outputs", "replay", "shapes", "values", "margin"]
+Step = Literal[
+    "run", "simulator", "result", "outputs", "replay", "shapes", "values", "margin", "entropy"
+]
+Verdict = Literal["pass", "leak", "wrong output", "protocol fails", "simulator fails"]
+
+NOT_LEAKS: dict[Step, Verdict] = {
+    "run": "protocol fails",
+    "simulator": "simulator fails",
+    "result": "wrong output",
+}
 
 
 class Place(NamedTuple):
@@ -36,13 +46,15 @@ class Finding:
     sender: str | None = None
     ordinal: int = 0
     p_value: float | None = None  # on fresh runs, if the test was statistical
+    traceback: str | None = None  # if code raised
 
     @classmethod
     def at(cls, place: Place, step: Step, relation: str, p: float | None = None) -> "Finding":
         return cls(step, relation, *place, p)
 
     def __str__(self) -> str:
-        return f"{Place(self.receiver, self.path, self.kind, self.sender)}: {self.relation}"
+        line = f"{Place(self.receiver, self.path, self.kind, self.sender)}: {self.relation}"
+        return f"{line}\n{indent(self.traceback, '    ')}" if self.traceback else line
 
 
 @dataclass(frozen=True)
@@ -58,10 +70,19 @@ class Check:
     values: int  # how many were compared in each view
     margin: float | None  # of the narrowest statistical mask, in bits
     cost: Cost  # the time of this check, and the traffic of one real run
+    unseen: tuple[str, ...] = ()  # what this check could not see
+
+    @property
+    def verdict(self) -> Verdict:
+        return NOT_LEAKS.get(self.findings[0].step, "leak") if self.findings else "pass"
+
+    @property
+    def passed(self) -> bool:
+        return not self.findings
 
     @property
     def leak(self) -> bool:
-        return bool(self.findings)
+        return self.verdict == "leak"
 
     @property
     def title(self) -> str:
@@ -78,7 +99,7 @@ class Check:
     def __str__(self) -> str:
         if not self.findings:
             return f"{self.title}: {self.evidence}"
-        return "\n  ".join([f"{self.title}: LEAK", *map(str, self.findings)])
+        return "\n  ".join([f"{self.title}: {self.verdict.upper()}", *map(str, self.findings)])
 
     def to_dict(self) -> dict[str, object]:
         return {
@@ -86,6 +107,7 @@ class Check:
             "label": self.label,
             "parties": list(self.parties),
             "coalition": list(self.coalition),
+            "verdict": self.verdict,
             "leak": self.leak,
             "evidence": self.evidence,
             "findings": [asdict(finding) for finding in self.findings],

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hushfit.actors.messages import Frame
 from hushfit.actors.view import View
-from hushfit.sim.audit.findings import Finding, Place
+from hushfit.sim.audit.findings import Finding, Place, Step
 from hushfit.sim.audit.trials import Trial
 
 
@@ -34,7 +35,7 @@ def replay_faults(first: Trial, second: Trial) -> Iterator[Finding]:
 
 def shape_faults(real: Trial, simulated: Trial) -> Iterator[Finding]:
     """The first is the most telling."""
-    failed = simulated.failure
+    failed = simulated.error is not None
     for name, fake in simulated.views.items():
         ours, theirs = messages(real.views[name]), messages(fake)
         for place, frame in ours.items():
@@ -49,7 +50,12 @@ def shape_faults(real: Trial, simulated: Trial) -> Iterator[Finding]:
         for path in sorted(real.views[name].calls.keys() ^ fake.calls.keys()):
             yield Finding.at(Place(name, path), "shapes", "it is made in one world only")
     if failed:
-        yield Finding.at(where_stuck(simulated), "shapes", f"the simulated run fails: {failed}")
+        yield failure(simulated, "shapes" if simulated.out_of_step else "simulator", "simulated")
+
+
+def failure(trial: Trial, step: Step, world: str) -> Finding:
+    finding = Finding.at(where_stuck(trial), step, f"the {world} run fails: {trial.failure}")
+    return replace(finding, traceback=trial.traceback)
 
 
 def where_stuck(trial: Trial) -> Place:

@@ -63,20 +63,21 @@ class Subject:
     ) -> Trial:
         """A run of the honest code, whose outputs are seen to be the ideal's."""
         trial = self.attempt(case, HybridWorld(idealised), corrupt, coins)
-        if trial.failure:
-            place = shapes.where_stuck(trial)
-            raise Found(Finding.at(place, "outputs", f"the real run fails: {trial.failure}"))
+        if trial.error:
+            raise Found(shapes.failure(trial, "run", "real"))
         if id(case) not in self._meanings:  # kept with its case, so that the id is never reused
             self._meanings[id(case)] = case, self._meaning(self.ideal(case), case)
         meant = self._meaning(list(trial.outputs.values()), case)
         if fault := disagreement(meant, self._meanings[id(case)][1], self.entry.tolerance):
-            if self.entry.randomised and not self.entry.meaning:
+            if self.entry.randomised and not (self.entry.meaning or self.entry.composed):
                 fault += ". The outputs are randomised, so the audit needs their `meaning`"
             place = Place(next(iter(trial.views)), self.protocol.name)
-            raise Found(Finding.at(place, "outputs", fault))
+            raise Found(Finding.at(place, "result", fault))
         return trial
 
     def _meaning(self, outputs: Sequence[Any], case: Case) -> Any:
+        if self.entry.meaning is None and self.entry.composed:
+            return [(each.result, each.refusal) for each in outputs]
         if self.entry.meaning is None or any(isinstance(each, Refusal) for each in outputs):
             return list(outputs)
         return self.entry.meaning(outputs, case)

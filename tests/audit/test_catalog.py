@@ -1,4 +1,4 @@
-"""Every protocol ships with its simulators and an audit entry that works."""
+"""Every protocol ships with its simulators and an audit entry, and passes the audit."""
 
 import importlib
 import pkgutil
@@ -9,8 +9,8 @@ import pytest
 import hushfit.protocols
 from hushfit.actors.protocol import Functionality
 from hushfit.sim import catalog
-from hushfit.sim.audit.auditor import Auditor
-from hushfit.sim.audit.checks import coalitions, draw_subject, missing_parts
+from hushfit.sim.audit import check_entry
+from hushfit.sim.audit.checks import missing_parts
 
 ENTRIES = catalog.entries()
 
@@ -40,9 +40,6 @@ def test_names_are_unique_and_include_the_documented_ones():
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=title)
-def test_one_run_in_each_world_agrees_in_outputs_and_shapes(entry):
-    """`hushfit audit` adds the statistics, which take too long here."""
-    subject = draw_subject(entry, parties=None, seed=0)
-    for coalition in coalitions(entry, len(subject.names)):
-        real, simulated = Auditor(subject, coalition).both_worlds(subject.cases[0])
-        assert {field.place for field in real} == {field.place for field in simulated}
+def test_the_audit_finds_nothing(entry):
+    failed = [str(check) for check in check_entry(entry, seed=0) if not check.passed]
+    assert not failed, "\n".join(failed)

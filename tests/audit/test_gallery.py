@@ -23,6 +23,7 @@ from hushfit.protocols.blocks.ring import BIT, Words
 from hushfit.protocols.linkage import matching
 from hushfit.protocols.paillier import blinding, residual
 from hushfit.protocols.residual import band, normalisation, score
+from hushfit.protocols.rows import judges
 from hushfit.sim import catalog
 from hushfit.sim.audit.auditor import Auditor
 from hushfit.sim.audit.checks import draw_subject
@@ -104,6 +105,11 @@ GALLERY = {
         "secure-sum", ALICE,
         [edit(summation.gather, "ring.reduce(values) + ", "ring.reduce(values) + 0 * ")],
         "values", "secure-sum", "Masked", r"Masked.words\[\d\] = ",
+    ),
+    "a judge's share that is not masked": Leak(
+        "judged-sum", ALICE,
+        [edit(judges.consult, "if me.index == 1 else", "if False else")],
+        "values", "judged-sum.*", ".*", "real runs",
     ),
     "a reused mask": Leak(
         "product masks in Z_n", BOB,

@@ -13,6 +13,7 @@ from hushfit.actors import Message, functionality
 from hushfit.protocols.blocks.opening import opening
 from hushfit.protocols.blocks.ring import WORD32
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
+from hushfit.sim import run
 from hushfit.sim.audit import Entry, assert_no_leak, check, check_entry
 from hushfit.sim.audit.entry import Case
 
@@ -59,7 +60,7 @@ def masked(bits):
 
 
 def only_finding(checks):
-    [[finding]] = [each.findings for each in checks if each.leak]
+    [[finding]] = [each.findings for each in checks if not each.passed]
     return finding
 
 
@@ -85,12 +86,21 @@ def test_a_simulator_that_sends_too_few_or_too_many_is_a_finding(count, words):
 
 
 def test_code_that_raises_is_a_finding():
-    assert (
-        "ZeroDivision"
-        in only_finding(check(whisper(lambda *_: 0, lambda _: 1 / 0), INPUTS)).relation
-    )
-    checks = check(whisper(lambda *_: 1 / 0, lambda _: [0]), INPUTS)
-    assert all("the real run fails" in each.evidence for each in checks)
+    faking, _ = check(whisper(lambda *_: 0, lambda _: 1 / 0), INPUTS)
+    running, _ = check(whisper(lambda *_: 1 / 0, lambda _: [0]), INPUTS)
+    assert (faking.verdict, running.verdict) == ("simulator fails", "protocol fails")
+    for each, function in (faking, "fake_speak"), (running, "speak"):
+        assert not each.leak and not each.passed
+        assert re.search(rf"in {function}\n.*ZeroDivisionError", str(each), re.DOTALL)
+        assert "trio" not in str(each)
+
+
+@pytest.mark.parametrize("names", [("alice", "bob"), ("Alice", "zoe"), ("site2", "site10")])
+def test_names_that_tell_the_roles_beat_the_order(names):
+    first, second = names
+    checks = check(whisper(lambda _, x: x, lambda _: [0]), {second: 5, first: None})
+    assert [each.coalition for each in checks if each.leak] == [(first,)]
+    assert list(run(masked(60), {second: 5, first: None}).outputs) == [first, second]
 
 
 @pytest.mark.parametrize(("bits", "leaks"), [(56, False), (54, True), (36, True)])
@@ -127,7 +137,9 @@ def test_a_wrong_output_is_a_finding_unless_within_the_tolerance():
         return x + 1e-9
 
     protocol, inputs = local(lambda a, b: (a, b), nearly), {"a": 1.0, "b": 2.0}
-    assert "output is [1.000000001, 2.000000001]" in check(protocol, inputs)[0].evidence
+    wrong, _ = check(protocol, inputs)
+    assert "output is [1.000000001, 2.000000001]" in wrong.evidence
+    assert (wrong.verdict, wrong.leak) == ("wrong output", False)
     assert_no_leak(protocol, inputs, tolerance=1e-6)
 
 
