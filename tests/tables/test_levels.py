@@ -11,6 +11,8 @@ from hushfit.tables import batches, open_table
     [
         (["MALE", "Male", " Male", "male"], ["Male"] * 4),
         (["New  York", "new\u00a0york", "New York", "New York"], ["New York"] * 4),
+        (["ｍａｌｅ", "male.", "male\u200b", "male"], ["male"] * 4),
+        (["18–39", "18-39", "18-39"], ["18-39"] * 3),
         (["m", "M", "M", "f"], ["M", "M", "M", "f"]),
         (["true", "False", "TRUE", "0", "WAHR"], ["TRUE", "FALSE", "TRUE", "FALSE", "TRUE"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
