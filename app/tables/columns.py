@@ -72,7 +72,9 @@ class ColumnReader:
         dtype = cells.dtype
         if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
             raise BadCell(0, "its values are neither numbers nor text")
-        if dtype.is_float() or (dtype.is_integer() and self.kind != "text"):
+        if dtype.is_float():
+            return self._read_array(cells.to_numpy())
+        if dtype.is_integer() and self.kind != "text":
             return self._read_array(cells.cast(pl.Float64).to_numpy())
         if dtype in (pl.Categorical, pl.Enum):
             return self._read_categories(cells)
@@ -290,7 +292,7 @@ def _strings_as_text(cells: "pl.Series") -> Text:
 def _numbers_as_text(cells: NDArray[Any]) -> Text:
     present = ~np.isnan(cells)
     values, inverse = np.unique(cells[present], return_inverse=True)
-    if cells.dtype.kind == "f" and (rounded := np.abs(cells) >= 2.0**53).any():
+    if cells.dtype.kind == "f" and (rounded := np.spacing(np.abs(cells)) > 1).any():
         row = int(rounded.argmax())
         raise BadCell(row, f"{cells[row]} has lost digits as a number. Store the column as text")
     codes = np.full(len(cells), -1, np.int32)

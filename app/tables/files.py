@@ -16,6 +16,7 @@ UNSUPPORTED = {
     rb"\xd0\xcf\x11\xe0": "an old (xls) or password-protected workbook. Save it as xlsx or CSV",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
     rb"(RDX[23]\n)?X\n\0": "a file of R's own. Save the table as Parquet or CSV",
+    rb"(?s).{40}ASCII SPSS PORT FILE": "an SPSS portable file. Save it as .sav",
     rb"ARROW1\0": "an Arrow (Feather) file. Save it as Parquet",
 }
 

@@ -7,6 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hushfit.actors.errors import BadInput
 from hushfit.tables.frames import from_objects
 from hushfit.tables.source import Cells, Chunk, Grid, Labelled, printable
@@ -28,14 +30,14 @@ def package_format(start: bytes) -> str | None:
 def open_package(path: Path, format: str, encoding: str | None) -> Grid:
     read = partial(_read, path, format, encoding)
     _, header = read(metadataonly=True)
-    names, labels = header.column_names, header.variable_value_labels
+    names = header.column_names
 
     def chunks(positions: Sequence[int]) -> Iterator[Chunk]:
         chosen = [names[position] for position in positions]
         for start in count(0, PACKAGE_ROWS):
             values, _ = read(usecols=list(set(chosen)), row_offset=start, row_limit=PACKAGE_ROWS)
             stop = start + len(values[chosen[0]])
-            columns = [_cells(list(values[name]), labels.get(name, {})) for name in chosen]
+            columns = [_cells(list(values[name]), name, header) for name in chosen]
             yield Chunk(columns, range(start + 1, stop + 1))
             if stop < start + PACKAGE_ROWS or stop == header.number_rows:
                 return
@@ -54,6 +56,9 @@ def _read(path: Path, format: str, encoding: str | None, **options: Any) -> Any:
         raise BadInput(f"it cannot be read as a {format} file ({printable(e, 120)})") from None
 
 
-def _cells(values: list[Any], labels: dict[Any, str]) -> Cells:
+def _cells(values: list[Any], name: str, header: Any) -> Cells:
     cells = from_objects(values, stored=True)
+    if isinstance(cells, np.ndarray) and header.readstat_variable_types[name] == "float":
+        cells = cells.astype(np.float32)  # Stata's default, which rounds an ID of eight digits
+    labels = header.variable_value_labels.get(name)
     return Labelled(cells, labels) if labels else cells

@@ -60,6 +60,11 @@ def test_a_code_for_no_answer_is_never_fitted_as_a_number(labelled, missing):
     assert as_list(open_table(path, missing=missing).read({"g": "either"})["g"]) == [30, None, 40]
 
 
+def test_an_id_in_single_precision_may_have_lost_digits(tmp_path):
+    pd.DataFrame({"id": [1, 20_000_001]}, dtype="float32").to_stata(path := tmp_path / "table")
+    assert "lost digits" in refusal(path, id="id")
+
+
 def test_codes_that_spss_declares_missing_are_missing(tmp_path):
     path = tmp_path / "table"
     pyreadstat.write_sav(pd.DataFrame({"x": [1, 99, 3]}), path, missing_ranges={"x": [99]})
