@@ -1,6 +1,7 @@
 """The checks of a fit's residuals that a run reports, whichever way the data are split."""
 
 import msgspec
+from scipy.special import chdtrc
 
 from hushfit.protocols.statistics import residual_graph
 
@@ -23,6 +24,27 @@ class BinnedResiduals(msgspec.Struct, frozen=True):
 
     column: str
     bins: tuple[Bin, ...]
+    absorbed: float = 1.0
+    """How many of the bins' degrees of freedom the model itself has used up."""
+
+    @property
+    def statistic(self) -> float:
+        return sum((b.mean_residual / b.std_error) ** 2 for b in self.bins if b.std_error)
+
+    @property
+    def p_value(self) -> float | None:
+        """Whether the bins' means are all zero. None if the model leaves them no freedom."""
+        df = len(self.bins) - self.absorbed
+        return float(chdtrc(df, self.statistic)) if df >= 1 else None
+
+
+class Drift(msgspec.Struct, frozen=True):
+    """A χ² test of whether a term's hazard ratio changes with time."""
+
+    term: str
+    statistic: float
+    df: int
+    p_value: float
 
 
 class Diagnostics(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -48,8 +70,13 @@ class Diagnostics(msgspec.Struct, frozen=True, omit_defaults=True):
     kurtosis: float | None = None
     autocorrelation: float | None = None
     dispersion: float | None = None
-    """Pearson's χ² over the residual degrees of freedom, in a binomial or Poisson fit."""
+    """Pearson's χ² over the residual degrees of freedom, where that has a meaning."""
     binned_residuals: BinnedResiduals | None = None
+    """Along `order_by`."""
+    other_bins: tuple[BinnedResiduals, ...] = ()
+    """Along each other continuous predictor, and along the linear predictor."""
+    proportional_hazards: tuple[Drift, ...] = ()
+    """For each term of a Cox model, and last for all at once."""
 
     @property
     def structure(self) -> int | None:
@@ -74,7 +101,6 @@ class Diagnostics(msgspec.Struct, frozen=True, omit_defaults=True):
         self, jarque_bera: float | None, pagan: float | None, godfrey: float | None, size: int
     ) -> "Diagnostics":
         """The three χ² tests, for a model with `size` coefficients."""
-        from scipy.special import chdtrc
 
         def tail(statistic: float | None, df: int) -> float | None:
             return None if statistic is None else float(chdtrc(df, statistic))

@@ -13,18 +13,20 @@ from hushfit.protocols.statistics.batches import chunks
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.encodings import Factor, Spline
-from hushfit.protocols.statistics.families import FAMILIES, FamilyName
 from hushfit.protocols.statistics.formula import Need, merge_needs
+from hushfit.protocols.statistics.likelihoods import likelihood_of
+from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 if TYPE_CHECKING:
     import polars as pl
 
 Interval = Literal["confidence", "prediction"]
+Errors = Literal["model", "robust", "cluster"]
 
 
 class TermTest(msgspec.Struct, frozen=True):
-    """Whether a whole term is zero: F in a Gaussian fit, otherwise χ². None if the fit is exact."""
+    """Whether a whole term is zero: F, or χ² if the scale is known. None if the fit is exact."""
 
     term: str
     edf: float
@@ -61,7 +63,10 @@ class Predictions:
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):
     design: Design
-    family: FamilyName = "gaussian"
+    family: str = "gaussian"
+    link: str | None = None
+    """None is the family's usual one."""
+    theta: float | None = None
     weights: list[float]
     """The coefficients on the design's own basis. `coefficients()` has them in users' units."""
     covariance_root: list[list[float]]
@@ -80,6 +85,16 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     diagnostics: Diagnostics
     response_levels: tuple[str, ...] = ()
     """A binomial response that is text: failure, then success."""
+    errors: Errors = "model"
+    contrasts: tuple[str, ...] = ()
+    """The declared ones. Along these, the covariance is as sharp as along a coefficient."""
+    noise: float = 0.0
+    """A bound on the standard deviation of the noise in any estimate, in standard errors."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.family, self.link, self.theta)
 
     @property
     def formula(self) -> str:
@@ -91,8 +106,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def scale(self) -> float:
-        """The residual variance of a Gaussian fit, and otherwise 1."""
-        return self.deviance / self.residual_df if self.family == "gaussian" else 1.0
+        """What multiplies the family's variance."""
+        if not self.likelihood.estimates_scale:
+            return 1.0
+        return self.diagnostics.dispersion or self.deviance / self.residual_df
 
     @property
     def deviance_explained(self) -> float:
@@ -100,15 +117,12 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def r_squared(self) -> float | None:
-        return self.deviance_explained if self.family == "gaussian" else None
+        return self.deviance_explained if self.likelihood.is_least_squares else None
 
     @property
     def aic(self) -> float:
-        if self.family != "gaussian":
-            return self.deviance - 2 * self.saturated_log_likelihood + 2 * self.edf
-        if self.deviance == 0:
-            return -math.inf
-        return self.n * (math.log(2 * math.pi * self.deviance / self.n) + 1) + 2 * (self.edf + 1)
+        """NaN for a quasi family."""
+        return self.likelihood.aic(self.deviance, self.saturated_log_likelihood, self.n, self.edf)
 
     @property
     def knots(self) -> dict[str, list[float]]:
@@ -121,7 +135,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         return found
 
     def coefficients(self) -> list[Coefficient]:
-        """In users' units, with t tests (Gaussian) or z tests. NaN marks what is unknown."""
+        """In users' units, with t or z tests. NaN marks what is unknown."""
         units = self.design.to_user_units()
         estimates = units @ np.array(self.weights)
         errors = np.hypot.reduce(units @ np.array(self.covariance_root), axis=1, initial=0.0)
@@ -130,7 +144,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             errors[((units != 0) & np.not_equal.outer(terms, terms)).any(axis=1)] = np.nan
         with np.errstate(divide="ignore", invalid="ignore"):
             ratios = estimates / errors
-        if self.family == "gaussian":
+        if self.likelihood.estimates_scale:
             p_values = 2 * special.stdtr(self.residual_df, -abs(ratios))
         else:
             p_values = 2 * special.ndtr(-abs(ratios))
@@ -142,7 +156,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """How many standard errors a two-sided interval reaches."""
         if not 0 < level < 1:
             raise BadInput(f"the level of an interval lies between 0 and 1, and {level} does not")
-        if self.family == "gaussian":
+        if self.likelihood.estimates_scale:
             return float(special.stdtrit(self.residual_df, (1 + level) / 2))
         return float(special.ndtri((1 + level) / 2))
 
@@ -162,9 +176,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
         """An interval covers the mean response ("confidence") or a new one ("prediction")."""
         if interval not in ("confidence", "prediction"):
             raise BadInput(f"an interval is confidence or prediction, not {interval!r}")
-        if interval == "prediction" and self.family != "gaussian":
+        if interval == "prediction" and not self.likelihood.is_least_squares:
             raise BadInput("prediction intervals need a Gaussian model")
-        family, reach = FAMILIES[self.family], self.critical_value(level)
+        link, reach = self.likelihood.link, self.critical_value(level)
         weights, root = np.array(self.weights), np.array(self.covariance_root)
         pieces = [np.empty((2, 0))]
         for chunk in chunks(batch):
@@ -174,14 +188,10 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             pieces.append(np.array([linear, spread]))
         eta, error = np.hstack(pieces)
         if not self.joint_covariance:
-            return Predictions(family.mean(eta))
+            return Predictions(link.mean(eta))
         margin = reach * (np.sqrt(error**2 + self.scale) if interval == "prediction" else error)
-        return Predictions(
-            family.mean(eta),
-            error * family.variance(eta),
-            family.mean(eta - margin),
-            family.mean(eta + margin),
-        )
+        ends = np.sort([link.mean(eta - margin), link.mean(eta + margin)], axis=0)
+        return Predictions(link.mean(eta), error * abs(link.slope(eta)), *ends)
 
 
 def root_of(covariance: Numbers) -> Numbers:

@@ -1,0 +1,69 @@
+"""Yes or no, or the share of successes in a number of trials."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from hushfit.protocols.statistics.likelihoods.base import (
+    Glm,
+    Observed,
+    log_or_zero,
+    refuse_if,
+)
+from hushfit.protocols.statistics.table import Numbers
+
+
+class Binomial(Glm):
+    title = "Binomial"
+    links = "logit", "probit", "cloglog", "cauchit", "log", "identity"
+    ratios: ClassVar[Mapping[str, str]] = {"logit": "odds ratio", "log": "risk ratio"}
+    response_forms = "single", "cbind"
+    mean_range = 0.0, 1.0
+    counts = takes_classes = True
+
+    def observe(self, label: str, parts: Sequence[Numbers], weights: Numbers) -> Observed:
+        if len(parts) == 2:
+            for part in parts:
+                rule = "successes and failures are counts, so no count may pass its total"
+                fraction = (part != np.rint(part)) & self.has_distribution
+                refuse_if((part < 0) | fraction, part, rule, label)
+            trials = parts[0] + parts[1]
+            return Observed(parts[0] / np.where(trials > 0, trials, 1), weights * trials, trials)
+        (y,) = parts
+        share = (y != 0) & (y != 1)
+        uneven = (abs(y * weights - np.rint(y * weights)) > 1e-3) & self.has_distribution
+        rule = "a binomial response is 0 or 1, two words, or a share of its weight in trials"
+        refuse_if((y < 0) | (y > 1) | (share & uneven), y, rule, label)
+        whole = (weights == np.rint(weights)).all()
+        return Observed(y, weights, weights if whole and (weights != 1).any() else None)
+
+    def variance(self, mean: Numbers) -> Numbers:
+        return mean * (1 - mean)
+
+    def deviances(self, y: Numbers, mean: Numbers) -> Numbers:
+        if ((y == 0) | (y == 1)).all():
+            return -2 * np.log(abs(1 - y - mean))
+        return 2 * (y * log_or_zero(y / mean) + (1 - y) * log_or_zero((1 - y) / (1 - mean)))
+
+    def saturated(self, seen: Observed) -> float:
+        if seen.size is None:
+            return 0.0
+        y, trials = seen.y, seen.size
+        ways = -special.betaln(trials * y + 1, trials * (1 - y) + 1) - np.log1p(trials)
+        best = trials * (y * log_or_zero(y) + (1 - y) * log_or_zero(1 - y))
+        return float(seen.weights / trials @ (ways + best))
+
+    def chances(self, seen: Observed, mean: Numbers, scale: float) -> tuple[Numbers, Numbers]:
+        if seen.size is None:
+            return seen.y * (1 - mean), 1 - (1 - seen.y) * mean
+        successes, trials = np.rint(seen.y * seen.size), np.rint(seen.size).astype(np.int64)
+        under = special.bdtr(np.maximum(successes - 1, 0), trials, mean) * (successes > 0)
+        return np.asarray(under), np.asarray(special.bdtr(successes, trials, mean))
+
+
+class QuasiBinomial(Binomial):
+    title = "Quasi-binomial"
+    estimates_scale = True
+    has_distribution = False
