@@ -51,7 +51,7 @@ class ColumnReader:
             )
         self.mark: Mark | None = None
         self.date_form: DateForm | None = None
-        self.has_numbers = False
+        self.has_numbers = self.has_dates = False
         self.uses_labels: bool | None = None
 
     def read(self, cells: Cells) -> Column:
@@ -119,7 +119,7 @@ class ColumnReader:
             return self._read_array(stored_days(cells))
         if self.kind == "text" or self.missing.words:  # which may hold a date such as 9999-12-31
             return self._read_strings(cells.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", ""))
-        self.kind = "number"
+        self.kind, self.has_dates = "number", True
         return stored_days(cells)
 
     def _read_labelled(self, column: Labelled) -> Column:
@@ -190,7 +190,8 @@ class ColumnReader:
         if self.kind == "either":
             numbers = _mostly_numbers(cells) and not (is_stored and _are_codes(raw, cells))
             self.kind = "number" if numbers or self.date_form else "text"
-        self.has_numbers = self.kind == "number" and not self.date_form
+        self.has_dates = self.date_form is not None
+        self.has_numbers = self.kind == "number" and not self.has_dates
 
     def _parse_plain(self, cells: "pl.Series") -> Numbers | None:
         """The common case, at a tenth of the cost: digits and the known decimal mark alone."""

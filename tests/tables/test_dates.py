@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tables.plain import read, refusal
 
 from hushfit.actors.errors import BadInput
+from hushfit.tables import open_table
 
 DATES = [date(2022, 2, 7), None, date(1969, 9, 30)]
 DAYS = {"day": [19030, None, -93]}
@@ -35,6 +36,12 @@ def test_stored_dates_are_too(tmp_path):
     for source in {"day": DATES}, {"day": np.array(DATES, "M8[D]")}, *frames, *tmp_path.iterdir():
         assert read(source, day="either") == DAYS
     assert read(STAMPS, day="text") == {"day": ["2022-02-07", None, "1969-09-30"]}
+
+
+def test_a_table_says_which_numbers_were_dates():
+    table = open_table({"stored": np.array(DATES, "M8[D]"), "typed": DATES, "serial": [44599] * 3})
+    table.select(dict.fromkeys(table.names, "either"))
+    assert table.dates == {"stored", "typed"}
 
 
 def test_times_and_durations_are_fractions_of_a_day():
