@@ -1,5 +1,7 @@
 """The ways a run can end early. Each says whose fault it is."""
 
+import warnings
+
 
 class HushfitError(Exception):
     """An expected failure, shown without a traceback."""
@@ -23,3 +25,16 @@ class PeerError(HushfitError):
 
 class Deadlock(PeerError):
     """Every party that is still running waits for a message that nobody will send."""
+
+
+class Mishap(UserWarning):
+    """Something beside the result failed, such as its recording. The result itself is intact."""
+
+    exit_status = 2
+
+    @classmethod
+    def warn(cls, news: str, cause: BaseException) -> None:
+        mishap = cls(news)
+        if isinstance(cause, KeyboardInterrupt):
+            mishap.exit_status = 130
+        warnings.warn(mishap, stacklevel=3)

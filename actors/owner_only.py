@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 
-def create(path: Path) -> BinaryIO:
+def create(path: Path, buffering: int = -1) -> BinaryIO:
     """A new file, which is its owner's alone from the first moment."""
-    return open(path, "xb", opener=_open_new)
+    return open(path, "xb", buffering, opener=_open_new)
 
 
 def make_folder(path: Path) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from hushfit.actors.errors import BadInput as BadInput
 from hushfit.actors.errors import HushfitError as HushfitError
+from hushfit.actors.errors import Mishap as Mishap
 from hushfit.actors.errors import PeerError as PeerError
 from hushfit.actors.errors import Refusal as Refusal
 
@@ -56,4 +57,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "BadInput", "HushfitError", "PeerError", "Refusal"])
+    return sorted([*_HOMES, "BadInput", "HushfitError", "Mishap", "PeerError", "Refusal"])

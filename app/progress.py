@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 
 from hushfit import wording
@@ -33,7 +33,8 @@ def progress_bar(
     """Observers for the named parties, given the expected time and traffic of the whole run."""
     if notice or seconds >= NOTICE_SECONDS:
         expected = f"{wording.duration(seconds)} and {wording.size(traffic)}"
-        print(f"This should take about {expected}.", file=sys.stderr)
+        with suppress(OSError):  # a full log must not end the run
+            print(f"This should take about {expected}.", file=sys.stderr)
     if seconds < BAR_SECONDS:
         yield []
         return

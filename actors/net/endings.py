@@ -10,6 +10,7 @@ _NEWS: dict[Reason, str] = {
     "refused": "{} refused to go on",
     "input": "{} stopped because of a problem with its own data or options",
     "interrupted": "{} was interrupted",
+    "memory": "{} ran out of memory",
     "failed": "{} stopped because of an error, or of a message that it could not accept",
     "absent": "{} did not connect in time",
     "lost": "the connection to {} was lost",
@@ -18,11 +19,29 @@ _NEWS: dict[Reason, str] = {
     "stalled": "{} found that the parties were out of step",
 }
 
+ACCIDENTS = "input", "interrupted", "memory", "lost", "silent"
+"""Endings that cast no doubt on a result that a party has already."""
+
+
+def breakdown(error: Exception, step: str, peers: Collection[str]) -> Exception:
+    """What to raise for an error that the protocol did not expect."""
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+        return MemoryError()  # for its stack
+    if isinstance(error, OSError):  # protocol code touches no socket
+        return BadInput(f"{step}, this machine failed: {error.strerror}")
+    # Python's own message could quote a secret or a peer's bytes.
+    return PeerError(
+        f"{step}, the run broke down ({type(error).__name__}). Unless the fault lies with this "
+        f"machine, {' or '.join(peers)} sent what no honest party would"
+    )
+
 
 def goodbye_for(error: BaseException, name: str) -> Goodbye:
     """Only the error's type counts. Its text may quote data, and stays here."""
     if isinstance(error, BadInput):
         return Goodbye("input", name)
+    if isinstance(error, MemoryError):
+        return Goodbye("memory", name)
     if isinstance(error, Deadlock):
         return Goodbye("stalled", name)
     return Goodbye("failed" if isinstance(error, Exception) else "interrupted", name)

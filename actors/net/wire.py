@@ -2,8 +2,8 @@
 
 Each starts with four little-endian numbers: the payload's length (4 bytes), the round (4), and the
 lengths of the path (2) and of the kind (2). Those three parts follow. A signal has an empty kind
-and a JSON payload. This layout and `Hello` never change, so that any two releases can tell each
-other their versions.
+and a JSON payload. This layout and the terms in `Hello` never change, so that any two releases can
+tell each other their versions.
 """
 
 import struct
@@ -28,11 +28,17 @@ class Tally(msgspec.Struct, frozen=True):
 
 
 class Hello(msgspec.Struct, frozen=True, tag=True):
+    """The first thing on every connection."""
+
     terms: dict[str, str]
+    run: str = ""  # a random name for this run of this party
+    peer_run: str | None = None  # the one that it has met, if this is not their first connection
+    received: int = 0  # bytes, over their earlier connections
 
 
 class Alive(msgspec.Struct, frozen=True, tag=True):
     idle_at: Tally | None = None  # when the party last had nothing to do but wait
+    received: int = 0  # bytes, which the peer need keep no longer
 
 
 Reason = Literal[
@@ -41,6 +47,7 @@ Reason = Literal[
     "differs",
     "input",
     "interrupted",
+    "memory",
     "failed",
     "absent",
     "lost",
@@ -51,7 +58,7 @@ Reason = Literal[
 
 
 class Goodbye(msgspec.Struct, frozen=True, tag=True):
-    """The last thing on a link. It is all that a peer hears of an error."""
+    """The last thing on a link but for keep-alives. It is all that a peer hears of an error."""
 
     reason: Reason
     about: str = ""  # the name of a party or of a setting

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from hushfit.actors.errors import HushfitError
+from hushfit.cli.endings import exit_status, guarded
 
 COMMANDS = (
     "demo",
@@ -36,7 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for name in COMMANDS:
-    app.command(name)(importlib.import_module(f"{__name__}.{name}").command)
+    app.command(name)(guarded(importlib.import_module(f"{__name__}.{name}").command))
 
 
 def _show_version(wanted: bool) -> None:
@@ -72,8 +72,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on a party's core
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # some consoles lack signs such as ²
-    try:
+    with exit_status():
         app(prog_name="hushfit")
-    except HushfitError as error:
-        print(f"hushfit: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)

@@ -28,7 +28,7 @@ def command(
       hushfit check study.toml --as north --data patients.csv
     """
     rules = options.rules(rule)
-    briefing = hushfit.check(
+    preview = hushfit.check(
         study,
         name,
         data,
@@ -38,4 +38,4 @@ def command(
         encoding=encoding,
         missing=missing or (),
     )
-    print(f"{briefing.summary()}\n\nThe table suits the study. Nothing was sent.")
+    print(f"{preview.summary()}\n\nThe table suits the study. Nothing was sent.")

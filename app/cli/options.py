@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -72,5 +72,9 @@ def rules(items: list[str] | None) -> dict[str, str]:
     return assignments("--rule", items or [], "NAME=VALUE")
 
 
+def json_lines(items: Iterable[Mapping[str, object]]) -> str:
+    return "\n".join(json.dumps(item, allow_nan=False) for item in items)
+
+
 def print_json(item: Mapping[str, object]) -> None:
-    print(json.dumps(item, allow_nan=False))
+    print(json_lines([item]))

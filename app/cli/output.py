@@ -1,13 +1,14 @@
 """What a command does with its result: print it, and save, predict and report as asked."""
 
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hushfit.actors.errors import BadInput, Refusal
-from hushfit.cli.options import print_json
+from hushfit.cli.endings import tell
+from hushfit.cli.options import json_lines
 
 if TYPE_CHECKING:
     from hushfit.render.displayed import Displayed
@@ -63,39 +64,47 @@ class Output:
         self.check([study, *pins, *others], models)
 
     def show(self, result: "Displayed") -> None:
-        """Neither the printed result nor the report is lost if the other fails."""
-        try:
-            self._print(result)
-            sys.stdout.flush()
-        finally:
+        """A run may be hard to repeat, so each way out is tried, whichever of the others fail."""
+        with ExitStack() as later:
             if self.report is not None:
-                print(f"Wrote the report to {result.report(self.report)}", file=sys.stderr)
+                later.callback(self._write_report, result, self.report)
+            try:
+                text = self._save_and_predict(result)
+            except (Exception, KeyboardInterrupt):
+                _print(self._text(result))
+                raise
+            _print(text)
         if reason := result.shortfall():
             raise Refusal(reason)
 
-    def _print(self, result: "Displayed") -> None:
+    def _save_and_predict(self, result: "Displayed") -> str:
         from hushfit.fitting.result import FitResult
         from hushfit.render.text import table_text
         from hushfit.results.predictions import prediction_table
 
-        if not isinstance(result, FitResult) or not (self.save or self.predict):
-            self._print_either(result.as_json() if self.json else result.summary())
-            return
-        try:
-            if self.save is not None:
-                result.save(self.save)
-            items = result.as_json(self.predict and self._open(self.predict))
-        except BadInput:
-            Output(self.json).show(result)  # the fit may be hard to get again
-            raise
-        self._print_either(items if self.json else result.summary())
-        if self.predict is not None and not self.json:
-            predictions = result.predict(self._open(self.predict))
-            print(f"\n{table_text(prediction_table(result.model, predictions))}")
+        if self.save is not None and isinstance(result, FitResult):
+            result.save(self.save)
+        if self.predict is None or not isinstance(result, FitResult):
+            return self._text(result)
+        new_rows = self._open(self.predict)
+        if self.json:
+            return json_lines(result.as_json(new_rows))
+        predictions = prediction_table(result.model, result.predict(new_rows))
+        return f"{result.summary()}\n\n{table_text(predictions)}"
 
-    def _print_either(self, content: str | Sequence[Mapping[str, object]]) -> None:
-        if isinstance(content, str):
-            print(content)
-        else:
-            for item in content:
-                print_json(item)
+    def _text(self, result: "Displayed") -> str:
+        return json_lines(result.as_json()) if self.json else result.summary()
+
+    @staticmethod
+    def _write_report(result: "Displayed", path: Path) -> None:
+        tell(f"Wrote the report to {result.report(path)}")
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        tell(text)
+        raise BadInput(
+            f"cannot write to standard output: {error.strerror}. The result is above"
+        ) from None

@@ -22,7 +22,7 @@ def command(
         float, Option(metavar="SECONDS", help="How long the others may take to turn up.")
     ] = 600,
     timeout: Annotated[
-        float, Option(metavar="SECONDS", help="The silence after which a peer counts as gone.")
+        float, Option(metavar="SECONDS", help="How long a peer may be silent or cut off.")
     ] = 60,
     rule: options.Rule = None,
     ledger: deploying.Ledger = None,

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from hushfit.actors.net.identity import Certificate, new_identity
+from hushfit.actors.net.tls.identity import Certificate, new_identity
 from hushfit.files import PathName, write_whole
 from hushfit.jobs import check_name
 

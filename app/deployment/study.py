@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from hushfit.actors.errors import BadInput
-from hushfit.actors.net.identity import Certificate
-from hushfit.actors.net.rendezvous import Address, Peer
+from hushfit.actors.net.meeting import Address, Peer
+from hushfit.actors.net.tls.identity import Certificate
 from hushfit.deployment import ledger
 from hushfit.files import PathName
 from hushfit.jobs import Job, check_name
@@ -22,7 +22,7 @@ from hushfit.tasks import TASKS
 from hushfit.tasks.keys import choice, spelled_alike, typed
 
 VERSION = 1  # of the file's format. A file without the key has version 1
-PROTOCOL_VERSION = 1  # raise it with any change to what parties send each other
+PROTOCOL_VERSION = 2  # raise it with any change to what parties send each other
 LARGEST_FILE = 1 << 18
 
 

@@ -1,11 +1,10 @@
 """What every result can do to show itself. Nothing heavy is imported until it is asked to."""
 
-import warnings
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import BadInput, Mishap
 from hushfit.files import write_whole
 from hushfit.render import html
 from hushfit.render.pages import check_page_path
@@ -69,7 +68,7 @@ def with_report(result: Shown, path: ReportPath) -> Shown:
     if path is not None:
         try:
             result.report(path)
-        except Exception as error:
+        except (Exception, KeyboardInterrupt) as error:
             advice = "The result is intact: call its .report(path) to try again"
-            warnings.warn(f"no report was written: {error}. {advice}", stacklevel=3)
+            Mishap.warn(f"no report was written: {str(error) or 'interrupted'}. {advice}", error)
     return result

@@ -81,7 +81,8 @@ async def _plant(me: Party, keys: Blocks) -> Seeds:
 
 async def _replant(me: Party, delta: Bits, keys: Blocks) -> OffererSeeds:
     tree = await me.recv(TreeSums, masked=(np.uint64, SUMS_SHAPE), salt=(np.uint8, (SALT_BYTES,)))
-    sums = np.where(delta[..., None], *tree.masked) ^ keys.reshape(SUMS_SHAPE[1:])
+    sums = np.where(delta[..., None], tree.masked[0], tree.masked[1])
+    sums ^= keys.reshape(SUMS_SHAPE[1:])
     return _punctured(Seeds(softspoken.replant(delta, sums, tree.salt), tree.salt), delta)
 
 

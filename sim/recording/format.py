@@ -6,7 +6,8 @@ A recording is plain data. It names no code, so reading it needs none of the pro
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import Annotated, BinaryIO
+from contextlib import suppress
+from typing import Annotated, BinaryIO, NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -20,6 +21,8 @@ END = b"\nend of view\n"
 CLOSING = struct.Struct(f"<{len(END)}sI")  # then the CRC-32 of all that came before
 LONGEST_EVENT = 1 << 20
 BLOCK = 1 << 20
+MARK_BYTES = 1 << 16  # between the places where a file can be cut short
+SPARE_BYTES = 16 << 20
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 53)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -104,37 +107,78 @@ class Body(msgspec.Struct, frozen=True):
     payload: int
 
 
-class Writer:
-    """A record that is cut short, as by Ctrl-C, is dropped before anything else is written."""
+class Mark(NamedTuple):
+    """A place between records."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    length: int
+    checksum: int
+
+
+class Writer:
+    """A record that is cut short, as by Ctrl-C, is dropped before anything else is written.
+
+    Give it an unbuffered file, since a buffer that a full disk will not take blocks all else.
+    """
+
+    def __init__(self, file: BinaryIO, header: Header) -> None:
         self._file = file
-        self._whole = 0, 0  # the length and checksum of the whole records
-        self._append(OPENING.pack(MAGIC, VERSION))
+        self._whole = Mark(0, 0)
+        self._append(OPENING.pack(MAGIC, VERSION), *_record(header))
+        self._marks = [self._whole]
+        self._view_end: list[Mark] = []
 
     def write(self, event: Event, fields: list[Field] | None = None, payload: bytes = b"") -> None:
-        head = msgspec.msgpack.encode(event)
-        body = msgspec.msgpack.encode(fields) if fields else b""
-        self._append(LENGTHS.pack(len(head), len(body), len(payload)), head, body, payload)
+        self._append(*_record(event, fields, payload))
+        if isinstance(event, Ended):
+            self._view_end = self._view_end or [self._whole]
+        elif self._whole.length >= self._marks[-1].length + MARK_BYTES:
+            self._marks.append(self._whole)
 
     def finish(self) -> None:
         """Writing may go on afterwards, and then needs finishing again."""
         self._drop_the_rest()
-        self._file.write(CLOSING.pack(END, self._whole[1]))
-        self._file.flush()
+        self._write_all(CLOSING.pack(END, self._whole.checksum))
+
+    def cut_short(self, ending: Ended) -> None:
+        """On a full disk, finish a shorter file, which leaves room to save the run's result.
+
+        A real view that is complete stays so if it can.
+        """
+        limit = max(self._whole.length - SPARE_BYTES, self._whole.length // 2)
+        earlier = [mark for mark in self._marks[1:] if mark.length <= limit]
+        for mark in *self._view_end, *earlier[-1:]:
+            with suppress(OSError):
+                return self._finish_at(mark, ending)
+        return self._finish_at(self._marks[0], ending)
+
+    def _finish_at(self, mark: Mark, ending: Ended) -> None:
+        self._whole = mark
+        self.write(ending)
+        self.finish()
 
     def _append(self, *pieces: bytes) -> None:
         self._drop_the_rest()
         length, checksum = self._whole
         for piece in pieces:
-            length += self._file.write(piece)
-            checksum = zlib.crc32(piece, checksum)
-        self._whole = length, checksum
+            self._write_all(piece)
+            length, checksum = length + len(piece), zlib.crc32(piece, checksum)
+        self._whole = Mark(length, checksum)
+
+    def _write_all(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
 
     def _drop_the_rest(self) -> None:
-        if self._file.tell() != self._whole[0]:
-            self._file.seek(self._whole[0])
+        if self._file.tell() != self._whole.length:
+            self._file.seek(self._whole.length)
             self._file.truncate()
+
+
+def _record(event: Event, fields: list[Field] | None = None, payload: bytes = b"") -> list[bytes]:
+    head = msgspec.msgpack.encode(event)
+    body = msgspec.msgpack.encode(fields) if fields else b""
+    return [LENGTHS.pack(len(head), len(body), len(payload)) + head, body, payload]
 
 
 def file_name(party: str) -> str:

@@ -6,7 +6,7 @@ from functools import cached_property
 from hushfit.actors.errors import BadInput
 from hushfit.actors.view import View
 from hushfit.sim.recording.reader import RecordedView, Recording
-from hushfit.sim.recording.recorder import Scribe
+from hushfit.sim.recording.recorder import ViewWriter
 from hushfit.sim.runner import Run
 
 
@@ -15,26 +15,26 @@ class LiveRecording(Recording):
 
     def __init__(self, view: View, names: tuple[str, ...], spans: dict[str, float]) -> None:
         self._file = io.BytesIO()
-        self._scribe = scribe = Scribe(view.name, self._file)
-        scribe.begin(view.tape_key)
+        self._writer = writer = ViewWriter(view.name, self._file)
+        writer.begin(view.tape_key)
         outermost = {path for path in view.calls if _is_outermost(path, view)}
         for path, call in view.calls.items():
-            scribe.enter(path, _among(path, names), call, path in outermost, 0.0)
+            writer.enter(path, _among(path, names), call, path in outermost, 0.0)
         for passage in view.passages:
-            scribe.message(passage.sender, passage.receiver, passage.frame, 0.0)
+            writer.message(passage.sender, passage.receiver, passage.frame, 0.0)
         for path, output in view.outputs.items():
-            scribe.leave(path, view.calls[path], output, path in outermost, spans[path])
-        scribe.end(None)
+            writer.leave(path, view.calls[path], output, path in outermost, spans[path])
+        writer.end(None)
         data = self._so_far()
         super().__init__(lambda: io.BytesIO(data), f"{view.name}'s view")
 
     @cached_property
     def simulated(self) -> RecordedView | None:
-        self._scribe.simulate()
+        self._writer.simulate()
         return Recording.from_bytes(self._so_far(), self.label).simulated
 
     def _so_far(self) -> bytes:
-        self._scribe.finish()
+        self._writer.finish()
         return self._file.getvalue()
 
 

@@ -8,16 +8,17 @@ import inspect
 import os
 import time
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from hushfit.actors import owner_only
-from hushfit.actors.errors import BadInput, PeerError, Refusal
+from hushfit.actors.errors import BadInput, Mishap, PeerError, Refusal
 from hushfit.actors.messages import Frame
 from hushfit.actors.party import Observer, Party
 from hushfit.actors.protocol import Call
@@ -38,21 +39,27 @@ from hushfit.sim.recording.snapshots import GLIMPSE, OPENING_ROWS, WHOLE, messag
 
 LONGEST_SIMULATED = 1 << 14  # bytes of a simulated message that is still kept whole
 LONGEST_REASON = 2000
+CUT_SHORT = "the recording was cut short"
 
 
-class Scribe(Observer):
+class ViewWriter(Observer):
     """Writes one party's real view, and then its simulated one."""
 
     def __init__(self, name: str, file: BinaryIO) -> None:
         self.name = name
         self.unfinished: dict[str, replay.Step] = {}  # outermost calls
         self._steps: list[replay.Step] = []
-        self._writer = Writer(file)
+        self.failure: OSError | None = None
+        now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        self._writer = Writer(file, Header(name, version("hushfit"), now))
         self._start = time.perf_counter()
         self._tape_key: bytes | None = None
         self._real = True
         self._scopes: dict[str, Mapping[str, Any]] = {}
-        self._write(Header(name, version("hushfit"), f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"))
+
+    @property
+    def begun(self) -> bool:
+        return self._tape_key is not None
 
     def entered(self, me: Party, call: Call) -> None:
         self.begin(me.session.tape.key)
@@ -133,12 +140,20 @@ class Scribe(Observer):
             self.end(None)
 
     def finish(self) -> None:
-        with _writing():
-            self._writer.finish()
+        self._try(self._writer.finish)
 
     def _write(self, event: Event, fields: list[Field] | None = None, payload: bytes = b"") -> None:
-        with _writing():
-            self._writer.write(event, fields, payload)
+        self._try(partial(self._writer.write, event, fields, payload))
+
+    def _try(self, write: Callable[[], None]) -> None:
+        """A full disk ends the recording, and not the run."""
+        if self.failure is None:
+            try:
+                write()
+            except OSError as error:
+                self.failure = error
+                with suppress(OSError):
+                    self._writer.cut_short(Ended("OSError", f"{CUT_SHORT}: {error.strerror}"))
 
     def _now(self) -> float:
         return time.perf_counter() - self._start
@@ -150,10 +165,10 @@ class Scribe(Observer):
 
 
 class Recorder(Observer):
-    """Hands each party's events to its own scribe."""
+    """Hands each party's events to its own writer."""
 
-    def __init__(self, scribes: Sequence[Scribe]) -> None:
-        self._scribes: Mapping[str, Observer] = {scribe.name: scribe for scribe in scribes}
+    def __init__(self, views: Sequence[ViewWriter]) -> None:
+        self._views: Mapping[str, Observer] = {view.name: view for view in views}
 
     def entered(self, me: Party, call: Call) -> None:
         self._of(me).entered(me, call)
@@ -168,7 +183,7 @@ class Recorder(Observer):
         self._of(me).received(me, sender, frame)
 
     def _of(self, me: Party) -> Observer:
-        return self._scribes.get(me.name) or Observer()
+        return self._views.get(me.name) or Observer()
 
 
 @contextmanager
@@ -178,69 +193,71 @@ def record_to(
     """An observer for one run, which writes the view of each of `names` to FOLDER/NAME.view.
 
     Leaving the block adds each party's simulated view, which takes about as long as the run did.
+    A full disk, or Ctrl-C during that simulation, gives a `Mishap` warning and no error.
     """
+    place = Path(folder).expanduser()
     with ExitStack() as stack:
-        files = _create(Path(folder).expanduser(), names, stack)
-        scribes = [Scribe(name, file) for name, file in zip(names, files, strict=True)]
-        for scribe in scribes:
-            stack.callback(scribe.finish)
-
-        def close(error: BaseException | None) -> None:
-            for scribe in scribes:
-                scribe.end(error, own=len(scribes) == 1)
-            if isinstance(error, Refusal):
-                # It is a declared output, so it is the output of a call that nobody came out of.
-                for path in set.intersection(*(set(scribe.unfinished) for scribe in scribes)):
-                    for scribe in scribes:
-                        scribe.settle(path, Refusal(*error.args))
-            if simulate and isinstance(error, Refusal | None):
-                for scribe in scribes:
-                    scribe.simulate()
-
+        views = _create(place, names, stack)
         try:
-            yield Recorder(scribes)
+            yield Recorder(views)
         except BaseException as error:
-            close(error)
+            _close(views, error, simulate)
             raise
-        close(None)
+        try:
+            _close(views, None, simulate)
+        except KeyboardInterrupt as interrupt:
+            Mishap.warn(f"interrupted, so the recording in {place} is not all simulated", interrupt)
+    for failure in [view.failure for view in views if view.failure][:1]:
+        Mishap.warn(f"{CUT_SHORT} in {place}: {failure.strerror}", failure)
 
 
-def _create(folder: Path, names: Sequence[str], stack: ExitStack) -> list[BinaryIO]:
+def _close(views: Sequence[ViewWriter], error: BaseException | None, simulate: bool) -> None:
+    for view in views:
+        view.end(error, own=len(views) == 1)
+    if isinstance(error, Refusal):
+        # It is a declared output, so it is the output of a call that nobody came out of.
+        for path in set.intersection(*(set(view.unfinished) for view in views)):
+            for view in views:
+                view.settle(path, Refusal(*error.args))
+    for view in views:
+        if simulate and isinstance(error, Refusal | None) and not any(v.failure for v in views):
+            view.simulate()
+
+
+def _create(folder: Path, names: Sequence[str], stack: ExitStack) -> list[ViewWriter]:
     """Every file or none. Each is new, and its owner's alone from the first moment."""
-    files: list[BinaryIO] = []
-    with ExitStack() as undo, _writing():
+    views: list[ViewWriter] = []
+
+    def remove_if_empty(paths: list[Path]) -> None:
+        """A run that never began would only stand in the way of the next try."""
+        if not any(view.begun for view in views):
+            for path in paths:
+                path.unlink(missing_ok=True)
+
+    stack.callback(remove_if_empty, made := list[Path]())
+    try:
         if folder.exists() and not folder.is_dir():
             raise BadInput(f"cannot record to {folder}: it is a file, and a folder is needed")
         owner_only.make_folder(folder)
         for name in names:
-            path = folder / file_name(name)
-            try:
-                file = owner_only.create(path)
-            except FileExistsError:
-                raise BadInput(
-                    f"{path} is already there, and a recording is never overwritten: "
-                    "record to another folder, or remove it"
-                ) from None
-            stack.callback(_close, file)
-            undo.callback(path.unlink)
-            undo.callback(_close, file)
-            files.append(file)
-        undo.pop_all()
-    return files
-
-
-def _close(file: BinaryIO) -> None:
-    with suppress(OSError):  # `finish` has flushed, and has reported a full disk
-        file.close()
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
+            file = owner_only.create(folder / file_name(name), buffering=0)
+            made.append(folder / file_name(name))
+            stack.callback(_close_quietly, file)
+            views.append(ViewWriter(name, file))
+            stack.callback(views[-1].finish)
+    except FileExistsError as error:
+        raise BadInput(
+            f"{error.filename} is already there, and a recording is never overwritten: "
+            "record to another folder, or remove it"
+        ) from None
     except OSError as error:
-        place = f" to {error.filename}" if error.filename else ""
-        raise BadInput(f"cannot write the recording{place}: {error.strerror}") from None
+        raise BadInput(f"cannot record to {folder}: {error.strerror}") from None
+    return views
+
+
+def _close_quietly(file: BinaryIO) -> None:
+    with suppress(OSError):  # a reader will find the file cut short
+        file.close()
 
 
 def _blind(call: Call) -> bool:

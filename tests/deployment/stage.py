@@ -14,8 +14,8 @@ import trio
 from command import Outcome
 
 import hushfit
-from hushfit.actors.net.identity import Certificate, Identity
-from hushfit.actors.net.rendezvous import Address, Peer, Plan
+from hushfit.actors.net.meeting import Address, Meeting, Peer
+from hushfit.actors.net.tls.identity import Certificate, Identity
 
 PATIENCE = 120  # seconds; reached only if something hangs
 SCORE = {"task": "score", "predicted": "fitted", "observed": "cost"}
@@ -85,7 +85,7 @@ class Stage(ExitStack):
         self.callback(process.kill)
         return process
 
-    def together(self, **own):
+    def together(self, background=None, /, **own):
         """Each party's result or error, from `party_async` in this process."""
 
         def one(name, study="study.toml", data=None, **options):
@@ -93,9 +93,10 @@ class Stage(ExitStack):
             data = f"{name}.csv" if data is None else data
             return partial(hushfit.party_async, study, name, f"{name}.key", data, **options)
 
-        return gather({name: one(name, **own.get(name, {})) for name in self.addresses})
+        parties = {name: one(name, **own.get(name, {})) for name in self.addresses}
+        return gather(parties, background)
 
-    def plan(self, name, *, dial=None, **changes):
+    def meeting(self, name, *, dial=None, **changes):
         """For the links alone. `dial` overrides some peers' addresses."""
         peers = {
             other: Peer(Certificate.load(self.folder / f"{other}.crt"), at and Address.parse(at))
@@ -104,7 +105,7 @@ class Stage(ExitStack):
         me = peers.pop(name)
         usual = {"terms": {}, "wait": PATIENCE, "timeout": PATIENCE, "tell": lambda news: None}
         identity = Identity(me.certificate, self.folder / f"{name}.key")
-        return Plan(name, identity, me.address, peers, **{**usual, **changes})
+        return Meeting(name, identity, me.address, peers, **{**usual, **changes})
 
 
 def gather(tasks, background=None):
@@ -114,7 +115,7 @@ def gather(tasks, background=None):
     async def keep(name):
         try:
             outcomes[name] = await tasks[name]()
-        except hushfit.HushfitError as error:
+        except (hushfit.HushfitError, MemoryError) as error:
             outcomes[name] = error
 
     async def main():

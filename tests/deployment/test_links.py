@@ -1,5 +1,6 @@
 """The links alone, under small programs, slow wires and peers that break the rules."""
 
+import os
 import ssl
 import threading
 import time
@@ -13,82 +14,27 @@ import trio
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from deployment.programs import NOTE, Note, Other, Relay, listen, nothing, play, player, swap
 from deployment.stage import PATIENCE, gather
 
 import hushfit
-from hushfit.actors import Message, Party, Tape
 from hushfit.actors.errors import BadInput, Deadlock, PeerError, Refusal
 from hushfit.actors.messages import Frame
-from hushfit.actors.net import link, mesh, rendezvous
-from hushfit.actors.net.identity import ALWAYS, Certificate
-from hushfit.actors.net.mesh import take_part
-from hushfit.actors.net.rendezvous import Address, Rendezvous
-from hushfit.actors.net.station import Station
-from hushfit.actors.net.wire import HEADER, LARGEST_PAYLOAD, Goodbye, Hello, pack
-from hushfit.actors.party import Session
+from hushfit.actors.net import link, session
+from hushfit.actors.net.meeting import Address
+from hushfit.actors.net.tls import rendezvous
+from hushfit.actors.net.tls.connection import TlsConnection
+from hushfit.actors.net.tls.identity import ALWAYS, Certificate
+from hushfit.actors.net.tls.rendezvous import Rendezvous
+from hushfit.actors.net.transport import NetworkTransport
+from hushfit.actors.net.wire import HEADER, LARGEST_PAYLOAD, Alive, Goodbye, Hello, pack
 from hushfit.protocols.blocks.base_ot import Invitation, choose_keys
 from hushfit.protocols.rows.pooling import _FLOATS
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS
 
 
-class Note(Message, frozen=True):
-    values: np.ndarray
-
-
-class Other(Message, frozen=True):
-    pass
-
-
-NOTE = Note(np.zeros(3))
-
-
-def player(stage, name, program, prepare=lambda: None, **changes):
-    async def play(_, transport):
-        return await program(Party(Session(name, Tape.fresh(), transport), stage.addresses, "step"))
-
-    return partial(take_part, stage.plan(name, **changes), prepare, play)
-
-
-def play(stage, **programs):
-    stage.cast(*programs)
-    return gather({name: player(stage, name, program) for name, program in programs.items()})
-
-
-async def swap(me):
-    for peer in me.peers:
-        await me.send(NOTE, peer)
-    return sum([len((await me.recv(Note, peer)).values) for peer in me.peers])
-
-
-async def listen(me):
-    await me.recv(Note, me.peers[0], values=(np.float64, (3,)))
-
-
-async def nothing(me):
-    pass
-
-
-async def relay(near, far, bytes_a_second=1e9):
-    async def pump(source, sink):
-        with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
-            while data := await source.receive_some(1 << 14):
-                await trio.sleep(len(data) / bytes_a_second)
-                await sink.send_all(data)
-            await sink.send_eof()
-
-    async def carry(caller):
-        with suppress(OSError):
-            callee = await trio.open_tcp_stream(*Address.parse(far))
-            async with callee, trio.open_nursery() as nursery:
-                nursery.start_soon(pump, caller, callee)
-                nursery.start_soon(pump, callee, caller)
-
-    host, port = Address.parse(near)
-    await trio.serve_tcp(carry, port, host=host)
-
-
 def test_both_can_send_far_ahead_on_many_paths_and_read_in_another_order(stage, monkeypatch):
-    monkeypatch.setattr(link, "MOST_UNSENT", 1 << 16)
+    monkeypatch.setattr(link, "MOST_UNACKNOWLEDGED", 1 << 16)
 
     async def flood(me):
         parts = [me.scope("part") for _ in range(12)]
@@ -129,7 +75,7 @@ def test_a_frame_may_take_longer_than_the_timeout_on_a_slow_link(stage):
     stage.cast("a", "b", hidden="a")
     near = stage.address()
     sender = player(stage, "a", send, dial={"b": near}, timeout=2)
-    wire = partial(relay, near, stage.addresses["b"], 200_000)
+    wire = Relay(near, stage.addresses["b"], 200_000).serve
     outcomes = gather({"a": sender, "b": player(stage, "b", receive, timeout=2)}, wire)
     assert outcomes == {"a": None, "b": 75_000}
 
@@ -142,7 +88,7 @@ def test_a_party_can_listen_elsewhere_than_where_it_is_dialled(stage):
         "alice": partial(run, "alice", "alice.key", "alice.csv", listen=inner),
         "bob": partial(run, "bob", "bob.key", "bob.csv"),
     }
-    scores = gather(parties, partial(relay, stage.addresses["alice"], inner)).values()
+    scores = gather(parties, Relay(stage.addresses["alice"], inner).serve).values()
     assert {score.edges for score in scores} == {
         hushfit.rehearse("study.toml", stage.files()).edges
     }
@@ -160,8 +106,8 @@ def test_strangers_and_old_tls_do_not_disturb_a_late_peer(stage, monkeypatch):
         with suppress(trio.BrokenResourceError):
             await mute[-1].send_all(b"GET / HTTP/1.1\r\n\r\n")
         assert await mute[0].receive_some() == b""
-        plan = stage.plan("b")
-        old = plan.identity.context([plan.peers["a"].certificate], server=False)
+        meeting = stage.meeting("b")
+        old = meeting.identity.context([meeting.peers["a"].certificate], server=False)
         old.minimum_version = old.maximum_version = ssl.TLSVersion.TLSv1_2
         anonymous = ssl.create_default_context(cafile="a.crt")
         anonymous.check_hostname = False
@@ -207,16 +153,21 @@ def test_a_certificate_signed_by_a_pinned_one_is_not_accepted(stage, hidden):
     stage.cast("a", "heir", hidden=hidden)
     hushfit.keygen("pinned")
     issue(stage.folder, "heir", signer=issue(stage.folder, "pinned"))
-    plan, linked = stage.plan("a", wait=1), []
-    peer = plan.peers["heir"]._replace(certificate=Certificate.load(stage.folder / "pinned.crt"))
+    meeting, linked = stage.meeting("a"), []
+    peer = meeting.peers["heir"]._replace(certificate=Certificate.load(stage.folder / "pinned.crt"))
     meetings = {
         name: Rendezvous(each, lambda *link: linked.append(link))
         for name, each in (
-            ("a", replace(plan, peers={"heir": peer})),
-            ("heir", stage.plan("heir", wait=1)),
+            ("a", replace(meeting, peers={"heir": peer})),
+            ("heir", stage.meeting("heir")),
         )
     }
-    gather({name: meeting.gather for name, meeting in meetings.items()})
+
+    async def for_a_second(meeting):
+        with trio.move_on_after(1):
+            await meeting.keep_connected()
+
+    gather({name: partial(for_a_second, meeting) for name, meeting in meetings.items()})
     assert not linked
     assert "heir" in meetings["a"].missing
 
@@ -229,7 +180,7 @@ def test_a_certificate_signed_by_a_pinned_one_is_not_accepted(stage, hidden):
     ],
 )
 def test_a_party_with_a_bad_table_stays_to_tell_its_peer(stage, monkeypatch, terms, kind, news):
-    monkeypatch.setattr(mesh, "LINGER_SECONDS", PATIENCE)
+    monkeypatch.setattr(session, "LINGER_SECONDS", PATIENCE)
     stage.cast("a", "b")
     failed = threading.Event()
 
@@ -295,13 +246,13 @@ def test_a_point_outside_the_group_ends_the_run(stage):
 
 
 def test_an_invalid_ciphertext_ends_the_run(stage, monkeypatch):
-    def zeroed(station, receiver, frame):
+    def zeroed(transport, receiver, frame):
         if frame.path.endswith("adapter") and frame.kind != "Modulus":
             frame = replace(frame, payload=frame.payload[:-512] + bytes(512))
-        return send(station, receiver, frame)
+        return send(transport, receiver, frame)
 
-    send = Station.send
-    monkeypatch.setattr(Station, "send", zeroed)
+    send = NetworkTransport.send
+    monkeypatch.setattr(NetworkTransport, "send", zeroed)
     stage.score(rows=10, engine="paillier", key_bits=2048, order_by="rows")
     outcomes = stage.together().values()
     assert all(isinstance(outcome, PeerError) for outcome in outcomes)
@@ -332,6 +283,8 @@ def test_two_that_wait_for_a_third_who_computes_go_on(stage):
         ([HEADER.pack(0, 1, 65535, 4)], "b sent a frame with an impossible header"),
         ([HEADER.pack(0, 1, 1, 1), b"\xffN"], "b sent a frame that does not decode"),
         ([HEADER.pack(2, 0, 0, 0), b"{]"], "b sent a frame that does not decode"),
+        (pack(Alive(received=1 << 40)), "b sent a receipt for more than it was sent"),
+        (pack(Goodbye("done")) * 2, "b sent more after its goodbye"),
         (pack(Hello({})), "b sent a second greeting"),
         (pack(Frame("unread", "Note", 1, bytes(400_000))) * 3, "b sent more frames out of turn"),
         (pack(Frame("unread", "Note", 1, b"")) * 600, "b sent more frames out of turn"),
@@ -344,21 +297,27 @@ def test_bad_bytes_from_a_peer_end_the_run(stage, monkeypatch, data, complaint):
     stage.cast("a", "b")
 
     async def misbehave():
-        connections = []
-        await Rendezvous(stage.plan("b"), lambda _, made, __: connections.append(made)).gather()
-        stage.callback(connections[0].close)
-        with suppress(OSError):
-            await connections[0].write(b"".join(data))
+        carriers = []
+        meeting = Rendezvous(stage.meeting("b"), lambda _, made, __: carriers.append(made))
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(meeting.keep_connected)
+            await meeting.all_met.wait()
+            try:
+                await carriers[0].write(b"".join(data))
+                await trio.sleep_forever()
+            finally:
+                carriers[0].close()
 
-    error = gather({"a": player(stage, "a", listen), "b": misbehave})["a"]
+    monkeypatch.setattr(session, "GRACE_SECONDS", 0.1)
+    error = gather({"a": player(stage, "a", listen)}, misbehave)["a"]
     assert complaint in str(error)
     assert str(error).isprintable()
 
 
 @pytest.mark.parametrize("kind", [BadInput, KeyError])
 def test_an_error_carries_no_data_to_a_peer(stage, monkeypatch, kind):
-    written, write = [], link.Connection.write
-    monkeypatch.setattr(link.Connection, "write", lambda c, x: written.append(x) or write(c, x))
+    written, write = [], TlsConnection.write
+    monkeypatch.setattr(TlsConnection, "write", lambda c, x: written.append(x) or write(c, x))
 
     async def fail(me):
         await swap(me)  # or b could leave in mid-handshake with c, which would then blame b
@@ -375,6 +334,32 @@ def test_an_error_carries_no_data_to_a_peer(stage, monkeypatch, kind):
     assert ("98765" in str(outcomes["a"])) == (kind is BadInput)
     assert b"Goodbye" in b"".join(written)
     assert b"98765" not in b"".join(written)
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("can't start new thread")])
+def test_running_out_of_memory_is_blamed_on_no_peer(stage, error):
+    async def fail(me):
+        raise error
+
+    outcomes = play(stage, a=fail, b=listen)
+    assert isinstance(outcomes["a"], MemoryError)
+    assert "a ran out of memory" in str(outcomes["b"])
+
+
+def test_a_frame_that_does_not_fit_in_memory_is_blamed_on_no_peer(stage, monkeypatch):
+    def deliver(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(NetworkTransport, "deliver", deliver)
+    outcomes = play(stage, a=listen, b=wrong_path)
+    assert isinstance(outcomes["a"], MemoryError)
+    assert "a ran out of memory" in str(outcomes["b"])
+
+
+def test_a_refused_connection_is_named_where_the_system_has_no_words_for_it(stage, monkeypatch):
+    monkeypatch.setattr(os, "strerror", lambda _: "Unknown error")  # as on Windows
+    stage.cast("a", "b")
+    assert "connection refused" in str(gather({"a": player(stage, "a", swap, wait=0.5)})["a"])
 
 
 def test_a_slow_party_reaches_the_refusal_by_itself(stage):

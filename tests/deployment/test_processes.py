@@ -6,10 +6,10 @@ import socket
 
 import pytest
 from command import hushfit_command
-from deployment.stage import PATIENCE, await_line, finish, people
+from deployment.stage import await_line, finish, people
 
 import hushfit
-from hushfit.actors.net.rendezvous import Address
+from hushfit.actors.net.meeting import Address
 
 
 def run_all(stage, *extra):
@@ -57,7 +57,7 @@ def test_a_column_split_gets_the_simulations_fit(stage):
 
 
 @pytest.mark.parametrize(
-    "phase", ["reading-tables", "alignment", "ledger", "base-ot", "band", "opening", "goodbye"]
+    "phase", ["reading-tables", "alignment", "ledger", "base-ot", "band", "opening"]
 )
 @pytest.mark.parametrize(
     ("blow", "news"),
@@ -67,10 +67,22 @@ def test_a_lost_peer_ends_the_run_and_is_named_with_the_step(stage, blow, news, 
     stage.score()
     bob = stage.start(stage.arguments("bob"), fault=f"{blow}@{phase}")
     await_line(bob, "Expected")
-    timeout = 2 if blow == "SIGSTOP" else PATIENCE
-    status, out, err = hushfit_command(*stage.arguments("alice", "--timeout", timeout))
+    status, out, err = hushfit_command(*stage.arguments("alice", "--timeout", 2))
     assert (status, out) == (3, "")
     assert re.search(rf"hushfit: (at .+|while connecting|before the first step), {news}", err)
+
+
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGSTOP", "SIGINT"])
+def test_a_peer_lost_at_the_very_end_costs_nobody_a_finished_result(stage, blow):
+    stage.score()
+    bob = stage.start(stage.arguments("bob", "--json"), fault=f"{blow}@goodbye")
+    await_line(bob, "Expected")
+    alice = hushfit_command(*stage.arguments("alice", "--json", "--timeout", 2))
+    assert (alice.status, alice.json[0]["n"]) == (0, 60)
+    assert "its peers may lack theirs" in alice.err
+    if blow == "SIGINT":
+        interrupted = finish(bob)
+        assert (interrupted.status, interrupted.json[0]["edges"]) == (130, alice.json[0]["edges"])
 
 
 @pytest.mark.parametrize("blow", ["SIGKILL", "SIGSTOP"])
@@ -86,7 +98,8 @@ def test_a_peer_lost_before_it_greets_counts_as_absent(stage, blow):
 def test_a_killed_site_ends_the_run_for_every_other_with_nothing_saved(stage):
     stage.sites()
     stage.start(stage.arguments("west"), fault="SIGKILL@secure-sum")
-    others = [stage.start(stage.arguments(n, "--save", "fit.json")) for n in ("north", "south")]
+    options = "--save", "fit.json", "--timeout", 3
+    others = [stage.start(stage.arguments(name, *options)) for name in ("north", "south")]
     for status, out, err in map(finish, others):
         assert (status, out) == (3, "")
         assert "the connection to west was lost" in err

@@ -9,7 +9,7 @@ from deployment.stage import SCORE, people
 
 import hushfit
 from hushfit.actors.errors import BadInput, Refusal
-from hushfit.actors.net import mesh
+from hushfit.actors.net import session
 from hushfit.deployment import study as studies
 from hushfit.deployment.study import load_study
 
@@ -35,8 +35,8 @@ certificate = "west.crt"
 def test_check_shows_the_fingerprints_that_keygen_printed(stage):
     prints = [hushfit.keygen(name).fingerprint for name in ("alice", "bob")]
     stage.study(addresses={"alice": stage.address(), "bob": None}, **SCORE)
-    briefing = hushfit.check("study.toml", "bob", {"cost": range(20)}, key="bob.key")
-    assert all(fingerprint in briefing.summary() for fingerprint in prints)
+    preview = hushfit.check("study.toml", "bob", {"cost": range(20)}, key="bob.key")
+    assert all(fingerprint in preview.summary() for fingerprint in prints)
 
 
 def test_a_key_is_private_and_never_overwritten(stage):
@@ -73,7 +73,7 @@ def test_a_key_is_private_and_never_overwritten(stage):
 def test_a_partys_own_mistake_is_named_without_waiting_for_peers(
     stage, monkeypatch, extra, complaint
 ):
-    monkeypatch.setattr(mesh, "LINGER_SECONDS", 0.1)
+    monkeypatch.setattr(session, "LINGER_SECONDS", 0.1)
     stage.score()
     Path("open.key").write_bytes(Path("alice.key").read_bytes())
     Path("open.key").chmod(0o644)

@@ -9,14 +9,14 @@ from hushfit.cli import main
 
 
 def plant(name, phase):
-    from hushfit.actors.net.mesh import Mesh
-    from hushfit.actors.net.rendezvous import Rendezvous
-    from hushfit.actors.net.station import Station
+    from hushfit.actors.net.session import NetworkSession
+    from hushfit.actors.net.tls.rendezvous import Rendezvous
+    from hushfit.actors.net.transport import NetworkTransport
 
     owner, method, is_due = {
         "greeting": (Rendezvous, "_greet", lambda *_: True),
-        "goodbye": (Mesh, "_finish", lambda *_: True),
-    }.get(phase, (Station, "send", lambda _, receiver, frame: phase in frame.path))
+        "goodbye": (NetworkSession, "_finish", lambda *_: True),
+    }.get(phase, (NetworkTransport, "send", lambda _, receiver, frame: phase in frame.path))
     original = getattr(owner, method)
 
     def strike(*arguments):

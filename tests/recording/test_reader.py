@@ -150,8 +150,8 @@ events = st.one_of(
     st.lists(st.tuples(events, st.lists(fields, max_size=2), st.binary(max_size=16)), max_size=6)
 )
 def test_fuzzed_records(records):
-    writer = format.Writer(file := io.BytesIO())
-    for parts in [(format.Header("bob", "", ""),), *records, (format.Ended(),)]:
+    writer = format.Writer(file := io.BytesIO(), format.Header("bob", "", ""))
+    for parts in [*records, (format.Ended(),)]:
         writer.write(*parts)
     writer.finish()
     with suppress(hushfit.BadInput):

@@ -104,12 +104,13 @@ def test_an_interrupted_write_leaves_a_whole_file():
                 raise KeyboardInterrupt
             return super().write(data)
 
-    writer = format.Writer(file := Interrupted())
+    writer = format.Writer(file := Interrupted(), header := format.Header("bob", "", ""))
     with pytest.raises(KeyboardInterrupt):
         writer.write(format.Began(b"key"), payload=b"payload")
     writer.write(format.Ended("KeyboardInterrupt"))
     writer.finish()
-    assert [event for event, _ in format.records(file)] == [format.Ended("KeyboardInterrupt")]
+    events = [event for event, _ in format.records(file)]
+    assert events == [header, format.Ended("KeyboardInterrupt")]
 
 
 def test_a_broken_simulator_does_not_cost_the_result(tmp_path):

@@ -16,14 +16,14 @@ T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
 RECORD_BYTES = 1 << 14
-TURN_BYTES = 1 << 20  # moved before other tasks get a turn
+TURN_BYTES = 1 << 20  # written before other tasks get a turn
 
 
-class Connection:
+class TlsConnection:
     """One task may read while another writes. Every failure is an `OSError`."""
 
     def __init__(self, stream: trio.SocketStream, context: ssl.SSLContext) -> None:
-        self.bytes_read = 0
+        self._closed = False
         with socket.socket(fileno=stream.socket.detach()) as plain:
             plain.setblocking(False)
             with suppress(AttributeError, OSError):
@@ -42,30 +42,31 @@ class Connection:
         await self._retry(self._socket.do_handshake)
         return self._socket.getpeercert(binary_form=True) or b""
 
-    async def read(self, count: int) -> bytes:
-        """Exactly `count` bytes. Memory is taken as they arrive, and not on a peer's word."""
-        pieces = []
-        while count:
-            piece = await self._retry(self._socket.read, min(count, RECORD_BYTES))
-            if not piece:
-                raise ConnectionResetError("the other end closed the connection")
-            pieces.append(piece)
-            count -= len(piece)
-            self.bytes_read += len(piece)
-            if self.bytes_read % TURN_BYTES < len(piece):
-                await trio.lowlevel.checkpoint()
-        return b"".join(pieces)
+    async def read_some(self, most: int) -> bytes:
+        if piece := await self._retry(self._socket.read, min(most, RECORD_BYTES)):
+            return piece
+        raise ConnectionResetError("the other end closed the connection")
 
-    async def write(self, data: bytes) -> None:
+    async def read(self, count: int) -> bytes:
+        data = bytearray()
+        while len(data) < count:
+            data += await self.read_some(count - len(data))
+        return bytes(data)
+
+    async def write(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)
         while rest := rest[await self._retry(self._socket.write, rest[:TURN_BYTES]) :]:
             await trio.lowlevel.checkpoint()
 
     def close(self) -> None:
-        self._socket.close()
+        """A task that is reading or writing gets an error."""
+        if not self._closed:
+            self._closed = True
+            trio.lowlevel.notify_closing(self._socket)
+            self._socket.close()
 
     async def _retry(self, operation: Callable[[*Args], T], *args: *Args) -> T:
-        while True:
+        while not self._closed:
             try:
                 return operation(*args)
             except ssl.SSLWantReadError:
@@ -73,4 +74,7 @@ class Connection:
             except ssl.SSLWantWriteError:
                 lock, ready = self._writable, trio.lowlevel.wait_writable
             async with lock:
-                await ready(self._socket)
+                if not self._closed:
+                    with suppress(trio.ClosedResourceError):
+                        await ready(self._socket)
+        raise ConnectionAbortedError("this end closed the connection")

@@ -21,7 +21,7 @@ from hushfit.tables.source import quoted
 
 
 @dataclass(frozen=True, repr=False)
-class Briefing:
+class Preview:
     name: str
     peers: tuple[str, ...]
     task: str  # in words
@@ -69,7 +69,7 @@ class Briefing:
 class Prepared(NamedTuple):
     private: Any
     census: Census
-    briefing: Briefing
+    preview: Preview
 
 
 def prepare(
@@ -87,7 +87,7 @@ def prepare(
             text = str(error)
             raise BadInput(text if text.startswith(table.label) else f"{name}: {text}") from None
     census = Census(table, columns, settings.id)
-    briefing = Briefing(
+    preview = Preview(
         name=name,
         peers=tuple(peer for peer in study.names if peer != name),
         task=study.in_words(),
@@ -97,7 +97,7 @@ def prepare(
         estimate=job.estimate(private),
         rules=study.rules,
     )
-    return Prepared(private, census, briefing)
+    return Prepared(private, census, preview)
 
 
 def _check_values(settings: FitSettings, whole: Batch) -> None:

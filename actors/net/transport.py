@@ -20,7 +20,7 @@ from hushfit.actors.transport import Mailbox, Transport
 T = TypeVar("T")
 
 
-class Station(trio.abc.Instrument):
+class NetworkTransport(trio.abc.Instrument):
     def __init__(self, links: Mapping[str, Link]) -> None:
         self.step: str | None = None
         self.idle_at: Tally | None = None  # when it last had nothing to do but wait for a frame

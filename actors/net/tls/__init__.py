@@ -1,0 +1,1 @@
+"""Connections over mutual TLS, with pinned certificates."""
