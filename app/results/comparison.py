@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hushfit.protocols.statistics.model import Model
 from hushfit.results.document import Row, Table
 from hushfit.results.numbers import fixed
-from hushfit.results.ranking import comparable, places
+from hushfit.results.ranking import comparable, criterion, criterion_name, places
 from hushfit.results.verdicts import finding
 
 
@@ -53,26 +53,27 @@ def _compared(model: Model, rank: int) -> Comparison:
 
 
 def ranking_table(models: Sequence[Model]) -> Table:
+    name, is_partial = criterion_name(models[0]), models[0].likelihood.compares_rows
     rows = [
         Row(
             each.model,
             [
                 str(each.rank),
-                fixed(each.aic, 1),
+                fixed(criterion(models[place.position], models), 1),
                 fixed(each.edf, 1),
-                f"{each.deviance_explained:.1%}",
+                "" if is_partial else f"{each.deviance_explained:.1%}",
                 fixed(each.connectedness, 3),
                 fixed(each.structure, 0),
             ],
             each.finding,
         )
-        for each in compare(models)
+        for each, place in zip(compare(models), places(models), strict=True)
     ]
-    note = "Best first, by AIC."
+    note = f"Best first, by {name}."
     if not all(comparable(models[0], model) for model in models):
         note += " Each model is ranked only among those of the same response."
     orders = {model.diagnostics.order_by for model in models if model.diagnostics.edges is not None}
     if len(orders) > 1:
         note += " The residual scores are in different orders of the rows, so do not compare them."
-    header = ["Model", "Rank", "AIC", "edf", "Explained", "C(G)", "N − N′"]
+    header = ["Model", "Rank", name, "edf", "Explained", "C(G)", "N − N′"]
     return Table("", header, rows, note)

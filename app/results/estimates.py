@@ -7,7 +7,6 @@ import numpy as np
 
 from hushfit.protocols.statistics.model import Coefficient, Model
 from hushfit.protocols.statistics.table import Numbers
-from hushfit.results import scales
 from hushfit.results.document import Json, Row, Table
 from hushfit.results.numbers import digits_apart, fixed, interval, number, p_text
 
@@ -55,7 +54,7 @@ def covariance(model: Model) -> Numbers:
 
 
 def ratios_as_json(model: Model, rows: Sequence[Estimate]) -> Json | None:
-    if not (kind := scales.ratio_name(model)):
+    if not (kind := model.likelihood.ratio):
         return None
     keys = "estimates", "conf_low", "conf_high"
     by_name = {key: {row.name: row.ratio()[i] for row in rows} for i, key in enumerate(keys)}
@@ -63,7 +62,7 @@ def ratios_as_json(model: Model, rows: Sequence[Estimate]) -> Json | None:
 
 
 def table(title: str, model: Model, rows: Sequence[Estimate], note: str = "") -> Table:
-    ratio, letter = scales.ratio_name(model), "t" if scales.estimates_scale(model) else "z"
+    ratio, letter = model.likelihood.ratio, "t" if model.likelihood.estimates_scale else "z"
     header = ["Name", "Estimate", "Std. error", letter, "p-value"]
     header += [ratio.capitalize(), "Its 95% interval"] if ratio else ["95% interval"]
     return Table(title, header, [_row(row, bool(ratio)) for row in rows], note)

@@ -12,7 +12,7 @@ from hushfit.protocols.statistics.curves import Curve, curves
 from hushfit.protocols.statistics.diagnostics import Bin, Diagnostics
 from hushfit.protocols.statistics.model import Interval, Model, Predictions, TermTest
 from hushfit.protocols.statistics.table import Numbers
-from hushfit.results import estimates, fit_document, run, scales
+from hushfit.results import estimates, fit_document, run, verdicts
 from hushfit.results.comparison import Comparison, compare
 from hushfit.results.document import Document, Json, as_builtins
 from hushfit.results.estimates import Estimate
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 JSON_ATTRIBUTES = """n dropped response_class coefficients std_errors conf_low conf_high knots edf
-deviance r_squared aic diagnostics cost"""
+deviance r_squared aic theta diagnostics cost"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,6 +82,20 @@ class Fitted(run.RunResult):
         return self.model.response_levels[1] if self.model.response_levels else None
 
     @property
+    def theta(self) -> float | None:
+        """A negative binomial fit's shape."""
+        return self.model.theta
+
+    @property
+    def noise(self) -> float:
+        return max(self.run_noise, *(model.noise for model in self.models))
+
+    @property
+    def warnings(self) -> list[str]:
+        own = {model.formula: verdicts.warnings(model) for model in self.models}
+        return [*super().warnings, *run.merged(own)]
+
+    @property
     def knots(self) -> dict[str, list[float]]:
         return self.model.knots
 
@@ -131,7 +145,7 @@ class Fitted(run.RunResult):
         return self._estimate_frame(estimates.coefficients(self.model, level))
 
     def _estimate_frame(self, rows: list[Estimate]) -> "pl.DataFrame":
-        if not scales.ratio_name(self.model):
+        if not self.model.likelihood.ratio:
             return _frame(rows, Estimate._fields)
         names = (*Estimate._fields, "ratio", "ratio_low", "ratio_high")
         return _frame(((*row, *row.ratio()) for row in rows), names)
@@ -186,8 +200,9 @@ class Fitted(run.RunResult):
         found = {
             "model": model.formula,
             "family": model.family,
-            "link": scales.link_of(model),
+            "link": model.likelihood.link.name,
             **{key: getattr(self, key) for key in JSON_ATTRIBUTES.split()},
+            "errors": model.errors,
             "p_values": {row.name: row.p_value for row in rows},
             "ratios": estimates.ratios_as_json(model, rows),
             "null_deviance": model.null_deviance,

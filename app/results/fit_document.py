@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from hushfit.protocols.statistics.model import Model
-from hushfit.results import model_tables, nesting, scales, verdicts
+from hushfit.results import model_tables, nesting, verdicts
 from hushfit.results.comparison import ranking_table
 from hushfit.results.document import Block, Paragraph, Section, Tone
 from hushfit.results.model_figures import gallery
-from hushfit.results.ranking import comparable, places
+from hushfit.results.ranking import comparable, criterion_name, places
 
 
 def title(models: Sequence[Model]) -> str:
@@ -17,9 +17,7 @@ def title(models: Sequence[Model]) -> str:
 
 def family_in_words(model: Model) -> str:
     success = f", for {model.response_levels[1]}" if model.response_levels else ""
-    return (
-        f"{model.family[0].upper()}{model.family[1:]} family, {scales.link_of(model)} link{success}"
-    )
+    return f"{model.likelihood.title} family, {model.likelihood.link.name} link{success}"
 
 
 def sections(models: Sequence[Model], split: str, viewer: str | None) -> list[Section]:
@@ -49,14 +47,18 @@ def _tone(model: Model) -> Tone:
 
 
 def _verdict(best: Model, rivals: int) -> Section:
-    which = f"The best of {rivals} models, by AIC, is" if rivals > 1 else "The model is"
+    which = (
+        f"The best of {rivals} models, by {criterion_name(best)}, is"
+        if rivals > 1
+        else "The model is"
+    )
     sentences = [f"{which} {best.formula}."]
-    if 0 <= best.deviance_explained <= 1:
-        spread = "variance" if best.family == "gaussian" else "deviance"
+    if 0 <= best.deviance_explained <= 1 and not best.likelihood.compares_rows:
+        spread = "variance" if best.likelihood.is_least_squares else "deviance"
         sentences.append(f"It explains {best.deviance_explained:.1%} of the {spread}.")
     if _tone(best) == "good" and best.deviance:
         sentences.append("Passing the checks does not prove it right.")
-    blocks = [Paragraph(" ".join(sentences))]
+    blocks = [Paragraph(" ".join([*sentences, *verdicts.remedies(best)]))]
     return Section("verdict", verdicts.finding(best), blocks, "Verdict", _tone(best))
 
 

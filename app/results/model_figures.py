@@ -4,7 +4,7 @@ import numpy as np
 
 from hushfit.protocols.statistics.diagnostics import BinnedResiduals
 from hushfit.protocols.statistics.model import Model
-from hushfit.results import scales
+from hushfit.results import verdicts
 from hushfit.results.document import Gallery
 from hushfit.results.effects import Effect, effects, undrawn
 from hushfit.results.figures import Band, Figure, Intervals, Lines, Points
@@ -18,13 +18,24 @@ def gallery(model: Model) -> Gallery:
 
 
 def _figures(model: Model) -> list[Figure]:
-    figures = [_effect(effect, scales.effect_label(model)) for effect in effects(model)]
+    figures = [_effect(effect, _effect_label(model)) for effect in effects(model)]
     checks = model.diagnostics
     if checks.binned_residuals:
         figures.append(_bins(checks.binned_residuals, model.critical_value(0.95)))
+    # Of the other columns, only those along which the model fails are worth a picture.
+    failed = {check.name for check in verdicts.failed(model)}
+    for binned in checks.other_bins:
+        if verdicts.bins_check(binned).name in failed:
+            figures.append(_bins(binned, model.critical_value(0.95)))
     if checks.edges is not None and checks.verdict:
         figures.append(score_figure(checks.edges, checks.n, checks.shuffled_edges))
     return figures
+
+
+def _effect_label(model: Model) -> str:
+    likelihood = model.likelihood
+    outcome = "hazard" if likelihood.compares_rows else model.design.parsed.response.label
+    return f"effect on {likelihood.link.words.format(outcome)}"
 
 
 def _effect(effect: Effect, scale: str) -> Figure:

@@ -5,26 +5,34 @@ import math
 from hushfit.protocols.statistics.design import INTERCEPT
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.residual_graph import LEVEL
-from hushfit.results import estimates, scales, verdicts
+from hushfit.results import estimates, verdicts
 from hushfit.results.document import Facts, Row, Table
 from hushfit.results.numbers import fixed, number, p_text
 
+ERRORS = {
+    "model": "",
+    "robust": "The standard errors are robust (HC0).",
+    "cluster": "The standard errors are clustered (HC0).",
+}
+
 
 def facts(model: Model) -> Facts:
-    if model.family == "gaussian":
+    if model.likelihood.is_least_squares:
         freedom = (model.n - model.design.parsed.intercept) / model.residual_df
         fit = {
             "R²": fixed(model.r_squared, 4),
             "Adjusted R²": fixed(1 - (1 - model.deviance_explained) * freedom, 4),
             "Residual SE": number(math.sqrt(model.scale)),
         }
+    elif model.likelihood.compares_rows:
+        fit = {"Partial log-likelihood": fixed(-model.deviance / 2)}
     else:
         fit = {
             "Deviance explained": f"{model.deviance_explained:.1%}",
             "Deviance": fixed(model.deviance),
             "Null deviance": fixed(model.null_deviance),
         }
-    found = fit | {"AIC": fixed(model.aic), "edf": fixed(model.edf)}
+    found = fit | {"θ": number(model.theta), "AIC": fixed(model.aic), "edf": fixed(model.edf)}
     return Facts({name: value for name, value in found.items() if value})
 
 
@@ -45,9 +53,11 @@ def _curved_terms(model: Model) -> set[str]:
 def _coefficients(model: Model) -> Table:
     curved = _curved_terms(model)
     rows = [row for row in estimates.coefficients(model) if row.term not in curved]
-    has_baseline = scales.ratio_name(model) and any(row.name == INTERCEPT for row in rows)
-    note = "The intercept's exponential is the baseline, and no ratio." if has_baseline else ""
-    return estimates.table("Coefficients", model, rows, note)
+    has_baseline = model.likelihood.ratio and any(row.name == INTERCEPT for row in rows)
+    notes = [ERRORS[model.errors]]
+    if has_baseline:
+        notes.append("The intercept's exponential is the baseline, and no ratio.")
+    return estimates.table("Coefficients", model, rows, " ".join(notes).strip())
 
 
 def _terms(model: Model) -> Table:
@@ -57,7 +67,13 @@ def _terms(model: Model) -> Table:
         for t in model.tests
         if t.term in curved or t.df > 1
     ]
-    header = ["Term", "edf", "Ref. df", "F" if scales.estimates_scale(model) else "χ²", "p-value"]
+    header = [
+        "Term",
+        "edf",
+        "Ref. df",
+        "F" if model.likelihood.estimates_scale else "χ²",
+        "p-value",
+    ]
     knots = (
         f"Knots of {column}: {', '.join(f'{knot:.12g}' for knot in knots)}."
         for column, knots in model.knots.items()

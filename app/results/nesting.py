@@ -10,7 +10,6 @@ from scipy import special
 from hushfit.protocols.statistics.design import Block, Part
 from hushfit.protocols.statistics.encodings import Factor, Numeric
 from hushfit.protocols.statistics.model import Model
-from hushfit.results import scales
 from hushfit.results.document import Row, Table
 from hushfit.results.numbers import fixed, p_text
 from hushfit.results.ranking import comparable
@@ -27,6 +26,8 @@ class NestedTest(NamedTuple):
 
 def nested_tests(models: Sequence[Model]) -> list[NestedTest]:
     """Each model against those that it contains, unless a third model lies between them."""
+    if any(model.errors != "model" for model in models):
+        return []  # these tests trust the family's variance, which robust errors are chosen not to
     places = range(len(models))
     pairs = {
         (small, large)
@@ -47,7 +48,7 @@ def table(models: Sequence[Model]) -> Table:
         Row(t.larger, [f"{t.df:g}", fixed(t.statistic), p_text(t.p_value)], f"against {t.smaller}")
         for t in tests
     ]
-    is_f = scales.estimates_scale(models[0])
+    is_f = models[0].likelihood.estimates_scale
     note = "A small p-value says that the larger model fits better than chance would make it."
     if any(test.df != test.edf for model in models for test in model.tests):
         note += " With a penalised term, it is approximate."
@@ -57,7 +58,7 @@ def table(models: Sequence[Model]) -> Table:
 
 def _test(small: Model, large: Model) -> NestedTest:
     df, names = round(_freedom(large) - _freedom(small), 2), (small.formula, large.formula)
-    if scales.estimates_scale(large):
+    if large.likelihood.estimates_scale:
         with np.errstate(divide="ignore", invalid="ignore"):
             f = float(np.divide(max(small.deviance - large.deviance, 0) / df, large.scale))
         return NestedTest(*names, "F", df, f, float(special.fdtrc(df, large.residual_df, f)))

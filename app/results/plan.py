@@ -1,6 +1,5 @@
 """The results of an analysis plan."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -20,7 +19,6 @@ from hushfit.results.document import (
     as_builtins,
 )
 from hushfit.tables.source import quoted
-from hushfit.wording import listing
 
 OF_THE_RUN = ("learned", "rules", "cost", "warnings")  # sections that a plan has just once
 
@@ -61,7 +59,7 @@ class Planned(run.RunResult):
     @property
     def warnings(self) -> list[str]:
         refused = [f"{quoted(name)} has no result: {why}" for name, why in self.refusals.items()]
-        return [*refused, *self._merged({name: self[name].warnings for name in self._done()})]
+        return [*refused, *run.merged({quoted(name): self[name].warnings for name in self._done()})]
 
     def shortfall(self) -> str | None:
         reasons = [f"{quoted(name)}: {why}" for name, why in self.refusals.items()]
@@ -79,7 +77,7 @@ class Planned(run.RunResult):
 
     def document(self) -> Document:
         documents: dict[str, Document] = {name: self[name].document() for name in self._done()}
-        learned = self._merged({name: _learned(each) for name, each in documents.items()})
+        learned = run.merged({quoted(name): _learned(each) for name, each in documents.items()})
         return Document(
             "Analysis plan",
             f"Over {run.parties_in_brief(self.parties)}",
@@ -95,17 +93,6 @@ class Planned(run.RunResult):
 
     def _done(self) -> list[str]:
         return [name for name in self if name not in self.refusals]
-
-    def _merged(self, sentences: dict[str, list[str]]) -> list[str]:
-        """Each sentence once, with the analyses of which it is true unless that is all of them."""
-        owners = defaultdict(list)
-        for name, own in sentences.items():
-            for sentence in own:
-                owners[sentence].append(quoted(name))
-        return [
-            sentence if len(names) == len(self) else f"In {listing(names)}: {sentence}"
-            for sentence, names in owners.items()
-        ]
 
     def _overview(self, documents: dict[str, Document]) -> Table:
         rows = [

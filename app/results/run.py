@@ -1,6 +1,6 @@
 """What every result says of the run that made it: its rules, warnings, disclosures and cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -64,6 +64,18 @@ def loosened(rules: Rules) -> list[str]:
         f"The rule {name} was loosened from {getattr(Rules(), name):g} to {value:g}, so "
         f"{RULES[name].risk}."
         for name, value in rules.loosened().items()
+    ]
+
+
+def merged(sentences: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each sentence once, with the names of those that say it unless that is all of them."""
+    owners: dict[str, list[str]] = {}
+    for name, own in sentences.items():
+        for sentence in dict.fromkeys(own):
+            owners.setdefault(sentence, []).append(name)
+    return [
+        sentence if len(names) == len(sentences) else f"In {wording.listing(names)}: {sentence}"
+        for sentence, names in owners.items()
     ]
 
 

@@ -2,10 +2,19 @@
 
 from typing import NamedTuple
 
+from scipy.special import chdtrc
+
+from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Drift
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.residual_graph import LEVEL
 
-OVERDISPERSED = 1.5
+OVERDISPERSED = 1.5  # less can be chance with rare events, whatever χ² says
+VAGUE = "do not look like normal noise"
+USE_ROBUST = "For standard errors that allow for unequal variance, use --errors robust."
+WIDER_FAMILIES = {
+    "poisson": "--family nb, --family quasipoisson or ",
+    "binomial": "--family quasibinomial or ",
+}
 
 
 class Check(NamedTuple):
@@ -14,6 +23,7 @@ class Check(NamedTuple):
     value: float | None
     p_value: float | None = None
     fault: str = ""  # what the residuals do, if it fails
+    remedy: str = ""
 
 
 def checks(model: Model) -> list[Check]:
@@ -35,13 +45,15 @@ def checks(model: Model) -> list[Check]:
             pattern,
         ),
         Check("Durbin-Watson", "About 2 if neighbours are unrelated", d.durbin_watson),
-        *_drift(model),
+        *map(bins_check, filter(None, [d.binned_residuals, *d.other_bins])),
+        *map(_hazards_check, d.proportional_hazards),
         Check(
             "Breusch-Pagan",
             "Is their variance equal?",
             d.breusch_pagan,
             d.breusch_pagan_p_value,
             "have unequal variance",
+            USE_ROBUST if model.errors == "model" and model.joint_covariance else "",
         ),
         Check(
             "Jarque-Bera",
@@ -55,9 +67,9 @@ def checks(model: Model) -> list[Check]:
             "Do they look like normal noise?",
             d.connectedness,
             d.p_value,
-            f"score {d.verdict} the range of normal noise",
+            VAGUE,
         ),
-        Check("Dispersion", "About 1 if the family's variance is right", d.dispersion),
+        _dispersion_check(model),
     ]
     return [check for check in every if check.value is not None]
 
@@ -66,7 +78,7 @@ def failed(model: Model) -> list[Check]:
     """By Holm's method, so that a right model fails any check at most `LEVEL` of the time."""
     tests = [(c.p_value, c) for c in checks(model) if c.p_value is not None]
     rejected = []
-    for done, (p_value, check) in enumerate(sorted(tests)):
+    for done, (p_value, check) in enumerate(sorted(tests, key=lambda test: test[0])):
         if not p_value < LEVEL / (len(tests) - done):
             break
         rejected.append(check)
@@ -76,16 +88,29 @@ def failed(model: Model) -> list[Check]:
 def faults(model: Model) -> list[str]:
     """What the residuals do that they should not."""
     found = list(dict.fromkeys(check.fault for check in failed(model)))
-    if len(found) > 1:  # the score only says that something is wrong, and the others say what
-        found = [fault for fault in found if not fault.startswith("score")]
-    if model.family == "poisson" and (model.diagnostics.dispersion or 0) > OVERDISPERSED:
-        found.append("are overdispersed, so the standard errors are too small")
-    return found
+    # The score only says that something is wrong, where the others say what.
+    return [fault for fault in found if fault != VAGUE] or found
+
+
+def remedies(model: Model) -> list[str]:
+    return [check.remedy for check in failed(model) if check.remedy]
+
+
+def warnings(model: Model) -> list[str]:
+    """Overdispersion makes every p-value wrong, so it is more than a finding."""
+    dispersion = _dispersion_check(model)
+    if dispersion not in failed(model):
+        return list(model.warnings)
+    overdispersed = (
+        f"The response is overdispersed: it varies {dispersion.value:.1f} times as much as its "
+        f"family allows, so the standard errors are too small. {dispersion.remedy}"
+    )
+    return [*model.warnings, overdispersed]
 
 
 def finding(model: Model) -> str:
     """One sentence on what is wrong with a model."""
-    if model.family == "gaussian" and model.deviance == 0:
+    if model.likelihood.is_least_squares and model.deviance == 0:
         return "The fit is exact, so there are no residuals to check."
     if found := faults(model):
         *others, last = found
@@ -95,14 +120,37 @@ def finding(model: Model) -> str:
     return "The checks find nothing wrong with the residuals."
 
 
-def _drift(model: Model) -> list[Check]:
-    from scipy.special import chdtrc
+def bins_check(binned: BinnedResiduals) -> Check:
+    return Check(
+        f"Bins of {binned.column}",
+        "Is their mean zero in every bin?",
+        binned.statistic,
+        binned.p_value,
+        f"follow a pattern along {binned.column}",
+    )
 
-    binned = model.diagnostics.binned_residuals
-    if not binned or not (bins := [each for each in binned.bins if each.std_error > 0]):
-        return []
-    misfit = sum((each.mean_residual / each.std_error) ** 2 for each in bins)
-    misfit /= max(model.diagnostics.dispersion or 1, 1)
-    p_value, along = float(chdtrc(len(bins), misfit)), binned.column
-    question = "Is their mean zero in every bin?"
-    return [Check(f"Bins of {along}", question, misfit, p_value, f"follow a pattern along {along}")]
+
+def _hazards_check(drift: Drift) -> Check:
+    return Check(
+        f"Proportional hazards, {drift.term}",
+        "Is the ratio constant in time?",
+        drift.statistic,
+        drift.p_value,
+        "show a hazard ratio that changes with time",
+    )
+
+
+def _dispersion_check(model: Model) -> Check:
+    dispersion, likelihood = model.diagnostics.dispersion, model.likelihood
+    if likelihood.estimates_scale:
+        return Check("Dispersion", "The standard errors allow for it", dispersion)
+    if likelihood.takes_classes and not model.saturated_log_likelihood:
+        dispersion = None  # a 0/1 response has no variance but its mean's
+    check = Check("Dispersion", "About 1 if the family's variance is right", dispersion)
+    if dispersion is None or dispersion <= OVERDISPERSED or model.errors != "model":
+        return check
+    return check._replace(
+        p_value=float(chdtrc(model.residual_df, dispersion * model.residual_df)),
+        fault="are overdispersed",
+        remedy=f"To allow for it, use {WIDER_FAMILIES.get(model.family, '')}--errors robust.",
+    )

@@ -83,7 +83,7 @@ def test_a_saved_model_has_a_report_without_a_cost(tmp_path):
     row_fit("visits ~ s(x)", family="poisson").save(tmp_path / "model.json")
     page = read(hushfit.load(tmp_path / "model.json").report(tmp_path / "saved.html"))
     assert titles(page) == ["s(x)", "Binned residuals"]
-    assert "effect on log mean of visits" in plotted_text(page)
+    assert "effect on log visits" in plotted_text(page)
     assert page.select(".learned") and not page.select(".cost")
     assert "simulation" not in words(page).lower()
 
