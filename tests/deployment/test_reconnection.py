@@ -15,6 +15,7 @@ import hushfit
 from hushfit.actors.errors import PeerError
 from hushfit.actors.net import link, session
 from hushfit.actors.net.carrier import Carrier
+from hushfit.actors.net.tls.connection import TlsConnection
 from hushfit.actors.net.tls.rendezvous import Rendezvous
 from hushfit.actors.net.transport import NetworkTransport
 
@@ -210,3 +211,29 @@ def test_a_party_that_starts_again_cannot_join_the_old_run(stage, monkeypatch, r
     assert all(isinstance(outcome, PeerError) for outcome in outcomes.values())
     assert f"{restarted} is in another run. A stopped party cannot rejoin." in told
     assert not heard
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_three_that_all_dial_survive_breaks_at_random(stage, monkeypatch, seed):
+    """Here a pair often gets two connections at once, and greetings are cut too."""
+    monkeypatch.setattr(session, "LINGER_SECONDS", 1)
+    random, write, breaks = np.random.default_rng(seed), TlsConnection.write, []
+
+    async def write_or_break(connection, data):
+        if len(breaks) < 25 and random.random() < 0.1:
+            breaks.append(len(data))
+            await write(connection, data[: len(data) // 2])
+            connection.close()
+        await write(connection, data)
+
+    async def count(me):
+        for turn in range(20):
+            for peer in me.peers:
+                await me.send(Note(np.full(5000, turn)), peer)
+            for peer in me.peers:
+                assert ((await me.recv(Note, peer)).values == turn).all()
+
+    monkeypatch.setattr(TlsConnection, "write", write_or_break)
+    stage.cast("a", "b", "c")
+    outcomes = gather({name: player(stage, name, count, timeout=8) for name in "abc"})
+    assert outcomes == dict.fromkeys("abc") and len(breaks) > 10

@@ -1,5 +1,6 @@
 """Keys, study files, checking and rehearsing, and what the parties must agree on."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from command import hushfit_command
 from deployment.stage import SCORE, people
 
 import hushfit
+from hushfit.actors import owner_only
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.actors.net import session
 from hushfit.deployment import study as studies
@@ -43,7 +45,7 @@ def test_a_key_is_private_and_never_overwritten(stage):
     assert hushfit_command("keygen", "north").status == 0
     key = Path("north.key")
     secret = key.read_bytes()
-    assert key.stat().st_mode & 0o777 == 0o600
+    assert not owner_only.is_exposed(key) and (os.name != "posix" or key.stat().st_mode & 0o77 == 0)
     status, _, err = hushfit_command("keygen", "north")
     assert (status, key.read_bytes()) == (2, secret)
     assert "never overwritten" in err
@@ -58,7 +60,7 @@ def test_a_key_is_private_and_never_overwritten(stage):
     [
         ("--key bob.key", "is not the key of"),
         ("--key alice.crt", "is not a private key"),
-        ("--key open.key", "chmod 600"),
+        ("--key open.key", "chmod 600" if os.name == "posix" else "icacls"),
         ("--as carol", "has no party 'carol'"),
         ("--data bob.csv", "has no column 'fitted'"),
         ("--listen 7001", "HOST:PORT"),
