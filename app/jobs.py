@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hushfit.actors import Party
@@ -13,6 +14,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.actors.party import Observer
 from hushfit.actors.release import Release
 from hushfit.progress import progress_bar
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.sim import run
 from hushfit.tables import Kind, Source, Table, open_table
 from hushfit.tables.source import quoted
@@ -69,7 +71,7 @@ class Job(ABC, Generic[Private, Outcome, Result]):
         """The columns of this party's table that the job reads."""
 
     @abstractmethod
-    def prepare(self, name: str, table: Table) -> Private:
+    def prepare(self, name: str, table: Table, memory: Memory) -> Private:
         """Read and check this party's own data, with no network."""
 
     @abstractmethod
@@ -96,12 +98,13 @@ def simulate(
     record: str | PathLike[str] | None = None,
     encoding: str | None = None,
     missing: Sequence[str] = (),
+    ledger: str | PathLike[str] | None = None,
 ) -> Result:
-    """Run every party in this process, each on its own table."""
-    tables = (
-        open_table(sources[n], label=n, encoding=encoding, missing=missing) for n in job.names
-    )
-    inputs = {name: job.prepare(name, next(tables)) for name in job.names}
+    """Run every party in this process, each on its own table. `ledger` is a folder for theirs."""
+    inputs = {}
+    for name in job.names:
+        table = open_table(sources[name], label=name, encoding=encoding, missing=missing)
+        inputs[name] = job.prepare(name, table, _memory(ledger, name, table))
     with ExitStack() as stack:
         observers: list[Observer] = []
         if record is not None:
@@ -112,3 +115,14 @@ def simulate(
         observers += stack.enter_context(progress_bar(*estimate, job.names, job.slow))
         done = run(job.run, inputs, seed=seed, network=network, observers=observers)
     return job.result(done.outputs, done.cost)
+
+
+def _memory(folder: str | PathLike[str] | None, name: str, table: Table) -> Memory:
+    if folder is None:
+        return Memory()
+    from hushfit.deployment.ledger import Ledger
+    from hushfit.deployment.remembered import Remembered
+
+    kept = Ledger(Path(folder, f"{name}.ledger"))
+    kept.create()
+    return Remembered(kept, name, table)

@@ -15,6 +15,7 @@ from hushfit.linking import LINKING_LEARNS, linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announce
 from hushfit.protocols.columns.agreement import check_terms, fit_models
 from hushfit.protocols.columns.models import Site
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.linkage.alignment import Records, line_up
 from hushfit.protocols.residual import plan
@@ -60,7 +61,7 @@ class ColumnSplit(Job[Columns, Outcome, FitResult]):
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
         return {column: kind for column, kind in self.settings.needs().items() if table.has(column)}
 
-    def prepare(self, name: str, table: Table) -> Columns:
+    def prepare(self, name: str, table: Table, memory: Memory) -> Columns:
         if not (columns := self.columns(name, table)):
             wanted = list(self.settings.needs())
             hint = _hint([each for column in wanted for each in _similar(column, table.names)])

@@ -88,13 +88,14 @@ def check(
     peers = {} if key is None else own.peers()
     if key is not None:
         Identity(peers[name].certificate, Path(key).expanduser())
-    _, census, preview = prepare(own, own.job(), name, data, encoding)
+    _, census, memory, preview = prepare(own, own.job(), name, data, encoding, Ledger(ledger))
     if preview.rows < (fewest := own.rules.get("party_rows", 0)):
         raise BadInput(
             f"{name} has only {preview.rows} complete rows, and the rule party_rows needs {fewest}"
         )
     # Where rows are paired, which of them get used is known only during the run.
-    Ledger(ledger).check(census.complete, 0 if own.pairs_rows else own.difference_rows)
+    if not own.pairs_rows:
+        memory.ledger.check(census.complete, own.difference_rows, memory.populations)
     pinned = {each: peer.certificate.fingerprint for each, peer in peers.items()}
     return replace(preview, fingerprints=pinned)
 

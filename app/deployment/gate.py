@@ -4,6 +4,7 @@ Every party consents once the rows are known. It makes its entry just before it 
 first statistic, so a run that ends sooner, in whatever way, leaves none.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import trio
@@ -12,7 +13,8 @@ from hushfit.actors.composed import Composed
 from hushfit.actors.errors import Refusal
 from hushfit.actors.party import Party, Session, perform
 from hushfit.actors.protocol import Call
-from hushfit.deployment.ledger import RULE, Ledger
+from hushfit.deployment.ledger import RULE
+from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census, Sketch
 from hushfit.deployment.study import Study
 from hushfit.protocols.blocks.announcement import announce, announcement
@@ -24,9 +26,10 @@ VERDICTS = ("rule-exchange",)
 
 
 class Gate:
-    def __init__(self, aside: Session, study: Study, ledger: Ledger, census: Census) -> None:
+    def __init__(self, aside: Session, study: Study, memory: Remembered, census: Census) -> None:
         self._aside = aside  # no observer follows it, so a view and a cost are the job's alone
-        self._study, self._ledger, self._census = study, ledger, census
+        self._study, self._memory, self._census = study, memory, census
+        self._ledger = memory.ledger
         self._unentered: Sketch | None = None
         self._entering = trio.Lock()
         self._within_harmless = False
@@ -67,7 +70,8 @@ class Gate:
         """Each party says one bit."""
         me = Party(self._aside, self._study.names, "ledger")
         try:
-            await me.compute(self._ledger.check, sketch, self._study.difference_rows)
+            weighed = await me.compute(self._weighed)
+            await me.compute(self._ledger.check, sketch, self._study.difference_rows, weighed)
         except Refusal:
             await announce(me, False, bool)
             raise
@@ -79,10 +83,19 @@ class Gate:
             )
         self._unentered = sketch
 
+    def _weighed(self) -> Sequence[int]:
+        """The populations whose runs a row split weighs by itself, adding noise if it must."""
+        return () if self._study.pairs_rows else self._memory.populations
+
     async def _enter(self) -> None:
         """This checks again, since another run may have made its entry in the meantime."""
         async with self._entering:
             if self._unentered is not None:
-                entry = self._unentered, self._study.difference_rows, self._study.path
+                entry = (
+                    self._unentered,
+                    self._study.difference_rows,
+                    self._study.path,
+                    self._weighed(),
+                )
                 await trio.to_thread.run_sync(self._ledger.enter, *entry, abandon_on_cancel=True)
                 self._unentered = None

@@ -1,14 +1,15 @@
 """A party's private record of the runs that it has joined.
 
-Two results whose rows differ by a few people give those people away. The ledger is an SQLite file,
-so that runs at the same moment see each other.
+It holds the notes that protocols keep on each population, a set of people known by one key, and a
+sketch of each run's rows. It is an SQLite file, so that runs at the same moment see each other.
 """
 
 import datetime
 import os
+import secrets
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -18,14 +19,33 @@ import numpy as np
 from hushfit.actors import owner_only
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.deployment.sketch import COUNTERS, LINES, Sketch
-from hushfit.files import PathName
+from hushfit.files import PathName, write_whole
 from hushfit.tables.source import printable
 
 RULE = "difference_rows"
 DIFFERENCE_ROWS = 10
 MOST_DIFFERENCE_ROWS = 100  # a sketch counts little further
-VERSION = 1
+VERSION = 2
 APPLICATION_ID = int.from_bytes(b"hush")
+
+_UPGRADES = (
+    [
+        f"PRAGMA application_id = {APPLICATION_ID}",
+        "CREATE TABLE runs (entry INTEGER PRIMARY KEY AUTOINCREMENT, joined TEXT NOT NULL,"
+        " study TEXT NOT NULL, rows INTEGER NOT NULL, sketch BLOB NOT NULL"
+        f" CHECK (length(sketch) % {LINES * COUNTERS} = 0))",
+    ],
+    [
+        "ALTER TABLE runs ADD COLUMN population INTEGER",
+        "CREATE TABLE secret (key BLOB NOT NULL)",
+        "INSERT INTO secret VALUES (fresh_secret())",
+        "CREATE TABLE populations (population INTEGER PRIMARY KEY AUTOINCREMENT,"
+        " key TEXT NOT NULL, people BLOB NOT NULL)",
+        "CREATE TABLE notes (entry INTEGER PRIMARY KEY AUTOINCREMENT,"
+        " population INTEGER NOT NULL, party TEXT NOT NULL, kind TEXT NOT NULL, note BLOB NOT NULL)",
+    ],
+)
+"""What takes a ledger from each version, 0 and up, to the next."""
 
 
 def threshold(value: object) -> int:
@@ -42,66 +62,89 @@ class Ledger:
         state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
         self.path = Path(path or state / "hushfit" / "ledger.sqlite").expanduser()
 
-    def check(self, sketch: Sketch, least: int) -> None:
-        """Refuse rows that differ from an earlier run's by fewer than `least`, but not by none."""
-        if self.path.exists():
-            with self._open() as database:
-                _check(database, sketch, least)
+    def check(self, sketch: Sketch, least: int, weighed: Sequence[int] = ()) -> None:
+        """Refuse rows that differ from an earlier run's by fewer than `least`, but not by none.
 
-    def enter(self, sketch: Sketch, least: int, study: Path) -> None:
+        The row splits of the `weighed` populations are left to the rule exposure.
+        """
+        if self.path.exists():
+            with self.open() as database:
+                _check(database, sketch, least, weighed)
+
+    def enter(self, sketch: Sketch, least: int, study: Path, weighed: Sequence[int] = ()) -> None:
         """Check and record in one step."""
         joined = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M UTC")
         entry = joined, printable(study.resolve(), 200), sketch.rows, sketch.counters.tobytes()
-        with self._open() as database:
-            _check(database, sketch, least)
-            insert = "INSERT INTO runs (joined, study, rows, sketch) VALUES (?, ?, ?, ?)"
-            database.execute(insert, entry)
+        with self.open() as database:
+            _check(database, sketch, least, weighed)
+            database.execute(
+                "INSERT INTO runs (joined, study, rows, sketch, population) VALUES (?, ?, ?, ?, ?)",
+                (*entry, min(weighed, default=None)),
+            )
 
     def create(self) -> None:
-        with self._open():
-            pass
+        """Start the ledger if there is none, and otherwise see that it is sound."""
+        with self.open() as database:
+            if database.execute("PRAGMA quick_check").fetchone()[0] != "ok":
+                raise self._unusable("it is damaged")
 
     @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def open(self) -> Iterator[sqlite3.Connection]:
         try:
-            owner_only.make_folder(self.path.parent)
-            with suppress(FileExistsError):
-                owner_only.create(self.path).close()
+            if not self.path.exists():
+                self._start()
             with closing(sqlite3.connect(self.path, 30, isolation_level=None)) as database:
                 database.execute("BEGIN IMMEDIATE")
-                self._set_up(database)
+                self._admit(database)
                 yield database
                 database.execute("COMMIT")
         except (OSError, sqlite3.Error) as error:
-            cause = getattr(error, "strerror", None) or error
-            raise BadInput(
-                f"cannot use the ledger {self.path}: {cause}. Mend it, or give another --ledger"
-            ) from None
+            raise self._unusable(getattr(error, "strerror", None) or error) from None
 
-    def _set_up(self, database: sqlite3.Connection) -> None:
+    def _start(self) -> None:
+        """It is written whole, so an empty ledger is always a damaged one."""
+        owner_only.make_folder(self.path.parent)
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+            _upgrade(database, 0)
+            write_whole(self.path, database.serialize(), private=True)
+
+    def _admit(self, database: sqlite3.Connection) -> None:
         application, version, schema = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("application_id", "user_version", "schema_version")
         )
         if not schema:
-            database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            database.execute(f"PRAGMA user_version = {VERSION}")
-            database.execute(
-                "CREATE TABLE runs (entry INTEGER PRIMARY KEY AUTOINCREMENT, joined TEXT NOT NULL,"
-                " study TEXT NOT NULL, rows INTEGER NOT NULL, sketch BLOB NOT NULL"
-                f" CHECK (length(sketch) % {LINES * COUNTERS} = 0))"
-            )
-        elif application != APPLICATION_ID:
+            raise self._unusable("it is empty")
+        if application != APPLICATION_ID:
             raise BadInput(f"{self.path} is not a hushfit ledger")
-        elif version > VERSION:
+        if version > VERSION:
             raise BadInput(f"the ledger {self.path} has version {version}; upgrade hushfit")
+        if version < VERSION:
+            _upgrade(database, version)
+
+    def _unusable(self, cause: object) -> BadInput:
+        return BadInput(
+            f"cannot use the ledger {self.path}: {cause}. Mend it, or restore it from a backup. "
+            "Another --ledger would know nothing of the earlier runs"
+        )
 
 
-def _check(database: sqlite3.Connection, sketch: Sketch, least: int) -> None:
-    near = (
-        "SELECT joined, study, rows, sketch FROM runs WHERE abs(rows - ?) < ? ORDER BY entry DESC"
-    )
-    for joined, study, rows, counters in database.execute(near, (sketch.rows, least)).fetchall():
+def _upgrade(database: sqlite3.Connection, version: int) -> None:
+    database.create_function("fresh_secret", 0, lambda: secrets.token_bytes(32))
+    for statements in _UPGRADES[version:]:
+        for statement in statements:
+            database.execute(statement)
+    database.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _check(
+    database: sqlite3.Connection, sketch: Sketch, least: int, weighed: Sequence[int]
+) -> None:
+    near = "SELECT joined, study, rows, sketch, population FROM runs WHERE abs(rows - ?) < ?"
+    runs = database.execute(f"{near} ORDER BY entry DESC", (sketch.rows, least)).fetchall()
+    for joined, study, rows, counters, population in runs:
+        if population in weighed:
+            continue
         earlier = Sketch(rows, np.frombuffer(counters, np.uint8).reshape(-1, LINES, COUNTERS))
         if few := [count for count in sketch.differences(earlier) if 0 < count < least]:
             raise Refusal(

@@ -103,14 +103,14 @@ class Participant:
 
     def _read_table(self) -> Prepared:
         encoding = self._options.get("encoding")
-        prepared = prepare(self._study, self._job, self._name, self._data, encoding)
+        prepared = prepare(self._study, self._job, self._name, self._data, encoding, self._ledger)
         self._tell(prepared.preview.summary())
         return prepared
 
     async def _perform(self, prepared: Prepared, transport: Transport) -> None:
         name, study, tape = self._name, self._study, Tape.fresh()
         aside = Session(name, tape.fork("aside"), transport)
-        gate = Gate(aside, study, self._ledger, prepared.census)
+        gate = Gate(aside, study, prepared.memory, prepared.census)
         await gate.open()
         seconds, traffic = prepared.preview.estimate
         # A party sees only its own links, which carry about this much of the whole.

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from hushfit import wording
 from hushfit.actors.errors import BadInput
+from hushfit.deployment.ledger import Ledger
+from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
 from hushfit.fitting.settings import FitSettings
@@ -69,15 +71,22 @@ class Preview:
 class Prepared(NamedTuple):
     private: Any
     census: Census
+    memory: Remembered
     preview: Preview
 
 
 def prepare(
-    study: Study, job: Job[Any, Any, Any], name: str, data: Source, encoding: str | None
+    study: Study,
+    job: Job[Any, Any, Any],
+    name: str,
+    data: Source,
+    encoding: str | None,
+    ledger: Ledger,
 ) -> Prepared:
     """Read and check this party's table. Nothing here touches the network."""
     table = open_table(data, label=name, encoding=encoding, missing=study.missing)
-    private, columns = job.prepare(name, table), job.columns(name, table)
+    memory = Remembered(ledger, name, table)
+    private, columns = job.prepare(name, table, memory), job.columns(name, table)
     settings = study.settings
     if isinstance(settings, FitSettings) and settings.split == "rows":
         # The fit would find these faults only after every site had connected.
@@ -97,7 +106,7 @@ def prepare(
         estimate=job.estimate(private),
         rules=study.rules,
     )
-    return Prepared(private, census, preview)
+    return Prepared(private, census, memory, preview)
 
 
 def _check_values(settings: FitSettings, whole: Batch) -> None:

@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.disclosure.memory import Hashes, scrambled
 from hushfit.protocols.statistics.batches import is_complete, row_count
 from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
 from hushfit.tables import Kind, Table
@@ -28,8 +29,6 @@ from hushfit.tables import Kind, Table
 LINES, COUNTERS = 4, 1024
 READ, WHOLE = 0, 1  # the first two ways. Single columns follow
 MOST_COLUMNS = 64  # beside those that the run reads
-
-Hashes = NDArray[np.uint64]
 
 
 @dataclass(frozen=True)
@@ -120,7 +119,7 @@ def _survey(
     used: list[str], ids: set[str], cells: list[str], batch: Batch
 ) -> tuple[list[Hashes], NDArray[np.bool], Numbers]:
     """Each way's hash of each row, which rows are complete, and each column's span."""
-    hashes = {name: _hashes(column) for name, column in batch.items()}
+    hashes = {name: hashes_of(column) for name, column in batch.items()}
     nothing = np.zeros(row_count(batch), np.uint64)
     read = sum((hashes[name] for name in (*used, *ids.intersection(cells))), nothing)
     whole = sum((hashes[name] for name in cells), nothing)
@@ -136,7 +135,7 @@ def _span(column: Column) -> tuple[float, float]:
     return np.nanmin(column, initial=math.inf), np.nanmax(column, initial=-math.inf)
 
 
-def _hashes(column: Column) -> Hashes:
+def hashes_of(column: Column) -> Hashes:
     """The same for the same value, whatever the file's format. A missing value gives 0."""
     if not isinstance(column, Text):
         return _number_hashes(column)
@@ -156,10 +155,7 @@ def _number_hashes(values: Numbers) -> Hashes:
     with np.errstate(over="ignore"):
         whole = (values == np.rint(values)) & (np.abs(values) < 1e15)
         bits = (np.where(whole, values, values.astype(np.float32)) + 0.0).view(np.uint64)
-    bits += np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.where(np.isnan(values), np.uint64(0), bits)
+    return np.where(np.isnan(values), np.uint64(0), scrambled(bits))
 
 
 def _as_number(text: str) -> float:

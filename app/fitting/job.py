@@ -10,6 +10,7 @@ from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
 from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import strictest
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.fit import row_fit
@@ -34,7 +35,7 @@ class RowSplit(Job[Rows, Outcome[list[Model]], FitResult]):
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
         return self.settings.needs()
 
-    def prepare(self, name: str, table: Table) -> Rows:
+    def prepare(self, name: str, table: Table, memory: Memory) -> Rows:
         return table.select(self.columns(name, table))
 
     async def run(self, me: Party, private: Rows) -> Outcome[list[Model]]:

@@ -12,6 +12,7 @@ from hushfit.jobs import Disclosure, Estimate, Job
 from hushfit.linking import LINKING_LEARNS, linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announce
 from hushfit.protocols.crypto.benes import Permutation
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.linkage.alignment import Records, line_up
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
@@ -58,7 +59,7 @@ class Scoring(Job[Holdings, Count, Score]):
             kinds[self.settings.order_by] = "number"
         return kinds
 
-    def prepare(self, name: str, table: Table) -> Holdings:
+    def prepare(self, name: str, table: Table, memory: Memory) -> Holdings:
         batch, records = records_of(table, self.columns(name, table), self.settings.id)
         values = np.asarray(batch[self._own_column(name)])
         if problem := _size_problem(len(values)):

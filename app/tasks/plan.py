@@ -11,6 +11,7 @@ from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.fitting.settings import Split
 from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.formula import merge_needs
 from hushfit.render.displayed import Displayed
@@ -129,8 +130,8 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
         return merge_needs(self._each(lambda job: dict(job.columns(name, table))))
 
-    def prepare(self, name: str, table: Table) -> list[Any]:
-        return self._each(lambda job: job.prepare(name, table))
+    def prepare(self, name: str, table: Table, memory: Memory) -> list[Any]:
+        return self._each(lambda job: job.prepare(name, table, memory))
 
     async def run(self, me: Party, private: list[Any]) -> list[Any]:
         outcomes = []

@@ -14,6 +14,7 @@ from hushfit.fitting.settings import FitSettings
 from hushfit.protocols.columns.agreement import _suits
 from hushfit.protocols.columns.holding import Outline, TermPlace, polished
 from hushfit.protocols.columns.joint_leverage import Span, joint_leverage, singles_out
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.encodings import Factor, Numeric, Spline
@@ -37,7 +38,9 @@ def play(models, a, b, *, real=False, observers=(), rules=None, **options):
     job = ColumnSplit(
         ["a", "b"], FitSettings(split="columns", models=models, rules=rules, **options)
     )
-    inputs = {name: job.prepare(name, open_table(table)) for name, table in (("a", a), ("b", b))}
+    inputs = {
+        name: job.prepare(name, open_table(table), Memory()) for name, table in (("a", a), ("b", b))
+    }
     world = None if real else HybridWorld(lambda protocol: protocol.name in BLOCKS)
     return job, run(job.run, inputs, seed=0, world=world, observers=observers)
 

@@ -161,8 +161,8 @@ def test_the_file_is_private_versioned_and_holds_no_data(stage):
     assert b"Person" not in content
     assert np.float64(table["x"][0]).tobytes() not in content
     with closing(sqlite3.connect(ledger.path)) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(BadInput, match="has version 2; upgrade"):
+        database.execute("PRAGMA user_version = 3")
+    with pytest.raises(BadInput, match="has version 3; upgrade"):
         ledger.check(sketch(table), 10)
     Path("notes").write_text("Not a ledger, and worth keeping. " * 10)
     with pytest.raises(BadInput, match="cannot use the ledger"):
@@ -253,7 +253,7 @@ def test_the_paillier_engine_is_entered_too(stage):
 
 
 def test_a_run_entered_elsewhere_since_the_consent_still_refuses(stage, monkeypatch):
-    def check_and_be_overtaken(ledger, found, least):
+    def check_and_be_overtaken(ledger, found, least, weighed):
         if ledger.path.stem == "west":
             ledger.enter(sketch(people(80, 2)[3:]), least, Path())
 

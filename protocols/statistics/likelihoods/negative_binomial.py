@@ -43,7 +43,7 @@ class NegativeBinomial(Poisson):
     def chances(self, seen: Observed, mean: Numbers, scale: float) -> tuple[Numbers, Numbers]:
         y, theta = seen.y, self.theta
         share = theta / (theta + mean)
-        upto = np.asarray(special.betainc(theta, y + 1, share))
+        upto = np.asarray(special.betainc(theta, y + 1, share), np.float64)
         ways = _by_count(self._ways, y)
         return upto - np.exp(ways + theta * np.log(share) + y * np.log1p(-share)), upto
 

@@ -1,0 +1,40 @@
+"""What a party remembers of earlier results on the people in its table."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+
+class Memory:
+    """This one lasts for a single simulation. A ledger's lasts for good."""
+
+    def __init__(self) -> None:
+        self._notes: defaultdict[str, list[bytes]] = defaultdict(list)
+
+    @property
+    def secret(self) -> bytes:
+        """Keys the noise. Whoever runs a simulation holds every table, so there it is no secret."""
+        return bytes(32)
+
+    def people(self, start: int, stop: int) -> NDArray[np.uint16]:
+        """A random code for each of these rows, the same for a person in every run."""
+        rows = np.arange(start, stop, dtype=np.uint64)
+        return (scrambled(rows) << np.uint64(15) | rows & np.uint64(0x7FFF)).astype(np.uint16)
+
+    def recall(self, kind: str) -> list[bytes]:
+        """The notes of this kind, oldest first."""
+        return list(self._notes[kind])
+
+    def keep(self, kind: str, note: bytes) -> None:
+        self._notes[kind].append(note)
+
+
+def scrambled(bits: Hashes) -> Hashes:
+    """SplitMix64. Ledgers hold its values, so it belongs to their format."""
+    bits = bits + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits
