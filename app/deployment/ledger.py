@@ -42,7 +42,8 @@ _UPGRADES = (
         "CREATE TABLE populations (population INTEGER PRIMARY KEY AUTOINCREMENT,"
         " key TEXT NOT NULL, people BLOB NOT NULL)",
         "CREATE TABLE notes (entry INTEGER PRIMARY KEY AUTOINCREMENT,"
-        " population INTEGER NOT NULL, party TEXT NOT NULL, kind TEXT NOT NULL, note BLOB NOT NULL)",
+        " population INTEGER NOT NULL, party TEXT NOT NULL, kind TEXT NOT NULL,"
+        " note BLOB NOT NULL)",
     ],
 )
 """What takes a ledger from each version, 0 and up, to the next."""
