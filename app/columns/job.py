@@ -145,7 +145,7 @@ class ColumnSplit(Job[Columns, Outcome, FitResult]):
         n, (seconds, traffic) = len(private.records.complete), linking_estimate(private.records)
         score = plan.price(max(n, FEWEST_ROWS), plan.cheapest(max(n, FEWEST_ROWS)))
         for formula in self.settings.formulas:
-            side = sum(1 + v.automatic_knots + len(v.knots) for v in formula.variables) / 2
+            side = sum(1 + (v.knots.count if v.knots else 0) for v in formula.variables) / 2
             seconds += 1 + 0.1 * side + n * (1e-4 + 1.5e-5 * side) + 2e-9 * score.nanoseconds
             traffic += int(2e7 + 4e6 * side + n * (4000 + 1200 * side)) + 2 * score.bytes
         return Estimate(seconds, traffic)

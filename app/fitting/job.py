@@ -71,7 +71,7 @@ class RowSplit(Job[Rows, Outcome[list[Model]], FitResult]):
         passes = 4 if self.settings.family == "gaussian" else 12
         seconds, traffic = 0.2, 3e6
         for formula in self.settings.formulas:
-            size = 1 + sum(3 + v.automatic_knots + len(v.knots) for v in formula.variables)
+            size = 1 + sum(3 + (v.knots.count if v.knots else 0) for v in formula.variables)
             seconds += passes * sites * (6e-9 * rows * size + 2e-7 * sites * size**2)
             traffic += sites * (70 * passes * size**2 + 1e5 * len(formula.variables))
         return Estimate(seconds, int(traffic))

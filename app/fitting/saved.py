@@ -11,9 +11,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.files import write_whole
 from hushfit.fitting.settings import MAX_MODELS, Split
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics.encodings import Factor, Spline
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.parser import MAX_KNOTS
 
 FORMAT = "hushfit-model"
 VERSION = 1
@@ -66,14 +64,8 @@ def _check(model: Model) -> None:
     design = model.design
     for variable in design.parsed.variables:
         encoding = design.encodings.get(variable.label)
-        if encoding is None or isinstance(encoding, Spline) != variable.is_spline:
+        if encoding is None or not variable.admits(encoding):
             raise ValueError(f"{variable.label} is not described")
-        if not isinstance(encoding, Factor) and encoding.scale < 0:
-            raise ValueError(f"{variable.label} has a negative scale")
-        if isinstance(encoding, Spline) and (
-            len(encoding.knots) > MAX_KNOTS + 2 or (np.diff(encoding.knots) <= 0).any()
-        ):
-            raise ValueError(f"the knots of {variable.label} are too many or out of order")
     sizes = {len(model.weights), len(model.basis_means), len(model.covariance_root)}
     if sizes != {design.size} or np.ndim(model.covariance_root) != 2:
         raise ValueError("its coefficients do not match its formula")

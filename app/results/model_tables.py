@@ -43,11 +43,7 @@ def tables(model: Model) -> list[Table]:
 
 def _curved_terms(model: Model) -> set[str]:
     """One coefficient of a spline means little, unless it belongs to a truncated power."""
-    return {
-        term.label
-        for term in model.design.parsed.terms
-        if any(variable.form in ("bs", "ns", "s") for variable in term.variables)
-    }
+    return {term.label for term in model.design.parsed.terms if term.is_read_whole}
 
 
 def _coefficients(model: Model) -> Table:

@@ -1,8 +1,6 @@
 """From two aligned tables to fitted models: the public agreements around `column_fit`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
-from math import isfinite
 from typing import TypeVar
 
 from hushfit.actors import Party
@@ -13,7 +11,7 @@ from hushfit.protocols.columns.fit import Plan, Refused, fit
 from hushfit.protocols.columns.models import Candidate, Site
 from hushfit.protocols.columns.together import add_bins, check_together
 from hushfit.protocols.statistics.design import Design
-from hushfit.protocols.statistics.encodings import Encoding, Factor, Spline
+from hushfit.protocols.statistics.encodings import Encoding, Numeric
 from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.formula import Formula, Variable
 from hushfit.protocols.statistics.model import Model
@@ -82,15 +80,5 @@ async def _unless_refused(me: Party, step: Callable[[], T]) -> T:
 
 
 def _suits(encoding: Encoding, variable: Variable) -> bool:
-    if isinstance(encoding, Factor):
-        return not variable.is_spline and len(set(encoding.levels)) == len(encoding.levels) > 0
-    if not isinstance(encoding, Spline):
-        return variable.form == "plain" and encoding == variables.UNDISCLOSED
-    return (
-        variable.is_spline
-        and encoding.natural == variable.is_natural
-        and encoding.scale > 0
-        and len(encoding.knots) <= len(variable.knots) + variable.automatic_knots + 2
-        and all(map(isfinite, (encoding.centre, encoding.scale, *encoding.knots)))
-        and all(low < high for low, high in pairwise(encoding.knots))
-    )
+    hides_spread = not isinstance(encoding, Numeric) or encoding == variables.UNDISCLOSED
+    return variable.admits(encoding) and hides_spread

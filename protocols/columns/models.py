@@ -33,6 +33,7 @@ from hushfit.protocols.statistics.model import Model, root_of, term_tests
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers
+from hushfit.protocols.statistics.terms.regression_spline import CubicSpline, TruncatedPower
 
 COLLINEAR = 1e-7  # of a column's length, left after the earlier ones; as in R
 
@@ -182,7 +183,8 @@ class _Centred(Design, frozen=True, dict=True):
     @cached_property
     def parsed(self) -> Formula:
         def plain(v: Variable) -> Variable:
-            return dataclasses.replace(v, form="bs") if v.form == "truncated_power" else v
+            is_powers = isinstance(v.kind, TruncatedPower)
+            return dataclasses.replace(v, kind=CubicSpline(**vars(v.kind))) if is_powers else v
 
         formula = parse(self.formula)
         terms = tuple(Term(tuple(map(plain, term.variables))) for term in formula.terms)

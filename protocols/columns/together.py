@@ -145,7 +145,7 @@ def _terms(designs: Iterable[Design]) -> list[Block]:
     """A spline counts as its straight line, since different knots have their own rule."""
 
     def straight(part: Part) -> Part:
-        return _line(part.variable.expression, part.marginal) if part.variable.is_spline else part
+        return _line(part.variable.expression, part.marginal) if part.variable.is_curve else part
 
     blocks = (block for design in designs for block in design.blocks if block.parts)
     return _distinct(_block(block.term, [*map(straight, block.parts)]) for block in blocks)

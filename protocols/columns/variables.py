@@ -13,17 +13,25 @@ from hushfit.actors import Tape
 from hushfit.protocols.columns.holding import check_size
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.knots import Axis, Knots, own_knots, wish_for
+from hushfit.protocols.statistics import needs
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.encodings import (
     Encoding,
-    Factor,
     Numeric,
     Spline,
     as_levels,
-    sorted_levels,
+    factor_of,
 )
-from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate
+from hushfit.protocols.statistics.expressions import (
+    Expression,
+    Name,
+    columns_of,
+    evaluate,
+    kind_of,
+    value,
+)
 from hushfit.protocols.statistics.formula import Formula, Variable
+from hushfit.protocols.statistics.needs import Need
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
@@ -47,21 +55,21 @@ def encode(formulas: Sequence[Formula], batch: Batch, rules: Rules, tape: Tape) 
     """For the variables whose columns are in `batch`. It raises a Refusal if a rule fails."""
     variables = {v.label: v for f in formulas for v in f.variables if _holds(batch, v.expression)}
     _check_level_rows(formulas, batch, rules)
-    own: dict[str, Encoding] = {}
-    splines: dict[Expression, list[Variable]] = defaultdict(list)
-    for label, variable in variables.items():
-        if _is_factor(variable, batch):
-            text = as_levels(variable.expression, batch)
-            own[label] = Factor(sorted_levels(text.levels[code] for code in np.unique(text.codes)))
-            continue
-        x = evaluate(variable.expression, batch)
-        check_size(x, variable.expression.label)
-        if variable.is_spline:
-            splines[variable.expression].append(variable)
+    answers: dict[Need, Encoding] = {}
+    splines: dict[Expression, list[needs.Knots]] = defaultdict(list)
+    for need in dict.fromkeys(need for each in variables.values() for need in each.needs()):
+        if isinstance(need, needs.Knots):
+            splines[need.expression].append(need)
+        elif isinstance(x := value(need.expression, batch), Text):
+            text = as_levels(need.expression, batch)
+            names = (text.levels[code] for code in np.unique(text.codes))
+            answers[need] = factor_of(need.expression, names, text.declared)
         else:
-            own[label] = spread_of(x)
+            check_size(x, need.expression.label)
+            answers[need] = spread_of(x)
     for expression, each in splines.items():
-        own |= _splines(evaluate(expression, batch), each, rules, tape)
+        answers |= _splines(evaluate(expression, batch), each, rules, tape)
+    own = {label: variable.encode(answers) for label, variable in variables.items()}
     return Encodings(own, {k: UNDISCLOSED if isinstance(e, Numeric) else e for k, e in own.items()})
 
 
@@ -70,10 +78,11 @@ def _holds(batch: Batch, expression: Expression) -> bool:
 
 
 def _is_factor(variable: Variable, batch: Batch) -> bool:
-    is_text = isinstance(variable.expression, Name) and isinstance(
-        batch[variable.expression.label], Text
-    )
-    return variable.form == "C" or (is_text and variable.form == "plain")
+    return isinstance(value(variable.expression, batch), Text)
+
+
+def _is_text(variable: Variable) -> bool:
+    return kind_of(variable.expression) == "text"
 
 
 def spread_of(x: Numbers) -> Numeric:
@@ -81,28 +90,23 @@ def spread_of(x: Numbers) -> Numeric:
 
 
 def _splines(
-    x: Numbers, variables: list[Variable], rules: Rules, tape: Tape
-) -> dict[str, Encoding]:
+    x: Numbers, wanted: list[needs.Knots], rules: Rules, tape: Tape
+) -> dict[Need, Encoding]:
     """Knots fall where a row split would put them: its search, with all rows at one site."""
     spread, n = spread_of(x), len(x)
     if not spread.scale:
-        raise collinearity(variables[0].label)
-    wishes = tuple(wish_for(_with_set_df(variable, n), n, rules) for variable in variables)
-    axis = Axis(variables[0].expression.label, spread, wishes)
-    pairs = zip(variables, own_knots(x, axis, rules), strict=True)
-    return {
-        variable.label: _spline(knots, variable.is_natural, spread) for variable, knots in pairs
-    }
+        raise collinearity(wanted[0].label)
+    wishes = tuple(wish_for(_with_set_df(need, n), n, rules) for need in wanted)
+    axis = Axis(wanted[0].expression.label, spread, wishes)
+    pairs = zip(wanted, own_knots(x, axis, rules), strict=True)
+    return {need: _spline(knots, need.natural, spread) for need, knots in pairs}
 
 
-def _with_set_df(variable: Variable, n: int) -> Variable:
-    if variable.form != "s" and not variable.prunes_knots:
-        return variable
-    count = min(
-        variable.automatic_knots, max(1, flexibility(n) - (1 if variable.is_natural else 3))
-    )
-    form = "ns" if variable.is_natural else variable.form
-    return dataclasses.replace(variable, form=form, automatic_knots=count, prunes_knots=False)
+def _with_set_df(need: needs.Knots, n: int) -> needs.Knots:
+    if not need.penalised and not need.prunable:
+        return need
+    count = min(need.count, max(1, flexibility(n) - (1 if need.natural else 3)))
+    return dataclasses.replace(need, count=count, penalised=False, prunable=False)
 
 
 def _spline(knots: Knots, natural: bool, spread: Numeric) -> Spline:
@@ -129,7 +133,7 @@ def _check_level_rows(formulas: Sequence[Formula], batch: Batch, rules: Rules) -
 
     groups: dict[str, Sequence[Variable]] = {}
     for formula in formulas:
-        numeric = [v.expression for v in formula.variables if v.form != "C"] + [*formula.offsets]
+        numeric = [v.expression for v in formula.variables if not _is_text(v)] + [*formula.offsets]
         raw = [Name(name) for each in numeric for name in columns_of(each)]
         groups |= {x.label: [Variable(x.label, x)] for x in (formula.response, *raw)}
         groups |= {variable.label: [variable] for variable in formula.variables}

@@ -69,7 +69,7 @@ def _straightened(block: Block, survey: Survey) -> Block:
         x = part.variable.expression
         return Part(Variable(x.label, x), survey.spreads[x], part.marginal)
 
-    return _block(block.term, [line(p) if p.variable.is_spline else p for p in block.parts])
+    return _block(block.term, [line(p) if p.variable.is_curve else p for p in block.parts])
 
 
 def _block(term: Term, parts: Sequence[Part]) -> Block:

@@ -10,10 +10,11 @@ from hushfit.protocols.rows.checks import Bins
 from hushfit.protocols.rows.knots import Axis, Knots, Wish, knot_search, ranks_between, wish_for
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.rows.survey import Survey, operand
-from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics import needs
+from hushfit.protocols.statistics.design import Design, design_from
 from hushfit.protocols.statistics.encodings import Encoding, Spline
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate
-from hushfit.protocols.statistics.formula import Formula, Variable
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.solve import collinearity
 
 BIN_ROWS = 10
@@ -30,27 +31,24 @@ def first_numeric_column(formula: Formula, survey: Survey) -> Name | None:
 async def agree_designs(
     me: Party, site: Site, formulas: Sequence[Formula], survey: Survey, rules: Rules
 ) -> list[Design]:
-    splines: dict[Expression, list[Variable]] = {}
-    for variable in dict.fromkeys(v for f in formulas for v in f.variables if v.is_spline):
-        if not survey.spreads[variable.expression].scale:
-            raise collinearity(variable.label)
-        splines.setdefault(variable.expression, []).append(variable)
+    answers: dict[needs.Need, Encoding] = {}
+    splines: dict[Expression, list[needs.Knots]] = {}
+    for variable in dict.fromkeys(v for f in formulas for v in f.variables):
+        answers[needs.Summary(variable.expression)] = survey.encoding(operand(variable))
+        if variable.knots:
+            if not survey.spreads[variable.expression].scale:
+                raise collinearity(variable.label)
+            splines.setdefault(variable.expression, []).append(variable.knots)
     wishes = {
-        x: [wish_for(v, survey.n, rules, survey.spreads[x]) for v in each]
+        x: [wish_for(need, survey.n, rules, survey.spreads[x]) for need in each]
         for x, each in splines.items()
     }
     found = await _search(me, site, wishes, survey, rules, True)
-    knots = {v: k for x, each in splines.items() for v, k in zip(each, found[x], strict=True)}
-
-    def encoding(variable: Variable) -> Encoding:
-        if not variable.is_spline:
-            return survey.encoding(operand(variable))
-        spread = survey.spreads[variable.expression]
-        is_line = variable.is_natural and len(knots[variable]) < 3
-        own = () if is_line else knots[variable]
-        return Spline(spread.centre, spread.scale, own, variable.is_natural)
-
-    return [Design(f.text, {v.label: encoding(v) for v in f.variables}) for f in formulas]
+    for x, each in splines.items():
+        spread = survey.spreads[x]
+        for need, knots in zip(each, found[x], strict=True):
+            answers[need] = Spline(spread.centre, spread.scale, knots, need.natural)
+    return [design_from(formula, answers) for formula in formulas]
 
 
 async def agree_bins(

@@ -91,7 +91,7 @@ async def least_squares(
     else:
         unexplained = 0.0
 
-    penalties = [root @ basis.transform for root in basis.design.penalties() if unexplained]
+    penalties = basis.design.penalties() @ basis.transform if unexplained else None
     solution = LeastSquares(np.eye(size), moment, penalties, n, unexplained).solve(smoothing)
     leftover = moment - solution.coefficients
     deviance = float(unexplained + leftover @ leftover)
@@ -106,7 +106,7 @@ async def reweighted(
     The penalties are chosen afresh for each working model, as in mgcv's `bam`.
     """
     design, size = basis.design, basis.design.size
-    penalties = [root @ basis.transform for root in design.penalties()]
+    penalties = design.penalties() @ basis.transform
     unit = 1.0 if family.name == "binomial" else response.mean
     coefficients, solution = np.zeros(size), None
     before, last_deviance = coefficients, math.inf
@@ -121,8 +121,7 @@ async def reweighted(
         return scaled @ scaled.T, rows @ residuals, np.array([family.deviance(y, eta).sum()])
 
     def penalty(at: Numbers, fit: Solution) -> float:
-        pairs = zip(fit.log_penalties, penalties, strict=True)
-        return sum(math.exp(log) * float(np.sum((root @ at) ** 2)) for log, root in pairs)
+        return penalties.cost(fit.log_penalties, at)
 
     for iteration in range(MAX_ITERATIONS):
         own = await me.compute(site.total, working_sums)

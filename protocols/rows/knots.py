@@ -21,8 +21,8 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.judges import Question
 from hushfit.protocols.rows.pooling import ask_judges, too_thin
 from hushfit.protocols.rows.questions import PLACES, first_reaching
+from hushfit.protocols.statistics import needs
 from hushfit.protocols.statistics.encodings import Numeric
-from hushfit.protocols.statistics.formula import Variable
 from hushfit.protocols.statistics.table import Numbers
 
 MOVES = 4
@@ -87,26 +87,26 @@ class Axis:
         return rows
 
 
-def wish_for(variable: Variable, n: int, rules: Rules, spread: Numeric | None = None) -> Wish:
+def wish_for(need: needs.Knots, n: int, rules: Rules, spread: Numeric | None = None) -> Wish:
     """R's percentiles. In place of the range, boundaries go as far out as the rule should allow.
 
     With few rows, those would crowd out the other knots. Then they go beyond all the data, if the
     column's `spread` is public.
     """
-    count, tail, boundary = variable.automatic_knots, 0, variable.boundary
-    while variable.prunes_knots and count > 1 and 4 * max(rules.interval_rows, 5) * (count + 1) > n:
+    count, tail, boundary = need.count, 0, need.boundary
+    while need.prunable and count > 1 and 4 * max(rules.interval_rows, 5) * (count + 1) > n:
         count //= 2
-    if variable.is_natural and not boundary and (count or variable.knots):
+    if need.natural and not boundary and (count or need.given):
         tail = max(math.ceil(1.5 * rules.interval_rows), math.ceil(n / 500), 2)
-        if spread and n < (8 if variable.form == "s" else 3 * (count + 1)) * tail:
+        if spread and n < (8 if need.penalised else 3 * (count + 1)) * tail:
             boundary, tail = spread.bounds(n), 0
         tail = min(tail, max(1, n // 3))
     low, high = 1, n
-    if variable.form == "s":  # it can use any knots, so it asks for no more than there is room for
+    if need.penalised:  # it can use any knots, so it asks for no more than there is room for
         low, high = tail, n - tail
         count = max(1, min(count, (high - low) // max(1, 2 * rules.interval_rows) - 1))
     ranks = ranks_between(low, high, count)
-    return Wish(variable.label, variable.knots, boundary, ranks, tail, not variable.is_natural)
+    return Wish(need.label, need.given, boundary, ranks, tail, not need.natural)
 
 
 def ranks_between(low: int, high: int, count: int) -> tuple[int, ...]:

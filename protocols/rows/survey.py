@@ -18,13 +18,14 @@ from hushfit.protocols.rows.moments import length, pooled_spreads
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.batches import complete_rows, row_count
-from hushfit.protocols.statistics.encodings import Factor, Numeric, as_levels, sorted_levels
+from hushfit.protocols.statistics.encodings import Factor, Numeric, as_levels, factor_of
 from hushfit.protocols.statistics.expressions import (
     Apply,
     Expression,
     Name,
     columns_of,
     evaluate,
+    kind_of,
 )
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
@@ -34,7 +35,7 @@ Operand = tuple[Expression, bool]
 
 
 def operand(variable: Variable) -> Operand:
-    return variable.expression, variable.form == "C"
+    return variable.expression, kind_of(variable.expression) == "text"
 
 
 def net_response(formula: Formula) -> Expression:
@@ -57,7 +58,7 @@ class Survey:
     two_valued: set[Operand]
 
     def factor(self, key: Operand) -> Factor:
-        return Factor(sorted_levels(self.factors[key]))
+        return factor_of(key[0], self.factors[key])
 
     def encoding(self, key: Operand) -> Factor | Numeric:
         return self.factor(key) if key in self.factors else self.spreads[key[0]]
@@ -150,7 +151,9 @@ def _operands(formulas: Sequence[Formula], family: str, order_by: str | None) ->
     found: list[Operand] = []
     for formula in formulas:
         found += [(formula.response, False), *map(operand, formula.variables)]
-        numeric = [v.expression for v in formula.variables if v.form != "C"] + [*formula.offsets]
+        numeric = [v.expression for v in formula.variables if not operand(v)[1]] + [
+            *formula.offsets
+        ]
         found += [(Name(name), False) for each in numeric for name in columns_of(each)]
         found += [(net_response(formula), False)] * (family == "gaussian")
     found += [(Name(order_by), False)] if order_by and order_by != "rows" else []

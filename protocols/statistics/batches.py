@@ -1,10 +1,18 @@
 """Choosing rows of a batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.protocols.statistics.expressions import (
+    Expression,
+    columns_of,
+    keeps_gaps,
+    take_rows,
+    value,
+)
+from hushfit.protocols.statistics.functions import is_missing
 from hushfit.protocols.statistics.table import Batch, Text
 
 
@@ -14,22 +22,29 @@ def row_count(batch: Batch) -> int:
 
 
 def take(batch: Batch, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Batch:
-    return {
-        name: Text(column.codes[rows], column.levels) if isinstance(column, Text) else column[rows]
-        for name, column in batch.items()
-    }
+    return {name: take_rows(column, rows) for name, column in batch.items()}
 
 
-def is_complete(batch: Batch) -> NDArray[np.bool_]:
-    """Which rows have no missing value."""
+def is_complete(batch: Batch, expressions: Iterable[Expression] = ()) -> NDArray[np.bool_]:
+    """Which rows lack none of these expressions, and no column that they leave unread.
+
+    As in R, `is.na(x)` keeps a row where x is missing, and `cut` drops one beyond its breaks.
+    """
+    every = dict.fromkeys(expressions)
+    computed = [each for each in every if not keeps_gaps(each)]
+    optional = {name for each in computed for name in columns_of(each)}
+    optional -= {name for each in every if each not in computed for name in columns_of(each)}
     complete = np.ones(row_count(batch), dtype=np.bool_)
-    for column in batch.values():
-        complete &= column.codes >= 0 if isinstance(column, Text) else ~np.isnan(column)
+    for name in batch.keys() - optional:
+        complete &= ~is_missing(batch[name])
+    for expression in computed:
+        left = take({name: batch[name] for name in columns_of(expression)}, complete)
+        complete[np.flatnonzero(complete)[is_missing(value(expression, left))]] = False
     return complete
 
 
-def complete_rows(batch: Batch) -> Batch:
-    complete = is_complete(batch)
+def complete_rows(batch: Batch, expressions: Iterable[Expression] = ()) -> Batch:
+    complete = is_complete(batch, expressions)
     return batch if complete.all() else take(batch, complete)
 
 

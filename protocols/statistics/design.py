@@ -5,26 +5,37 @@ A variable is centred wherever that leaves the span alone, and `to_user_units` u
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import msgspec
 import numpy as np
 
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.statistics import layout, penalties, solve
 from hushfit.protocols.statistics.batches import row_count
-from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
-from hushfit.protocols.statistics.expressions import evaluate
+from hushfit.protocols.statistics.encodings import Encoding, Factor
+from hushfit.protocols.statistics.expressions import (
+    ColumnKind,
+    column_needs,
+    evaluate,
+    merge_needs,
+)
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
+from hushfit.protocols.statistics.needs import Answers
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.table import Batch, Numbers
+from hushfit.protocols.statistics.terms.base import Columns, numbered
 
 MAX_COEFFICIENTS = 1000
 INTERCEPT = "(Intercept)"
 
 _Monomial = frozenset[tuple[str, int]]
-"""A product of users' columns, each given by its variable's label and its position there."""
+"""A product of variables' functions, each given by the variable's label and its position there."""
+_Expansion = dict[_Monomial, Numbers]
+"""The weight of each monomial in each of some columns."""
+_ONE: _Monomial = frozenset()
 
 
 @dataclass(frozen=True)
@@ -36,54 +47,27 @@ class Part:
     marginal: bool
     """The model spans the term without this variable: drop a reference level, or centre."""
 
-    @property
-    def names(self) -> list[str]:
-        label = self.variable.label
-        match self.encoding:
-            case Factor(levels):
-                return [f"{label}[{level}]" for level in levels[self.marginal :]]
-            case Spline(knots=knots) if self.variable.form == "truncated_power":
-                x = self.variable.expression.label
-                powers = [x, f"{x}^2", f"{x}^3"]
-                return powers + [f"({x} - {knot:.15g})^3+" for knot in knots]
-            case Spline(basis=basis):
-                return [f"{label}[{index + 1}]" for index in range(basis.size)]
-        return [label]
+    @cached_property
+    def columns(self) -> Columns:
+        variable = self.variable
+        return variable.kind.columns(
+            variable.label, variable.expression, self.encoding, self.marginal
+        )
 
-    def rows(self, batch: Batch) -> Numbers:
-        if isinstance(self.encoding, Factor):
-            codes = self.encoding.codes(self.variable.expression, batch)
-            levels = np.arange(self.marginal, len(self.encoding.levels))
-            return np.where(codes < 0, np.nan, codes == levels[:, None])
-        return self.at(evaluate(self.variable.expression, batch))
+    @property
+    def names(self) -> Sequence[str]:
+        return self.columns.names
+
+    def values(self, batch: Batch) -> Numbers:
+        """The variable's numbers, or the positions of its levels."""
+        if not isinstance(self.encoding, Factor):
+            return evaluate(self.variable.expression, batch)
+        codes = self.encoding.codes(self.variable.expression, batch)
+        return np.where(codes < 0, np.nan, codes)
 
     def at(self, x: Numbers) -> Numbers:
-        """The columns of a numeric variable, one to a row, at these values of it."""
-        if isinstance(self.encoding, Spline):
-            return self.encoding.basis(x)
-        centre, scale = self._standardisation
-        return ((x - centre) / scale)[None, :]
-
-    @property
-    def _standardisation(self) -> tuple[float, float]:
-        assert isinstance(self.encoding, Numeric)
-        centre, scale = self.encoding.centre, self.encoding.scale
-        return (centre, scale or 1.0) if self.marginal else (0.0, math.hypot(centre, scale) or 1.0)
-
-    def expansion(self, as_reported: bool) -> Numbers:
-        """Each column in terms of 1 and the variable's own columns (a factor's contrasts)."""
-        size = len(self.names)
-        if isinstance(self.encoding, Factor) and not self.marginal:
-            dummies = np.eye(size)
-            dummies[1:, 0] = -1
-            return dummies
-        if isinstance(self.encoding, Numeric) and not as_reported:
-            centre, scale = self._standardisation
-            return np.array([[-centre / scale], [1 / scale]])
-        if self.variable.form == "truncated_power" and not as_reported:
-            assert isinstance(self.encoding, Spline)
-            return self.encoding.basis.in_truncated_powers()
-        return np.eye(size + 1, size, k=-1)
+        """The columns, one to a row, at these `values`."""
+        return self.columns(x)
 
 
 @dataclass(frozen=True)
@@ -93,6 +77,8 @@ class Block:
     term: Term
     parts: tuple[Part, ...]
     span: slice
+    shift: tuple[float, ...] = ()
+    """What is taken from each column, if anything."""
 
     @property
     def label(self) -> str:
@@ -104,37 +90,58 @@ class Block:
 
     @property
     def names(self) -> list[str]:
+        if self.term.is_surface:
+            return numbered(self.label, self.size)
         combinations = itertools.product(*(part.names for part in reversed(self.parts)))
         return [":".join(reversed(each)) or INTERCEPT for each in combinations][: self.size]
 
     def rows(self, batch: Batch) -> Numbers:
         if not self.parts:
             return np.ones((1, row_count(batch)))
-        return reduce(_interact, (part.rows(batch) for part in self.parts))[: self.size]
+        return self.at([part.values(batch) for part in self.parts])
+
+    def at(self, values: Sequence[Numbers]) -> Numbers:
+        """The columns, one to a row, at these values of each part."""
+        rows = reduce(_interact, map(Part.at, self.parts, values))[: self.size]
+        return rows - np.array(self.shift)[:, None] if self.shift else rows
 
     def combine(self, batch: Batch, weights: Numbers) -> Numbers:
-        match self.parts:
-            case [Part(variable, Spline(basis=basis))]:
-                return basis.combine(evaluate(variable.expression, batch), weights)
+        if part := self._lone_part:
+            return part.columns.combine(part.values(batch), weights)
         return np.asarray(np.dot(weights, self.rows(batch)))
 
     def project(self, batch: Batch, values: Numbers) -> Numbers:
-        match self.parts:
-            case [Part(variable, Spline(basis=basis))]:
-                return basis.project(evaluate(variable.expression, batch), values)
+        if part := self._lone_part:
+            return part.columns.project(part.values(batch), values)
         return self.rows(batch) @ values
 
-    def expansion(self, as_reported: bool) -> dict[_Monomial, Numbers]:
-        """The weight of each monomial in each of this term's columns."""
-        weights: dict[_Monomial, Numbers] = {frozenset(): np.ones(1)}
-        for part in self.parts:
+    @property
+    def _lone_part(self) -> Part | None:
+        return self.parts[0] if len(self.parts) == 1 and not self.shift else None
+
+    def penalties(self) -> penalties.Penalties:
+        found = penalties.of_product(
+            [len(part.names) for part in self.parts],
+            [part.columns.roughness for part in self.parts],
+            any(part.variable.kind.shares_penalty for part in self.parts),
+        )
+        return penalties.Penalties(found.directions[:, : self.size], found.weights)
+
+    def expansion(self, of_parts: Sequence[Numbers] | None = None) -> _Expansion:
+        """From the expansion of each part, by default of its columns as they are computed."""
+        weights: _Expansion = {_ONE: np.ones(1)}
+        matrices = of_parts or [part.columns.expansion() for part in self.parts]
+        for part, matrix in zip(self.parts, matrices, strict=True):
             weights = {
                 monomial | ({(part.variable.label, index)} if index else set()): np.kron(row, old)
-                for index, row in enumerate(part.expansion(as_reported))
+                for index, row in enumerate(matrix)
                 if row.any()
                 for monomial, old in weights.items()
             }
-        return {monomial: row[: self.size] for monomial, row in weights.items()}
+        weights = {monomial: row[: self.size] for monomial, row in weights.items()}
+        if self.shift and not of_parts:
+            weights[_ONE] = weights.get(_ONE, 0) - np.array(self.shift)
+        return weights
 
 
 def _interact(left: Numbers, right: Numbers) -> Numbers:
@@ -152,6 +159,8 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     formula: str
     encodings: dict[str, Encoding]
     constant_elsewhere: bool = False
+    shifts: dict[str, tuple[float, ...]] = {}
+    """By term: what `centred` takes from its columns."""
 
     @property
     def parsed(self) -> Formula:
@@ -159,7 +168,31 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
-        return tuple(_lay_out(self))
+        return tuple(self._lay_out())
+
+    def _lay_out(self) -> Iterator[Block]:
+        formula = self.parsed
+        if formula.has_dot:
+            raise BadInput(f"list the columns in place of the dot in {formula.text}")
+        start = int(formula.intercept)
+        if formula.intercept:
+            yield Block(Term(()), (), slice(0, 1))
+        has_constant = formula.intercept or self._has_free_constant
+        for term, marginal, redundant in layout.codings(formula, self.encodings, has_constant):
+            encodings = (self.encodings[variable.label] for variable in term.variables)
+            parts = tuple(map(Part, term.variables, encodings, marginal))
+            end = start + math.prod(len(part.names) for part in parts) - redundant
+            if end > MAX_COEFFICIENTS:
+                raise BadInput(
+                    f"{term.label} takes the model past {MAX_COEFFICIENTS:,} coefficients"
+                )
+            yield Block(term, parts, slice(start, end), self.shifts.get(term.label, ()))
+            start = end
+
+    @property
+    def _has_free_constant(self) -> bool:
+        """One that has no column here, as a Cox model's baseline hazard has none."""
+        return self.constant_elsewhere or self.parsed.response_form == "Surv"
 
     @property
     def size(self) -> int:
@@ -171,6 +204,14 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
     def block_at(self, column: int) -> Block:
         return next(block for block in self.blocks if column < block.span.stop)
+
+    def column_needs(self) -> dict[str, ColumnKind]:
+        """The columns that `matrix` and `offset` read, each as the kind that it was in the fit."""
+        needs = [column_needs(offset) for offset in self.parsed.offsets]
+        for variable in self.parsed.variables:
+            is_factor = isinstance(self.encodings[variable.label], Factor)
+            needs.append(column_needs(variable.expression, "text" if is_factor else "number"))
+        return merge_needs(needs)
 
     def matrix(self, batch: Batch, blocks: Iterable[Block] | None = None) -> Numbers:
         """The basis (rows by columns) of all terms or of some. A missing value gives NaN."""
@@ -191,99 +232,113 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         offsets = (evaluate(offset, batch) for offset in self.parsed.offsets)
         return sum(offsets, np.zeros(row_count(batch)))
 
+    def penalties(self) -> penalties.Penalties:
+        return penalties.side_by_side([block.penalties() for block in self.blocks])
+
     def to_user_units(self) -> Numbers:
         """The matrix that takes coefficients on this basis to those that `names` describes."""
-        reported = [block.expansion(as_reported=True) for block in self.blocks]
-        computed = [block.expansion(as_reported=False) for block in self.blocks]
-        monomials = list(dict.fromkeys(key for each in reported + computed for key in each))
-
-        def stacked(expansions: Sequence[dict[_Monomial, Numbers]]) -> Numbers:
-            pairs = list(zip(self.blocks, expansions, strict=True))
-            return np.block([[e.get(key, np.zeros(b.size)) for b, e in pairs] for key in monomials])
-
-        # The inverse holds small whole numbers. Rounding it keeps huge centres out of other terms.
-        inverse = np.linalg.pinv(stacked(reported))
-        whole = np.rint(inverse)
-        return np.where(abs(inverse - whole) < 1e-9, whole, inverse) @ stacked(computed)
-
-    def penalties(self) -> list[Numbers]:
-        """For each curve of an `s` term, a matrix R such that |Rβ|² is its roughness."""
-        roots = []
-        for block in self.blocks:
-            shape = [len(part.names) for part in block.parts]
-            for axis, part in enumerate(block.parts):
-                if part.variable.form != "s" or not isinstance(part.encoding, Spline):
-                    continue
-                roughness = part.encoding.basis.roughness
-                positions = np.arange(block.span.start, block.span.stop).reshape(shape, order="F")
-                for curve in np.moveaxis(positions, axis, -1).reshape(-1, shape[axis]):
-                    roots.append(np.zeros((len(roughness), self.size)))
-                    roots[-1][:, curve] = roughness
-        return [root for root in roots if len(root)]
-
-
-def _lay_out(design: Design) -> Iterable[Block]:
-    """Code each term by R's rules (Chambers and Hastie 1992, section 2.4.1)."""
-    formula, encodings = design.parsed, design.encodings
-    terms = [t for t in formula.terms if all(each.label in encodings for each in t.variables)]
-    factors = {v for t in terms for v in t.variables if isinstance(encodings[v.label], Factor)}
-    has_constant = formula.intercept or design.constant_elsewhere
-    contrasts: dict[Term, set[Variable]] = {}
-    # Sets of variables whose product, with contrasts for the factors, lies in the model.
-    spanned: set[frozenset[Variable]] = {frozenset()} if has_constant else set()
-    redundant = set()
-    awaits_first_factor = not has_constant
-    for index, term in enumerate(terms):
-        members = frozenset(term.variables)
-        contrasts[term] = {
-            factor
-            for factor in members & factors
-            if len(members) == 1 or any(members - {factor} <= {*t.variables} for t in terms[:index])
-        }
-        if awaits_first_factor and members & factors:
-            contrasts[term].discard(next(each for each in term.variables if each in factors))
-            awaits_first_factor = False
-        if members <= factors and not contrasts[term] and frozenset() in spanned:
-            redundant.add(term)  # its cells add up to the constant, and R reports NA for the last
-        spanned |= _without_any(members, members & factors - contrasts[term])
-
-    start = int(formula.intercept)
-    if formula.intercept:
-        yield Block(Term(()), (), slice(0, 1))
-    for term in terms:
-        optional = factors.intersection(term.variables) - contrasts[term]
-        parts = []
-        for variable in term.variables:
-            marginal = variable in contrasts[term]
-            if variable not in factors:
-                rest = frozenset(term.variables) - {variable}
-                marginal = _without_any(rest, optional | {variable}) <= spanned
-            if marginal and variable not in factors:
-                optional.add(variable)
-            parts.append(_part(term, variable, encodings[variable.label], marginal))
-        size = math.prod(len(part.names) for part in parts) - (term in redundant)
-        if start + size > MAX_COEFFICIENTS:
-            raise BadInput(f"{term.label} takes the model past {MAX_COEFFICIENTS:,} coefficients")
-        yield Block(term, tuple(parts), slice(start, start + size))
-        start += size
-
-
-def _without_any(
-    members: frozenset[Variable], optional: Iterable[Variable]
-) -> set[frozenset[Variable]]:
-    subsets = {members}
-    for variable in optional:
-        subsets |= {subset - {variable} for subset in subsets}
-    return subsets
-
-
-def _part(term: Term, variable: Variable, encoding: Encoding, marginal: bool) -> Part:
-    if isinstance(encoding, Factor) and marginal and len(encoding.levels) < 2:
-        raise BadInput(f"{variable.label} has one level, so it is collinear with the intercept")
-    if isinstance(encoding, Spline) and not marginal:
-        rest = ":".join(each.label for each in term.variables if each != variable)
-        raise BadInput(
-            f"{term.label} needs {rest or 'an intercept'} in the model too. Without it the curve "
-            "is pinned to zero at the column's minimum, which is never opened"
+        pairs = [[part.columns.in_user_units() for part in b.parts] for b in self.blocks]
+        computed, reported = (
+            [
+                b.expansion([pair[side] for pair in own])
+                for b, own in zip(self.blocks, pairs, strict=True)
+            ]
+            for side in (0, 1)
         )
-    return Part(variable, encoding, marginal)
+        in_reported, in_computed = _aligned(reported, computed)
+        # The inverse holds small whole numbers. Rounding it keeps huge centres out of other terms.
+        inverse = np.linalg.pinv(in_reported)
+        whole = np.rint(inverse)
+        return np.where(abs(inverse - whole) < 1e-9, whole, inverse) @ in_computed
+
+    def whitener(self, gram: Numbers, floor: float = 0.0) -> tuple[Numbers, Numbers]:
+        """An invertible T, and 0s and 1s `seen`, such that T'·gram·T = diag(seen).
+
+        The rows may leave a direction unseen only if a penalty settles it. Any other is refused.
+        """
+        transform, seen, unsettled = solve.whitener(gram, self.penalties(), floor)
+        if unsettled:
+            raise self.why_collinear(self.block_at(unsettled[0]), gram)
+        return transform, seen
+
+    def why_collinear(self, block: Block, gram: Numbers) -> Refusal:
+        factors = [part for part in block.parts if isinstance(part.encoding, Factor)]
+        if len(factors) > 1:
+            parts = tuple(Part(part.variable, part.encoding, False) for part in factors)
+            size = math.prod(len(part.names) for part in parts)
+            cells = Block(Term(tuple(p.variable for p in parts)), parts, slice(0, size))
+            if (found := self._coordinates([cells.expansion()])) is not None:
+                rows = np.einsum("ij,ij->j", found[1:], gram @ found[1:])
+                for name in itertools.compress(cells.names, (rows < 0.01) & (found[0] == 0)):
+                    return solve.empty_cell(block.label, name)
+        return solve.collinearity(block.label)
+
+    def centred(self, gram: Numbers, means: Numbers, n: int) -> tuple["Design", Numbers]:
+        """The same span in R's own basis, and the matrix that takes this one's columns to it.
+
+        Smooths get the mean 0, and `poly` becomes orthogonal. That takes only what is open anyway:
+        B'B, and the means of B's columns.
+        """
+        moments = np.block([[np.ones((1, 1)), means[None]], [means[:, None], gram / n]])
+        encodings = dict(self.encodings)
+        for part in {p.variable: p for b in self.blocks for p in b.parts if p.marginal}.values():
+            label, kind = part.variable.label, part.variable.kind
+            if not kind.is_centred:
+                continue
+            own = [_ONE, *(frozenset([(label, i + 1)]) for i in range(len(part.names)))]
+            found = self._coordinates([{monomial: np.ones(1)} for monomial in own])
+            if found is not None:
+                encodings[label] = kind.centred(part.encoding, found.T @ moments @ found, n)
+        surfaces = (block for block in self.blocks if block.term.is_surface)
+        shifts = {block.label: tuple(means[block.span].tolist()) for block in surfaces}
+        design = Design(self.formula, encodings, self.constant_elsewhere, shifts)
+        if design == self:
+            return self, np.eye(self.size)
+        pairs = zip(design.blocks, self.blocks, strict=True)
+        change = self._coordinates([_minus(new.expansion(), old.expansion()) for new, old in pairs])
+        assert change is not None
+        # Where the constant has no column, a term cannot hand its mean over to one.
+        for block in design.blocks:
+            if (left := change[0, block.span]).any():
+                shifts = shifts | {block.label: tuple((left + (block.shift or 0)).tolist())}
+        return msgspec.structs.replace(design, shifts=shifts), np.eye(self.size) + change[1:]
+
+    def change_to(self, other: "Design") -> Numbers:
+        """Takes coefficients on this basis to those on another that has the same span."""
+        return np.asarray(np.linalg.solve(other.to_user_units(), self.to_user_units()), np.float64)
+
+    def _coordinates(self, columns: Sequence[_Expansion]) -> Numbers | None:
+        """These columns in terms of 1 and the basis, if they lie in that span.
+
+        The weight on 1 is 0 unless the basis lacks the constant.
+        """
+        own, wanted = _aligned([block.expansion() for block in self.blocks], columns)
+        constant = np.eye(len(own), 1) * self._has_free_constant
+        spanning = np.hstack([constant, own])
+        found = np.linalg.lstsq(spanning, wanted)[0].astype(np.float64)
+        found[abs(found) < 1e-13] = 0
+        error = abs(spanning @ found - wanted).max()
+        return found if error < 1e-8 * max(abs(wanted).max(), 1) else None
+
+
+def _minus(left: _Expansion, right: _Expansion) -> _Expansion:
+    return {key: np.subtract(left.get(key, 0), right.get(key, 0)) for key in left | right}
+
+
+def _aligned(*bases: Sequence[_Expansion]) -> list[Numbers]:
+    """Each basis as a matrix with a row for each monomial that any of them has. The first is 1."""
+    keys = dict.fromkeys([_ONE, *(key for basis in bases for each in basis for key in each)])
+    places = {key: place for place, key in enumerate(keys)}
+    matrices = []
+    for basis in bases:
+        blocks = []
+        for expansion in filter(None, basis):
+            rows = np.array([*expansion.values()])
+            blocks.append(np.zeros((len(places), rows.shape[1])))
+            blocks[-1][[places[key] for key in expansion]] = rows
+        matrices.append(np.hstack(blocks))
+    return matrices
+
+
+def design_from(formula: Formula, answers: Answers) -> Design:
+    return Design(formula.text, {each.label: each.encode(answers) for each in formula.variables})

@@ -1,22 +1,22 @@
-"""How one variable becomes columns of a basis. An encoding holds declared values only."""
+"""What fixes a variable's columns in a basis. An encoding holds declared values only."""
 
 import math
-import re
-import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.expressions import Expression, Name, evaluate
+from hushfit.protocols.statistics.expressions import Apply, Expression, value
+from hushfit.protocols.statistics.levels import NUMERAL, as_text, dictionary_order
+from hushfit.protocols.statistics.spelling import level_key
 from hushfit.protocols.statistics.splines import SplineBasis
 from hushfit.protocols.statistics.table import Batch, Text
 
-_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
-_SIGNS = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$"  # in Unicode's collation order, before the digits
+MAX_KNOTS = 100
 
 
 class Numeric(msgspec.Struct, frozen=True, tag="numeric"):
@@ -24,10 +24,17 @@ class Numeric(msgspec.Struct, frozen=True, tag="numeric"):
 
     centre: float
     scale: float
+    span: tuple[float, float] | None = None
+    """Two declared values among the data, between which most rows lie."""
+    two_valued: bool = False
+    """Then `span` holds both values."""
 
     def bounds(self, n: int) -> tuple[float, float]:
         """No n values with this mean and standard deviation reach these (Samuelson 1968)."""
         return self.centre - self.scale * math.sqrt(n), self.centre + self.scale * math.sqrt(n)
+
+    def is_sound(self) -> bool:
+        return _are_finite(self.centre, self.scale, *self.span or ()) and self.scale >= 0
 
 
 class Factor(msgspec.Struct, frozen=True, tag="factor"):
@@ -38,13 +45,34 @@ class Factor(msgspec.Struct, frozen=True, tag="factor"):
     def codes(self, expression: Expression, batch: Batch) -> NDArray[np.intp]:
         """Each row's position in `levels`, or -1 if it is missing."""
         text = as_levels(expression, batch)
-        position = {level: index for index, level in enumerate(self.levels)}
-        lookup = np.array([*(position.get(level, -2) for level in text.levels), -1])
+        exact = {level: index for index, level in enumerate(self.levels)}
+        alike = {level_key(level): index for level, index in exact.items()}
+        found = (exact.get(level, alike.get(level_key(level), -2)) for level in text.levels)
+        lookup = np.array([*found, -1])
         codes: NDArray[np.intp] = lookup[text.codes]
         if (codes == -2).any():
             level = text.levels[text.codes[codes.argmin()]]
             raise BadInput(f"{expression.label} has the level {level!r}, which the fit never saw")
         return codes
+
+    def is_sound(self) -> bool:
+        return len(set(self.levels)) == len(self.levels) > 0
+
+
+class Polynomial(msgspec.Struct, frozen=True, tag="polynomial"):
+    centre: float
+    scale: float
+    weights: tuple[tuple[float, ...], ...]
+    """Each column's weights on 1, z, z² and so on, where z = (x - centre) / scale."""
+    unit: float = 1.0
+    """A column as it is reported is this many times the one computed."""
+
+    def is_sound(self) -> bool:
+        return (
+            all(len(row) == len(self.weights) + 1 and _are_finite(*row) for row in self.weights)
+            and _are_finite(self.centre, self.scale, self.unit)
+            and min(self.scale, self.unit, len(self.weights)) > 0
+        )
 
 
 class Spline(msgspec.Struct, frozen=True, tag="spline"):
@@ -53,6 +81,12 @@ class Spline(msgspec.Struct, frozen=True, tag="spline"):
     knots: tuple[float, ...]
     """Rising. The first and last of a natural spline are its boundary knots."""
     natural: bool
+    extent: tuple[float, ...] = ()
+    """Two values between which nearly all the fitted rows lie, if any were opened."""
+    means: tuple[float, ...] = ()
+    """What is taken from each basis function of a centred smooth."""
+    limits: tuple[float, float] | None = None
+    """The curve is level beyond these."""
 
     @property
     def interior_knots(self) -> tuple[float, ...]:
@@ -60,46 +94,58 @@ class Spline(msgspec.Struct, frozen=True, tag="spline"):
 
     @property
     def basis(self) -> SplineBasis:
-        return _basis(self)
+        return _basis(self.knots, self.natural, self.centre, self.scale or 1.0, self.limits)
+
+    def is_sound(self) -> bool:
+        return (
+            _are_finite(self.centre, self.scale, *self.knots, *self.extent, *self.means)
+            and (self.limits is None or self.limits[0] < self.limits[1])
+            and self.scale > 0
+            and len(self.knots) <= MAX_KNOTS + 2
+            and len(self.extent) in (0, 2)
+            and all(low < high for low, high in pairwise(self.knots))
+        )
 
 
-Encoding = Numeric | Factor | Spline
+Encoding = Numeric | Factor | Polynomial | Spline
+
+_basis = lru_cache(maxsize=256)(SplineBasis)
 
 
-@lru_cache(maxsize=256)
-def _basis(spline: Spline) -> SplineBasis:
-    return SplineBasis(spline.knots, spline.natural, spline.centre, spline.scale or 1.0)
+def _are_finite(*numbers: float) -> bool:
+    return all(map(math.isfinite, numbers))
 
 
 def as_levels(expression: Expression, batch: Batch) -> Text:
-    """A column as a factor. `2`, `2.0` and the number 2 are one level, so names may repeat."""
-    column = batch[expression.label] if isinstance(expression, Name) else None
-    if isinstance(column, Text):
-        return Text(column.codes, tuple(map(_level_name, column.levels)))
-    numbers = evaluate(expression, batch)
-    values, codes = np.unique(numbers + 0.0, return_inverse=True)
-    names = tuple(_level_name(repr(value)) for value in values.tolist())
-    return Text(np.where(np.isnan(numbers), -1, codes).astype(np.int32), names)
+    """An expression's values as a factor, whose names may repeat."""
+    return as_text(value(expression, batch))
 
 
-def _level_name(text: str) -> str:
-    """Undo what programs do to a level unasked. Codes such as 1.1 and 1.10 stay apart."""
-    if re.fullmatch(r"-?[0-9]+\.0", text):
-        return text[:-2]
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+def factor_of(expression: Expression, levels: Iterable[str], declared: bool = False) -> Factor:
+    """The levels that occur, in R's order. If `declared`, they come in the order of the table."""
+    match expression:
+        case Apply("factor", (inner,)):
+            return factor_of(inner, levels, declared)
+        case Apply("cut" | "factor with levels", options=(*_, in_order)):
+            places = {level_key(name): i for i, name in enumerate(dict.fromkeys(in_order))}
+            ranked = sorted((places.get(level_key(name), -1), name) for name in set(levels))
+            return Factor(tuple(name for _, name in ranked))
+        case Apply("relevel", (inner,), options=(reference,)):
+            names = factor_of(inner, levels, declared).levels
+            if isinstance(reference, int):  # a position, as in R
+                first = list(names[reference - 1 : reference])
+            else:
+                first = [name for name in names if level_key(name) == level_key(reference)]
+            if not first:
+                listed = ", ".join(map(repr, names[:12]))
+                raise BadInput(f"{expression.label}: no row has that level. Choose from {listed}")
+            return Factor(tuple(dict.fromkeys([first[0], *names])))
+    return Factor(tuple(dict.fromkeys(levels)) if declared else sorted_levels(levels))
 
 
 def sorted_levels(levels: Iterable[str]) -> tuple[str, ...]:
     """As R sorts them in English: by value if every level is a number, or else as a dictionary."""
-    names = sorted(set(levels), key=_dictionary_order)
-    if all(_NUMERAL.fullmatch(name) for name in names):
+    names = sorted(set(levels), key=dictionary_order)
+    if all(NUMERAL.fullmatch(name) for name in names):
         names.sort(key=float)
     return tuple(names)
-
-
-def _dictionary_order(name: str) -> tuple[list[int], str, str, str]:
-    """Letters decide first, then accents, then case. No locale is used, so all parties agree."""
-    folded = unicodedata.normalize("NFD", name.casefold())
-    bare = (character for character in folded if not unicodedata.combining(character))
-    ranks = [_SIGNS.index(c) - len(_SIGNS) if c in _SIGNS else ord(c) for c in bare]
-    return ranks, folded, name.swapcase(), name

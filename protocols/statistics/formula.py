@@ -4,57 +4,77 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hushfit.protocols.statistics.expressions import Expression, Name, columns_of
+from hushfit.actors.errors import BadInput
+from hushfit.protocols.statistics import expressions
+from hushfit.protocols.statistics.encodings import Encoding
+from hushfit.protocols.statistics.expressions import Apply, Expression, column_needs, columns_of
+from hushfit.protocols.statistics.needs import Answers, Knots
+from hushfit.protocols.statistics.needs import Need as TermNeed
+from hushfit.protocols.statistics.terms.base import TermType
+from hushfit.protocols.statistics.terms.plain import Plain
 
-Form = Literal["plain", "C", "bs", "truncated_power", "ns", "s"]
-Need = Literal["number", "text", "either"]
+ResponseForm = Literal["single", "cbind", "Surv"]
+Need = expressions.ColumnKind
+PARTY = expressions.PARTY
 
 
 @dataclass(frozen=True)
 class Variable:
-    """One operand of a term: `age`, `log(x)`, `C(year)` or `bs(age, df=6)`."""
+    """One operand of a term: `age`, `log(x)`, `factor(year)` or `bs(age, df=6)`."""
 
     label: str = field(compare=False)
     expression: Expression
-    form: Form = "plain"
-    knots: tuple[float, ...] = ()
-    """The interior knots that the formula gives."""
-    boundary: tuple[float, ...] = ()
-    """The boundary knots of a natural spline, if the formula gives them."""
-    automatic_knots: int = 0
-    """How many interior knots to place at evenly spaced percentiles."""
-    prunes_knots: bool = False
-    """`df=auto`: the fit may keep only some of those knots."""
+    kind: TermType = field(default_factory=Plain)
+
+    def needs(self) -> list[TermNeed]:
+        return self.kind.needs(self.expression, self.label)
+
+    def encode(self, answers: Answers) -> Encoding:
+        return self.kind.encode(self.label, *(answers[need] for need in self.needs()))
+
+    def admits(self, encoding: Encoding) -> bool:
+        """Whether an encoding from a file or a peer could be this variable's."""
+        return encoding.is_sound() and self.kind.admits(encoding)
 
     @property
-    def is_spline(self) -> bool:
-        return self.form not in ("plain", "C")
+    def knots(self) -> Knots | None:
+        return next((need for need in self.needs() if isinstance(need, Knots)), None)
 
     @property
-    def is_natural(self) -> bool:
-        return self.form in ("ns", "s")
-
-    @property
-    def need(self) -> Need:
-        if not isinstance(self.expression, Name) or self.is_spline:
-            return "number"
-        return "text" if self.form == "C" else "either"
+    def is_curve(self) -> bool:
+        return self.knots is not None
 
 
 @dataclass(frozen=True)
 class Term:
-    """A main effect, or the interaction of several variables."""
+    """A main effect, or the product of several variables' columns."""
 
     variables: tuple[Variable, ...]
+    call: str = field(default="", compare=False)
+    """The text of the term, if one call such as `te(x, z)` made all its variables."""
 
     @property
     def label(self) -> str:
-        return ":".join(variable.label for variable in self.variables)
+        return self.call or ":".join(variable.label for variable in self.variables)
 
     @property
     def columns(self) -> list[str]:
         names = (name for each in self.variables for name in columns_of(each.expression))
         return list(dict.fromkeys(names))
+
+    @property
+    def is_penalised(self) -> bool:
+        return any(variable.kind.penalised for variable in self.variables)
+
+    @property
+    def is_surface(self) -> bool:
+        """A tensor product of smooths."""
+        return bool(self.call) and all(variable.is_curve for variable in self.variables)
+
+    @property
+    def is_read_whole(self) -> bool:
+        """One of its coefficients alone means little, as in a spline."""
+        return any(variable.kind.is_read_whole for variable in self.variables)
 
 
 @dataclass(frozen=True)
@@ -67,26 +87,53 @@ class Formula:
     intercept: bool
     variables: tuple[Variable, ...]
     """Every variable of a term, in the order written."""
+    strata: tuple[Expression, ...] = ()
+    has_dot: bool = False
+    """The terms lack the table's other columns, until `parser.spell_out` writes them in."""
+
+    @property
+    def response_form(self) -> ResponseForm:
+        match self.response:
+            case Apply("cbind" | "Surv" as form):
+                return form
+        return "single"
+
+    @property
+    def response_parts(self) -> tuple[Expression, ...]:
+        """The response alone, or the successes and the failures, or the time and the event."""
+        if isinstance(self.response, Apply) and self.response_form != "single":
+            return self.response.arguments
+        return (self.response,)
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        """All that a fit computes from a row. It drops the row if one of them is missing."""
+        variables = (variable.expression for variable in self.variables)
+        return *self.response_parts, *variables, *self.offsets, *self.strata
 
     def predictor_needs(self) -> dict[str, Need]:
-        """The columns right of the `~`, in the order written, and what each must hold."""
+        """The columns that a prediction reads, in the order written, and what each must hold."""
         return merge_needs(
-            [dict.fromkeys(columns_of(each.expression), each.need) for each in self.variables]
-            + [dict.fromkeys(columns_of(offset), "number") for offset in self.offsets]
+            [column_needs(each.expression, each.kind.reads) for each in self.variables]
+            + [column_needs(offset) for offset in self.offsets]
         )
 
     def needs(self, family: str = "gaussian") -> dict[str, Need]:
         """Every column that a fit reads. A binomial response may be text."""
-        classes = family == "binomial" and isinstance(self.response, Name)
-        need: Need = "either" if classes else "number"
-        return merge_needs([dict.fromkeys(columns_of(self.response), need), self.predictor_needs()])
+        if (self.strata or self.response_form == "Surv") and family != "cox":
+            raise BadInput("Surv() and strata() belong to a Cox model. Give --family cox")
+        first, *second = self.response_parts
+        classes = family.endswith("binomial") and not second
+        event = self.response_form == "Surv"
+        return merge_needs(
+            [
+                column_needs(first, "either" if classes else "number"),
+                *(column_needs(part, "logical" if event else "number") for part in second),
+                self.predictor_needs(),
+                *(column_needs(stratum, "text") for stratum in self.strata),
+            ]
+        )
 
 
 def merge_needs(needs: Iterable[dict[str, Need]]) -> dict[str, Need]:
-    """One way to read each column that serves all its uses. Numbers can serve as levels."""
-    precedence = ["text", "either", "number"]
-    merged: dict[str, Need] = {}
-    for each in needs:
-        for name, need in each.items():
-            merged[name] = max(need, merged.get(name, need), key=precedence.index)
-    return merged
+    return expressions.merge_needs(needs)

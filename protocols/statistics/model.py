@@ -12,8 +12,8 @@ from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.batches import chunks
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
-from hushfit.protocols.statistics.encodings import Factor, Spline
-from hushfit.protocols.statistics.formula import Need, merge_needs
+from hushfit.protocols.statistics.encodings import Spline
+from hushfit.protocols.statistics.formula import Need
 from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Batch, Numbers
@@ -162,13 +162,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
     def predictor_needs(self) -> dict[str, Need]:
         """The columns that `predict` reads, each as the kind that it was in the fit."""
-        formula = self.design.parsed
-        needs = formula.predictor_needs()
-        for variable in formula.variables:
-            if needs.get(name := variable.expression.label) == "either" and variable.form != "C":
-                is_factor = isinstance(self.design.encodings[variable.label], Factor)
-                needs[name] = "text" if is_factor else "number"
-        return merge_needs([needs])
+        return self.design.column_needs()
 
     def predict(
         self, batch: Batch, level: float = 0.95, interval: Interval = "confidence"
@@ -222,7 +216,7 @@ def term_tests(
             continue
         span, edf, rank = block.span, float(block.size), block.size
         effect, spread = weights[span], root[span]
-        if penalised and any(variable.form == "s" for variable in block.term.variables):
+        if penalised and block.term.is_penalised:
             influence, gram = penalised
             edf = float(np.trace(influence[span, span]))
             reference = 2 * edf - np.trace((influence @ influence)[span, span])

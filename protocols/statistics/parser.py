@@ -1,318 +1,239 @@
-"""The formula language, by recursive descent. A formula may come from another organisation.
+"""Formulas and lone expressions from text. A formula's terms follow Wilkinson and Rogers (1973)."""
 
-formula  = sum "~" terms
-terms    = ["-"] crossing {("+" | "-") crossing}
-crossing = joining {"*" joining}
-joining  = operand {":" operand}
-operand  = "(" terms ")" | "0" | "1" | name | function "(" sum {"," option} ")"
-sum      = the usual arithmetic, with + - * / ** ^ and the functions of `expressions`
-"""
-
-import math
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple, NoReturn, cast
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.expressions import (
-    FUNCTIONS,
-    Apply,
-    Constant,
-    Expression,
-    Name,
-    columns_of,
-)
-from hushfit.protocols.statistics.formula import Form, Formula, Term, Variable
+from hushfit.protocols.statistics import constants, syntax
+from hushfit.protocols.statistics.calls import as_factor, expression_of
+from hushfit.protocols.statistics.expressions import Apply, Expression, columns_of, kind_of
+from hushfit.protocols.statistics.formula import Formula, Term, Variable
+from hushfit.protocols.statistics.functions import Kind
+from hushfit.protocols.statistics.syntax import Node
+from hushfit.protocols.statistics.terms.registry import term_type
 
-MAX_CHARACTERS = 10_000
-MAX_NESTING = 20
-MAX_OPERATIONS = 100
 MAX_TERMS = 500
 MAX_DEGREE = 6
-MAX_KNOTS = 100
-AUTO_KNOTS = 7
-
-_OPTIONS = {
-    "C": (),
-    "offset": (),
-    "bs": ("knots", "df"),
-    "truncated_power": ("knots", "df"),
-    "ns": ("knots", "df", "boundary"),
-    "s": ("k",),
-}
-_TOKEN = re.compile(
-    r"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-      | (?P<name>[^\W\d][\w.]*)
-      | (?P<quoted>`[^`]+`)
-      | (?P<symbol>\*\*|\S)""",
-    re.VERBOSE,
-)
 
 _Terms = list[frozenset[Variable]]
-
-
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
 
 
 @lru_cache(maxsize=256)
 def parse(text: str) -> Formula:
     """Read a formula, or raise BadInput with the place and the reason."""
-    if len(text) > MAX_CHARACTERS:
-        raise BadInput(f"a formula may have at most {MAX_CHARACTERS:,} characters")
-    text = " ".join(text.splitlines()).replace("\t", " ").strip()
-    if not all(character.isprintable() or character.isspace() for character in text):
-        raise BadInput("a formula may not hold control characters")
-    return _Parser(text).formula()
+    if "~" not in text:
+        raise BadInput("a formula has the form `response ~ term + term`; this one has no ~")
+    tree = syntax.read(text, "formula")
+    if (tree.kind, tree.head) != ("operator", "~"):
+        raise tree.error("a formula has the form `response ~ term + term`")
+    return _Reader().formula(tree)
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.tokens = [_Token(m.lastgroup or "", m[0], m.start()) for m in _TOKEN.finditer(text)]
-        self.tokens += [_Token("end", "", len(text))] * 2
-        self.position = self.depth = self.operations = 0
-        self.intercept = True
+@lru_cache(maxsize=256)
+def parse_expression(text: str, wanted: Kind = "either") -> Expression:
+    """Read an expression on columns, such as a subset or weights."""
+    return expression_of(syntax.read(text, "expression"), wanted)
+
+
+def parse_variable(text: str) -> Expression:
+    """Read an expression as a term would: a condition is a factor of FALSE and TRUE."""
+    return _plain(parse_expression(text))
+
+
+def spell_out(text: str, columns: Iterable[str]) -> str:
+    """The formula with its dot replaced by these columns, less those of the response."""
+    formula = parse(text)
+    if not formula.has_dot:
+        return text
+    others = [name for name in columns if name not in columns_of(formula.response)]
+    if not others:
+        raise BadInput(f"the dot in {text} stands for the other columns, and there are none")
+    spelled, text = " + ".join(map(_spelling, others)), formula.text
+    dots = [node for node in syntax.read(text, "formula").walk() if node.is_word(".")]
+    for dot in reversed(dots):
+        before, after = text[: dot.start], text[dot.end :]
+        is_added = before.rstrip()[-1] in "~+(" and after.lstrip()[:1] in "+-)"
+        text = before + (spelled if is_added else f"({spelled})") + after
+    return parse(text).text
+
+
+def _spelling(name: str) -> str:
+    if "`" in name or not name:
+        raise BadInput(f"a formula cannot name the column {name!r}. Rename it, or list the terms")
+    is_plain = name.isascii() and name[0].isalpha() and name.replace(".", "_").isidentifier()
+    return name if is_plain and name not in constants.WORDS else f"`{name}`"
+
+
+def _plain(expression: Expression) -> Expression:
+    is_condition = kind_of(expression) == "logical"
+    return as_factor(expression, expression.label) if is_condition else expression
+
+
+def _response(node: Node) -> Expression:
+    if node.calls("cbind"):
+        if len(node.arguments) != 2:
+            raise node.error(
+                "write cbind(successes, failures), or fit each response in its own model"
+            )
+        parts = list(node.arguments)
+    elif node.calls("Surv"):
+        given = node.match("time", "time2", "event", "type")
+        kind = given.pop("type", None)
+        if len(given) != 2 or (kind and constants.values(kind) != ["right"]):
+            raise node.error("write Surv(time, event). Only right-censored times are fitted")
+        parts = [given.pop("time"), *given.values()]
+    else:
+        return expression_of(node)
+    return Apply(node.head, tuple(expression_of(part, "number") for part in parts), node.label)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.intercept, self.has_dot = True, False
         self.variables: dict[Variable, None] = {}
         self.offsets: dict[Expression, None] = {}
+        self.strata: dict[Expression, None] = {}
+        self.calls: dict[frozenset[Variable], Term] = {}
 
-    def formula(self) -> Formula:
-        if not any(token.text == "~" for token in self.tokens):
-            raise BadInput("a formula has the form `response ~ term + term`; this one has no ~")
-        response = self.on_columns(self.sum())
-        self.expect("~")
-        found = sorted(self.terms(), key=len)
-        if self.next.kind != "end":
-            self.fail("expected + or the end; arithmetic goes inside I(...)")
-        if not found and not self.intercept:
+    def formula(self, tree: Node) -> Formula:
+        response = _response(tree.arguments[0])
+        found = sorted(self.terms(tree.arguments[1], "+"), key=len)
+        intercept = self.intercept and not tree.arguments[0].calls("Surv")
+        if not found and not intercept and not self.has_dot:
             raise BadInput("the formula has no term and no intercept")
         used = [each for each in self.variables if any(each in term for term in found)]
-        terms = tuple(Term(tuple(each for each in used if each in term)) for term in found)
+        terms = tuple(
+            self.calls.get(term) or Term(tuple(each for each in used if each in term))
+            for term in found
+        )
         for term in terms:
-            if sum(variable.form == "s" for variable in term.variables) > 1:
-                raise BadInput(f"{term.label} joins two s() terms; use ns() for one of them")
-        if any(variable.expression == response for variable in used):
+            self.check(term)
+        if any(each.expression in (response, _plain(response)) for each in used):
             raise BadInput(f"the response {response.label} is also a predictor")
-        return Formula(self.text, response, terms, tuple(self.offsets), self.intercept, tuple(used))
+        return Formula(
+            tree.source.text,
+            response,
+            terms,
+            tuple(self.offsets),
+            intercept,
+            tuple(used),
+            tuple(self.strata),
+            self.has_dot,
+        )
 
-    # Terms
+    def check(self, term: Term) -> None:
+        if term.call:
+            return
+        for variable in term.variables:
+            if variable.kind.stands_alone and len(term.variables) > 1:
+                raise BadInput(f"{term.label}: {variable.label} cannot be part of an interaction")
+        if sum(variable.kind.penalised for variable in term.variables) > 1:
+            raise BadInput(f"{term.label} joins two s() terms; use te(x, z), or ns() for one")
 
-    def terms(self) -> _Terms:
-        found: _Terms = []
-        sign = self.accept("+", "-") or "+"
-        while sign:
-            if self.depth == 0 and self.next.text in ("0", "1"):
-                self.intercept = (self.take().text == "1") == (sign == "+")
-            elif self.depth == 0 and sign == "+" and self.calls("offset"):
-                self.offsets[self.call()[0]] = None
-            elif sign == "+":
-                found = self.distinct(found + self.crossing())
-            else:
-                removed = self.crossing()
-                found = [term for term in found if term not in removed]
-            sign = self.accept("+", "-")
+    def terms(self, node: Node, sign: str = "") -> _Terms:
+        """`sign` is + or - if the node is added to the whole model or removed from it."""
+        # A long sum is a deep tree, which is walked down its left side without recursion.
+        operations = []
+        while node.kind == "operator" and len(node.arguments) == 2:
+            operations.append((node, sign))
+            node, sign = node.arguments[0], sign if node.head in ("+", "-") else ""
+        found = self.operand(node, sign)
+        for operation, own_sign in reversed(operations):
+            found = list(dict.fromkeys(self.operate(found, operation, own_sign)))
+            if len(found) > MAX_TERMS:
+                raise operation.error(f"a formula may have at most {MAX_TERMS} terms")
         return found
 
-    def crossing(self) -> _Terms:
-        found = self.joining()
-        while self.accept("*"):
-            right = self.joining()
-            found = self.distinct(found + right + self.interact(found, right))
+    def operate(self, left: _Terms, operation: Node, sign: str) -> _Terms:
+        node = operation.arguments[1]
+        match operation.head:
+            case "+":
+                return left + self.terms(node, sign)
+            case "-":
+                removed = set(self.terms(node, _opposite(sign)))
+                return [term for term in left if term not in removed]
+            case ":":
+                return _interact(left, self.terms(node), operation)
+            case "*":
+                right = self.terms(node)
+                return left + right + _interact(left, right, operation)
+            case "/":
+                return left + _interact([frozenset().union(*left)], self.terms(node), operation)
+            case "%in%":
+                return _interact(left, [frozenset().union(*self.terms(node))], operation)
+            case "^":
+                return self.power(left, operation)
+            case "|" | "||":
+                raise operation.error(
+                    'for a random intercept, write s(g, bs="re"); for "or", I(a | b)'
+                )
+        raise operation.error("arithmetic and comparisons go inside I(...)")
+
+    def power(self, terms: _Terms, operation: Node) -> _Terms:
+        if len(terms) < 2 and not self.has_dot:
+            raise operation.error(
+                "^ crosses several terms, as in (a + b)^2. A power goes inside I(...)"
+            )
+        found = terms
+        for _ in range(1, constants.whole_number(operation.arguments[1], "^", 1, MAX_DEGREE)):
+            found = _interact(terms, found, operation)
         return found
 
-    def joining(self) -> _Terms:
-        found = self.operand()
-        while self.accept(":"):
-            found = self.interact(found, self.operand())
-        return found
-
-    def interact(self, left: _Terms, right: _Terms) -> _Terms:
-        if len(left) * len(right) > MAX_TERMS:
-            self.fail(f"a formula may have at most {MAX_TERMS} terms")
-        found = self.distinct([a | b for a in left for b in right])
-        if any(len(term) > MAX_DEGREE for term in found):
-            self.fail(f"an interaction may join at most {MAX_DEGREE} variables")
-        return found
-
-    def distinct(self, terms: _Terms) -> _Terms:
-        terms = list(dict.fromkeys(terms))
-        if len(terms) > MAX_TERMS:
-            self.fail(f"a formula may have at most {MAX_TERMS} terms")
-        return terms
-
-    def operand(self) -> _Terms:
-        if self.next.text == "(":
-            with self.parentheses():
-                return self.terms()
-        if self.calls("offset"):
-            self.fail("an offset can only be added, as in `+ offset(x)`")
-        if self.next.kind not in ("name", "quoted"):
-            self.fail("expected a column or a term such as log(x) or s(x)")
-        self.operations = 0
-        if self.calls(*_OPTIONS):
-            start, form = self.next.start, cast(Form, self.next.text)
-            expression, options = self.call()
-            variable = _variable(self.since(start), expression, form, options)
+    def operand(self, node: Node, sign: str) -> _Terms:
+        if node.kind == "operator":
+            if node.head == "!":
+                raise node.error("a condition goes inside I(...)")
+            if node.head != "-":
+                return self.terms(node.arguments[0], sign)
+            self.terms(node.arguments[0], _opposite(sign))
+        elif node.kind == "number":
+            if not sign or float(node.head) not in (0, 1):
+                raise node.error(
+                    "only 0 and 1 are terms, to be added or removed. Arithmetic needs I(...)"
+                )
+            self.intercept = (float(node.head) == 1) == (sign == "+")
+        elif node.calls("offset", "strata"):
+            self.add_special(node, sign)
+        elif node.is_word("."):
+            self.has_dot = True
         else:
-            expression = self.on_columns(self.atom())
-            variable = Variable(expression.label, expression)
-        self.variables.setdefault(variable)
-        return [frozenset([variable])]
+            return [self.variables_of(node)]
+        return []
 
-    def call(self) -> tuple[Expression, dict[str, list[float]]]:
-        function = self.take().text
-        options: dict[str, list[float]] = {}
-        self.operations = 0
-        with self.parentheses():
-            expression = self.on_columns(self.sum())
-            while self.accept(","):
-                name = self.next.text.replace("Boundary.knots", "boundary")
-                if name not in _OPTIONS[function] or name in options:
-                    allowed = ", ".join(f"{each}=" for each in _OPTIONS[function]) or "no options"
-                    self.fail(f"{function}() takes {allowed}")
-                self.take()
-                self.expect("=")
-                options[name] = [] if name == "df" and self.accept("auto") else self.numbers()
-        return expression, options
+    def add_special(self, node: Node, sign: str) -> None:
+        if sign != "+":
+            raise node.error(f"{node.head}() can only be added, as in `+ {node.head}(x)`")
+        if node.head == "offset":
+            self.offsets[expression_of(node.match("object")["object"], "number")] = None
+            return
+        if node.named() or not node.arguments:
+            raise node.error("write strata(.party), or strata(.party, x)")
+        self.strata |= dict.fromkeys(_plain(expression_of(each)) for each in node.arguments)
 
-    def numbers(self) -> list[float]:
-        """One number, or a list as Python or R writes it."""
-        self.accept("c")
-        opening = self.accept("[", "(")
-        values = [self.number()]
-        if opening:
-            while self.accept(","):
-                values.append(self.number())
-            self.expect("]" if opening == "[" else ")")
-        return values
-
-    def number(self) -> float:
-        sign = -1 if self.accept("+", "-") == "-" else 1
-        if self.next.kind != "number" or not math.isfinite(float(self.next.text)):
-            self.fail("expected a finite number")
-        return sign * float(self.take().text)
-
-    # Arithmetic
-
-    def sum(self) -> Expression:
-        return self.chain(self.product, "+", "-")
-
-    def product(self) -> Expression:
-        return self.chain(self.power, "*", "/")
-
-    def chain(self, operand: Callable[[], Expression], *operators: str) -> Expression:
-        start, left = self.next.start, operand()
-        while operator := self.accept(*operators):
-            self.count_operation()
-            left = Apply(operator, (left, operand()), self.since(start))
-        return left
-
-    def power(self) -> Expression:
-        start = self.next.start
-        if sign := self.accept("+", "-"):
-            self.count_operation()
-            return Apply("negate" if sign == "-" else "I", (self.power(),), self.since(start))
-        base = self.atom()
-        if self.accept("**", "^"):
-            self.count_operation()
-            return Apply("**", (base, self.power()), self.since(start))
-        return base
-
-    def atom(self) -> Expression:
-        token = self.next
-        if token.text == "(":
-            with self.parentheses():
-                return self.sum()
-        if token.kind == "number":
-            return Constant(self.number(), token.text)
-        if token.kind == "quoted":
-            return Name(self.take().text[1:-1])
-        if token.kind != "name":
-            self.fail("expected a column or a number")
-        if not self.calls(token.text):
-            return Name(self.take().text)
-        if token.text in _OPTIONS:
-            self.fail(f"{token.text}() is a whole term, and cannot be used in arithmetic")
-        if token.text not in FUNCTIONS:
-            self.fail(f"the functions in formulas are {', '.join([*FUNCTIONS, *_OPTIONS])}")
-        self.take()
-        with self.parentheses():
-            argument = self.sum()
-        return Apply(token.text, (argument,), self.since(token.start))
-
-    def on_columns(self, expression: Expression) -> Expression:
-        if not columns_of(expression):
-            raise BadInput(f"{expression.label} in the formula uses no column")
-        return expression
-
-    def count_operation(self) -> None:
-        self.operations += 1
-        if self.operations > MAX_OPERATIONS:
-            self.fail(f"a term may have at most {MAX_OPERATIONS} operations")
-
-    # Tokens
-
-    @property
-    def next(self) -> _Token:
-        return self.tokens[self.position]
-
-    def take(self) -> _Token:
-        self.position += 1
-        return self.tokens[self.position - 1]
-
-    def accept(self, *texts: str) -> str:
-        return self.take().text if self.next.text in texts else ""
-
-    def expect(self, text: str) -> None:
-        if not self.accept(text):
-            self.fail(f"expected {text}")
-
-    def calls(self, *functions: str) -> bool:
-        return self.next.text in functions and self.tokens[self.position + 1].text == "("
-
-    def since(self, start: int) -> str:
-        return self.text[start : self.next.start].strip()
-
-    @contextmanager
-    def parentheses(self) -> Iterator[None]:
-        self.expect("(")
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            self.fail(f"parentheses may nest at most {MAX_NESTING} deep")
-        yield
-        self.depth -= 1
-        self.expect(")")
-
-    def fail(self, reason: str) -> NoReturn:
-        token = self.next
-        place = f"{token.text[:40]!r} (character {token.start + 1})" if token.text else "its end"
-        raise BadInput(f"cannot read the formula at {place}: {reason}")
+    def variables_of(self, node: Node) -> frozenset[Variable]:
+        if kind := term_type(node):
+            variables = [Variable(*operand) for operand in kind.read(node)]
+        else:
+            expression = _plain(expression_of(node))
+            variables = [Variable(expression.label, expression)]
+        self.variables |= dict.fromkeys(variables)
+        if len(set(variables)) < len(variables) or len(variables) > MAX_DEGREE:
+            raise node.error(f"a term joins at most {MAX_DEGREE} variables, all different")
+        if len(variables) > 1:
+            self.calls.setdefault(frozenset(variables), Term(tuple(variables), node.label))
+        return frozenset(variables)
 
 
-def _variable(
-    label: str, expression: Expression, form: Form, options: dict[str, list[float]]
-) -> Variable:
-    if "knots" in options and "df" in options:
-        raise BadInput(f"{label}: give knots or df, not both")
-    knots, boundary = sorted(options.get("knots", [])), options.get("boundary", [])
-    if len(set(knots)) < len(knots) or len(knots) > MAX_KNOTS:
-        raise BadInput(f"{label}: give at most {MAX_KNOTS} knots, all different")
-    if boundary and not (
-        len(boundary) == 2
-        and boundary[0] < boundary[1]
-        and all(boundary[0] < knot < boundary[1] for knot in knots)
-    ):
-        raise BadInput(f"{label}: boundary takes two rising numbers that enclose the knots")
-    if options.get("df") == []:
-        return Variable(label, expression, form, (), tuple(boundary), AUTO_KNOTS, prunes_knots=True)
-    option, without_knots = {"s": ("k", 2), "ns": ("df", 1)}.get(form, ("df", 3))
-    least = 3 if form == "s" else without_knots
-    size, *extra = options.get(option, [10 if form == "s" else without_knots])
-    if extra or size != int(size) or not least <= size <= MAX_KNOTS:
-        raise BadInput(f"{label}: {option} must be a whole number from {least} to {MAX_KNOTS}")
-    automatic = int(size) - without_knots
-    return Variable(label, expression, form, tuple(knots), tuple(boundary), automatic)
+def _opposite(sign: str) -> str:
+    return {"+": "-", "-": "+", "": ""}[sign]
+
+
+def _interact(left: _Terms, right: _Terms, operation: Node) -> _Terms:
+    found: dict[frozenset[Variable], None] = {}
+    for term in left:
+        found |= dict.fromkeys(filter(None, (term | other for other in right)))
+        if len(found) > MAX_TERMS:
+            raise operation.error(f"a formula may have at most {MAX_TERMS} terms")
+    if any(len(term) > MAX_DEGREE for term in found):
+        raise operation.error(f"an interaction may join at most {MAX_DEGREE} variables")
+    return list(found)

@@ -16,7 +16,7 @@ def prune_knots(design: Design, weights: Numbers, root: Numbers) -> Design:
     Each choice spans a subspace of the full basis, so nothing new has to be opened: its loss of fit
     is the Wald distance of the full coefficients from that subspace.
     """
-    labels = [variable.label for variable in design.parsed.variables if variable.prunes_knots]
+    labels = [v.label for v in design.parsed.variables if v.knots and v.knots.prunable]
     if not labels or not root.any():
         return design
     whiten = np.linalg.inv(root)

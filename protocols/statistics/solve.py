@@ -3,18 +3,20 @@
 The criteria and their derivatives follow Wood (2017), Generalized Additive Models, chapter 6.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.table import Numbers
 
 Smoothing = Literal["reml", "gcv"]
 
 _ROUNDING = 1e-14  # of a Gram matrix's entries, relative to its diagonal
+_SETTLED = 1e-10  # the least share of an unseen direction that a penalty must bear on
 _LOG_PENALTY_LIMIT = 20.0
 
 
@@ -24,14 +26,21 @@ def orthonormaliser(gram: Numbers, floor: float = 0.0) -> tuple[Numbers, list[in
     `floor` is the diagonal entry below which G's rounding error stops shrinking. This avoids BLAS,
     so that parties on different processors get the same bits.
     """
+    transform, collinear = _eliminate(gram, floor)
+    transform[:, collinear] = 0
+    return transform, collinear
+
+
+def _eliminate(gram: Numbers, floor: float) -> tuple[Numbers, list[int]]:
+    """As `orthonormaliser`, but a collinear column's place holds the combination that vanishes."""
     remainder, transform = gram.copy(), np.eye(len(gram))
     sizes = np.maximum(np.diag(gram), floor)
     collinear = []
     for j in range(len(gram)):
-        pivot = remainder[j, j]
-        if pivot <= _ROUNDING * (transform[:, j] ** 2 * sizes).sum():
+        pivot, size = remainder[j, j], (transform[:, j] ** 2 * sizes).sum()
+        if pivot <= _ROUNDING * size:
             collinear.append(j)
-            transform[:, j] = 0
+            transform[:, j] /= np.sqrt(size) or 1
             continue
         shares = remainder[j, j + 1 :] / pivot
         transform[: j + 1, j + 1 :] -= transform[: j + 1, j, None] * shares
@@ -40,8 +49,30 @@ def orthonormaliser(gram: Numbers, floor: float = 0.0) -> tuple[Numbers, list[in
     return transform, collinear
 
 
+def whitener(
+    gram: Numbers, penalties: Penalties, floor: float = 0.0
+) -> tuple[Numbers, Numbers, list[int]]:
+    """T and `seen` with T'GT = diag(seen), and the collinear columns that no penalty settles."""
+    transform, collinear = _eliminate(gram, floor)
+    seen = np.ones(len(gram))
+    seen[collinear] = 0
+    if not collinear or not penalties:
+        return transform, seen, collinear
+    unseen = transform[:, collinear] / np.linalg.norm(transform[:, collinear], axis=0)
+    penalised = np.linalg.qr(penalties.directions.T)[0].T @ unseen
+    _, unsettled = _eliminate(penalised.T @ penalised, _SETTLED / _ROUNDING)
+    return transform, seen, [collinear[index] for index in unsettled]
+
+
 def collinearity(term: str) -> Refusal:
     return Refusal(f"the term {term} is constant or collinear with earlier terms. Remove it.")
+
+
+def empty_cell(term: str, cell: str = "some combination of its levels") -> Refusal:
+    return Refusal(
+        f"the interaction {term} has an empty cell: no row has {cell}. Merge levels, leave one "
+        "out with --subset, or drop the interaction."
+    )
 
 
 @dataclass(frozen=True)
@@ -58,39 +89,53 @@ class Solution:
 
 @dataclass(frozen=True)
 class LeastSquares:
-    """Minimise |y - Bβ|² + Σ λ|Rβ|², given B'B, B'y and each R."""
+    """Minimise |y - Bβ|² plus the penalties, given B'B and B'y.
+
+    B'B may be singular in directions that a penalty settles. It is best close to diag(0 or 1).
+    """
 
     gram: Numbers
     moment: Numbers
-    penalties: Sequence[Numbers] = ()
+    penalties: Penalties | None = None
     n: int = 0
     unexplained: float | None = None
     """The residual sum of squares without penalties. None says that the scale is known to be 1."""
 
+    @cached_property
+    def _small_problem(self) -> tuple[Numbers, Numbers]:
+        """A square X and a vector z, with X'X = B'B and X'z = B'y."""
+        sizes, axes = np.linalg.eigh(self.gram)
+        seen = sizes > 1e-15 * sizes[-1]
+        lengths = np.sqrt(np.where(seen, sizes, 1))
+        return (seen * lengths * axes).T, seen * (self.moment @ axes) / lengths
+
     def at(self, log_penalties: Numbers) -> Solution:
         # QR of the stacked roots stays accurate when a penalty dwarfs the data.
-        weighted = [np.exp(w / 2) * r for w, r in zip(log_penalties, self.penalties, strict=True)]
-        stacked = np.vstack([*weighted, np.linalg.cholesky(self.gram).T])
-        root = np.linalg.inv(np.linalg.qr(stacked, mode="r"))
-        coefficients = root @ (root.T @ self.moment)
-        roughness = sum(float(np.sum((r @ coefficients) ** 2)) for r in weighted)
-        return Solution(coefficients, root, root @ (root.T @ self.gram), log_penalties, roughness)
+        x, z = self._small_problem
+        penalty = self.penalties.root(log_penalties) if self.penalties else x[:0]
+        root = np.linalg.inv(np.linalg.qr(np.vstack([penalty, x]), mode="r"))
+        data = x @ root
+        coefficients = root @ (z @ data)
+        roughness = float(np.sum((penalty @ coefficients) ** 2))
+        return Solution(coefficients, root, root @ (data.T @ x), log_penalties, roughness)
 
     def excess(self, solution: Solution) -> float:
         """How much the penalties add to the residual sum of squares."""
-        gradient = self.moment - self.gram @ solution.coefficients
-        return float(gradient @ np.linalg.solve(self.gram, gradient))
+        x, z = self._small_problem
+        return float(np.sum((z - x @ solution.coefficients) ** 2))
 
     def solve(self, smoothing: Smoothing = "reml", start: Numbers | None = None) -> Solution:
         """Choose the penalties by Newton's method on their logarithms."""
         if not self.penalties:
             return self.at(np.zeros(0))
         # At `balance`, a penalty halves its term's middle component.
-        whiten = np.linalg.inv(np.linalg.cholesky(self.gram)).T
-        balance = np.array(
-            [-2 * np.log(np.linalg.svdvals(root @ whiten)).mean() for root in self.penalties]
-        )
+        ridge = 1e-8 * self.gram.diagonal().max() * np.eye(len(self.gram))
+        x, _ = self._small_problem
+        whitened = self.penalties @ np.linalg.inv(np.linalg.cholesky(x.T @ x + ridge)).T
+        balance = np.array([-2 * np.log(np.linalg.svdvals(root)).mean() for root in whitened])
         low, high = balance - 2 * _LOG_PENALTY_LIMIT, balance + _LOG_PENALTY_LIMIT
+        if self.unexplained == 0:  # the fit is exact, so the least penalty is the best
+            return self.at(low)
         if start is None:
             trials = (balance + shift for shift in range(-6, 13, 3))
             start = min(trials, key=lambda trial: self._criterion(self.at(trial), smoothing)[0])
@@ -119,33 +164,36 @@ class LeastSquares:
     def _criterion(self, fit: Solution, smoothing: Smoothing) -> tuple[float, Numbers, Numbers]:
         """The value, gradient and Hessian, on the scale of a deviance.
 
-        In coordinates where the penalised Gram matrix is I, the coefficients are b and the
-        weighted penalties are the matrices P.
+        In coordinates where the penalised Gram matrix is I, the coefficients are b, and penalty j
+        is P_j = A'·diag(shares[j])·A.
         """
-        weights = np.exp(fit.log_penalties / 2)
-        roots = [w * r @ fit.root for w, r in zip(weights, self.penalties, strict=True)]
-        p = np.array([root.T @ root for root in roots])
-        b = fit.root.T @ self.moment
-        pb = p @ b
-        flat = p.reshape(len(p), -1)
-        traces, products = np.trace(p, axis1=1, axis2=2), flat @ flat.T
+        assert self.penalties
+        x, z = self._small_problem
+        shares = np.exp(fit.log_penalties)[:, None] * self.penalties.weights
+        strengths = shares.sum(axis=0)
+        shares /= strengths
+        a, b = self.penalties.root(fit.log_penalties) @ fit.root, z @ x @ fit.root
+        pb, overlaps = shares * (a @ b) @ a, a @ a.T
         misfit = self.excess(fit)
         if smoothing == "reml":
-            ranks = np.array([len(root) for root in roots])
-            count = self.n - len(b) + float(ranks.sum())
+            count = self.n - len(b) + len(a)
             loss = self._loss(
                 misfit + fit.roughness, pb @ b, np.diag(pb @ b) - 2 * pb @ pb.T, count
             )
-            size = -2 * np.log(abs(np.diag(fit.root))).sum() - ranks @ fit.log_penalties
-            return loss[0] + size, loss[1] + traces - ranks, loss[2] + np.diag(traces) - products
+            # log|B'B + S| - log|S|₊
+            size = -2 * np.log(abs(np.diag(fit.root))).sum() - np.log(strengths).sum()
+            slope = shares @ (np.diag(overlaps) - 1)
+            bend = np.diag(slope) - shares @ (overlaps**2 - np.eye(len(a))) @ shares.T
+            return loss[0] + size, loss[1] + slope, loss[2] + bend
 
-        total = p.sum(axis=0)
+        total = a.T @ a
         data = np.eye(len(b)) - total
-        slope, cross = 2 * pb @ (total @ b), (p @ (total @ b)) @ pb.T
+        slope, cross = 2 * pb @ (total @ b), shares * (a @ total @ b) @ a @ pb.T
         bend = 2 * (pb @ data @ pb.T - cross - cross.T) + np.diag(slope)
         loss = self._loss(misfit, slope, bend, self.n)
-        edf, edf_slope = float(np.trace(data)), -flat @ data.ravel()
-        edf_bend = 2 * (p @ data).reshape(len(p), -1) @ flat.T + np.diag(edf_slope)
+        in_data = a @ data @ a.T
+        edf, edf_slope = float(np.trace(data)), -shares @ np.diag(in_data)
+        edf_bend = 2 * shares @ (overlaps * in_data) @ shares.T + np.diag(edf_slope)
         if self.unexplained is None:  # with a known scale, GCV's counterpart is UBRE
             return loss[0] + 2 * edf, loss[1] + 2 * edf_slope, loss[2] + 2 * edf_bend
         spare = max(self.n - edf, 1e-9)

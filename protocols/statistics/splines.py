@@ -28,7 +28,15 @@ def interval_of(x: Numbers, knots: ArrayLike) -> NDArray[np.intp]:
 class SplineBasis:
     """The splines on these knots, without the constant. A natural one's knots include its ends."""
 
-    def __init__(self, knots: Sequence[float], natural: bool, centre: float, scale: float) -> None:
+    def __init__(
+        self,
+        knots: Sequence[float],
+        natural: bool,
+        centre: float,
+        scale: float,
+        limits: tuple[float, float] | None = None,
+    ) -> None:
+        self.limits = limits
         self.knots = np.array(knots or [centre], dtype=np.float64)
         gaps = np.diff(self.knots)
         tails = [min(gap, scale) / 2 for gap in gaps[[0, -1]]] if len(gaps) else [scale, scale]
@@ -36,7 +44,7 @@ class SplineBasis:
         self._origins = np.concatenate([self.knots[:1], self.knots])[:, None]
         self._widths = np.concatenate([tails[:1], gaps, tails[1:]])
         if len(gaps):
-            pieces, self.roughness = _pieces(self._widths / scale, natural)
+            pieces, self.roughness = self._pieces_on(self._widths / scale, natural)
         else:
             pieces = _pieces_about_one_knot(natural, has_knot=bool(knots))
             self.roughness = np.zeros((0, pieces.shape[-1]))
@@ -47,9 +55,12 @@ class SplineBasis:
         starts = np.vstack([np.zeros((2, self.size)), climbed])
         self._cubics = np.concatenate([starts[None], pieces])
 
+    def _pieces_on(self, widths: Numbers, natural: bool) -> tuple[Numbers, Numbers]:
+        return _pieces(widths, natural)
+
     def __call__(self, x: Numbers) -> Numbers:
         """One row for each basis function, and one column for each x."""
-        powers = np.empty((3, len(self._widths), len(x)))
+        x, powers = self._inside(x), np.empty((3, len(self._widths), len(x)))
         ramps = np.subtract(x, self._origins, out=powers[0])
         ramps *= 1 / self._widths[:, None]
         np.minimum(ramps[0], 0, out=ramps[0])
@@ -73,8 +84,12 @@ class SplineBasis:
         return np.asarray(np.ravel(sums) @ self._cubics.reshape(-1, self.size))
 
     def _locate(self, x: Numbers) -> tuple[NDArray[np.intp], Numbers]:
+        x = self._inside(x)
         piece = interval_of(x, self.knots)
         return piece, (x - self._origins.take(piece)) / self._widths.take(piece)
+
+    def _inside(self, x: Numbers) -> Numbers:
+        return np.clip(x, *self.limits) if self.limits else x
 
     def in_truncated_powers(self) -> Numbers:
         """Each basis function (a column) in terms of 1, x, x², x³ and every (x - knot)³₊."""
@@ -86,6 +101,36 @@ class SplineBasis:
                 polynomial[power] += binomial * self._pieces[degree - 1, 0] / width**degree
         jumps = np.diff(self._pieces[2] / self._widths[:, None] ** 3, axis=0)
         return np.vstack([polynomial, jumps])[: self.size + 1]
+
+
+class CyclicBasis(SplineBasis):
+    """The cubic splines that repeat from the first knot to the last, without the constant."""
+
+    def __init__(self, knots: Sequence[float], scale: float) -> None:
+        super().__init__(knots, True, 0.0, scale)
+
+    def _pieces_on(self, widths: Numbers, natural: bool) -> tuple[Numbers, Numbers]:
+        h = widths[1:-1]
+        here, after = np.eye(len(h)), np.roll(np.eye(len(h)), 1, axis=1)
+        rises, link = (after - here)[:, 1:], h[:, None] * after / 6
+        band = np.diag(h + np.roll(h, 1)) / 3 + link + link.T
+        slopes = rises / h[:, None]
+        curvature = np.linalg.solve(band, slopes - np.roll(slopes, 1, axis=0))
+        pieces = _between_knots(rises, np.vstack([curvature, curvature[:1]]), h[:, None])
+        return pieces, np.linalg.qr(np.linalg.cholesky(band).T @ curvature).R
+
+    def _inside(self, x: Numbers) -> Numbers:
+        start, end = self.knots[[0, -1]]
+        return np.asarray(start + (x - start) % (end - start))
+
+
+def _between_knots(rises: Numbers, curvature: Numbers, gaps: Numbers) -> Numbers:
+    """Weights by [power, piece, function], from the values and curvatures. The tails are 0."""
+    pieces = np.zeros((3, len(gaps) + 2, rises.shape[1]))
+    pieces[1, 1:-1] = curvature[:-1] * gaps**2 / 2
+    pieces[2, 1:-1] = np.diff(curvature, axis=0) * gaps**2 / 6
+    pieces[0, 1:-1] = rises - pieces[1, 1:-1] - pieces[2, 1:-1]
+    return pieces
 
 
 def _pieces(widths: Numbers, natural: bool) -> tuple[Numbers, Numbers]:
@@ -103,10 +148,7 @@ def _pieces(widths: Numbers, natural: bool) -> tuple[Numbers, Numbers]:
     kinks = np.diff(rises / gaps, axis=0) - band[1:-1] @ curvature
     curvature[1:-1] = np.linalg.solve(band[1:-1, 1:-1], kinks)
 
-    pieces = np.zeros((3, count + 1, size))
-    pieces[1, 1:-1] = curvature[:-1] * gaps**2 / 2
-    pieces[2, 1:-1] = np.diff(curvature, axis=0) * gaps**2 / 6
-    pieces[0, 1:-1] = rises - pieces[1, 1:-1] - pieces[2, 1:-1]
+    pieces = _between_knots(rises, curvature, gaps)
     pieces[0, 0] = pieces[0, 1] * left / h[0]
     pieces[0, -1] = np.array([1, 2, 3]) @ pieces[:, -2] * right / h[-1]
     pieces[1, 0], pieces[1, -1] = curvature[0] * left**2 / 2, curvature[-1] * right**2 / 2

@@ -49,17 +49,17 @@ def test_arithmetic_has_the_usual_precedence(text, value):
 
 def test_spline_options():
     bs, ns, s = parse("y ~ bs(a, knots=c(4, -2)) + ns(log(b), df=4) + s(c)").variables
-    assert (bs.knots, ns.automatic_knots, s.automatic_knots) == ((-2, 4), 3, 8)
+    assert (bs.knots.given, ns.knots.count, s.knots.count) == ((-2, 4), 3, 8)
 
 
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("y ~ I(x + __import__('os').getpid())", "__import__"),
+        ("y ~ I(x + __import__('os'))", "__import__"),
         ("y ~ x^2", "I("),
         ("y ~ x +", "its end"),
         ("y + x", "no ~"),
-        ("y ~ I(x > 1)", ">"),
+        ("y ~ x > 1", "I("),
         ("y ~ bs(x, degree=2)", "degree"),
         ("y ~ bs(x, df=2)", "df"),
         ("y ~ bs(x, df=5, knots=[1])", "not both"),

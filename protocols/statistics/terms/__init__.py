@@ -1,0 +1,1 @@
+"""The kinds of term. Each is one file, and a line in `registry.py`."""
