@@ -11,8 +11,11 @@ from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.products import multiply
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring, Words
 from hushfit.protocols.blocks.selection import to_ring
+from hushfit.protocols.statistics.quantiles import Bisection, bisect
 
 Answers = tuple[Words, Words]
+
+MOST_SITES = 2**16 - 1
 
 FAN_OUT = 64
 """A search tries this many positions at once, twice over."""
@@ -25,15 +28,22 @@ def _to_both(answer: ArrayLike) -> Answers:
     return words, words
 
 
+def ring_for(largest: int) -> Ring:
+    """The smallest that holds values of this size and either sign."""
+    return Ring(max(2, largest.bit_length() + 1))
+
+
 async def _below(me: Party, x: Words, bounds: ArrayLike, largest: int) -> Words:
     """Shares in WORD32 of x < bound, where both lie between 0 and `largest`."""
-    ring = Ring(max(2, largest.bit_length() + 1))
+    ring = ring_for(largest)
     difference = ring.reduce(x) - ring.reduce(np.asarray(bounds)) * ring.dtype.type(me.first)
     return await to_ring(me, await is_negative(me, difference, ring), WORD32)
 
 
-async def _open_if_positive(me: Party, x: Words) -> Words:
-    return WORD64.reduce(await reveal(me, await is_negative(me, -x, WORD32), BIT))
+async def _open_if_positive(me: Party, x: Words, largest: int) -> Words:
+    """A small ring takes fewer rounds."""
+    ring = ring_for(largest)
+    return WORD64.reduce(await reveal(me, await is_negative(me, ring.reduce(-x), ring), BIT))
 
 
 async def _fake_bits(sim: Simulator, _: Words, bits: Words, /, *public: Any, **named: Any) -> None:
@@ -42,16 +52,64 @@ async def _fake_bits(sim: Simulator, _: Words, bits: Words, /, *public: Any, **n
 
 @functionality
 def any_positive(a: Words, b: Words) -> Answers:
-    """For each pooled count: is it above zero?"""
+    """For each pooled count of sites: is it above zero?"""
     return _to_both(WORD32.join(a, b) > 0)
 
 
 @any_positive.both
 async def open_any_positive(me: Party, counts: Words) -> Words:
-    return await _open_if_positive(me, counts)
+    return await _open_if_positive(me, counts, MOST_SITES)
 
 
 any_positive.simulator(_fake_bits)
+
+
+@functionality
+def signs(a: Words, b: Words, ring: Ring) -> Answers:
+    """For each pooled value: is it negative?"""
+    return _to_both(ring.join(a, b) < 0)
+
+
+@signs.both
+async def open_signs(me: Party, x: Words, ring: Ring) -> Words:
+    return WORD64.reduce(await reveal(me, await is_negative(me, x, ring), BIT))
+
+
+signs.simulator(_fake_bits)
+
+
+@functionality
+def bisection(a: Words, b: Words, ring: Ring) -> Answers:
+    """One stage of a search for quantiles: the place that each window reaches.
+
+    The pooled value at [0, window, point] is negative if the point lies below the window, and that
+    at [1, window, point] if it lies above.
+    """
+    too_low, too_high = ring.join(a, b) < 0
+    return _to_both(bisect(too_low, too_high))
+
+
+@bisection.both
+async def open_bisection(me: Party, margins: Words, ring: Ring) -> Words:
+    """All points are compared at once. Only the verdicts on the way to the answer are opened."""
+    verdicts, walk = await is_negative(me, margins, ring), Bisection(margins.shape[1])
+    while walk.open.any():
+        windows, points = walk.tried
+        too_low, too_high = await reveal(me, verdicts[:, windows, points], BIT) == 1
+        if (too_low & too_high).any():
+            raise me.blame("an impossible share")
+        walk.step(too_low, too_high)
+    return WORD64.reduce(walk.places)
+
+
+@bisection.simulator
+async def fake_bisection(sim: Simulator, _: Words, places: Words, ring: Ring) -> None:
+    walk = Bisection(len(places))
+    while walk.open.any():
+        windows, points = walk.tried
+        beyond = places[windows].astype(np.int64) - 2 * (points + 1)
+        await sim.answer(opening, BIT.reduce(np.array([beyond > 0, beyond < 0])))
+        walk.step(beyond > 0, beyond < 0)
 
 
 @functionality
@@ -68,7 +126,7 @@ async def open_any_crowded(me: Party, users: Words, limit: int, sites: int) -> W
     buckets = users.shape[2]
     empty = (await _below(me, users, 1, sites)).sum(axis=2, dtype=np.uint32)
     crowded = await _below(me, empty, buckets - limit, buckets)
-    return await _open_if_positive(me, crowded.sum(axis=1, dtype=np.uint32))
+    return await _open_if_positive(me, crowded.sum(axis=1, dtype=np.uint32), users.shape[1])
 
 
 any_crowded.simulator(_fake_bits)
@@ -105,7 +163,8 @@ async def open_any_thin(
         me, np.array([total, rest, total, rest]), bounds, sites * least
     )
     faults = few - none * may_be_empty + few_outside - none_outside
-    return await _open_if_positive(me, np.add.reduceat(faults, groups, dtype=np.uint32))
+    by_group = np.add.reduceat(faults, groups, dtype=np.uint32)
+    return await _open_if_positive(me, by_group, 2 * len(faults))
 
 
 any_thin.simulator(_fake_bits)

@@ -18,6 +18,7 @@ from hushfit.protocols.rows.rule_exchange import rule_exchange
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.model import Model
+from hushfit.protocols.statistics.quantiles import STEPS
 from hushfit.protocols.statistics.table import Batch, Numbers
 from hushfit.sim.audit import Case, Entry, Seen, Weakness
 
@@ -48,6 +49,18 @@ def masks_of_seeds(seen: Seen) -> Mapping[str, Any]:
 
 def shared_counts(tape: Tape, parties: int) -> Case:
     return Case(WORD32.share(tape, _counts(tape, ITEMS, 2)))
+
+
+def shared_margins(tape: Tape, parties: int) -> Case:
+    ring = questions.ring_for(4)
+    return Case(ring.share(tape, _counts(tape, ITEMS, 8).astype(int) - 4), (ring,))
+
+
+def shared_stage(tape: Tape, parties: int) -> Case:
+    """Two windows, each a few points wide or between two points."""
+    ring, points = questions.ring_for(80), np.arange(1, 1 << STEPS)
+    first, width = (_counts(tape, (2, 1), below).astype(int) for below in (65, 4))
+    return Case(ring.share(tape, np.array([points - first, first + width - 1 - points])), (ring,))
 
 
 def shared_tables(tape: Tape, parties: int) -> Case:
@@ -106,6 +119,8 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 ENTRIES = [
     Entry(judged_sum, small_counts, opens=masks_of_seeds),
     Entry(questions.any_positive, shared_counts),
+    Entry(questions.signs, shared_margins),
+    Entry(questions.bisection, shared_stage, runs=24),
     Entry(questions.any_crowded, shared_tables),
     Entry(questions.any_thin, shared_holders),
     Entry(questions.first_reaching, shared_cumulative_counts, runs=24),

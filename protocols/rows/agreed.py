@@ -1,0 +1,140 @@
+"""What the sites must agree on before a fit, and the designs that follow from it. No I/O."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.statistics.design import Design, design_from
+from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
+from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
+from hushfit.protocols.statistics.formula import Formula, Term
+from hushfit.protocols.statistics.needs import Knots, Need, Summary, needs_of
+from hushfit.protocols.statistics.outline import Outline
+from hushfit.protocols.statistics.solve import collinearity
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a run uses."""
+
+    formulas: Sequence[Formula]
+    response_is_class: bool = False
+    order_by: str | None = None
+    others: Sequence[Expression] = ()
+    """Numbers, such as weights, of which only a rough centre and scale are needed."""
+
+    @property
+    def predictors(self) -> list[Expression]:
+        found = [need.expression for need in needs_of(self.formulas)]
+        named = [Name(self.order_by)] if self.order_by and self.order_by != "rows" else []
+        return list(dict.fromkeys([*found, *named]))
+
+    @property
+    def columns(self) -> list[Expression]:
+        responses = [part for formula in self.formulas for part in formula.response_parts]
+        return list(dict.fromkeys([*responses, *self.predictors, *self.others]))
+
+    @property
+    def ingredients(self) -> list[Expression]:
+        """A column with a rare second value is no safer for being multiplied by another."""
+        offsets = [offset for formula in self.formulas for offset in formula.offsets]
+        sums = [x for x in self.predictors if kind_of(x) == "number"] + offsets
+        names = (Name(n) for x in sums for n, kind in column_needs(x).items() if kind == "number")
+        columns = self.columns
+        return [name for name in dict.fromkeys(names) if name not in columns]
+
+    @property
+    def interactions(self) -> list[Term]:
+        every = dict.fromkeys(term for formula in self.formulas for term in formula.terms)
+        return [term for term in every if len(term.variables) > 1]
+
+    def knots(self, x: Expression | None = None) -> list[Knots]:
+        """The needs of all splines, or of those on one column."""
+        every = (need for need in needs_of(self.formulas) if isinstance(need, Knots))
+        return [need for need in every if x in (None, need.expression)]
+
+
+@dataclass(frozen=True)
+class Agreed:
+    n: int
+    dropped: int
+    encodings: Mapping[Expression, Factor | Numeric]
+    """Of each column. Centres and scales are rough."""
+    edges: Mapping[Expression, tuple[float, ...]]
+    """Of the bins (a, b] of each predictor that has more than two values and rows for two bins."""
+    splines: Mapping[Knots, Spline]
+    shortfalls: Mapping[Knots, str]
+
+    def design(self, formula: Formula) -> Design:
+        answers: dict[Need, Encoding] = {Summary(x): each for x, each in self.encodings.items()}
+        for need in Wanted([formula]).knots():
+            if not self.splines[need].scale:
+                raise collinearity(need.label)
+            answers[need] = self.splines[need]
+        return design_from(formula, answers)
+
+    def warnings(self, formula: Formula) -> list[str]:
+        """What its splines lost."""
+        return [self.shortfalls[k] for k in Wanted([formula]).knots() if k in self.shortfalls]
+
+    def is_discrete(self, x: Expression) -> bool:
+        encoding = self.encodings[x]
+        return isinstance(encoding, Factor) or encoding.two_valued
+
+    def with_splines(self, outlines: Collection[Outline]) -> "Agreed":
+        splines = {need: s for each in outlines for need, s in each.splines.items()}
+        lost = {need: why for each in outlines for need, why in each.shortfalls.items()}
+        return replace(
+            self, splines={**self.splines, **splines}, shortfalls={**self.shortfalls, **lost}
+        )
+
+    def levelled(self, term: Term) -> "Agreed | None":
+        """With the term's curves held level at both ends, if there is any that is not yet.
+
+        One far row in a long tail has a curve to itself, and fails the rule `leverage`. Held
+        level, the curve has several rows at each end. Given knots ask for R's fit, and are left.
+        """
+        splines, shortfalls = dict(self.splines), dict(self.shortfalls)
+        for need in (variable.knots for variable in term.variables):
+            if need and need.count and not need.boundary and not splines[need].limits:
+                low, high = splines[need].extent
+                if low == high:
+                    continue
+                splines[need] = msgspec.structs.replace(splines[need], limits=(low, high))
+                column = need.expression.label
+                shortfalls[need] = (
+                    f"{shortfalls.get(need, '')} {need.label} is held level outside {low:g} to "
+                    f"{high:g}. Few rows lie there, and a free curve would have given one away. If "
+                    f"they matter, look for mistyped values of {column}, or take its logarithm."
+                ).lstrip()
+        has_changed = splines != self.splines
+        return replace(self, splines=splines, shortfalls=shortfalls) if has_changed else None
+
+
+def assemble(
+    wanted: Wanted,
+    counts: tuple[int, int],
+    factors: Mapping[Expression, Factor],
+    pairs: Mapping[Expression, Collection[float]],
+    outlines: Mapping[Expression, Outline],
+    rules: Rules,
+) -> Agreed:
+    """`pairs` holds the values of each numeric column that has one or two."""
+    encodings: dict[Expression, Factor | Numeric] = {**factors}
+    for x, outline in outlines.items():
+        encodings[x] = outline.numeric
+    for x, values in pairs.items():
+        low, high = min(values), max(values)
+        encodings[x] = Numeric(low / 2 + high / 2, high / 2 - low / 2, (low, high), True)
+    for formula in wanted.formulas if wanted.response_is_class else ():
+        y = formula.response
+        classes = len(factors[y].levels) if y in factors else len(pairs[y]) if y in pairs else 2
+        if classes > 2:
+            raise Refusal(f"a binomial response has two classes, and {y.label} has {classes}.")
+        if classes < 2:
+            raise rules.refusal("level_rows", y.label)
+    edges = {x: each.edges for x, each in outlines.items() if each.edges and x not in pairs}
+    return Agreed(*counts, encodings, edges, {}, {}).with_splines(outlines.values())

@@ -1,0 +1,117 @@
+"""The outlines of pooled columns. The sites count rows, and the judges compare on shares.
+
+All columns and all ranks share each stage, so the rounds do not grow with their number.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.pooling import ask_judges, too_thin
+from hushfit.protocols.rows.questions import bisection, ring_for
+from hushfit.protocols.rows.site import LONG_CHUNK, Site
+from hushfit.protocols.rows.verdicts import are_negative
+from hushfit.protocols.statistics.expressions import Expression, evaluate
+from hushfit.protocols.statistics.knots import given_intervals
+from hushfit.protocols.statistics.needs import Knots
+from hushfit.protocols.statistics.outline import Outline, Outlining, rows_between
+from hushfit.protocols.statistics.quantiles import STEPS, Counts, Search
+from hushfit.protocols.statistics.table import Batch, Numbers
+
+Key = TypeVar("Key")
+Reader = Callable[[Sequence[Key], Batch], Mapping[Key, Numbers]]
+"""Gives a batch's values for each key, sorted."""
+
+
+async def thin_spline(me: Party, site: Site, needs: Sequence[Knots], rules: Rules) -> str | None:
+    """The label of the first spline or column whose given knots break `interval_rows`."""
+    checks = given_intervals(needs)
+    if not checks:
+        return None
+    counts = await _count_intervals(me, site, [(each.expression, each.points) for each in checks])
+    sizes = [len(rows) for rows in counts]
+    may_be_empty = np.repeat([check.may_be_empty for check in checks], sizes)
+    thin = await too_thin(
+        me, releases.INTERVAL_ROWS, np.concatenate(counts), sizes, rules.interval_rows, may_be_empty
+    )
+    return checks[thin.index(1)].label if any(thin) else None
+
+
+async def pooled_outlines(
+    me: Party, site: Site, n: int, columns: Mapping[Expression, Outlining]
+) -> dict[Expression, Outline]:
+    while going := {x: each for x, each in columns.items() if each.searches}:
+        searches = [(x, search) for x, each in going.items() for search in each.searches]
+        await finish(me, site, n, searches, _sorted_columns)
+        asked = {x: each.cuts() for x, each in going.items()}
+        every = [(x, cuts) for x, each in asked.items() for cuts in each]
+        counts = await _count_intervals(me, site, [(x, cuts.points) for x, cuts in every])
+        spare = [
+            rows - min(cuts.least, n + 1) * me.first
+            for rows, (_, cuts) in zip(counts, every, strict=True)
+        ]
+        lacking = iter(await are_negative(me, releases.SPACING, spare, n + 1))
+        for x, each in going.items():
+            each.settle(
+                [[not c for c in islice(lacking, len(cuts.points) + 1)] for cuts in asked[x]]
+            )
+    return {x: each.result() for x, each in columns.items()}
+
+
+async def finish(
+    me: Party, site: Site, n: int, searches: Sequence[tuple[Key, Search]], read: Reader[Key]
+) -> None:
+    """Run searches to their end, each on at most `n` values that its key stands for."""
+    while searches := [(x, search) for x, search in searches if search.open]:
+        margins = await me.compute(_margins, site, searches, read, me.first)
+        ring = ring_for(max(search.largest_margin(n) for _, search in searches))
+        question = Question(bisection, ring, margins.shape[1], (ring,))
+        places = await ask_judges(me, releases.QUANTILES, ring.reduce(margins), question)
+        if not all(0 < place < 2 << STEPS for place in places):
+            raise me.blame("an impossible answer", me.names[0])
+        answers = iter(places)
+        for _, search in searches:
+            search.advance(list(islice(answers, len(search.open))))
+
+
+def _margins(
+    site: Site, searches: Sequence[tuple[Key, Search]], read: Reader[Key], is_first: bool
+) -> Counts:
+    """A site's part of what the question `bisection` compares with zero."""
+    stages = [(x, search, search.points()) for x, search in searches]
+
+    def count(batch: Batch) -> list[Counts]:
+        columns, counts = read([x for x, _ in searches], batch), []
+        for x, search, points in stages:
+            rows = search.among(columns[x])
+            up_to, below = rows.searchsorted(points, "right"), rows.searchsorted(points, "left")
+            counts.append(np.array([up_to, below, np.full_like(below, len(rows))]))
+        return counts
+
+    margins = []
+    for (_, search), (up_to, below, total) in zip(
+        searches, site.total(count, 4 * LONG_CHUNK), strict=True
+    ):
+        first, last = search.ranks(int(total[0, 0]), is_first).T[:, :, None]
+        margins.append([search.unit * up_to - first, last - search.unit * below - is_first])
+    return np.concatenate(margins, axis=1)
+
+
+async def _count_intervals(
+    me: Party, site: Site, cuts: Sequence[tuple[Expression, Sequence[float]]]
+) -> list[Counts]:
+    def count(batch: Batch) -> list[Counts]:
+        columns = _sorted_columns([x for x, _ in cuts], batch)
+        return [rows_between(columns[x], points) for x, points in cuts]
+
+    return list(await me.compute(site.total, count, 4 * LONG_CHUNK)) if cuts else []
+
+
+def _sorted_columns(expressions: Sequence[Expression], batch: Batch) -> dict[Expression, Numbers]:
+    return {x: np.sort(evaluate(x, batch)) for x in dict.fromkeys(expressions)}

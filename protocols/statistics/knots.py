@@ -1,0 +1,204 @@
+"""Where a spline's knots go, in both splits. It sees the column only through rounded quantiles.
+
+Knots are first sought at R's percentiles. Where rows are tied, several of those are one number, or
+have no rows between them. Then the numbers found so far are set aside, and the search is repeated
+among the other rows, much as mgcv spreads its knots over the distinct values.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.needs import Knots
+from hushfit.protocols.statistics.quantiles import PARTS, Cell, Search, Window
+
+_REACH = 3
+"""A boundary knot lies this many times as far beyond a column's end as the shoulder lies within."""
+
+
+class Cuts(NamedTuple):
+    """Asks, of each interval (a, b] between rising points and of both tails, for `least` rows."""
+
+    points: tuple[float, ...]
+    least: int
+
+
+@dataclass(frozen=True)
+class Room:
+    """How finely a column of n rows may be looked at, under the rule `interval_rows`."""
+
+    n: int
+    interval_rows: int
+
+    @property
+    def slack(self) -> int:
+        """A window has at least this many rows to either side of its middle."""
+        return math.ceil(self.interval_rows / 5)
+
+    @property
+    def tail(self) -> int:
+        """The most rows that lie beyond either end."""
+        return min(1 + (3 if self.n >= 50 * self.slack else 2) * self.slack, (self.n + 1) // 2)
+
+    @property
+    def margin(self) -> int:
+        """The lowest rank for a knot, which must leave some rows between itself and the end."""
+        return self.tail + max(2 * self.slack, 1)
+
+    def outermost(self) -> list[Window]:
+        """By default, the third to the seventh row from each end."""
+        first, last = min(1 + self.slack, self.tail), self.tail
+        return [Window(first, last), Window(self.n + 1 - last, self.n + 1 - first)]
+
+    def around(self, rank: float, slack: float, precision: float = Window.precision) -> Window:
+        slack = max(slack, self.slack)
+        first, last = math.floor(rank - slack + 1e-9), math.ceil(rank + slack - 1e-9)
+        return Window(max(first, 1), min(last, self.n), precision=precision)
+
+    def ladder(self, count: int) -> list[float]:
+        """The ranks of evenly spaced percentiles, as R's `quantile` counts them."""
+        return [1 + (self.n - 1) * (step + 1) / (count + 1) for step in range(count)]
+
+
+class Ends(NamedTuple):
+    """The outermost quantiles that are opened, and a pair of shoulders a few rows further in."""
+
+    low: Cell
+    low_shoulder: float
+    high_shoulder: float
+    high: Cell
+
+
+class Placement:
+    """The knots of one spline, while they are sought."""
+
+    def __init__(self, need: Knots, room: Room) -> None:
+        self.need, self._room = need, room
+        self.wanted = _affordable(need, room)
+        self._tries = 2 if need.penalised else 3
+        self._found: set[Cell] = set()
+        self._usable: list[float] = []
+        self._has_rows_beyond = False, False
+
+    def windows(self) -> list[Window]:
+        room, ranks = self._room, self._room.ladder(self.wanted)
+        slack = room.slack * room.n / 2000
+        if self.need.penalised:
+            # Any knots will do, so wide windows make them round. The long outer intervals get more.
+            ranks = [1 + (room.n - 1) * _outwards((rank - 1) / (room.n - 1)) for rank in ranks]
+            slack = room.n / (self.wanted + 1) / 8
+        if len(ranks) > 1 and ranks[0] < room.margin:
+            step = (room.n + 1 - 2 * room.margin) / (len(ranks) - 1)
+            ranks = [room.margin + step * index for index in range(len(ranks))]
+        return [room.around(rank, slack) for rank in ranks]
+
+    def consider(self, cells: Sequence[Cell], ends: Ends) -> Cuts:
+        """Take a search's cells, and ask whether there are rows between them."""
+        self._found.update(cells)
+        low, high = ends.low.value, ends.high.value
+        inner = sorted({cell.value for cell in self._found if low < cell.value < high})
+        points = math.nextafter(ends.low.low, -math.inf), low, *inner, high
+        return Cuts(points, max(1, self._room.slack))
+
+    def settle(self, cuts: Cuts, filled: Sequence[int], ends: Ends) -> Search | None:
+        """Take the answer to `consider`, and return another search if knots are still lacking."""
+        below, _, *between, above = filled
+        self._has_rows_beyond = bool(below), bool(above)
+        # With rows in each interval, the column has as many values as the spline has coefficients.
+        tops = [point for point, rows in zip(cuts.points[2:], between, strict=True) if rows]
+        low, high = self.need.boundary or (-math.inf, math.inf)
+        usable = [point for point in tops[:-1] if low < point < high]
+        has_gained = len(usable) > len(self._usable) or not usable
+        self._usable = max(self._usable, usable, key=len)
+        self._tries -= 1
+        enough = math.ceil(0.75 * self.wanted) if self.need.penalised else self.wanted
+        if len(self._usable) >= enough or not (self._tries and has_gained):
+            return None
+        outside = [Cell(-math.inf, low), Cell(high, math.inf)] if self.need.boundary else []
+        without = sorted({*self._found, ends.low, ends.high, *outside})
+        return Search(self._among_the_rest(self.wanted), without)
+
+    def _among_the_rest(self, count: int) -> list[Window]:
+        slack, spread = self._room.slack, PARTS // (count + 1) // 8
+        middles = [PARTS * (step + 1) // (count + 1) for step in range(count)]
+        return [Window(-slack, slack + 1, middle - spread, middle + spread) for middle in middles]
+
+    @property
+    def interior(self) -> tuple[float, ...]:
+        usable, count = self._usable, min(self.wanted, len(self._usable))
+        spaced = (usable[(2 * step + 1) * len(usable) // (2 * count)] for step in range(count))
+        return tuple(sorted({*self.need.given, *spaced}))
+
+    def knots(self, ends: Ends) -> tuple[float, ...]:
+        """Rising. A natural spline's include its boundary knots, and a straight line has none."""
+        interior = self.interior
+        if not (interior and self.need.natural):
+            return interior
+        if self.need.boundary:
+            return self.need.boundary[0], *interior, self.need.boundary[1]
+        below, above = self._has_rows_beyond
+        width = ends.high.value - ends.low.value or abs(interior[0]) or 1.0
+        low = _boundary(-ends.low.low, -ends.low_shoulder, below, -interior[0], width)
+        high = _boundary(ends.high.value, ends.high_shoulder, above, interior[-1], width)
+        return 0.0 - low, *interior, high
+
+    def shortfall(self) -> str | None:
+        need, found = self.need, len(self.interior)
+        asked = min(1, need.count) if need.penalised or need.prunable else need.count
+        if found >= asked:
+            return None
+        cause = "rows" if found == self.wanted else "distinct values"
+        column = need.expression.label
+        if need.natural and not found:
+            return f"{need.label} is a straight line, since {column} has too few {cause} to bend."
+        return (
+            f"{need.label} has {found} of the {asked} knots that it asks for, and so fewer degrees "
+            f"of freedom, since {column} has too few {cause} for more."
+        )
+
+
+class GivenIntervals(NamedTuple):
+    """The intervals (a, b] between rising points, and both tails. Each needs `interval_rows`."""
+
+    label: str
+    expression: Expression
+    points: tuple[float, ...]
+    may_be_empty: bool
+
+
+def given_intervals(needs: Sequence[Knots]) -> list[GivenIntervals]:
+    """Those of each spline's given knots, and those between all the given knots of a column."""
+    checks = []
+    for expression in dict.fromkeys(need.expression for need in needs):
+        own = [need for need in needs if need.expression == expression]
+        for need in (need for need in own if need.given):
+            checks.append(GivenIntervals(need.label, expression, need.given, False))
+            if not need.natural:
+                # The left tail's cubic is 0 at its knot, so rows tied there do not count for it.
+                tail = (math.nextafter(need.given[0], -math.inf),)
+                checks.append(GivenIntervals(need.label, expression, tail, False))
+        every = tuple(sorted({knot for need in own for knot in need.given + need.boundary}))
+        if every and all(need.given != every for need in own):
+            checks.append(GivenIntervals(expression.label, expression, every, True))
+    return checks
+
+
+def _affordable(need: Knots, room: Room) -> int:
+    count = need.count
+    while need.prunable and count > 1 and 4 * max(room.interval_rows, 5) * (count + 1) > room.n:
+        count //= 2
+    spacing = max(1, (4 if need.penalised else 3) * room.slack)
+    return max(0, min(count, (room.n + 1 - 2 * room.margin) // spacing + 1))
+
+
+def _outwards(share: float) -> float:
+    """Halfway to the smooth step, which crowds evenly spaced shares towards 0 and 1."""
+    return (share + share * share * (3 - 2 * share)) / 2
+
+
+def _boundary(end: float, shoulder: float, has_rows: bool, knot: float, width: float) -> float:
+    """R's upper boundary knot is the maximum, which is one person's value. This guesses at it."""
+    guess = end + _REACH * max(0.0, end - shoulder) * has_rows
+    return float(f"{guess if guess > knot else knot + width / 8:.14g}")

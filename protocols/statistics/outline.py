@@ -1,0 +1,148 @@
+"""All that is learned of a numeric column before a fit, from rounded quantiles alone.
+
+An `Outlining` does no counting itself. A row split answers its searches and cuts on shares, and
+`outline_of` answers them from a whole column, with the same result.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+import numpy as np
+
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.statistics.encodings import Numeric, Spline
+from hushfit.protocols.statistics.knots import Cuts, Ends, Placement, Room
+from hushfit.protocols.statistics.needs import Knots
+from hushfit.protocols.statistics.quantiles import Cell, Counts, Search
+from hushfit.protocols.statistics.table import Numbers
+
+BIN_ROWS = 10
+MAX_BINS = 12
+
+_ROUGH = 1e-2
+
+
+@dataclass(frozen=True)
+class Outline:
+    centre: float
+    scale: float
+    """Roughly the mean and standard deviation. The scale is 0 if nearly all rows are equal."""
+    extent: tuple[float, ...]
+    """Two numbers with only a few rows beyond each. A response has none."""
+    edges: tuple[float, ...]
+    """Of bins (a, b] of about equal size."""
+    splines: dict[Knots, Spline]
+    shortfalls: dict[Knots, str]
+    """For each spline that got less than it asked for, a sentence that says so."""
+
+    @property
+    def numeric(self) -> Numeric:
+        span = (self.extent[0], self.extent[1]) if self.extent else None
+        return Numeric(self.centre, self.scale, span)
+
+
+class Outlining:
+    """While there are `searches`: finish them, and then `settle` with the answers to `cuts`."""
+
+    def __init__(
+        self, n: int, needs: Sequence[Knots], rules: Rules, is_predictor: bool = True
+    ) -> None:
+        self._room = room = Room(n, rules.interval_rows)
+        self._bin_rows = max(BIN_ROWS, rules.interval_rows)
+        self._placements = [Placement(need, room) for need in needs]
+        self._ranks = _rough_ranks(room)
+        bins = min(MAX_BINS, n // (3 * self._bin_rows)) * is_predictor
+        groups = [
+            [room.around(rank, min(rank, n + 1 - rank) / 4, _ROUGH) for rank in self._ranks],
+            room.outermost() * is_predictor,
+            [room.around(rank, n / bins / 6, _ROUGH) for rank in room.ladder(bins - 1)],
+            *(placement.windows() for placement in self._placements),
+        ]
+        self._sizes = [len(group) for group in groups]
+        self._first = Search([window for group in groups for window in group])
+        self._again: dict[Placement, Search] = {}
+        self._asked: dict[Placement | None, Cuts] = {}
+        self._edges: tuple[float, ...] = ()
+        self.searches = [self._first]
+
+    def cuts(self) -> list[Cuts]:
+        _, _, edges, *knots = self._groups()
+        self._asked, found = {}, {each: search.cells for each, search in self._again.items()}
+        if not self._again:
+            found = dict(zip(self._placements, knots, strict=True))
+            if edges:
+                points = tuple(sorted({cell.value for cell in edges}))
+                self._asked[None] = Cuts(points, self._bin_rows)
+        for placement, cells in found.items():
+            self._asked[placement] = placement.consider(cells, self._ends())
+        return list(self._asked.values())
+
+    def settle(self, answers: Sequence[Sequence[int]]) -> None:
+        self._again = {}
+        for (placement, cuts), filled in zip(self._asked.items(), answers, strict=True):
+            if placement is None:
+                tops = zip([*cuts.points, math.inf], filled, strict=True)
+                self._edges = tuple(top for top, has_rows in tops if has_rows)[:-1]
+            elif search := placement.settle(cuts, filled, self._ends()):
+                self._again[placement] = search
+        self.searches = list(self._again.values())
+
+    def result(self) -> Outline:
+        rough, outermost, *_ = self._groups()
+        centre, scale = _centre_and_scale([cell.value for cell in rough], self._ranks, self._room.n)
+        extent = (outermost[0].low, outermost[1].value) if outermost else ()
+        if extent and not scale:
+            scale = (extent[1] - extent[0]) * math.sqrt(self._ranks[0] / self._room.n) / 2
+        splines = {
+            each.need: Spline(centre, scale, each.knots(self._ends()), each.need.natural, extent)
+            for each in self._placements
+        }
+        shortfalls = {each.need: why for each in self._placements if (why := each.shortfall())}
+        return Outline(centre, scale, extent, self._edges, splines, shortfalls)
+
+    def _groups(self) -> list[list[Cell]]:
+        cells = iter(self._first.cells)
+        return [list(islice(cells, size)) for size in self._sizes]
+
+    def _ends(self) -> Ends:
+        rough, (low, high), *_ = self._groups()
+        return Ends(low, rough[0].value, rough[-1].value, high)
+
+
+def outline_of(
+    x: Numbers, needs: Sequence[Knots], rules: Rules, is_predictor: bool = True
+) -> Outline:
+    """The outline of a whole column. Given knots are not checked against any rule here."""
+    ordered, outlining = np.sort(x), Outlining(len(x), needs, rules, is_predictor)
+    while outlining.searches:
+        for search in outlining.searches:
+            search.run(ordered)
+        cuts = outlining.cuts()
+        outlining.settle([(rows_between(ordered, c.points) >= c.least).tolist() for c in cuts])
+    return outlining.result()
+
+
+def rows_between(ordered: Numbers, points: Sequence[float]) -> Counts:
+    """The rows of a sorted column in each interval (a, b], tails included."""
+    return np.diff(ordered.searchsorted(points, "right"), prepend=0, append=len(ordered))
+
+
+def _rough_ranks(room: Room) -> list[float]:
+    """The shoulders, the sixths with a rank on the way to each, and the median."""
+    n = room.n
+    sixth = 1 + (n - 1) / 6
+    shoulder = min(max(8 * room.slack, 4), max(sixth, 2 * room.slack + 1), (n + 1) / 2)
+    lower = [shoulder, math.sqrt(shoulder * sixth), sixth] if sixth > 2 * shoulder else [shoulder]
+    return [*lower, (n + 1) / 2, *(n + 1 - rank for rank in reversed(lower))]
+
+
+def _centre_and_scale(values: list[float], ranks: list[float], n: int) -> tuple[float, float]:
+    """Each quantile stands for the rows nearest to it, on a scale that stretches the tails."""
+    odds = [rank / (n + 1 - rank) for rank in ranks]
+    borders = [0.0, *(1 - 1 / (1 + math.sqrt(a * b)) for a, b in pairwise(odds)), 1.0]
+    shares = [(high - low, x) for (low, high), x in zip(pairwise(borders), values, strict=True)]
+    median = values[len(values) // 2]
+    centre = median + math.fsum(share * (x - median) for share, x in shares)
+    return centre, math.hypot(*(math.sqrt(share) * (x - centre) for share, x in shares))
