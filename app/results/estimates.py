@@ -4,11 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
+from hushfit.protocols.statistics.contrasts import weights as contrast_weights
 from hushfit.protocols.statistics.model import Coefficient, Model
 from hushfit.protocols.statistics.table import Numbers
 from hushfit.results.document import Json, Row, Table
 from hushfit.results.numbers import digits_apart, fixed, interval, number, p_text
+
+RATIO_FIELDS = "ratio", "ratio_low", "ratio_high"
 
 
 class Estimate(NamedTuple):
@@ -42,14 +46,41 @@ def coefficients(model: Model, level: float = 0.95) -> list[Estimate]:
     return with_intervals(model, model.coefficients(), level)
 
 
+def contrasts(model: Model, level: float = 0.95) -> list[Estimate]:
+    """Those that were declared. A column split knows no error for one that spans terms."""
+    rows, design = [], model.design
+    for text in model.contrasts:
+        weights = contrast_weights(text, design)
+        value = float(weights @ model.weights)
+        terms = [block.label for block in design.blocks if weights[block.span].any()]
+        is_known = model.joint_covariance or len(terms) == 1
+        error = float(np.linalg.norm(weights @ model.covariance_root)) if is_known else np.nan
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = float(np.divide(value, error))
+        if model.likelihood.estimates_scale:
+            tail = special.stdtr(model.residual_df, -abs(statistic))
+        else:
+            tail = special.ndtr(-abs(statistic))
+        rows.append(Coefficient(text, ", ".join(terms), value, error, statistic, 2 * float(tail)))
+    return with_intervals(model, rows, level)
+
+
+def contrasts_as_json(model: Model) -> Json:
+    found: Json = {}
+    for row in contrasts(model):
+        found[row.name] = {key: getattr(row, key) for key in Estimate._fields[2:]}
+        if model.likelihood.ratio:
+            found[row.name] |= dict(zip(RATIO_FIELDS, row.ratio(), strict=True))
+    return found
+
+
 def covariance(model: Model) -> Numbers:
-    """In users' units. Its diagonal is the squares of the reported standard errors."""
+    """In users' units."""
     rows = model.coefficients()
     root = model.design.to_user_units() @ np.array(model.covariance_root)
-    lengths = np.hypot.reduce(root, axis=1, initial=0.0)
-    root *= (np.array([row.std_error for row in rows]) / np.where(lengths, lengths, 1))[:, None]
     terms = np.array([row.term for row in rows])
-    known = model.joint_covariance | (terms[:, None] == terms)
+    has_error = np.isfinite([row.std_error for row in rows])
+    known = (model.joint_covariance | (terms[:, None] == terms)) & np.outer(has_error, has_error)
     return np.where(known, root @ root.T, np.nan)
 
 

@@ -144,10 +144,14 @@ class Fitted(run.RunResult):
         """With Wald intervals, and with odds, rate or hazard ratios if the link gives them."""
         return self._estimate_frame(estimates.coefficients(self.model, level))
 
+    def contrast_table(self, level: float = 0.95) -> "pl.DataFrame":
+        """The contrasts that were asked for, in the same form."""
+        return self._estimate_frame(estimates.contrasts(self.model, level))
+
     def _estimate_frame(self, rows: list[Estimate]) -> "pl.DataFrame":
         if not self.model.likelihood.ratio:
             return _frame(rows, Estimate._fields)
-        names = (*Estimate._fields, "ratio", "ratio_low", "ratio_high")
+        names = (*Estimate._fields, *estimates.RATIO_FIELDS)
         return _frame(((*row, *row.ratio()) for row in rows), names)
 
     def nested_tests(self) -> "pl.DataFrame":
@@ -205,6 +209,7 @@ class Fitted(run.RunResult):
             "errors": model.errors,
             "p_values": {row.name: row.p_value for row in rows},
             "ratios": estimates.ratios_as_json(model, rows),
+            "contrasts": estimates.contrasts_as_json(model),
             "null_deviance": model.null_deviance,
             "terms": model.tests,
         }

@@ -37,7 +37,8 @@ def facts(model: Model) -> Facts:
 
 
 def tables(model: Model) -> list[Table]:
-    every = [_coefficients(model), _terms(model), _checks(model), *_bins(model)]
+    contrasts = estimates.table("Contrasts", model, estimates.contrasts(model))
+    every = [_coefficients(model), contrasts, _terms(model), _checks(model), *_bins(model)]
     return [table for table in every if table.rows]
 
 

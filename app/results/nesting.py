@@ -75,7 +75,8 @@ def _freedom(model: Model) -> float:
 def _contains(large: Model, small: Model) -> bool:
     """Whether each term of the smaller model lies within one of the larger."""
     one, other = large.design.parsed, small.design.parsed
-    if not comparable(large, small) or set(one.offsets) != set(other.offsets):
+    is_alike = set(one.offsets) == set(other.offsets) and set(one.strata) == set(other.strata)
+    if not (is_alike and comparable(large, small)):
         return False
     return all(
         any(_term_contains(outer, inner) for outer in large.design.blocks)
@@ -95,7 +96,8 @@ def _part_contains(outer: Part, inner: Part) -> bool:
     if outer.variable.expression != inner.variable.expression:
         return False
     if isinstance(outer.encoding, Factor) or isinstance(inner.encoding, Factor):
-        return isinstance(outer.encoding, Factor) and isinstance(inner.encoding, Factor)
+        is_shrunk = outer.variable.kind.penalised and not inner.variable.kind.penalised
+        return type(outer.encoding) is type(inner.encoding) and not is_shrunk
     if outer.encoding == inner.encoding or isinstance(outer.encoding, Numeric):
         return outer.encoding == inner.encoding
     around = outer.encoding.centre + outer.encoding.scale * np.array([-2, 2])

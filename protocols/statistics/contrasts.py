@@ -1,4 +1,7 @@
-"""A contrast: a sum of coefficients with weights, such as `arm[b] - arm[c]` or `10*age`."""
+"""A contrast is a sum of coefficients with weights, such as `arm[b] - arm[c]` or `10*age`.
+
+It may also be written as two settings of some columns, such as `age = 70 vs age = 50`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +10,69 @@ import numpy as np
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics import constants, syntax
+from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.levels import level_name
 from hushfit.protocols.statistics.syntax import MAX_CHARACTERS, MAX_OPERATIONS, Node
-from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
+
+_VERSUS = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'|(?P<versus>\svs\.?\s)""", re.IGNORECASE)
+
+
+def weights(text: str, design: Design) -> Numbers:
+    """On the design's own basis: the contrast's value is `weights(...) @ model.weights`."""
+    marks = [m for m in _VERSUS.finditer(text[: MAX_CHARACTERS + 1]) if m["versus"]]
+    if len(marks) != 1 or "=" not in text:
+        return np.asarray(linear_combination(text, design.names) @ design.to_user_units())
+    one, other = (_row(side, design) for side in (text[: marks[0].start()], text[marks[0].end() :]))
+    if one.keys() != other.keys():
+        raise BadInput(f"the two sides of the contrast {text[:80]!r} must set the same columns")
+    found = np.zeros(design.size)
+    for block in design.blocks:
+        if one.keys() & (columns := block.term.columns):
+            if unset := [name for name in columns if name not in one]:
+                raise BadInput(
+                    f"through {block.label}, the contrast {text[:80]!r} depends on {unset[0]}. "
+                    "Set that too, on both sides"
+                )
+            found[block.span] = (block.rows(one) - block.rows(other))[:, 0]
+    if not np.isfinite(found).all() or not found.any():
+        raise BadInput(f"the model cannot tell the two sides of the contrast {text[:80]!r} apart")
+    return found
+
+
+def applicable(texts: Sequence[str], designs: Sequence[Design]) -> list[tuple[str, ...]]:
+    """For each model, the contrasts that it has the terms for. Each must suit some model."""
+    found: list[list[str]] = [[] for _ in designs]
+    for text in dict.fromkeys(texts):
+        errors = []
+        for own, design in zip(found, designs, strict=True):
+            try:
+                weights(text, design)
+                own.append(text)
+            except BadInput as error:
+                errors.append((design.size, str(error)))
+        if len(errors) == len(designs):
+            raise BadInput(max(errors)[1])
+    return list(map(tuple, found))
+
+
+def _row(text: str, design: Design) -> Batch:
+    """A table of one row, from `age = 70, sex = "male"`."""
+    call, kinds = syntax.read(f"at({text})", "contrast"), design.column_needs()
+    if not call.calls("at") or not all(call.names) or len(set(call.names)) != len(call.names):
+        raise call.error('set each column once, as in age = 70, sex = "male"')
+    row: dict[str, Column] = {}
+    for name, node in zip(call.names, call.arguments, strict=True):
+        if name not in kinds:
+            raise node.error(f"the model has no column {name}. It has {', '.join(kinds)}")
+        if node.kind == "text" and kinds[name] != "number":
+            row[name] = Text(np.zeros(1, np.int32), (node.head,))
+        elif kinds[name] == "text":
+            level = node.head if node.kind == "name" else level_name(constants.number(node))
+            row[name] = Text(np.zeros(1, np.int32), (level,))
+        else:
+            row[name] = np.array([constants.number(node)])
+    return row
 
 
 def linear_combination(text: str, names: Sequence[str]) -> Numbers:

@@ -1,5 +1,6 @@
 """Each main effect as a curve with its band, drawn from a model's declared values alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,9 +29,12 @@ class Curve:
 
 def curves(model: Model, level: float = 0.95, points: int = 200) -> list[Curve]:
     """One curve for each term of a single variable, unless its range is undisclosed."""
-    mains = [block for block in model.design.blocks if len(block.parts) == 1]
-    blocks = [block for block in mains if not is_undisclosed(block.parts[0])]
-    return [curve(model, block, _grid(model, block, points), level) for block in blocks]
+    parts = [(block, block.parts[0]) for block in model.design.blocks if len(block.parts) == 1]
+    return [
+        curve(model, block, grid(model, part, points), level)
+        for block, part in parts
+        if not is_undisclosed(part)
+    ]
 
 
 def is_undisclosed(part: Part) -> bool:
@@ -39,24 +43,32 @@ def is_undisclosed(part: Part) -> bool:
 
 
 def curve(model: Model, block: Block, x: Numbers, level: float = 0.95) -> Curve:
-    """The band includes the error of the overall mean, so it covers a nearly straight curve too.
+    return curve_of_sum(model, block.parts[0], x, [(block, [x])], level)
 
+
+def curve_of_sum(
+    model: Model,
+    along: Part,
+    x: Numbers,
+    terms: Sequence[tuple[Block, Sequence[Numbers]]],
+    level: float = 0.95,
+) -> Curve:
+    """Some terms, each at given values of its variables, drawn along one of those.
+
+    The band includes the error of the overall mean, so it covers a nearly straight curve too.
     See Marra and Wood (2012), Scandinavian Journal of Statistics 39.
     """
-    (part,) = block.parts
-    encoding = part.encoding
-    if isinstance(encoding, Factor):
-        basis = np.eye(len(encoding.levels))[x.astype(int), int(part.marginal) :]
-    else:
-        basis = part.at(x).T
     means, root = np.array(model.basis_means), np.array(model.covariance_root)
-    centred = basis - means[block.span]
-    spread = centred @ root[block.span] + (means @ root if model.joint_covariance else 0)
-    effect = centred @ np.array(model.weights)[block.span]
+    centred = np.zeros((len(x), len(means)))
+    for block, values in terms:
+        centred[:, block.span] = block.at(values).T - means[block.span]
+    effect = centred @ np.array(model.weights)
+    spread = (centred + means * model.joint_covariance) @ root
     margin = model.critical_value(level) * np.linalg.norm(spread, axis=1)
+    encoding = along.encoding
     return Curve(
-        block.label,
-        part.variable.expression.label,
+        terms[0][0].label,
+        along.variable.expression.label,
         x,
         effect,
         effect - margin,
@@ -66,22 +78,31 @@ def curve(model: Model, block: Block, x: Numbers, level: float = 0.95) -> Curve:
     )
 
 
+def span_of(part: Part) -> tuple[float, float] | None:
+    """Two declared values among the data, if the fit opened any."""
+    ends = getattr(part.encoding, "span", None) or getattr(part.encoding, "extent", None)
+    return (ends[0], ends[1]) if ends and ends[0] < ends[1] else None
+
+
 def _knots_among_data(spline: Spline, n: int) -> tuple[float, ...]:
     low, high = Numeric(spline.centre, spline.scale).bounds(n)
     return tuple(knot for knot in spline.knots if low < knot < high)
 
 
-def _grid(model: Model, block: Block, points: int) -> Numbers:
+def grid(model: Model, part: Part, points: int = 200) -> Numbers:
     """Where the data are, as far as declared values show: the range itself is never opened."""
-    encoding = block.parts[0].encoding
+    encoding = part.encoding
     if isinstance(encoding, Factor):
         return np.arange(len(encoding.levels), dtype=np.float64)
+    if span := span_of(part):
+        return np.linspace(*span, points)
     low, high = encoding.centre - 2 * encoding.scale, encoding.centre + 2 * encoding.scale
     if not isinstance(encoding, Spline):
         return np.linspace(low, high, points)
     knots = _knots_among_data(encoding, model.n) or (encoding.centre,)
-    if encoding.natural and knots == encoding.knots:
-        return np.linspace(knots[0], knots[-1], points)
+    block = next((each for each in model.design.blocks if each.parts == (part,)), None)
+    if block is None or (encoding.natural and knots == encoding.knots):
+        return np.linspace(*(knots[0], knots[-1]) if len(knots) > 1 else (low, high), points)
     # A cubic's band flares where the data end.
     x = np.union1d(np.linspace(min(low, knots[0]), max(high, knots[-1]), 400), knots)
     trial = curve(model, block, x)

@@ -47,8 +47,9 @@ def test_several_models_come_best_first(visit, tmp_path):  # noqa: F811
     path = fit.report(tmp_path / "fit.html")
     page = visit(path)
     assert "The best of 2 models, by AIC, is y ~ s(x) * sex + z" in page.inner_text(".verdict")
-    best, other = page.locator(".comparison tbody tr").all_inner_texts()
+    best, other, nested = page.locator(".comparison tbody tr").all_inner_texts()
     assert f"{fit.aic:.1f}" in best and "follow a pattern along x" in other
+    assert "against y ~ x" in nested
     first, second = read(path).select(".model")
     assert titles(first) == ["z", "s(x):sex", "Binned residuals", "Residual score"]
     assert f"{fit.coefficients['z']:.5g}" in words(first)

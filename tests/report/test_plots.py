@@ -9,7 +9,9 @@ from report.pages import DOSE, GROUP, HOSTILE, PEOPLE, SITES, read, row_fit, wor
 
 import hushfit
 from hushfit.protocols.statistics.residual_graph import count_edges, drawn_edges, standardise
+from hushfit.render.plots import sheet
 from hushfit.results.effects import effects
+from hushfit.results.figures import Band, Figure, Intervals
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_plot_draws_the_curves():
 def test_a_figure_does_not_typeset_names():
     figure = row_fit(HOSTILE).plot()
     figure.savefig(io.BytesIO(), dpi=30)  # the names are not valid mathtext
-    assert figure.axes[0].get_xlabel() == DOSE
+    assert figure.axes[0].get_xlabel().endswith(DOSE)
 
 
 def test_a_model_with_nothing_to_draw(tmp_path):
@@ -114,3 +116,25 @@ def test_the_residual_graph_has_every_circle_and_edge(n):
 def test_the_residual_graph_refuses(residuals, order_by, message):
     with pytest.raises(hushfit.BadInput, match=message):
         hushfit.plot_residual_graph(residuals, order_by=order_by)
+
+
+def test_a_factor_is_drawn_as_the_table_has_it():
+    fit = row_fit("y ~ town + z")
+    curve = effects(fit.model)[0].series[""]
+    names = ["town[b]", "town[c]"]
+    assert list(curve.lower) == pytest.approx([0, *(fit.conf_low[name] for name in names)])
+    assert list(curve.effect) == pytest.approx([0, *(fit.coefficients[name] for name in names)])
+
+
+def test_long_labels_stay_whole_distinct_and_within_the_picture():
+    levels = [f"Aspirin, enteric coated, {dose} mg daily" for dose in (75, 150, 300)]
+    band, axis = Band(*np.ones((3, 3))), "effect on log odds of readmitted_within_thirty_days"
+    figure = sheet(
+        [Figure("dose", "", Intervals(levels, dict.fromkeys(levels, band), "arm"), axis)]
+    )
+    figure.draw_without_rendering()
+    [axes], [legend] = figure.axes, figure.subfigs[0].legends
+    labels = [*axes.get_yticklabels(), *legend.get_texts(), axes.xaxis.label]
+    assert [label.get_text().replace("\n", " ") for label in labels] == [*levels, *levels, axis]
+    for label in labels:
+        assert all(figure.bbox.contains(*corner) for corner in label.get_window_extent().corners())
