@@ -89,8 +89,9 @@ class Output:
         new_rows = self._open(self.predict)
         if self.json:
             return json_lines(result.as_json(new_rows))
-        predictions = prediction_table(result.model, result.predict(new_rows))
-        return f"{result.summary()}\n\n{table_text(predictions)}"
+        predictions = result.predict(new_rows)
+        table = table_text(prediction_table(result.model, predictions))
+        return "\n\n".join([result.summary(), table, *predictions.warnings])
 
     def _text(self, result: "Displayed") -> str:
         return json_lines(result.as_json()) if self.json else result.summary()

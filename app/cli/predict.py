@@ -6,6 +6,7 @@ from typer import Argument, Option
 import hushfit
 from hushfit.actors.errors import BadInput
 from hushfit.cli import options
+from hushfit.cli.endings import tell
 
 
 def command(
@@ -49,3 +50,5 @@ def command(
         options.print_json({"model": result.model.formula} | predictions_as_json(predictions))
     else:
         print(predictions.frame().fill_nan(None).write_csv(null_value="NA"), end="")
+        for warning in predictions.warnings:
+            tell(f"hushfit: {warning}")

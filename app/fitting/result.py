@@ -14,7 +14,7 @@ class FitResult(Fitted, Displayed):
         """Write every model to one JSON file, which `hushfit.load` and `hushfit predict` read."""
         contents = (self.split, self.parties, self.models, self.disclosures)
         of_run = self.agreed_rules, self.run_warnings, self.run_noise
-        saved.write(saved.SavedModels(saved.FORMAT, saved.VERSION, *contents, *of_run), path)
+        saved.write(saved.SavedModels(*contents, *of_run), path)
 
 
 def load(path: str | os.PathLike[str]) -> FitResult:

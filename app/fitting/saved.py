@@ -1,29 +1,23 @@
-"""The model file: versioned JSON that holds declared outputs only."""
+"""Writing and reading the model file: versioned JSON that holds declared outputs only."""
 
 import codecs
-import os
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from hushfit.actors.errors import BadInput
-from hushfit.files import write_whole
+from hushfit.files import PathName, write_whole
+from hushfit.fitting import model_format
+from hushfit.fitting.model_format import FORMAT, MIGRATIONS, VERSION
 from hushfit.fitting.settings import MAX_MODELS, Split
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.model import Model
 
-FORMAT = "hushfit-model"
-VERSION = 1
 MAX_BYTES = 1 << 29
 
 
-class _Header(msgspec.Struct, frozen=True):
-    format: str
-    version: int
-
-
-class SavedModels(_Header, frozen=True):
+class SavedModels(msgspec.Struct, frozen=True):
     split: Split
     parties: tuple[str, ...]
     models: tuple[Model, ...]
@@ -33,24 +27,22 @@ class SavedModels(_Header, frozen=True):
     noise: float = 0.0
 
 
-def write(saved: SavedModels, path: str | os.PathLike[str]) -> None:
-    write_whole(Path(path).expanduser(), msgspec.json.encode(saved).decode() + "\n")
+def write(saved: SavedModels, path: PathName) -> None:
+    document = {"format": FORMAT, "version": VERSION} | msgspec.to_builtins(saved)
+    file = msgspec.convert(document, model_format.File)
+    write_whole(Path(path).expanduser(), msgspec.json.encode(file) + b"\n")
 
 
-def read(path: str | os.PathLike[str]) -> SavedModels:
+def read(path: PathName) -> SavedModels:
     try:
-        if Path(path).stat().st_size > MAX_BYTES:
+        if Path(path).expanduser().stat().st_size > MAX_BYTES:
             raise BadInput(f"{path} is too large to be a hushfit model")
-        text = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
+        text = Path(path).expanduser().read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     try:
-        header = msgspec.json.decode(text, type=_Header)
-        if header.format != FORMAT:
-            raise ValueError("it has another format")
-        if header.version > VERSION:
-            raise ValueError(f"its version is {header.version}; upgrade hushfit to open it")
-        saved = msgspec.json.decode(text, type=SavedModels)
+        file = _upgraded(msgspec.json.decode(text, type=model_format.Document))
+        saved = msgspec.convert(msgspec.to_builtins(file), SavedModels)
         if not 1 <= len(saved.models) <= MAX_MODELS:
             raise ValueError(f"it must hold from 1 to {MAX_MODELS} models")
         for model in saved.models:
@@ -58,6 +50,17 @@ def read(path: str | os.PathLike[str]) -> SavedModels:
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not a model that this hushfit can read: {error}") from None
     return saved
+
+
+def _upgraded(document: model_format.Document) -> model_format.File:
+    header = msgspec.convert(document, model_format.Header)
+    if header.format != FORMAT or header.version < 1:
+        raise ValueError("it has another format")
+    if header.version > VERSION:
+        raise ValueError(f"its version is {header.version}; upgrade hushfit to open it")
+    for version in range(header.version, VERSION):
+        document = MIGRATIONS[version](document)
+    return msgspec.convert(document, model_format.File)
 
 
 def _check(model: Model) -> None:
@@ -69,5 +72,8 @@ def _check(model: Model) -> None:
     sizes = {len(model.weights), len(model.basis_means), len(model.covariance_root)}
     if sizes != {design.size} or np.ndim(model.covariance_root) != 2:
         raise ValueError("its coefficients do not match its formula")
+    if any(len(block.shift) not in (0, block.size) for block in design.blocks):
+        raise ValueError("its centring does not match its formula")
     if not 0 <= model.edf < model.n or model.deviance < 0:
         raise ValueError("its statistics are impossible")
+    _ = model.likelihood  # which refuses an unknown family or link

@@ -195,7 +195,7 @@ class Fitted(run.RunResult):
             own = [test._asdict() for test in tests if test.larger == one.model.formula]
             line = one._figures() | {"rank": rank, "nested_tests": own} | one.run_as_json()
             if new_rows is not None:
-                line |= predictions_as_json(one.predict(new_rows, encoding=encoding))
+                line |= predictions_as_json(one.predict(new_rows, encoding=encoding), one.warnings)
             lines.append(as_builtins(line))
         return lines
 

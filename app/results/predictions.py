@@ -1,6 +1,6 @@
 """Predictions for new rows."""
 
-from dataclasses import fields
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,18 +14,21 @@ from hushfit.tables import Table as Data
 def predict(model: Model, data: Data, level: float, interval: Interval) -> Predictions:
     rows = data.select(model.predictor_needs() or {data.names[0]: "text"})
     parts = list(rows.map(lambda batch: model.predict(batch, level, interval)))
-    columns = ([getattr(part, field.name) for part in parts] for field in fields(Predictions))
-    return Predictions(*(_joined(column) for column in columns))
+    names = "values", "std_errors", "lower", "upper"
+    columns = {name: _joined([getattr(part, name) for part in parts]) for name in names}
+    warnings = dict.fromkeys(warning for part in parts for warning in part.warnings)
+    return Predictions(**columns, warnings=tuple(warnings))
 
 
-def predictions_as_json(predictions: Predictions) -> Json:
+def predictions_as_json(predictions: Predictions, earlier_warnings: Sequence[str] = ()) -> Json:
     columns = {
         "predictions": predictions.values,
         "prediction_std_errors": predictions.std_errors,
         "prediction_lower": predictions.lower,
         "prediction_upper": predictions.upper,
     }
-    return as_builtins({key: each.tolist() for key, each in columns.items() if each is not None})
+    found = {key: each.tolist() for key, each in columns.items() if each is not None}
+    return as_builtins(found | {"warnings": [*earlier_warnings, *predictions.warnings]})
 
 
 def prediction_table(model: Model, predictions: Predictions) -> Table:

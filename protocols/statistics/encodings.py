@@ -66,11 +66,12 @@ class Polynomial(msgspec.Struct, frozen=True, tag="polynomial"):
     """Each column's weights on 1, z, z² and so on, where z = (x - centre) / scale."""
     unit: float = 1.0
     """A column as it is reported is this many times the one computed."""
+    span: tuple[float, float] | None = None
 
     def is_sound(self) -> bool:
         return (
             all(len(row) == len(self.weights) + 1 and _are_finite(*row) for row in self.weights)
-            and _are_finite(self.centre, self.scale, self.unit)
+            and _are_finite(self.centre, self.scale, self.unit, *self.span or ())
             and min(self.scale, self.unit, len(self.weights)) > 0
         )
 

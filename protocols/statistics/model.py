@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.statistics import extrapolation
 from hushfit.protocols.statistics.batches import chunks
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
@@ -52,6 +53,8 @@ class Predictions:
     std_errors: Numbers | None = None
     lower: Numbers | None = None
     upper: Numbers | None = None
+    warnings: tuple[str, ...] = ()
+    """A sentence for each predictor that some row takes outside the fitted range."""
 
     def frame(self) -> "pl.DataFrame":
         import polars as pl
@@ -181,11 +184,12 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             spread = np.where(np.isnan(linear), np.nan, np.linalg.norm(basis @ root, axis=1))
             pieces.append(np.array([linear, spread]))
         eta, error = np.hstack(pieces)
+        warnings = tuple(extrapolation.warnings(self.design, batch))
         if not self.joint_covariance:
-            return Predictions(link.mean(eta))
+            return Predictions(link.mean(eta), warnings=warnings)
         margin = reach * (np.sqrt(error**2 + self.scale) if interval == "prediction" else error)
-        ends = np.sort([link.mean(eta - margin), link.mean(eta + margin)], axis=0)
-        return Predictions(link.mean(eta), error * abs(link.slope(eta)), *ends)
+        lower, upper = np.sort([link.mean(eta - margin), link.mean(eta + margin)], axis=0)
+        return Predictions(link.mean(eta), error * abs(link.slope(eta)), lower, upper, warnings)
 
 
 def root_of(covariance: Numbers) -> Numbers:

@@ -15,6 +15,8 @@ from hushfit.protocols.statistics.terms.registry import term_type
 MAX_TERMS = 500
 MAX_DEGREE = 6
 
+_CONDITIONS = ("==", "!=", "<", "<=", ">", ">=", "&", "!")
+
 _Terms = list[frozenset[Variable]]
 
 
@@ -108,7 +110,7 @@ class _Reader:
         )
         for term in terms:
             self.check(term)
-        if any(each.expression in (response, _plain(response)) for each in used):
+        if any(each.expression in (response, as_factor(response, "")) for each in used):
             raise BadInput(f"the response {response.label} is also a predictor")
         return Formula(
             tree.source.text,
@@ -135,6 +137,8 @@ class _Reader:
         # A long sum is a deep tree, which is walked down its left side without recursion.
         operations = []
         while node.kind == "operator" and len(node.arguments) == 2:
+            if node.head in ("|", "||"):
+                raise node.error('for a random intercept, write s(g, bs="re"); for "or", I(a | b)')
             operations.append((node, sign))
             node, sign = node.arguments[0], sign if node.head in ("+", "-") else ""
         found = self.operand(node, sign)
@@ -163,10 +167,6 @@ class _Reader:
                 return _interact(left, [frozenset().union(*self.terms(node))], operation)
             case "^":
                 return self.power(left, operation)
-            case "|" | "||":
-                raise operation.error(
-                    'for a random intercept, write s(g, bs="re"); for "or", I(a | b)'
-                )
         raise operation.error("arithmetic and comparisons go inside I(...)")
 
     def power(self, terms: _Terms, operation: Node) -> _Terms:
@@ -180,11 +180,15 @@ class _Reader:
         return found
 
     def operand(self, node: Node, sign: str) -> _Terms:
+        if node.head == "(" and node.arguments and node.arguments[0].head in _CONDITIONS:
+            return [self.variables_of(node.arguments[0])]
         if node.kind == "operator":
             if node.head == "!":
                 raise node.error("a condition goes inside I(...)")
             if node.head != "-":
                 return self.terms(node.arguments[0], sign)
+            if not sign:
+                raise node.error("put the terms to remove last, as in a*b - a")
             self.terms(node.arguments[0], _opposite(sign))
         elif node.kind == "number":
             if not sign or float(node.head) not in (0, 1):

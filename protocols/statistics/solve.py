@@ -134,7 +134,7 @@ class LeastSquares:
         whitened = self.penalties @ np.linalg.inv(np.linalg.cholesky(x.T @ x + ridge)).T
         balance = np.array([-2 * np.log(np.linalg.svdvals(root)).mean() for root in whitened])
         low, high = balance - 2 * _LOG_PENALTY_LIMIT, balance + _LOG_PENALTY_LIMIT
-        if self.unexplained == 0:  # the fit is exact, so the least penalty is the best
+        if self.unexplained is not None and self.unexplained <= 0:  # exact, so penalise least
             return self.at(low)
         if start is None:
             trials = (balance + shift for shift in range(-6, 13, 3))

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pooled_fit import fit
 
-from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.expressions import evaluate
-from hushfit.protocols.statistics.parser import parse
+from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.statistics.expressions import column_needs, evaluate, holds
+from hushfit.protocols.statistics.parser import parse, parse_expression, spell_out
+from hushfit.protocols.statistics.table import Text
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,13 @@ from hushfit.protocols.statistics.parser import parse
         ("y ~ 0 + a*b*c - a:b:c - c", "a b a:b a:c b:c", False),
         ("y ~ -1 + a + a:a", "a", False),
         ("y ~ 1", "", True),
+        ("y ~ a/b/c", "a a:b a:b:c", True),
+        (
+            "y ~ pi + splines::ns(x, 3) + offset(t) + (0 + s(z, by=a))",
+            "pi splines::ns(x, 3) s(z, by=a)",
+            False,
+        ),
+        ("Surv(t, event=d == 2) ~ a + strata(.party, b)", "a", False),
         ("y ~ `a b` + Sepal.Length + größe + s + c", "a b Sepal.Length größe s c", True),
         ("y ~ log(x) + log( x ) + offset(log(t))", "log(x)", True),
     ],
@@ -66,6 +75,28 @@ def test_spline_options():
         ("y ~ s(x, k=1e9)", "k must"),
         ("y ~ log(s(x))", "whole term"),
         ("y ~ I(2)", "no column"),
+        ("y ~ x + (1 | g)", 'bs="re"'),
+        ("y ~ s(x, z)", "te(x, z)"),
+        ("y ~ ti(x, z)", "te(x, z)"),
+        ("y ~ te(x, z):f", "interaction"),
+        ('y ~ s(x, bs="ps")', 'bs="cr"'),
+        ('y ~ s(x, bs="cc")', "boundary=c("),
+        ("y ~ poly(x, z, degree=2)", "poly(x, 2)*poly(z, 2)"),
+        ("y ~ I(x - mean(x))", "scale(x)"),
+        ("y ~ cut(x, 3)", "breaks=c("),
+        ("y ~ ns(x, knots=quantile(x, 0.5))", "write the values out"),
+        ("y ~ d$x", "column alone"),
+        ("y ~ ordered(f)", "factor(x)"),
+        ("y ~ as.numeric(factor(f))", "text or a factor"),
+        ("y ~ I(x == NA)", "is.na"),
+        ("y ~ I(f = 1)", "takes x"),
+        ('y ~ I(f > "b")', "%in%"),
+        ("y ~ I(x %in% 1:1e9)", "values"),
+        ("y ~ I(x %in% c(" + "1:999," * 999 + "1))", "values"),
+        ("y ~ ns(x, knots=" + "1+" * 3000 + "1)", "operations"),
+        ("y ~ I(" + "x^" * 3000 + "x)", "operations"),
+        ("Surv(a, b, c) ~ x", "right-censored"),
+        ("y ~ x ~ z", "only one"),
         ("y ~ y + x", "also a predictor"),
         ("y ~ x:offset(t)", "offset"),
         ("y ~ `\x1b[2J`", "control"),
@@ -90,8 +121,45 @@ def test_an_undefined_value_is_refused_and_a_missing_one_is_not():
         evaluate(variable.expression, {"x": np.array([2.0, 0.0])})
 
 
-PIECES = "x z `a` 0 1 2.5 1e999 + - * ** ^ / : ( ) [ ] , = ~ "
-PIECES += "I( log( C( s( bs( ns( offset( df= k= knots= c("
+@pytest.mark.parametrize(
+    ("text", "spelled"),
+    [
+        ("log(y) ~ . - a", "log(y) ~ a + `b c` + `pi` - a"),
+        ("y ~ .^2", "y ~ (a + `b c` + `pi`)^2"),
+        ("cbind(y, a) ~ z - .", "cbind(y, a) ~ z - (`b c` + `pi`)"),
+    ],
+)
+def test_the_dot_is_every_column_outside_the_response(text, spelled):
+    assert spell_out(text, ["a", "y", "b c", "pi"]) == spelled
+
+
+def test_a_formula_says_how_to_read_each_column():
+    text = 'cbind(k, m - k) ~ a + factor(b) + I(c == "x" & d) + ifelse(is.na(e), 0, e) + .party'
+    kinds = "number number either text text either number text"
+    assert list(parse(text).needs("binomial").values()) == kinds.split()
+
+
+def test_a_condition_matches_levels_however_they_are_spelled_and_is_false_where_missing():
+    sex = Text(np.array([0, 1, -1, 0], np.int32), ("Female ", "male"))
+    ill = Text(np.array([0, 0, 0, 1], np.int32), ("TRUE", "false"))
+    batch = {"sex": sex, "ill": ill, "day": np.array([18262, 18261, 18263, np.nan])}
+    for text, rows in [
+        ('sex == "female"', [0, 3]),
+        ('sex != "female"', [1]),
+        ('!sex %in% "female"', [1, 2]),
+        ("ill", [0, 1, 2]),
+        ("ill == FALSE", [3]),
+        ('day >= "2020-01-01"', [0, 2]),
+        ('day == as.Date("2020-01-01") | !ill', [0, 3]),
+    ]:
+        assert np.flatnonzero(holds(parse_expression(text, "logical"), batch)).tolist() == rows
+    assert column_needs(parse_expression('day >= "2020-01-01"')) == {"day": "number"}
+    with pytest.raises(BadInput, match="not TRUE or FALSE"):
+        holds(parse_expression("day"), batch)
+
+
+PIECES = "x z `a` 0 1 2.5 1e999 + - * ** ^ / : ( ) [ ] , = ~ . | & ! > == %in% 'a' NA T Inf "
+PIECES += "I( log( C( s( bs( ns( te( poly( cut( seq( ifelse( offset( df= k= by= bs= knots= c("
 
 
 @settings(max_examples=400)
@@ -100,4 +168,26 @@ def test_any_text_parses_or_is_refused(text):
     with contextlib.suppress(BadInput):
         formula = parse("y ~ " + text)
         assert parse(formula.text) == formula
-        assert formula.terms or formula.intercept
+        assert formula.terms or formula.intercept or formula.has_dot
+
+
+FORMS = """({}+{}) ({}-{}) {}*{} {}/{} {}:{} {}^{} ({}>{}) ({}=={}) ({}&{}) I({}|{}) ({}%in%{})
+I(-{}) I(!{}) I({}) c({},{}) is.na({}) ifelse({},{},{}) pmin({},{}) round({},{}) log({}) factor({})
+factor({},{}) relevel({},{}) cut({},{}) poly({},{}) scale({}) ns({},{}) bs({},knots={}) s({})
+s({},k={}) s({},by={}) s({},bs='re') s({},{},bs='re') te({},{}) te({},{},k={}) seq({},{},{})"""
+LEAVES = "x x x age gap f g 0 1 3 0.5 c(0,0.5,1) c() 'a' '(' NA Inf TRUE"
+
+
+@st.composite
+def well_formed(draw, depth=3):
+    if not draw(st.integers(0, depth)):
+        return draw(st.sampled_from(LEAVES.split()))
+    form = draw(st.sampled_from(FORMS.split()))
+    return form.format(*(draw(well_formed(depth - 1)) for _ in range(form.count("{}"))))
+
+
+@settings(max_examples=200)
+@given(well_formed())
+def test_any_well_formed_term_is_fitted_or_refused(term):
+    with contextlib.suppress(BadInput, Refusal):
+        assert np.isfinite(fit(parse(f"y ~ f + {term}")).weights).all()

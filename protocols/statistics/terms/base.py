@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hushfit.protocols.statistics.encodings import Encoding
+from hushfit.protocols.statistics.encodings import Encoding, Factor, Spline
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.functions import Kind
 from hushfit.protocols.statistics.needs import Need, Summary
@@ -109,6 +109,12 @@ class TermType(ABC):
     def centred(self, encoding: Encoding, moments: Numbers, n: int) -> Encoding:
         """Given the mean products of 1 and the functions of `Columns.expansion`."""
         return encoding
+
+    def extent(self, encoding: Encoding) -> tuple[float, ...]:
+        """Two values beyond which a prediction extrapolates, if there are any."""
+        if isinstance(encoding, Spline):
+            return encoding.extent
+        return () if isinstance(encoding, Factor) else encoding.span or ()
 
     def larger(self) -> "TermType | None":
         """The same with room for a more flexible fit, unless the formula fixed its size."""

@@ -31,3 +31,6 @@ class Cyclic(Smooth):
 
     def basis(self, spline: Spline) -> SplineBasis:
         return CyclicBasis(spline.knots, spline.scale)
+
+    def extent(self, encoding: Encoding) -> tuple[float, ...]:
+        return ()

@@ -52,7 +52,8 @@ class Line(Columns):
         return ((x - self.centre) / self.scale)[None, :]
 
     def expansion(self) -> Numbers:
-        return np.array([[self.spread.centre - self.centre], [self.spread.scale or 1]]) / self.scale
+        shift, stretch = self.spread.centre - self.centre, self.spread.scale or 1.0
+        return np.array([[shift / self.scale], [stretch / self.scale]])
 
     def in_user_units(self) -> tuple[Numbers, Numbers]:
         return np.array([[-self.centre], [1.0]]) / self.scale, np.array([[0.0], [1.0]])

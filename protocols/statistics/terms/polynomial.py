@@ -98,7 +98,7 @@ class Scale(TermType):
 def _standard(label: str, spread: Numeric, weights: Numbers) -> Polynomial:
     if not spread.scale:
         raise collinearity(label)
-    return Polynomial(spread.centre, spread.scale, _as_tuples(weights))
+    return Polynomial(spread.centre, spread.scale, _as_tuples(weights), span=spread.span)
 
 
 def _as_tuples(weights: Numbers) -> tuple[tuple[float, ...], ...]:

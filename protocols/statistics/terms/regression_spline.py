@@ -133,7 +133,7 @@ class Curve(Columns):
         return self.basis.combine(x, weights) - float(self.means @ weights)
 
     def project(self, x: Numbers, values: Numbers) -> Numbers:
-        return self.basis.project(x, values) - self.means * float(values.sum())
+        return np.asarray(self.basis.project(x, values) - self.means * float(values.sum()))
 
     def expansion(self) -> Numbers:
         return np.vstack([-self.means, np.eye(self.basis.size)])
