@@ -13,10 +13,12 @@ from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
 from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.protocols.disclosure.rules import RULES, Rules
 from hushfit.protocols.rows.survey import check_response
 from hushfit.protocols.statistics.batches import complete_rows
 from hushfit.protocols.statistics.expressions import Apply, Name, evaluate
 from hushfit.protocols.statistics.table import Batch, Text
+from hushfit.results.run import loosened
 from hushfit.sim.network import NETWORKS
 from hushfit.tables import Source, open_table
 from hushfit.tables.source import quoted
@@ -40,6 +42,7 @@ class Preview:
         slower = wording.duration(seconds + 8 * traffic / wan.bits_per_second)
         consent = "whether each party's ledger allows the run"
         own_consent = "whether its own ledger allows the run"
+        shared = {rule: value for rule, value in self.rules.items() if rule in RULES}
         facts = [
             ("Party", f"{self.name}, with {wording.listing(self.peers)}"),
             ("Study", self.task),
@@ -47,6 +50,7 @@ class Preview:
             ("Learns", wording.listing([*self.disclosure.learns, consent])),
             ("Discloses", wording.listing([own_consent, *self.disclosure.discloses])),
             ("Rules", ", ".join(f"{rule}={value:g}" for rule, value in self.rules.items())),
+            *(("Warning", sentence) for sentence in loosened(Rules().changed(shared))),
             (
                 "Expected",
                 f"about {wording.duration(seconds)} and {wording.size(traffic)} in all; at least "

@@ -26,3 +26,9 @@ def test_two_sites_are_told_that_their_sums_were_opened(tmp_path):
         assert warning in text and "learned the other's own sums" in text
         assert "No site's own sums" not in text
     assert warning in words(read(fit.report(tmp_path / "fit.html")).select_one(".warnings"))
+
+
+def test_check_warns_of_a_loosened_rule(stage):
+    stage.sites(rules={"level_rows": 2})
+    text = " ".join(hushfit.check("study.toml", "west", "west.csv").summary().split())
+    assert "level_rows was loosened from 5 to 2" in text and releases.ROWS.words in text
