@@ -17,6 +17,9 @@ from hushfit.protocols.statistics.quantiles import PARTS, Cell, Search, Window
 _REACH = 3
 """A boundary knot lies this many times as far beyond a column's end as the shoulder lies within."""
 
+_LONG_TAIL = 0.4
+"""The share of a column's extent past which an outer interval is long."""
+
 
 class Cuts(NamedTuple):
     """Asks, of each interval (a, b] between rising points and of both tails, for `least` rows."""
@@ -94,10 +97,21 @@ class Placement:
             ranks = [room.margin + step * index for index in range(len(ranks))]
         return [room.around(rank, slack) for rank in ranks]
 
+    @property
+    def _has_wide_tails(self) -> bool:
+        """Whether the outer intervals hold rows enough for another knot."""
+        return self.windows()[0].first >= 3 * self._room.margin
+
     def consider(self, cells: Sequence[Cell], ends: Ends) -> Cuts:
         """Take a search's cells, and ask whether there are rows between them."""
-        self._found.update(cells)
         low, high = ends.low.value, ends.high.value
+        if self.need.penalised and not self._found and len({*cells}) > 2 and self._has_wide_tails:
+            # Percentiles alone would leave a long tail to a single cubic.
+            gaps = cells[0].value - low, high - cells[-1].value
+            for gap, shoulder in zip(gaps, (ends.low_shoulder, ends.high_shoulder), strict=True):
+                if gap > _LONG_TAIL * (high - low):
+                    self._found.add(Cell(shoulder, shoulder))
+        self._found.update(cells)
         inner = sorted({cell.value for cell in self._found if low < cell.value < high})
         points = math.nextafter(ends.low.low, -math.inf), low, *inner, high
         return Cuts(points, max(1, self._room.slack))
@@ -144,7 +158,32 @@ class Placement:
         high = _boundary(ends.high.value, ends.high_shoulder, above, interior[-1], width)
         return 0.0 - low, *interior, high
 
-    def shortfall(self) -> str | None:
+    def shortfall(self, ends: Ends) -> str | None:
+        """What the spline lost, in a sentence."""
+        return self._missing_knots() or self._sparse_tail(ends)
+
+    def _sparse_tail(self, ends: Ends) -> str | None:
+        """mgcv would follow such rows one by one. In a large table they count for little."""
+        if not (self.need.penalised and self.interior) or self._has_wide_tails:
+            return None
+        low, high, first, last = (
+            ends.low.value,
+            ends.high.value,
+            self.interior[0],
+            self.interior[-1],
+        )
+        for side, knot, gap, has_rows in (
+            ("below", first, first - low, self._has_rows_beyond[0]),
+            ("above", last, high - last, self._has_rows_beyond[1]),
+        ):
+            if has_rows and gap > _LONG_TAIL * (high - low):
+                return (
+                    f"{self.need.label} may be too stiff {side} {knot:g}, where too few rows for "
+                    "another knot are spread over a long range. On a skewed column, try log()."
+                )
+        return None
+
+    def _missing_knots(self) -> str | None:
         need, found = self.need, len(self.interior)
         asked = min(1, need.count) if need.penalised or need.prunable else need.count
         if found >= asked:

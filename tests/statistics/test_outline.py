@@ -126,3 +126,11 @@ def test_without_the_rule_the_boundary_knots_are_rs():
     x = AWKWARD["three sites of 27"]
     knots = spline_on(x, need(1), Rules(interval_rows=0))[0].knots
     assert knots == pytest.approx(np.percentile(x, [0, 50, 100]), abs=1e-3)
+
+
+def test_a_long_tail_gets_a_knot_of_its_own_or_a_warning():
+    x, smooth = np.sort(np.random.default_rng(1).lognormal(0, 1.5, 3000)), need(8, penalised=True)
+    spline, shortfall = spline_on(x, smooth)
+    assert len(spline.knots) == 10 and spline.interior_knots[-1] > x[-30] and not shortfall
+    assert "too stiff above" in spline_on(x[::15], smooth)[1]
+    assert not spline_on(np.log(x[::15]), smooth)[1]
