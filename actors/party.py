@@ -72,6 +72,7 @@ class Session:
     observers: Sequence[Observer] = ()
     perform: Callable[[Party, Call], Awaitable[Any]] = perform  # the audit swaps in ideal calls
     set_ups: dict[str, _SetUp] = field(default_factory=dict)
+    threads: bool = True  # the audit's runs are too small to repay them
 
 
 class Party:
@@ -139,6 +140,8 @@ class Party:
 
     async def compute(self, function: Callable[[*Args], T], *args: *Args) -> T:
         """Run heavy local work on a worker thread, so that the party stays responsive."""
+        if not self.session.threads:
+            return function(*args)
 
         def timed() -> tuple[T, float]:
             start = time.thread_time()

@@ -20,6 +20,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
+from hushfit.actors.errors import BadInput
 from hushfit.actors.party import Party
 from hushfit.actors.tape import Tape
 
@@ -58,11 +59,18 @@ class Call:
         return self.protocol.side(self.role).body
 
 
+async def unwritten(me: Party, *_: object, **__: object) -> None:
+    raise BadInput(
+        f"{me.path} has no code for {me.name}. Write it under @protocol.alice and @protocol.bob, "
+        "or under @protocol.party if it is for any number of parties"
+    )
+
+
 @dataclass
 class Role:
     """The parts of a protocol that belong to one role."""
 
-    body: Code
+    body: Code = unwritten
     simulator: Code | None = None  # stands in for everyone else
     sampler: Callable[..., Any] | None = None  # present if the role's output is only noise
 
@@ -71,8 +79,8 @@ class Functionality:
     def __init__(self, ideal: Callable[..., Any]) -> None:
         self.name = ideal.__name__.replace("_", "-")
         self.__doc__ = inspect.getdoc(ideal)
-        self.roles: dict[int, Role] = {}
-        self._ideal = ideal
+        self.roles = {ALICE: Role(), BOB: Role()}
+        self.definition = ideal
         self.randomised = next(iter(inspect.signature(ideal).parameters)) == "tape"
 
     def __repr__(self) -> str:
@@ -84,7 +92,7 @@ class Functionality:
     def ideal(self, tape: Tape, inputs: Sequence[Any], *args: Any, **kwargs: Any) -> Sequence[Any]:
         """What a trusted party would return to each role."""
         coins = [tape] if self.randomised else []
-        outputs: Sequence[Any] = self._ideal(*coins, *self._spread(inputs), *args, **kwargs)
+        outputs: Sequence[Any] = self.definition(*coins, *self._spread(inputs), *args, **kwargs)
         return outputs
 
     def _spread(self, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -95,6 +103,11 @@ class Functionality:
 
         Such are alice, bob, carol and so on, and one word with a number, as in site1 and site2.
         """
+        if not isinstance(inputs, Mapping):
+            raise BadInput('give the inputs by party, as in {"alice": 1, "bob": 2}')
+        if len(inputs) < 2 or (len(inputs) > 2 and not isinstance(self, MultiParty)):
+            hint = ". Declare it with @multiparty" * (len(inputs) > 2)
+            raise BadInput(f"{self.name} cannot be run by {len(inputs)} parties{hint}")
         names = list(inputs)
         if all(name.lower() in CAST for name in names):
             names.sort(key=str.lower)
@@ -126,8 +139,7 @@ class Functionality:
             return await me.call(Call(self, taken, private, args, kwargs))
 
         for each in (ALICE, BOB) if role is None else (role,):
-            # Defining a side again, as in a notebook, keeps its simulator.
-            self.roles.setdefault(each, Role(body)).body = body
+            self.roles[each].body = body
         return enter
 
 

@@ -6,7 +6,7 @@ import signal
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hushfit.actors.errors import BadInput
@@ -97,7 +97,7 @@ def _checks(entries: list[Entry], options: Options, workers: int) -> Generator[C
 
 
 def _check_place(options: Options, place: int) -> list[Check]:
-    return list(check_entry(catalog.entries()[place], *options))
+    return [replace(c, rerun=None) for c in check_entry(catalog.entries()[place], *options)]
 
 
 def _chosen(protocols: Sequence[str], parties: int | None, size: int | None) -> list[Entry]:

@@ -86,7 +86,7 @@ def run(
         async with open_tasks() as watch:
             watch.start_soon(partial(switchboard.watch_for_deadlock, lambda: world.waits))
             async with open_tasks() as nursery:
-                world.venue = Venue(switchboard, nursery, root.fork("world"))
+                world.venue = Venue(switchboard, nursery, world.tape or root.fork("world"))
                 for name in filter(world.plays, inputs):
                     nursery.start_soon(party, name, name=name)
             watch.cancel_scope.cancel()

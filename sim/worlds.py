@@ -82,6 +82,7 @@ class RealWorld:
     """Every party runs its own code all the way down. A world serves one run."""
 
     venue: Venue
+    tape: Tape | None = None  # for the trusted party and the simulators, in place of the run's
 
     def __init__(self) -> None:
         self.waits: list[str] = []
@@ -187,7 +188,8 @@ class SimulatedWorld(HybridWorld):
     def _stand_ins(self, me: Party, corrupt: Collection[str]) -> dict[str, Simulator]:
         def session(name: str) -> StandIn:
             line = self.venue.switchboard.line(name)
-            return StandIn(name, self.venue.tape.fork(f"as {name}"), line, stage=self)
+            tape = self.venue.tape.fork(f"as {name}")
+            return StandIn(name, tape, line, threads=me.session.threads, stage=self)
 
         return {
             name: Simulator(session(name), me.names, me.path, me.level, me.round)

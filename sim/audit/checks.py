@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hushfit.actors.errors import BadInput
-from hushfit.actors.protocol import Functionality, MultiParty
+from hushfit.actors.protocol import Functionality, MultiParty, unwritten
 from hushfit.sim.audit.auditor import Auditor
 from hushfit.sim.audit.entry import Case, Entry
 from hushfit.sim.audit.findings import Check
+from hushfit.sim.audit.inputs import Variations
 from hushfit.sim.audit.subject import Subject
 from hushfit.sim.runner import seeded_tape
 
 CASES = 8
+FULL_BUDGETS = 3
 
 Members = tuple[int, ...]
 
@@ -44,7 +46,10 @@ def draw_subject(entry: Entry, parties: int | None, seed: object) -> Subject:
     names = party_names(entry, parties)
     tape = seeded_tape(seed).fork(f"{entry.protocol.name} {entry.label}")
     cases = [entry.draw(tape.fork(f"case {number}"), len(names)) for number in range(CASES)]
-    return Subject(entry, names, cases, tape)
+    subject = Subject(entry, names, cases, tape)
+    if entry.domain:
+        subject.variations = Variations(subject, cases[0])
+    return subject
 
 
 def check(
@@ -59,16 +64,29 @@ def check(
 
     The seed is fixed unless it is None, so that a test gives the same verdict every time.
     """
-    if not isinstance(protocol, Functionality):
-        raise BadInput("the audit needs the protocol itself: the function under @functionality")
-    if len(inputs) < 2 or (len(inputs) > 2 and not isinstance(protocol, MultiParty)):
-        raise BadInput(f"{protocol.name} cannot be run by {len(inputs)} parties")
+    subject = given_subject(protocol, inputs, public, seed, options)
     if coalition_size is not None and not 0 < coalition_size < len(inputs):
         raise BadInput(f"a coalition has 1 to {len(inputs) - 1} of the {len(inputs)} parties")
+    return list(_checks(subject, coalition_size))
+
+
+def given_subject(
+    protocol: Functionality,
+    inputs: Mapping[str, Any],
+    public: Sequence[Any],
+    seed: object,
+    options: Mapping[str, Any],
+) -> Subject:
+    if not isinstance(protocol, Functionality):
+        raise BadInput("the audit needs the protocol itself: the function under @functionality")
     inputs = protocol.cast(inputs)
     case = Case(list(inputs.values()), public)
     entry = Entry(protocol, lambda tape, parties: case, **options)
-    return list(_checks(Subject(entry, list(inputs), [case], seeded_tape(seed)), coalition_size))
+    if entry.domain and not entry.domain(case):
+        raise BadInput(f"the inputs given for {protocol.name} are outside its domain")
+    subject = Subject(entry, list(inputs), [case], seeded_tape(seed))
+    subject.variations = Variations(subject, case)
+    return subject
 
 
 def assert_no_leak(
@@ -84,14 +102,16 @@ def missing_parts(protocol: Functionality) -> Sequence[str]:
     """What must still be written before a protocol can be audited."""
     sides = ["the parties"] if isinstance(protocol, MultiParty) else ["Alice", "Bob"]
     return [
-        f"{'a simulator' if role else 'the code'} for {side}"
-        for index, side in enumerate(sides)
-        if not (role := protocol.roles.get(index)) or not role.simulator
+        f"{'the code' if role.body is unwritten else 'a simulator'} for {side}"
+        for side, role in zip(sides, protocol.roles.values(), strict=False)
+        if role.body is unwritten or not role.simulator
     ]
 
 
 def _checks(subject: Subject, coalition_size: int | None) -> Iterator[Check]:
     if missing := missing_parts(subject.protocol):
         raise BadInput(f"{subject.protocol.name} lacks {' and '.join(missing)}")
-    for members in coalitions(subject.entry, len(subject.names), coalition_size):
-        yield Auditor(subject, members).check()
+    chosen = coalitions(subject.entry, len(subject.names), coalition_size)
+    for members in chosen:
+        budget = subject.entry.budget * FULL_BUDGETS // max(FULL_BUDGETS, len(chosen))
+        yield Auditor(subject, members, budget).check()

@@ -25,6 +25,7 @@ from hushfit.actors.view import View
 from hushfit.sim.worlds import Idealised, all_children
 
 FEWEST_RUNS = 24
+BUDGET = 5000
 
 Inputs = Sequence[Any]
 
@@ -78,7 +79,8 @@ class Entry:
 
     meaning: Callable[[Sequence[Any], Case], Any] | None = None
     """What everyone's outputs stand for, if they are randomised: the value behind the shares, or
-    the plaintext. It must be the same for real and ideal outputs. None compares the outputs.
+    the plaintext. It must be the same for real and ideal outputs. None compares the outputs
+    themselves, and randomised ones by their joint distribution.
 
     A `Refusal` that is raised counts as an output, and is compared by its text. A simulator gets
     the exception as its output, and may answer a sub-protocol with one, which is then raised."""
@@ -92,15 +94,24 @@ class Entry:
     opens: Callable[[Seen], Mapping[str, Any]] | None = None
     """What a corrupt party can work out from one thing that it saw, by name: for a ciphertext
     under its key, `{"plaintext": Residues(m, n), "randomiser": Residues(r, n)}`; for a seed, its
-    stream. Return {} for anything else. Sums and XORs of what it saw need no mention.
+    stream. Return {} for anything else. What the party's own code works out needs no mention,
+    and nor do sums and XORs of what it saw.
 
     In a message, a value named "randomiser" must also come from its sender's own tape."""
 
     far_apart: Callable[[Case, Collection[int]], tuple[Inputs, Inputs] | None] | None = None
     """For statistical masks. Given a case and a coalition: two lists of everyone's inputs, alike
     for the coalition and in its output, with the honest ones as far apart as is allowed. None
-    if that coalition sees no such mask. The margin is measured on the integers from `opens`, or
-    on the messages if there is no `opens`."""
+    if that coalition sees no such mask. Without it, the audit takes the range of the secrets from
+    the `domain`, or else from the given inputs."""
+
+    domain: Callable[[Case], bool] | None = None
+    """Which inputs the protocol must handle. The audit then tries bolder ones within it, and
+    reports a wrong output on any of them."""
+
+    budget: int = BUDGET
+    """About how many runs a check may make in all, or else 2 ms of CPU for each. With 0 it makes
+    only the basic comparisons. More than three coalitions share three budgets."""
 
     weakness: Weakness | None = None
     parties: int = 3  # unless asked for another number; ignored by a protocol for two

@@ -4,10 +4,9 @@ Each search is run in both directions. What it proposes is only a suspect: `test
 on fresh runs, so a search may overfit freely.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from hushfit.sim.audit.tables import Layout, Table
 
 MOST_SUSPECTS = 8
+MANY_RUNS = 200
 
 # The p-values that make a suspect. They trade power for time, and have no effect on false alarms.
 STRICTEST, LOOSEST, IF_EXACT = 1e-5, 0.03, 1e-3
@@ -34,20 +34,29 @@ class Event:
 class Suspect(NamedTuple):
     p: float  # on the runs that suggested it, so too small
     event: Event
+    commoner: int = 0  # the table in which it was
 
 
-@cache
+@lru_cache(8)
 def fisher(runs: int) -> NDArray[np.float64]:
     """[a, b] is Fisher's exact one-sided p-value for a of `runs` against b of `runs`."""
-
-    def log_binomials(n: int) -> NDArray[np.float64]:
-        return np.array([math.log(math.comb(n, k)) for k in range(n + 1)])
 
     each, counts = log_binomials(runs), np.arange(runs + 1)
     tails = np.exp(each[:, None] + each - log_binomials(2 * runs)[counts[:, None] + counts])
     for a in reversed(range(runs)):
         tails[a, 1:] += tails[a + 1, :-1]
     return np.asarray(tails)
+
+
+def fisher_once(a: int, b: int, runs: int) -> float:
+    """`fisher(runs)[a, b]`, without the table."""
+    each, more = log_binomials(runs), np.arange(a, min(runs, a + b) + 1)
+    return float(np.exp(each[more] + each[a + b - more] - log_binomials(2 * runs)[a + b]).sum())
+
+
+def log_binomials(n: int) -> NDArray[np.float64]:
+    factorials = np.append(0, np.log(np.arange(1, n + 1)).cumsum())
+    return np.asarray(factorials[n] - factorials - factorials[::-1])
 
 
 def likeliest(
@@ -59,7 +68,9 @@ def likeliest(
     """
     p = fisher(runs)[here, there]
     contested = int(np.count_nonzero(np.abs(here.astype(np.intp) + there - runs) < runs - 4))
-    bar = np.clip(0.1 / max(1, contested), STRICTEST, LOOSEST)
+    bar = np.clip(0.05 / max(1, contested), STRICTEST, LOOSEST)
+    if runs > MANY_RUNS:  # more of them cost much, and a real difference is plain by now
+        bar = 0.002 / max(1, contested)
     striking = np.flatnonzero((p < bar) | (here == runs) & (p < IF_EXACT))
     for index in striking[np.argsort(p[striking], kind="stable")][: 4 * MOST_SUSPECTS]:
         yield Suspect(float(p[index]), event(int(index)))
@@ -104,8 +115,9 @@ def repeats(here: Table, there: Table) -> Iterator[Suspect]:
     ours, theirs = digests(here), digests(there)
     live = np.flatnonzero((repeated(ours) > 0) & (ours != theirs[0]).any(axis=0))
     counts, elsewhere = repeated(ours[:, live]), np.zeros(len(live), np.intp)
+    mine = ours[:, live]
     for values in theirs[:, live]:
-        elsewhere += (ours[:, live] == values).any(axis=0)
+        elsewhere += (mine == values).any(axis=0)
 
     def event(index: int) -> Event:
         column = live[index]
@@ -119,6 +131,7 @@ def repeats(here: Table, there: Table) -> Iterator[Suspect]:
     # Among words that should never repeat, even one coincidence deserves more runs.
     others = there.words ^ there.words[0]
     wide = np.flatnonzero(np.bitwise_count(np.bitwise_or.reduce(others, axis=0)) >= 32)
+    wide = np.append(wide, len(layout) + layout.owner[wide])
     unique = (repeated(theirs[:, live]) == 0) & (elsewhere == 0) & np.isin(live, wide)
     for index in sorted(np.flatnonzero(unique), key=lambda i: -counts[i])[:MOST_SUSPECTS]:
         yield Suspect(float(fisher(runs)[counts[index], 0]), event(int(index)))
@@ -150,7 +163,7 @@ def bit_patterns(here: Table, there: Table) -> Iterator[Suspect]:
     ours, theirs = (_histories(table.data[:runs, live]) for table in (here, there))
 
     def single(index: int) -> Event:
-        item, name = _bit_name(layout, bits[index])
+        item, name = bit_name(layout, bits[index])
         return Event([item], f"{name} = 1", lambda table: table.bit(bits[index]))
 
     yield from likeliest(np.bitwise_count(ours), np.bitwise_count(theirs), runs, single)
@@ -165,7 +178,7 @@ def bit_patterns(here: Table, there: Table) -> Iterator[Suspect]:
 
     def pair(index: int) -> Event:
         a, b, gap = bits[left[index]], bits[right[index]], int(gaps[index]) & 1
-        (one, first), (other, second) = _bit_name(layout, a), _bit_name(layout, b)
+        (one, first), (other, second) = bit_name(layout, a), bit_name(layout, b)
         wording = f"{first} ^ {second} = {gap}"
         return Event([one, other], wording, lambda table: table.bit(a) ^ table.bit(b) == gap)
 
@@ -181,6 +194,6 @@ def _histories(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
     return np.ascontiguousarray(planes.T).view(np.uint64)[:, 0]
 
 
-def _bit_name(layout: Layout, bit: int) -> tuple[int, str]:
+def bit_name(layout: Layout, bit: int) -> tuple[int, str]:
     item = layout.item_at(bit // 8)
     return item, f"(bit {bit - 8 * layout.start[item]} of {{}})"

@@ -1,11 +1,12 @@
 """What the audit reports."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
 from textwrap import indent
 from typing import Literal, NamedTuple
 
 from hushfit.actors.cost import Cost
+from hushfit.sim.runner import Run
 
 Step = Literal[
     "run", "simulator", "result", "outputs", "replay", "shapes", "values", "margin", "entropy"
@@ -47,6 +48,7 @@ class Finding:
     ordinal: int = 0
     p_value: float | None = None  # on fresh runs, if the test was statistical
     traceback: str | None = None  # if code raised
+    inputs: str | None = None  # if they were not the first ones
 
     @classmethod
     def at(cls, place: Place, step: Step, relation: str, p: float | None = None) -> "Finding":
@@ -54,6 +56,7 @@ class Finding:
 
     def __str__(self) -> str:
         line = f"{Place(self.receiver, self.path, self.kind, self.sender)}: {self.relation}"
+        line += f"\n    on the inputs {self.inputs}" if self.inputs else ""
         return f"{line}\n{indent(self.traceback, '    ')}" if self.traceback else line
 
 
@@ -71,6 +74,8 @@ class Check:
     margin: float | None  # of the narrowest statistical mask, in bits
     cost: Cost  # the time of this check, and the traffic of one real run
     unseen: tuple[str, ...] = ()  # what this check could not see
+    rerun: Callable[[], Run] | None = field(default=None, compare=False, repr=False)
+    """Makes a real run with views, on the inputs of the findings, for `hushfit.inspect`."""
 
     @property
     def verdict(self) -> Verdict:
@@ -98,7 +103,8 @@ class Check:
 
     def __str__(self) -> str:
         if not self.findings:
-            return f"{self.title}: {self.evidence}"
+            unseen = f"\n  Not seen: {'; '.join(self.unseen)}" * bool(self.unseen)
+            return f"{self.title}: {self.evidence}{unseen}"
         return "\n  ".join([f"{self.title}: {self.verdict.upper()}", *map(str, self.findings)])
 
     def to_dict(self) -> dict[str, object]:
@@ -111,6 +117,7 @@ class Check:
             "leak": self.leak,
             "evidence": self.evidence,
             "findings": [asdict(finding) for finding in self.findings],
+            "unseen": list(self.unseen),
             "runs": self.runs,
             "values": self.values,
             "margin_bits": self.margin,

@@ -1,8 +1,10 @@
 """Any input, output or message, taken apart into named arrays."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from types import CodeType, ModuleType
 from typing import Any
 
 import msgspec
@@ -10,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 DEEPEST = 12  # objects may refer to each other in a circle
+FEW = 16
 
 
 def leaves(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, NDArray[Any]]]:
     """Arrays of numbers, of Python integers (dtype object), or of byte strings (dtype void)."""
-    if isinstance(value, np.ndarray | np.number | np.bool) and value.dtype.kind in "buif":
+    if type(value) is int:
+        yield name, np.array(value, object)
+    elif isinstance(value, np.ndarray | np.number | np.bool) and value.dtype.kind in "buif":
         yield name, np.asarray(value)
     elif (array := _as_array(value)) is not None:
         yield name, array
@@ -26,13 +31,15 @@ def leaves(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, ND
 def _as_array(value: Any) -> NDArray[Any] | None:
     if isinstance(value, str | Exception):
         value = str(value).encode()
+    if isinstance(value, bytearray | memoryview):
+        value = bytes(value)
     if isinstance(value, np.ndarray):
         items, shape = value.ravel().tolist(), value.shape
     elif type(value) in (list, tuple):
         items, shape = value, (len(value),)
     else:
         items, shape = [value], ()
-    if all(hasattr(item, "__index__") and not isinstance(item, np.ndarray) for item in items):
+    if all(hasattr(type(item), "__index__") and not isinstance(item, np.ndarray) for item in items):
         return np.array([int(item) for item in items], object).reshape(shape)
     if all(isinstance(item, float) for item in items):
         return np.array(items).reshape(shape)
@@ -62,6 +69,22 @@ def _fields(value: Any) -> list[str]:
         return [field.name for field in dataclasses.fields(value) if field.compare]
     names = getattr(value, "_fields", None) or getattr(value, "__dict__", ())
     return [n for n in names if not isinstance(getattr(type(value), n, None), cached_property)]
+
+
+def as_integers(array: NDArray[Any], big_endian: bool = False) -> list[int]:
+    items = array.ravel().tolist()
+    if array.dtype.kind == "V":
+        return [int.from_bytes(item, "big" if big_endian else "little") for item in items]
+    return [int(item) for item in items] if array.dtype.kind in "Obui" else []
+
+
+def integers_in(values: Iterable[Any]) -> Iterator[int]:
+    """A few from each of the values that are plain data."""
+    for value in values:
+        if not isinstance(value, ModuleType | CodeType):
+            for _, array in itertools.islice(leaves(value, depth=DEEPEST - 3), FEW):
+                if array.dtype.kind != "V":
+                    yield from as_integers(array.flat[:FEW])
 
 
 def disagreement(real: Any, ideal: Any, tolerance: float) -> str | None:

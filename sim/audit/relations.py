@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.sim.audit import algebra
-from hushfit.sim.audit.events import Event, Suspect, likeliest, number
-from hushfit.sim.audit.tables import Indices, Table
+from hushfit.sim.audit.events import Event, Suspect, bit_name, likeliest, number
+from hushfit.sim.audit.tables import WIRE_WEIGHT, Indices, Table
 
 Monomial = tuple[int, ...]  # the items to multiply
 Terms = tuple[tuple[Monomial, int], ...]
@@ -23,7 +23,7 @@ Terms = tuple[tuple[Monomial, int], ...]
 SPARE_RUNS = 12  # a false relation survives each of them with probability 1/2 at most
 MOST_SUMMANDS = 512
 MOST_WORDS = 1024
-WIRE_WEIGHT = 4  # when there are too many values, messages keep this many times more
+MOST_BITS = 600
 
 
 def ring_sums(here: Table, there: Table) -> Iterator[Suspect]:
@@ -37,34 +37,83 @@ def ring_sums(here: Table, there: Table) -> Iterator[Suspect]:
         if any(algebra.xor_relations([low_bits[item] for item in window.tolist()])):
             for factors, modulus in algebra.ring_relations(here.words[:, window], algebra.WORD):
                 found.add((_terms(_singly(window), factors), modulus))
-    return _judged([_sum_event(here, *relation) for relation in sorted(found)], here, there)
+    return judged([_sum_event(here, *relation) for relation in sorted(found)], here, there)
 
 
 def residue_sums(here: Table, there: Table) -> Iterator[Suspect]:
-    """Modulo each modulus that opened values have, such as a Paillier key."""
-    layout, events = here.layout, []
-    varying = _varying(here)
-    for modulus in sorted({block.modulus for block in layout.blocks if block.modulus}):
-        members = np.array([i for i in varying if layout.block(i).modulus == modulus], np.intp)
-        size = len(here) - SPARE_RUNS
-        for window in _windows(here, _shortlist(here, there, members, 2 * size), size):
+    """Modulo each modulus that values seem to have, such as a prime or a Paillier key."""
+    events, size = [], len(here) - SPARE_RUNS
+    for modulus in here.layout.moduli:
+        for window in _windows(here, np.sort(_residues(here, modulus)[: 2 * size]), size):
             for factors, divisor in algebra.ring_relations(here.integers(window), modulus):
                 events.append(_sum_event(here, _terms(_singly(window), factors), divisor))
-    return _judged(events, here, there)
+    return judged(events, here, there)
 
 
-def quadratics(here: Table, there: Table) -> Iterator[Suspect]:
-    """Sums of products of two values. Only a handful of values fit, so messages go first."""
-    layout, events = here.layout, []
-    most = (math.isqrt(8 * (len(here) - SPARE_RUNS) + 9) - 3) // 2  # has that many monomials
-    varying = _varying(here)
-    moduli = np.array([layout.block(item).modulus or algebra.WORD for item in varying], object)
-    for modulus in sorted(set(moduli)):
-        items = _shortlist(here, there, varying[moduli == modulus], most)
-        monomials = [*_singly(items), *itertools.combinations_with_replacement(items.tolist(), 2)]
-        for factors, divisor in algebra.ring_relations(_columns(here, monomials, modulus), modulus):
-            events.append(_sum_event(here, _terms(monomials, factors), divisor))
-    return _judged(events, here, there)
+def polynomials(here: Table, there: Table) -> Iterator[Suspect]:
+    """Sums of products of two or three values. Only a handful of values fit at a time."""
+    events, room = [], len(here) - SPARE_RUNS
+    words = _shortlist(here, there, _varying(here), room)
+    candidates = {algebra.WORD: words[np.argsort(~here.layout.on_wire[words], kind="stable")]}
+    candidates |= {modulus: _residues(here, modulus) for modulus in here.layout.moduli}
+    for (modulus, items), degree in itertools.product(candidates.items(), (2, 3)):
+        most = max(count for count in range(room) if math.comb(count + degree, degree) <= room + 1)
+        windows = [items[:most]]
+        if most < len(items) and here.layout.known.thorough:
+            windows += itertools.islice(_windows(here, np.sort(items), most), 0, 12)
+            windows = list({tuple(sorted(each)): each for each in windows}.values())[: 300 // room]
+        for window in windows if degree == 2 or here.layout.known.thorough else []:
+            monomials = [
+                monomial
+                for size in range(1, degree + 1)
+                for monomial in itertools.combinations_with_replacement(
+                    sorted(window.tolist()), size
+                )
+            ]
+            wide = (here.words[:, window] >> 8).any(axis=0).sum() > len(window) // 2
+            if monomials:
+                columns = _columns(here.head(len(monomials) + 2 * SPARE_RUNS), monomials, modulus)
+                for factors, divisor in itertools.islice(
+                    algebra.ring_relations(columns, modulus), 40
+                ):
+                    # Products are mostly even, so their lowest bits agree by chance.
+                    if divisor > 1 << 8 or divisor == modulus or not wide:
+                        events.append(_sum_event(here, _terms(monomials, factors), divisor))
+    return judged(events, here, there)
+
+
+def divisors(here: Table, there: Table) -> Iterator[Suspect]:
+    """An item moves in steps of some number, as a multiple of a secret does."""
+    events = []
+    for item in here.layout.tops:
+        first, *rest = here.column(item)
+        if (step := math.gcd(*(x - first for x in rest))) & step - 1:
+            events.append(_sum_event(here, (((item,), 1),), step))
+    return judged(events, here, there)
+
+
+def bit_xors(here: Table, there: Table) -> Iterator[Suspect]:
+    """Among any bits, if there are more runs than bits. That covers every field of size 2^k."""
+    layout = here.layout
+    moving = np.unpackbits(~here.fixed_bits(), bitorder="little")
+    spans = zip(8 * layout.start[layout.live], 8 * layout.width[layout.live], strict=True)
+    bits = [
+        start + i for start, width in spans for i in np.flatnonzero(moving[start : start + width])
+    ]
+    bits = bits[: min(MOST_BITS, len(here) - 2 * SPARE_RUNS)]
+
+    def rows(table: Table, chosen: Sequence[int]) -> NDArray[np.uint8]:
+        places = np.array(chosen, np.intp)
+        return np.asarray(table.data[:, places // 8] >> (places % 8).astype(np.uint8) & 1)
+
+    def event(chosen: list[int]) -> Event:
+        value = rows(here, chosen)[0].sum() % 2
+        items, names = zip(*(bit_name(layout, bit) for bit in chosen), strict=True)
+        wording = f"{' ^ '.join(names)} = {value}"
+        return Event(items, wording, lambda table: rows(table, chosen).sum(axis=1) % 2 == value)
+
+    found = algebra.xor_relations(_changes(rows(here, bits), np.uint8))
+    return judged([event([bits[m] for m in members]) for members in found], here, there)
 
 
 def word_xors(here: Table, there: Table) -> Iterator[Suspect]:
@@ -85,7 +134,7 @@ def word_xors(here: Table, there: Table) -> Iterator[Suspect]:
         wording = f"{' ^ '.join(['{}'] * len(members))} = {number(value)}"
         return Event(members, wording, lambda table: total(table) == value)
 
-    return _judged([event(members) for members in sorted(found)], here, there)
+    return judged([event(members) for members in sorted(found)], here, there)
 
 
 def plane_xors(here: Table, there: Table) -> Iterator[Suspect]:
@@ -113,11 +162,19 @@ def plane_xors(here: Table, there: Table) -> Iterator[Suspect]:
         wording = " ^ ".join(f"(bit {place} of {{}})" for place in places)
         return Event(items, f"{wording} = {value}", lambda table: parity(table) == value)
 
-    return _judged([event(bits) for bits in sorted(found)], here, there)
+    return judged([event(bits) for bits in sorted(found)], here, there)
 
 
 def _varying(table: Table) -> Indices:
     return np.flatnonzero((table.words != table.words[0]).any(axis=0))
+
+
+def _residues(table: Table, modulus: int) -> Indices:
+    """The items that vary and could be residues. Those that fill the range come first."""
+    layout = table.layout
+    below = (item for item, top in layout.tops.items() if top < modulus)
+    items = dict.fromkeys([*layout.moduli[modulus], *below])
+    return np.array([item for item in items if len(set(table.column(item))) > 1], np.intp)
 
 
 def _changes(columns: NDArray[Any], unit: type[np.unsignedinteger]) -> list[int]:
@@ -186,7 +243,12 @@ def _sum_event(here: Table, terms: Terms, modulus: int) -> Event:
     return Event(items, wording, lambda table: total(table) == value)
 
 
-def _judged(events: list[Event], here: Table, there: Table) -> Iterator[Suspect]:
+def judged(events: list[Event], here: Table, there: Table) -> Iterator[Suspect]:
+    """The suspects among events that seem always to hold here."""
     events.sort(key=lambda event: len(event.items))
     elsewhere = np.array([event.count(there) for event in events], np.intp)
-    return likeliest(np.full(len(events), len(here)), elsewhere, len(here), events.__getitem__)
+    counts = [
+        len(here) if n == len(here) else e.count(here)
+        for e, n in zip(events, elsewhere, strict=True)
+    ]
+    return likeliest(np.array(counts, np.intp), elsewhere, len(here), events.__getitem__)

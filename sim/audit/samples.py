@@ -1,11 +1,12 @@
 """All the values that a coalition holds or can open after one run."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.actors.composed import Outcome
 from hushfit.actors.messages import Frame, Malformed, Message, decode
 from hushfit.actors.view import View
 from hushfit.sim.audit.entry import Residues, Seen
@@ -19,7 +20,7 @@ class Field(NamedTuple):
 
     place: Place
     name: str
-    opened: bool = False
+    source: Literal["seen", "opened", "computed"] = "seen"
 
 
 class Values(NamedTuple):
@@ -44,7 +45,7 @@ def sample_of(views: Mapping[str, View], public: Sequence[Any], opens: Opener | 
                 for label, opened in opens(seen).items():
                     parts, modulus = opened if isinstance(opened, Residues) else (opened, None)
                     for leaf, array in leaves(parts, f"{label}({name})"):
-                        sample[Field(place, leaf, True)] = Values(array, modulus)
+                        sample[Field(place, leaf, "opened")] = Values(array, modulus)
         for path in children:
             sample |= plain_sample(Place(view.name, path), "input", view.calls[path].private)
     return sample
@@ -60,7 +61,10 @@ def _received(view: View, calls: Sequence[str]) -> Iterator[tuple[Place, str, An
             yield place, frame.kind, _decoded(frame, view)
     for path in calls:
         if path in view.outputs:
-            yield Place(view.name, path), "output", view.outputs[path]
+            output = view.outputs[path]
+            if isinstance(output, Outcome):  # its releases are the outputs of calls already
+                output = output.result, output.refusal
+            yield Place(view.name, path), "output", output
 
 
 def _unpacked(array: NDArray[Any]) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from hushfit.actors.cost import Cost
 from hushfit.actors.errors import Deadlock, PeerError
 from hushfit.actors.protocol import Functionality
 from hushfit.actors.view import View
+from hushfit.sim.audit.coins import Draw, DrawId
 from hushfit.sim.audit.entry import Case
 from hushfit.sim.audit.findings import Place
 from hushfit.sim.audit.source import is_protocol_code
@@ -25,6 +26,7 @@ class Trial:
     cost: Cost = field(default_factory=lambda: Cost(0, 0, 0))
     error: Exception | None = None
     stuck: list[Place] = field(default_factory=list)  # messages never read, or never sent
+    draws: dict[DrawId, Draw] = field(default_factory=dict)  # of all but the corrupt parties
 
     @property
     def failure(self) -> str:
@@ -51,13 +53,13 @@ def attempt(
     case: Case,
     tapes: Mapping[str, Tape],
     world: RealWorld,
-    seed: object,
     watched: Collection[str],
 ) -> Trial:
-    """`tapes` names the parties in order, and `seed` drives the trusted party and simulators."""
+    """`tapes` names the parties in order."""
     trial = Trial({name: View(name, tapes[name].key) for name in watched})
 
     async def play(me: Party, private: Any, *public: Any) -> Any:
+        me.session.threads = False
         if view := trial.views.get(me.name):
             me.session.observers = [*me.session.observers, view]
         return await outcome(protocol.play(me, private, *public))
@@ -67,7 +69,7 @@ def attempt(
         for name, private in zip(tapes, case.inputs, strict=True)
     }
     try:
-        result = run(play, inputs, *case.public, seed=seed, tapes=tapes, world=world)
+        result = run(play, inputs, *case.public, seed=0, tapes=tapes, world=world)
     except Exception as error:  # whatever the protocol or its simulator raises is a finding
         trial.error = error
         for name, mailbox in world.venue.switchboard.mailboxes.items():

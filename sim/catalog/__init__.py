@@ -2,12 +2,13 @@
 
 import importlib
 import pkgutil
+from dataclasses import replace
 
 from hushfit.sim.audit import Entry
 
 
-def entries() -> list[Entry]:
+def entries(budget: int = 0) -> list[Entry]:
     modules = (
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
-    return [entry for module in modules for entry in module.ENTRIES]
+    return [replace(entry, budget=budget) for module in modules for entry in module.ENTRIES]

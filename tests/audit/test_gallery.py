@@ -205,8 +205,8 @@ GALLERY = {
             edit(garbling.fake_evaluation, "recv(Garbled)", "recv(Garbled), await sim.recv(Extra)"),
             edit(
                 garbling.fake_garbling,
-                "bits(refresh)))",
-                "bits(refresh))), await sim.send(Extra(sim.tape.words(labels.shape, np.uint64)))",
+                "salt))",
+                "salt)), await sim.send(Extra(sim.tape.words(labels.shape, np.uint64)))",
             ),
         ],
         "values", "garbled-circuit", "Extra", r"Garbled.labels.* \^ .*Extra.words",

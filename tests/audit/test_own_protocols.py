@@ -1,6 +1,7 @@
 """The helper that users call on protocols of their own."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from hushfit.actors import Message, functionality
 from hushfit.protocols.blocks.opening import opening
 from hushfit.protocols.blocks.ring import WORD32
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
-from hushfit.sim import run
-from hushfit.sim.audit import Entry, assert_no_leak, check, check_entry
+from hushfit.sim import audit, run
+from hushfit.sim.audit import Entry, check_entry
 from hushfit.sim.audit.entry import Case
+
+check, assert_no_leak = (partial(f, budget=0) for f in (audit.check, audit.assert_no_leak))
 
 INPUTS = {"ann": None, "ben": 5}
 
@@ -120,7 +123,7 @@ def test_far_apart_inputs_must_look_alike_to_the_coalition():
 def test_a_leak_that_only_a_later_draw_shows():
     secrets = iter([0, 0, 0, 0, 0, 1, 0, 0])
     sign = whisper(lambda _, secret: secret, lambda _: [0])
-    entry = Entry(sign, lambda *_: Case([None, next(secrets)]))
+    entry = Entry(sign, lambda *_: Case([None, next(secrets)]), budget=0)
     assert only_finding(check_entry(entry, seed=0)).relation.startswith("Note.words[0] = 1 ")
 
 
@@ -149,7 +152,7 @@ def test_stale_shares_and_a_false_claim_to_be_blind_are_findings():
 
     inputs = {"a": WORD32.reduce([1]), "b": WORD32.reduce([2])}
     stale = local(lambda tape, a, b: WORD32.share(tape, a + b), keep)
-    assert "needs their `meaning`" in check(stale, inputs)[0].evidence
+    assert "ideal ones" in check(stale, inputs)[0].evidence
     assert "ideal ones" in check(stale, inputs, meaning=lambda s, _: s[0] + s[1])[0].evidence
     plain = local(lambda a, b: (a, b), keep)
     plain.blind(lambda tape, x: WORD32.random(tape, (1,)))

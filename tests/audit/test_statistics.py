@@ -52,14 +52,14 @@ DIFFERENCES = {
     relations.ring_sums: ending_in(lambda a, b, c, *_: 3 * a - b + 6 * c + 5),
     relations.word_xors: ending_in(lambda a, b, c, *_: a ^ b ^ c),
     relations.plane_xors: ending_in(lambda a, b, c, d, *_: (a ^ b ^ c) & 32 | d * d * d >> 9 << 6),
-    relations.quadratics: ending_in(lambda a, b, c, *_: a * b + c),
+    relations.polynomials: ending_in(lambda a, b, c, *_: a * b + c),
 }
 
 
 @pytest.mark.parametrize("search", DIFFERENCES, ids=lambda search: search.__name__)
 @pytest.mark.parametrize("swapped", [False, True])
 def test_each_search_finds_its_own_kind_of_difference(search, swapped, monkeypatch):
-    monkeypatch.setattr(testing, "SEARCHES", [search])
+    monkeypatch.setattr(testing, "SEARCHES", [testing.both_ways(search)])
     sources = (words, DIFFERENCES[search]) if swapped else (DIFFERENCES[search], words)
     [finding] = compare(*sources)
     assert (finding.path, finding.kind, finding.sender) == ("toy", "Note", "alice")
@@ -99,10 +99,11 @@ def test_false_alarms_stay_within_the_stated_rate(monkeypatch):
         p = events.fisher(runs)[here, there]
         return [events.Suspect(p[i], event(int(i))) for i in np.argsort(p)[:8]]
 
+    searches = [testing.both_ways(each) for each in (events.constants, events.bit_patterns)]
     monkeypatch.setattr(events, "likeliest", every_candidate)
-    monkeypatch.setattr(testing, "SEARCHES", [events.constants, events.bit_patterns])
-    monkeypatch.setattr(testing, "LOOKS", 1)
-    monkeypatch.setattr(testing, "LEVEL", 0.2 / events.MOST_SUSPECTS)
+    monkeypatch.setattr(testing, "SEARCHES", searches)
+    monkeypatch.setattr(testing, "LOOKS", (1,))
+    monkeypatch.setattr(testing, "LEVEL", 0.2 / (len(searches) * testing.SHARE))
     assert 0 < sum(bool(compare(skewed, skewed, seed)) for seed in range(100)) <= 20
 
 

@@ -189,7 +189,7 @@ def test_the_audits_findings_land_on_the_message_at_fault(tmp_path):
         await (tell if me.first else hear)(me, own)
         await (hear if me.first else tell)(me, own)
 
-    checks = check(unmasked, INPUTS)
+    checks = check(unmasked, INPUTS, budget=0)
     record(tmp_path, both_ways, {"north": INPUTS["alice"], "south": INPUTS["bob"]})
     file = tmp_path / "audit.json"
     file.write_text("\n".join(json.dumps(each.to_dict()) for each in checks))

@@ -1,0 +1,34 @@
+"""The audit, with no hints, on pairs of protocols that differ by one bug."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from hushfit.actors.protocol import ALICE
+from hushfit.sim.audit.auditor import Auditor
+from hushfit.sim.audit.checks import given_subject
+from hushfit.sim.audit.entry import BUDGET
+
+PLANTS = runpy.run_path(str(Path(__file__).with_name("plants.py")))["PLANTS"]
+
+
+def audit(maker, bug, budget):
+    protocol, inputs, options = maker(bug)
+    subject = given_subject(protocol, inputs, (), 0, options)
+    return Auditor(subject, [ALICE], budget).check()
+
+
+@pytest.mark.parametrize("maker", PLANTS, ids=lambda maker: maker.__name__)
+def test_the_leak_is_found(maker):
+    found = audit(maker, True, BUDGET)
+    assert found.leak
+    assert re.search(PLANTS[maker], str(found))
+
+
+@pytest.mark.parametrize("maker", PLANTS, ids=lambda maker: maker.__name__)
+def test_its_sound_twin_passes(maker):
+    passed = audit(maker, False, 200)
+    assert passed.passed, str(passed)
+    assert "Not seen: inputs but the" in str(passed)
