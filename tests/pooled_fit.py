@@ -56,8 +56,9 @@ def answer(need, batch):
         text = as_levels(need.expression, batch)
         return factor_of(need.expression, {text.levels[code] for code in text.codes})
     if isinstance(need, Knots):
-        knots = np.linspace(0, 1, need.count + 2)[slice(None) if need.natural else slice(1, -1)]
-        return Spline(x.mean(), x.std(), tuple(knots.tolist()), need.natural, (0.0, 1.0))
+        ends = (0.0, 1.0) if x.max() <= 1 else (x.min(), x.max())
+        knots = np.linspace(*ends, need.count + 2)[slice(None) if need.natural else slice(1, -1)]
+        return Spline(x.mean(), x.std(), tuple(knots.tolist()), need.natural, ends)
     return Numeric(x.mean(), x.std(ddof=1), (x.min(), x.max()))
 
 

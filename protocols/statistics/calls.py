@@ -30,15 +30,15 @@ _ADVICE = {
     "as.character": "write factor(x)",
     "interaction paste paste0": "write a:b",
     "if_else": "write ifelse()",
-    "ti t2": "write te(x, z), without separate terms for x and z",
+    "t2": "write te(x, z)",
     "lo pspline": "write s(x)",
     "rcs": "write ns(x, df=4)",
     "polym": "write poly(x, 2)*poly(z, 2), or the powers and products one by one",
     "frailty Error": 'for a random intercept, write s(g, bs="re")',
     "cluster": "give the column to --cluster",
     "lag lead diff cumsum": "it depends on the order of the rows. Add it to the table as a column",
-    "bs ns truncated_power s te poly scale offset strata": "it is a whole term, and cannot be used "
-    "in arithmetic or as a response",
+    "bs ns truncated_power s te ti poly scale offset strata": "it is a whole term, and cannot "
+    "be used in arithmetic or as a response",
     "cbind Surv": "it is a whole response, left of the ~",
     "c seq": "a vector can only follow %in%, or be an option such as knots=",
     "&& ||": "write & or |",

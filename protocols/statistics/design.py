@@ -120,11 +120,10 @@ class Block:
         return self.parts[0] if len(self.parts) == 1 and not self.shift else None
 
     def penalties(self) -> penalties.Penalties:
-        found = penalties.of_product(
-            [len(part.names) for part in self.parts],
-            [part.columns.roughness for part in self.parts],
-            any(part.variable.kind.shares_penalty for part in self.parts),
-        )
+        kinds = [part.variable.kind for part in self.parts if part.variable.kind.penalised]
+        if not kinds:
+            return penalties.unpenalised(self.size)
+        found = kinds[0].penalties([part.columns for part in self.parts])
         return penalties.Penalties(found.directions[:, : self.size], found.weights)
 
     def expansion(self, of_parts: Sequence[Numbers] | None = None) -> _Expansion:
@@ -289,7 +288,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             found = self._coordinates([{monomial: np.ones(1)} for monomial in own])
             if found is not None:
                 encodings[label] = kind.centred(part.encoding, found.T @ moments @ found, n)
-        surfaces = (block for block in self.blocks if block.term.is_surface)
+        surfaces = (block for block in self.blocks if block.term.repeats_constant)
         shifts = {block.label: tuple(means[block.span].tolist()) for block in surfaces}
         design = Design(self.formula, encodings, self.constant_elsewhere, shifts)
         if design == self:

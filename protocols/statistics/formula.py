@@ -72,6 +72,10 @@ class Term:
         return bool(self.call) and all(variable.is_curve for variable in self.variables)
 
     @property
+    def repeats_constant(self) -> bool:
+        return any(variable.kind.repeats_constant for variable in self.variables)
+
+    @property
     def is_read_whole(self) -> bool:
         """One of its coefficients alone means little, as in a spline."""
         return any(variable.kind.is_read_whole for variable in self.variables)

@@ -12,6 +12,7 @@ from hushfit.protocols.statistics.table import Numbers
 
 USED_UP = 0.8
 """The share of its degrees of freedom past which the knots, and not the penalty, limit a curve."""
+_ROOM = 0.75
 
 
 def grown(formula: Formula, design: Design, influence: Numbers) -> Formula | None:
@@ -54,5 +55,5 @@ def _cramped(
             variable, spline = asked[part.variable.label], part.encoding
             if not (isinstance(spline, Spline) and variable.knots and variable.kind.penalised):
                 continue
-            if len(spline.interior_knots) >= USED_UP * variable.knots.count:
+            if len(spline.interior_knots) >= _ROOM * variable.knots.count:
                 yield block, variable

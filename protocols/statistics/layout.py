@@ -60,9 +60,9 @@ def codings(
                 raise _lacks(term, [each for each in term.variables if each != variable])
             if variable.kind.needs_main_effect and frozenset([variable]) not in spanned:
                 raise _lacks(term, [variable])
-        if term.is_surface and frozenset() not in spanned:
+        if term.repeats_constant and frozenset() not in spanned:
             raise _lacks(term, [])
-        yield Coding(term, marginal, term in redundant or term.is_surface)
+        yield Coding(term, marginal, term in redundant or term.repeats_constant)
 
 
 def _without_any(members: _Product, optional: Iterable[Variable]) -> set[_Product]:

@@ -42,6 +42,10 @@ class Penalties:
         return float(np.sum((self.root(log_penalties) @ coefficients) ** 2))
 
 
+def unpenalised(size: int) -> Penalties:
+    return Penalties(np.zeros((0, size)), np.zeros((0, 0)))
+
+
 def side_by_side(penalties: Sequence[Penalties]) -> Penalties:
     """Of consecutive blocks of coefficients."""
     return Penalties(
@@ -70,7 +74,7 @@ def of_product(sizes: Sequence[int], roots: Sequence[Numbers | None], shared: bo
     """
     rough = {axis: root for axis, root in enumerate(roots) if root is not None and len(root)}
     if not rough:
-        return Penalties(np.zeros((0, math.prod(sizes))), np.zeros((0, 0)))
+        return unpenalised(math.prod(sizes))
     axes = [np.eye(size) for size in sizes]
     strengths = {}
     for axis, root in rough.items():

@@ -91,6 +91,17 @@ class SplineBasis:
     def _inside(self, x: Numbers) -> Numbers:
         return np.clip(x, *self.limits) if self.limits else x
 
+    def quadrature(self, order: int) -> tuple[Numbers, Numbers]:
+        """Each function's derivative of this order at some points (rows), and their weights.
+
+        A weighted sum of squares is then the exact integral between the outer knots.
+        """
+        nodes, weights = np.polynomial.legendre.leggauss(4)
+        gaps = self._widths[1:-1, None]
+        cubics = np.polynomial.polynomial.polyder(self._cubics[:, 1:-1], order) / gaps**order
+        values = np.polynomial.polynomial.polyval((nodes + 1) / 2, cubics)
+        return np.swapaxes(values, 1, 2).reshape(-1, self.size), (gaps * weights / 2).ravel()
+
     def in_truncated_powers(self) -> Numbers:
         """Each basis function (a column) in terms of 1, x, x², x³ and every (x - knot)³₊."""
         first, width = self.knots[0], self._widths[0]

@@ -67,11 +67,19 @@ of_gam <- function(text, method) {
     std_errors = setNames(as.list(table[, 2]), rownames(table))
   )
 }
-usual <- predict(gam(y ~ s(x) + s(age) + f, data = d, method = "REML"), se.fit = TRUE)
+of_usual_gam <- function(text) {
+  fit <- gam(as.formula(text), data = transform(d, f = factor(f), ward = factor(ward)), method = "REML")
+  at <- predict(fit, se.fit = TRUE)
+  list(edf = sum(fit$edf), fitted = unname(at$fit[some]), fitted_errors = unname(at$se.fit[some]))
+}
+usual <- c(
+  "y ~ s(x) + s(age) + f", "y ~ s(x, z) + f", "y ~ s(x) + s(z) + ti(x, z) + f",
+  "y ~ f + s(x, by = f) + s(ward, bs = \"re\")"
+)
 answers <- list(
   lm = sapply(linear, of_lm, simplify = FALSE),
   reml = sapply(smooth, of_gam, "REML", simplify = FALSE),
   gcv = sapply(smooth[c(2, 7)], of_gam, "GCV.Cp", simplify = FALSE),
-  usual = list(fitted = unname(usual$fit[some]), fitted_errors = unname(usual$se.fit[some]))
+  usual = sapply(usual, of_usual_gam, simplify = FALSE)
 )
 jsonlite::write_json(answers, "from_r.json", auto_unbox = TRUE, digits = I(10), pretty = TRUE)

@@ -76,8 +76,8 @@ def test_spline_options():
         ("y ~ log(s(x))", "whole term"),
         ("y ~ I(2)", "no column"),
         ("y ~ x + (1 | g)", 'bs="re"'),
-        ("y ~ s(x, z)", "te(x, z)"),
-        ("y ~ ti(x, z)", "te(x, z)"),
+        ("y ~ s(x, z, w)", "te(x, z)"),
+        ("y ~ t2(x, z)", "te(x, z)"),
         ("y ~ te(x, z):f", "interaction"),
         ('y ~ s(x, bs="ps")', 'bs="cr"'),
         ('y ~ s(x, bs="cc")', "boundary=c("),
@@ -174,7 +174,8 @@ def test_any_text_parses_or_is_refused(text):
 FORMS = """({}+{}) ({}-{}) {}*{} {}/{} {}:{} {}^{} ({}>{}) ({}=={}) ({}&{}) I({}|{}) ({}%in%{})
 I(-{}) I(!{}) I({}) c({},{}) is.na({}) ifelse({},{},{}) pmin({},{}) round({},{}) log({}) factor({})
 factor({},{}) relevel({},{}) cut({},{}) poly({},{}) scale({}) ns({},{}) bs({},knots={}) s({})
-s({},k={}) s({},by={}) s({},bs='re') s({},{},bs='re') te({},{}) te({},{},k={}) seq({},{},{})"""
+s({},k={}) s({},by={}) s({},bs='re') s({},{},bs='re') te({},{}) ti({},{}) s({},{})
+te({},{},k={}) seq({},{},{})"""
 LEAVES = "x x x age gap f g 0 1 3 0.5 c(0,0.5,1) c() 'a' '(' NA Inf TRUE"
 
 

@@ -47,6 +47,14 @@ def test_a_smooth_is_that_of_mgcv_on_the_same_knots(smoothing, text):
         assert error == pytest.approx(in_r["std_errors"][name], rel=2e-3)
 
 
+@pytest.mark.parametrize("text", FROM_R["usual"])
+def test_a_smooth_is_close_to_that_of_mgcv_on_its_own_basis(text):
+    found, in_r = fit(parse(text)), FROM_R["usual"][text]
+    assert np.trace(found.influence) == pytest.approx(in_r["edf"], abs=0.3)
+    gaps = (found.basis[SOME] @ found.weights - in_r["fitted"]) / in_r["fitted_errors"]
+    assert abs(gaps).max() < (0.3 if "s(x, z)" in text else 0.1)
+
+
 @pytest.mark.parametrize("terms", ["s(x)*f", "te(x, z) + poly(age, 2)", "f + s(x, by=f) + g"])
 def test_centring_without_an_intercept_column_is_still_a_change_of_basis(terms):
     formula = parse(f"Surv(age, treated) ~ {terms}")

@@ -11,6 +11,7 @@ from hushfit.protocols.statistics.encodings import Encoding, Factor, Spline
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.functions import Kind
 from hushfit.protocols.statistics.needs import Need, Summary
+from hushfit.protocols.statistics.penalties import Penalties, of_product
 from hushfit.protocols.statistics.syntax import Node
 from hushfit.protocols.statistics.table import Numbers
 
@@ -57,6 +58,12 @@ class TermType(ABC):
     reads: ClassVar[Kind] = "number"
     is_read_whole: ClassVar[bool] = False
     """One of its coefficients alone means little."""
+    repeats_constant: ClassVar[bool] = False
+    """Its term's columns add up to 1, so one is left out and the rest are centred."""
+
+    @classmethod
+    def suits(cls, call: Node) -> bool:
+        return True
 
     @classmethod
     @abstractmethod
@@ -82,10 +89,9 @@ class TermType(ABC):
     def penalised(self) -> bool:
         return False
 
-    @property
-    def shares_penalty(self) -> bool:
-        """One smoothing parameter serves all the columns that it is multiplied by."""
-        return False
+    def penalties(self, parts: Sequence[Columns]) -> Penalties:
+        """Of a whole term that it is `penalised` in. By default, each curve has its own."""
+        return of_product([len(p.names) for p in parts], [p.roughness for p in parts], shared=False)
 
     @property
     def stands_alone(self) -> bool:

@@ -1,5 +1,7 @@
 """`s(g, bs="re")`: a random intercept for each level. `s(x, g, bs="re")` is a random slope."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,6 +11,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.encodings import Encoding, Factor
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.functions import Kind
+from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.syntax import Node
 from hushfit.protocols.statistics.terms.base import Columns, Operand, TermType
 from hushfit.protocols.statistics.terms.plain import Dummies, Plain
@@ -43,16 +46,16 @@ class RandomEffect(TermType):
     def columns(self, label: str, x: Expression, encoding: Any, marginal: bool) -> Columns:
         """Every level has a column. The penalty settles what they share with other terms."""
         dummies = Dummies(label, encoding, contrasts=False)
-        dummies.sum_to_one, dummies.roughness = False, np.eye(len(encoding.levels))
+        dummies.sum_to_one = False
         return dummies
 
     @property
     def penalised(self) -> bool:
         return True
 
-    @property
-    def shares_penalty(self) -> bool:
-        return True
+    def penalties(self, parts: Sequence[Columns]) -> Penalties:
+        size = math.prod(len(part.names) for part in parts)
+        return Penalties(np.eye(size), np.ones((1, size)))
 
     @property
     def stands_alone(self) -> bool:

@@ -4,6 +4,7 @@ from hushfit.protocols.statistics import constants
 from hushfit.protocols.statistics.syntax import Node
 from hushfit.protocols.statistics.terms import (
     cyclic,
+    isotropic,
     polynomial,
     random_effect,
     regression_spline,
@@ -12,33 +13,31 @@ from hushfit.protocols.statistics.terms import (
 )
 from hushfit.protocols.statistics.terms.base import TermType
 
-TERM_TYPES: dict[tuple[str, str], type[TermType]] = {
-    ("poly", ""): polynomial.Poly,
-    ("scale", ""): polynomial.Scale,
-    ("bs", ""): regression_spline.CubicSpline,
-    ("ns", ""): regression_spline.NaturalSpline,
-    ("truncated_power", ""): regression_spline.TruncatedPower,
-    ("s", ""): smooth.Smooth,
-    ("s", "cr"): smooth.Smooth,
-    ("s", "tp"): smooth.Smooth,
-    ("s", "cc"): cyclic.Cyclic,
-    ("s", "re"): random_effect.RandomEffect,
-    ("te", ""): tensor.Margin,
-    ("te", "cr"): tensor.Margin,
-    ("te", "tp"): tensor.Margin,
-}
-"""By the function's name and its argument `bs`, the basis."""
+TERM_TYPES: list[tuple[str, tuple[str, ...], type[TermType]]] = [
+    ("poly", ("",), polynomial.Poly),
+    ("scale", ("",), polynomial.Scale),
+    ("bs", ("",), regression_spline.CubicSpline),
+    ("ns", ("",), regression_spline.NaturalSpline),
+    ("truncated_power", ("",), regression_spline.TruncatedPower),
+    ("s", ("", "tp"), isotropic.Isotropic),
+    ("s", ("", "cr", "tp"), smooth.Smooth),
+    ("s", ("cc",), cyclic.Cyclic),
+    ("s", ("re",), random_effect.RandomEffect),
+    ("te", ("", "cr", "tp"), tensor.Margin),
+    ("ti", ("", "cr", "tp"), tensor.InteractionMargin),
+]
+"""A function's name, the values of its argument `bs` ("" if it is left out), and the kind."""
 
 
 def term_type(call: Node) -> type[TermType] | None:
     """None if this is a column or an ordinary expression."""
-    if call.kind != "call" or (call.head, "") not in TERM_TYPES:
+    entries = [(bases, kind) for name, bases, kind in TERM_TYPES if call.calls(name)]
+    if not entries:
         return None
     basis = dict(zip(call.names, call.arguments, strict=True)).get("bs")
-    if basis is None:
-        return TERM_TYPES[call.head, ""]
-    kinds = {TERM_TYPES.get((call.head, str(name))) for name in constants.values(basis)}
-    if len(kinds) != 1 or None in kinds:
-        known = [f'bs="{name}"' for function, name in TERM_TYPES if function == call.head and name]
-        raise basis.error(f"{call.head}() takes {', '.join(known) or 'no bs='}")
-    return kinds.pop()
+    named = set(constants.values(basis)) if basis else {""}
+    for bases, kind in entries:
+        if named and named <= set(bases) and kind.suits(call):
+            return kind
+    known = dict.fromkeys(f'bs="{name}"' for bases, _ in entries for name in bases if name)
+    raise (basis or call).error(f"{call.head}() takes {', '.join(known) or 'no bs='}")

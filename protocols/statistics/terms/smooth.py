@@ -32,14 +32,16 @@ class Smooth(NaturalSpline):
 
     @classmethod
     def read(cls, call: Node) -> list[Operand]:
-        given = call.named("k", "fx", "bs", "m", "by", "boundary")
+        if "sp" in call.names:
+            raise call.error("leave sp= out. For a curve of fixed flexibility, write ns(x, df=4)")
+        given = call.named("k", "fx", "bs", "m", "by", "boundary", "xt")
         if len(call.positional) != 1:
             raise call.error(
-                "s() takes one variable, and its options by name. For two, write te(x, z)"
+                "give the options of s() by name. For several variables, write te(x, z)"
             )
         if "m" in given and constants.values(given["m"]) not in ([2], [None]):
             raise call.error("leave m= out. The penalty is always on the second derivative")
-        kind = cls.sized(given.get("k"), DEFAULT_K, 0, given)
+        kind = cls.sized(given, DEFAULT_K)
         kind = replace(kind, boundary=read_boundary(given.get("boundary"), []))
         x = expression_of(call.positional[0], "number")
         if "by" not in given or given["by"].is_word("NA"):
@@ -48,9 +50,9 @@ class Smooth(NaturalSpline):
         return [(call.label, x, replace(kind, by=by[1])), by]
 
     @classmethod
-    def sized(cls, k: Node | None, default: int, margin: int, given: dict[str, Node]) -> Self:
+    def sized(cls, given: dict[str, Node], default: int, margin: int = 0) -> Self:
         """From one k, or from a tensor's vector of them. As in mgcv, -1 or NA asks for none."""
-        is_fixed = constants.flag(given.get("fx"), False)
+        k, is_fixed = given.get("k"), constants.flag(given.get("fx"), False)
         sizes = constants.values(k) if k else [None]
         match sizes[margin if len(sizes) > 1 else 0 :]:
             case [None | -1, *_]:
