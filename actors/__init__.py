@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hushfit.actors.fields import Integers as Integers
+    from hushfit.actors.fields import Modulo as Modulo
     from hushfit.actors.messages import Message as Message
     from hushfit.actors.party import Party as Party
     from hushfit.actors.protocol import functionality as functionality
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Coalition": "simulator",
+    "Integers": "fields",
     "Message": "messages",
+    "Modulo": "fields",
     "Party": "party",
     "Simulator": "simulator",
     "Tape": "tape",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar, TypeVarTuple, cast
 
@@ -51,7 +52,13 @@ class Observer:
 
 
 async def perform(me: Party, call: Call) -> Any:
-    return await call.body(me, call.private, *call.args, **call.kwargs)
+    return await awaitable(call.body(me, call.private, *call.args, **call.kwargs), call.body)
+
+
+def awaitable(result: Awaitable[T], code: Callable[..., Any]) -> Awaitable[T]:
+    if not inspect.isawaitable(result):
+        raise TypeError(f"{code.__name__} must be an `async def`, and await each send and recv")
+    return result
 
 
 @dataclass
@@ -108,19 +115,22 @@ class Party:
     @property
     def peer(self) -> str:
         if len(self.names) != 2:
-            raise ValueError(f"{self.path} has {len(self.names)} parties, so name the peer")
+            raise ValueError(
+                f"{self.path} has {len(self.names)} parties, so name the peer, "
+                "as in me.send(message, to=name)"
+            )
         return self.names[1 - self.index]
 
     async def send(self, message: Message, to: str | None = None) -> None:
-        receiver = to or self.peer
+        receiver = self._other(to)
         frame = Frame(self.path, type(message).__name__, self.round + 1, encode(message))
         for observer in self.session.observers:
             observer.sent(self, receiver, frame)
         await self.session.transport.send(receiver, frame)
 
-    async def recv(self, kind: type[M], sender: str | None = None, **layouts: Layout) -> M:
-        """The next message of this call. Give each array's layout by its field's name."""
-        sender = sender or self.peer
+    async def recv(self, kind: type[M], sender: str | None = None, **layouts: Layout | int) -> M:
+        """The next message of this call. By field, give an array's layout or a list's length."""
+        sender = self._other(sender)
         frame = await self.session.transport.receive(sender, self.path, kind.__name__)
         self.round = max(self.round, frame.round)
         for observer in self.session.observers:
@@ -133,6 +143,32 @@ class Party:
         except Malformed as fault:
             raise self.blame(f"a bad {kind.__name__}: {fault}", sender) from None
         return message
+
+    async def broadcast(self, message: Message) -> None:
+        for name in self.audience:
+            await self.send(message, name)
+
+    async def exchange(self, mine: M | Mapping[str, M], **layouts: Layout | int) -> dict[str, M]:
+        """Send to each peer, and get one message of the same kind from each, in one round.
+
+        `mine` is one message for all, or one for each by name.
+        """
+        sent = {name: mine if isinstance(mine, Message) else mine[name] for name in self.audience}
+        for name, message in sent.items():
+            await self.send(message, name)
+        return {name: await self.recv(type(sent[name]), name, **layouts) for name in sent}
+
+    @property
+    def audience(self) -> tuple[str, ...]:
+        """Whom `broadcast` and `exchange` reach."""
+        return self.peers
+
+    def _other(self, name: str | None) -> str:
+        if name and (name == self.name or name not in self.names):
+            raise ValueError(
+                f"{self.name} has no peer {name!r}. Its peers are in me.peers: {self.peers}"
+            )
+        return name or self.peer
 
     def blame(self, what: str, sender: str | None = None) -> PeerError:
         """The error to raise when a peer sends what no honest party would."""

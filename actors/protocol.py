@@ -16,7 +16,7 @@ from __future__ import annotations
 import functools
 import inspect
 import string
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, overload
 
@@ -81,7 +81,25 @@ class Functionality:
         self.__doc__ = inspect.getdoc(ideal)
         self.roles = {ALICE: Role(), BOB: Role()}
         self.definition = ideal
-        self.randomised = next(iter(inspect.signature(ideal).parameters)) == "tape"
+        self.randomised = next(iter(inspect.signature(ideal).parameters), None) == "tape"
+        self.threshold: Callable[[int], int] = lambda parties: parties - 1
+        self.examples: list[tuple[Mapping[str, Any], Sequence[Any], Mapping[str, Any]]] = []
+        if inspect.iscoroutinefunction(ideal):
+            raise BadInput(f"{self.name} is what a trusted party computes, so drop its `async`")
+
+    def __call__(self, *args: Any, tape: Tape | None = None, **kwargs: Any) -> Any:
+        """The ideal, as it was written. A randomised one gets a fresh tape unless given one."""
+        if args and isinstance(args[0], Party):
+            raise TypeError(
+                f"calling {self.name} gives its ideal. To run it, await one of its sides, "
+                "or its `play(me, private, *public)`"
+            )
+        coins = [tape or Tape.fresh()] if self.randomised else []
+        return self.definition(*coins, *args, **kwargs)
+
+    def example(self, inputs: Mapping[str, Any], *public: Any, **options: Any) -> None:
+        """Inputs for `hushfit audit FILE.py`, given as for `check`."""
+        self.examples.append((inputs, public, options))
 
     def __repr__(self) -> str:
         return f"<protocol {self.name}>"
@@ -93,6 +111,11 @@ class Functionality:
         """What a trusted party would return to each role."""
         coins = [tape] if self.randomised else []
         outputs: Sequence[Any] = self.definition(*coins, *self._spread(inputs), *args, **kwargs)
+        if not isinstance(outputs, Sized) or len(outputs) != len(inputs):
+            raise BadInput(
+                f"the ideal of {self.name} must return {len(inputs)} outputs, one for each party, "
+                "with None for a party that learns nothing"
+            )
         return outputs
 
     def _spread(self, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -197,6 +220,10 @@ class MultiParty(Functionality, Generic[A, ToA, P]):
 
     def _spread(self, inputs: Sequence[Any]) -> Sequence[Any]:
         return [list(inputs)]
+
+    def withstands(self, threshold: int | Callable[[int], int]) -> None:
+        """Claim privacy only against so many parties, or a function of how many there are."""
+        self.threshold = threshold if callable(threshold) else lambda parties: threshold
 
     def party(self, body: Side[A, P, ToA]) -> Side[A, P, ToA]:
         return self._define(body, None)

@@ -4,10 +4,11 @@ It sends and receives the protocol's own messages. For a sub-protocol it plays t
 as in the composition theorem: it dictates the output, and that protocol's simulator does the rest.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
+from hushfit.actors.messages import M
 from hushfit.actors.party import Party, Session
 from hushfit.actors.protocol import Functionality
 
@@ -42,6 +43,11 @@ class Simulator(Party):
     def stage(self) -> Stage:
         return cast(StandIn, self.session).stage
 
+    @property
+    def audience(self) -> tuple[str, ...]:
+        """Only the corrupt parties are there to hear."""
+        return tuple(name for name in self.peers if name in self.stage.corrupt)
+
     async def answer(self, protocol: Functionality, output: object) -> None:
         """Make every corrupt party's next call of `protocol` return `output`."""
         await self.answer_each(protocol, dict.fromkeys(self.stage.corrupt, output))
@@ -70,3 +76,23 @@ class Coalition:
         self.tape = self.lead.tape
         self.answer = self.lead.answer
         self.answer_each = self.lead.answer_each
+
+    async def exchange(self, fake: Callable[[str, str], M]) -> dict[tuple[str, str], M]:
+        """Stand in for `me.exchange`, with `fake(honest, corrupt)` as each message.
+
+        Gives what the corrupt parties sent, by sender and receiver.
+        """
+        sent = {(name, to): fake(name, to) for name in self.honest for to in self.corrupt}
+        for (name, to), message in sent.items():
+            await self.honest[name].send(message, to)
+        return {
+            (to, name): await self.honest[name].recv(type(sent[name, to]), to) for name, to in sent
+        }
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            raise AttributeError(
+                f"a Coalition has no {name}. It stands for every honest party, so act as one of "
+                "them, as in sim.honest[name].send(message, to)"
+            )

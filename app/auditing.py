@@ -1,21 +1,27 @@
-"""Auditing hushfit's own protocols, by name."""
+"""Auditing hushfit's own protocols by name, and a user's by their file."""
 
 import difflib
+import itertools
 import multiprocessing
+import os
 import signal
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from hushfit.actors.errors import BadInput
 from hushfit.actors.protocol import MultiParty
+from hushfit.inspection.api import inspect
+from hushfit.protocol_files import names_a_file, subjects_in
+from hushfit.render.pages import check_page_path
 from hushfit.sim import catalog
 from hushfit.sim.audit import Check, Entry, check_entry
-from hushfit.sim.audit.checks import coalitions, party_names
+from hushfit.sim.audit.checks import check_subject, coalitions, party_names
 
 MOST_PARTIES = 8  # the coalitions double with each
+CATALOG_BUDGET = 200  # the attacks that cost least, so that the whole catalog takes minutes
 ENTRIES_A_WORKER = 4  # fewer do not repay its start
 
 FOUND = {
@@ -25,7 +31,7 @@ FOUND = {
     "simulator fails": "The simulator failed",
 }
 
-Options = tuple[int | None, int | None, int | None]  # parties, coalition size and seed
+Options = tuple[int | None, int | None, int | None, int]  # parties, coalition size, seed, budget
 
 
 @dataclass(frozen=True)
@@ -59,35 +65,55 @@ class Audit:
 
 
 def audit(
-    *protocols: str,
+    *protocols: str | os.PathLike[str],
     parties: int | None = None,
     coalition_size: int | None = None,
     seed: int | None = None,
+    budget: int | None = None,
+    report: str | os.PathLike[str] | None = None,
     workers: int = 1,
     on_check: Callable[[Check], None] | None = None,
 ) -> Audit:
-    """Compare real and simulated views of the named protocols, or of all.
+    """Compare real and simulated views of the named protocols, of those in a FILE.py, or of all.
 
     Each is checked against every coalition that it claims to withstand or, given a
-    `coalition_size`, against every coalition of that size. `on_check` hears of each as it ends.
+    `coalition_size`, against every coalition of that size. `budget` is the runs for each check.
+    `report` gets the explorer for the first leak. `on_check` hears of each check as it ends.
     More `workers` are processes, so a script that asks for them needs a `__main__` guard.
     """
-    entries = _chosen(protocols, parties, coalition_size)
+    targets = [os.fspath(each) for each in protocols]
+    files = [each for each in targets if names_a_file(each)]
+    names = [each for each in targets if each not in files]
+    entries = _chosen(names, parties, coalition_size) if names or not files else []
+    if report:
+        check_page_path(report)
+    subjects = [each for file in files for each in subjects_in(file, parties, seed, budget)]
+    options = parties, coalition_size, seed, CATALOG_BUDGET if budget is None else budget
     checks = []
-    with closing(_checks(entries, (parties, coalition_size, seed), workers)) as results:
-        for check in results:
+    with closing(_checks(entries, options, 1 if report else workers)) as ours:
+        theirs = (check for each in subjects for check in check_subject(each, coalition_size))
+        for check in itertools.chain(theirs, ours):
             checks.append(check)
             if on_check:
                 on_check(check)
     notes = [] if coalition_size else [_unclaimed(entry, parties) for entry in entries]
+    if report:
+        notes.append(_explore(checks, report))
     return Audit(tuple(checks), tuple(dict.fromkeys(filter(None, notes))))
+
+
+def _explore(checks: Sequence[Check], report: str | os.PathLike[str]) -> str:
+    if not (leak := next((check for check in checks if check.leak), None)):
+        return f"No leak to show, so {report} was not written."
+    inspect(leak).report(report, secrets=True)
+    return f"Wrote {report}, which marks the leak of {leak.title}. Only you can read it."
 
 
 def _checks(entries: list[Entry], options: Options, workers: int) -> Generator[Check, None, None]:
     workers = min(workers, len(entries) // ENTRIES_A_WORKER)
     if workers < 2:
         for entry in entries:
-            yield from check_entry(entry, *options)
+            yield from _check_entry(entry, options)
         return
     places = list(map(catalog.entries().index, entries))  # an entry itself cannot be pickled
     leave_ctrl_c_to_us = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
@@ -96,8 +122,13 @@ def _checks(entries: list[Entry], options: Options, workers: int) -> Generator[C
             yield from checks
 
 
+def _check_entry(entry: Entry, options: Options) -> Iterator[Check]:
+    parties, size, seed, budget = options
+    return check_entry(entry.with_budget(budget), parties, size, seed)
+
+
 def _check_place(options: Options, place: int) -> list[Check]:
-    return [replace(c, rerun=None) for c in check_entry(catalog.entries()[place], *options)]
+    return [check.detached() for check in _check_entry(catalog.entries()[place], options)]
 
 
 def _chosen(protocols: Sequence[str], parties: int | None, size: int | None) -> list[Entry]:

@@ -1,5 +1,6 @@
 """How long a run would take on a real network, worked out without waiting."""
 
+import re
 import time
 from collections import defaultdict, deque
 from contextvars import ContextVar
@@ -21,12 +22,25 @@ class Network:
     round_trip_seconds: float
 
     @staticmethod
-    def named(name: str) -> "Network":
-        if name not in NETWORKS:
-            raise BadInput(f"unknown network {name!r}: use {' or '.join(NETWORKS)}")
-        return NETWORKS[name]
+    def named(name: "str | Network") -> "Network":
+        """`lan`, `wan`, or a bandwidth and a round trip such as `20Mbit,80ms`."""
+        if isinstance(name, Network):
+            return name
+        if known := NETWORKS.get(name.strip().lower()):
+            return known
+        if not (match := DESCRIBED.fullmatch(name.strip())) or not float(match[1]):
+            raise BadInput(
+                f"unknown network {name!r}: use {' or '.join(NETWORKS)}, or a bandwidth in bits "
+                "and a round trip, such as 20Mbit,80ms"
+            )
+        rate, prefix, delay, unit = match.groups()
+        return Network(name, float(rate) * PREFIXES[prefix.lower()], float(delay) * UNITS[unit])
 
 
+PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
+UNITS = {"us": 1e-6, "ms": 1e-3, "s": 1}
+NUMBER = r"(\d{1,12}(?:\.\d{1,12})?) ?"
+DESCRIBED = re.compile(rf"{NUMBER}([kKmMgG]?)(?:bit/s|bit|bps)[, ]+{NUMBER}(us|ms|s)")
 NETWORKS = {"lan": Network("lan", 1e9, 0.001), "wan": Network("wan", 1e8, 0.050)}
 
 

@@ -47,7 +47,7 @@ def run(
     *public: Any,
     seed: object = None,
     tapes: Mapping[str, Tape] | None = None,
-    network: str | None = None,
+    network: str | Network | None = None,
     views: bool = False,
     observers: Sequence[Observer] = (),
     world: RealWorld | None = None,
@@ -95,5 +95,7 @@ def run(
     switchboard.check_all_read()
     cost = meter.total()
     for clock in clocks:
-        cost = msgspec.structs.replace(cost, network=network, network_seconds=clock.seconds)
+        cost = msgspec.structs.replace(
+            cost, network=clock.network.name, network_seconds=clock.seconds
+        )
     return Run({name: outputs[name] for name in inputs if name in outputs}, cost, meter, kept)

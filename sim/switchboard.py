@@ -60,7 +60,11 @@ class Switchboard:
     async def watch_for_deadlock(self, other_waits: Callable[[], list[str]]) -> None:
         trio.lowlevel.add_instrument(standstill := _Standstill())
         await standstill.reached.wait()
-        raise Deadlock("deadlock: " + "; ".join([*self.waits(), *other_waits(), *self.leftovers()]))
+        stuck = Deadlock(
+            "deadlock: " + "; ".join([*self.waits(), *other_waits(), *self.leftovers()])
+        )
+        stuck.add_note("Is each send awaited, and made before the recv that the peer must answer?")
+        raise stuck
 
 
 class _Standstill(trio.abc.Instrument):

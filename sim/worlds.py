@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 import trio
 
 from hushfit.actors.errors import Refusal
-from hushfit.actors.party import Party, perform
+from hushfit.actors.party import Party, awaitable, perform
 from hushfit.actors.protocol import Call, Functionality, MultiParty
 from hushfit.actors.simulator import Coalition, Exchange, Simulator, StandIn
 from hushfit.actors.tape import Tape
@@ -183,7 +183,11 @@ class SimulatedWorld(HybridWorld):
             if isinstance(call.protocol, MultiParty)
             else (honest[me.peer], inputs[me.name], outputs[me.name])
         )
-        self.venue.nursery.start_soon(lambda: simulator(*given, *call.args, **call.kwargs))
+
+        async def simulate() -> None:
+            await awaitable(simulator(*given, *call.args, **call.kwargs), simulator)
+
+        self.venue.nursery.start_soon(simulate)
 
     def _stand_ins(self, me: Party, corrupt: Collection[str]) -> dict[str, Simulator]:
         def session(name: str) -> StandIn:

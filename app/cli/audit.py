@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -13,7 +14,11 @@ if TYPE_CHECKING:
 
 def command(
     protocols: Annotated[
-        list[str] | None, Argument(metavar="PROTOCOL", help="All of them, if none is named.")
+        list[str] | None,
+        Argument(
+            metavar="PROTOCOL",
+            help="One of hushfit's, or FILE.py[:PROTOCOL]. All of hushfit's, if none is named.",
+        ),
     ] = None,
     parties: Annotated[
         int | None, Option(metavar="K", help="How many take part, where any number can.")
@@ -24,6 +29,12 @@ def command(
     ] = None,
     json: options.Json = False,
     seed: Annotated[int | None, Option(metavar="N", help="Repeat the same audit.")] = None,
+    budget: Annotated[
+        int | None, Option(metavar="RUNS", min=0, help="For each check. More find fainter leaks.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write the explorer for the first leak.")
+    ] = None,
     workers: Annotated[
         int | None, Option(metavar="N", min=1, help="Processes to use. One a core by default.")
     ] = None,
@@ -36,6 +47,7 @@ def command(
     \b
     Example:
       hushfit audit ring-sum --parties 4 --coalition-size 2
+      hushfit audit dot.py --report leak.html
     """
 
     def show(check: "Check") -> None:
@@ -50,6 +62,8 @@ def command(
         parties=parties,
         coalition_size=coalition_size,
         seed=seed,
+        budget=budget,
+        report=report,
         workers=workers or os.cpu_count() or 1,
         on_check=show,
     )

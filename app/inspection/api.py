@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from hushfit.actors.errors import BadInput
 from hushfit.files import write_whole
@@ -16,11 +16,14 @@ from hushfit.render.pages import check_page_path, render
 from hushfit.sim import Run
 from hushfit.wording import listing, size
 
+if TYPE_CHECKING:
+    from hushfit.sim.audit import Check
+
 MOST_IN_PAGE = 100_000  # messages
 
 
 def inspect(
-    recording: str | os.PathLike[str] | Run,
+    recording: "str | os.PathLike[str] | Run | Check",
     party: str | None = None,
     *,
     findings: Any = (),
@@ -28,12 +31,16 @@ def inspect(
     """Open a recording's folder, one party's file, or a `Run` made with `views=True`.
 
     `party` keeps to that party's view. `findings`, from the audit, are marked on their messages.
+    A check of the audit opens as a run on the inputs at fault, with its findings marked.
 
     >>> seen = hushfit.inspect("recording")
     >>> print(seen.tree())
     >>> print(seen.messages(path="opening", receiver="bob"))
     """
-    return Inspection(recordings_in(recording, party), gather(findings))
+    source: Any = recording
+    if hasattr(source, "rerun"):
+        source, findings = source.rerun(), source
+    return Inspection(recordings_in(source, party), gather(findings))
 
 
 class Inspection(RecordedRun):

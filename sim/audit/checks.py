@@ -1,17 +1,19 @@
 """Auditing a protocol against each of its coalitions, from a catalog entry or from given inputs."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 from hushfit.actors.errors import BadInput
 from hushfit.actors.protocol import Functionality, MultiParty, unwritten
 from hushfit.sim.audit.auditor import Auditor
 from hushfit.sim.audit.entry import Case, Entry
-from hushfit.sim.audit.findings import Check
+from hushfit.sim.audit.findings import Check, Found
 from hushfit.sim.audit.inputs import Variations
 from hushfit.sim.audit.subject import Subject
 from hushfit.sim.runner import seeded_tape
+from hushfit.sim.worlds import no_children
 
 CASES = 8
 FULL_BUDGETS = 3
@@ -29,7 +31,8 @@ def coalitions(entry: Entry, parties: int, size: int | None = None) -> list[Memb
     """All of one size. With no size, all that the protocol claims to withstand."""
     if size is not None:
         return list(itertools.combinations(range(parties), size)) if size < parties else []
-    every = (each for size in range(1, parties) for each in coalitions(entry, parties, size))
+    sizes = range(1, min(parties, entry.protocol.threshold(parties) + 1))
+    every = (each for size in sizes for each in coalitions(entry, parties, size))
     return [
         each for each in every if not (entry.weakness and entry.weakness.applies(each, parties))
     ]
@@ -39,7 +42,7 @@ def check_entry(
     entry: Entry, parties: int | None = None, coalition_size: int | None = None, seed: object = None
 ) -> Iterator[Check]:
     """One check for each coalition, on inputs that the entry draws."""
-    return _checks(draw_subject(entry, parties, seed), coalition_size)
+    return check_subject(draw_subject(entry, parties, seed), coalition_size)
 
 
 def draw_subject(entry: Entry, parties: int | None, seed: object) -> Subject:
@@ -67,7 +70,7 @@ def check(
     subject = given_subject(protocol, inputs, public, seed, options)
     if coalition_size is not None and not 0 < coalition_size < len(inputs):
         raise BadInput(f"a coalition has 1 to {len(inputs) - 1} of the {len(inputs)} parties")
-    return list(_checks(subject, coalition_size))
+    return list(check_subject(subject, coalition_size))
 
 
 def given_subject(
@@ -81,6 +84,12 @@ def given_subject(
         raise BadInput("the audit needs the protocol itself: the function under @functionality")
     inputs = protocol.cast(inputs)
     case = Case(list(inputs.values()), public)
+    known = [field.name for field in fields(Entry) if field.kw_only]
+    if unknown := sorted(set(options) - set(known)):
+        raise BadInput(
+            f"the audit has no option {unknown[0]}. Give public arguments by position. "
+            f"The options are {', '.join(known)}"
+        )
     entry = Entry(protocol, lambda tape, parties: case, **options)
     if entry.domain and not entry.domain(case):
         raise BadInput(f"the inputs given for {protocol.name} are outside its domain")
@@ -98,6 +107,28 @@ def assert_no_leak(
         raise AssertionError("\n".join(map(str, failed)))
 
 
+def assert_correct(
+    protocol: Functionality,
+    inputs: Mapping[str, Any],
+    *public: Any,
+    meaning: Callable[[Sequence[Any], Case], Any] | None = None,
+    tolerance: float = 0.0,
+    seed: object = 0,
+) -> None:
+    """One real run gives what the ideal does. It needs no simulator."""
+    __tracebackhide__ = True
+    options = {"meaning": meaning, "tolerance": tolerance}
+    subject = given_subject(protocol, inputs, public, seed, options)
+    if protocol.randomised and not (meaning or subject.entry.composed):
+        raise BadInput(
+            f"{protocol.name} is randomised, so say what its outputs stand for: `meaning`"
+        )
+    try:
+        subject.real(subject.cases[0], no_children)
+    except Found as found:
+        raise AssertionError(str(found.findings[0])) from None
+
+
 def missing_parts(protocol: Functionality) -> Sequence[str]:
     """What must still be written before a protocol can be audited."""
     sides = ["the parties"] if isinstance(protocol, MultiParty) else ["Alice", "Bob"]
@@ -108,10 +139,13 @@ def missing_parts(protocol: Functionality) -> Sequence[str]:
     ]
 
 
-def _checks(subject: Subject, coalition_size: int | None) -> Iterator[Check]:
+def check_subject(subject: Subject, coalition_size: int | None) -> Iterator[Check]:
     if missing := missing_parts(subject.protocol):
         raise BadInput(f"{subject.protocol.name} lacks {' and '.join(missing)}")
-    chosen = coalitions(subject.entry, len(subject.names), coalition_size)
+    if not (chosen := coalitions(subject.entry, len(subject.names), coalition_size)):
+        raise BadInput(
+            f"{subject.protocol.name} has no such coalition among {len(subject.names)} parties"
+        )
     for members in chosen:
         budget = subject.entry.budget * FULL_BUDGETS // max(FULL_BUDGETS, len(chosen))
         yield Auditor(subject, members, budget).check()

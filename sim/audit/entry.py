@@ -14,7 +14,7 @@ A party is named by its index, and Alice's is 0. A protocol may have several ent
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 from hushfit.actors import Tape
@@ -122,6 +122,11 @@ class Entry:
     def __post_init__(self) -> None:
         if self.runs < FEWEST_RUNS:
             raise BadInput(f"the audit needs at least {FEWEST_RUNS} runs in each world")
+        if self.budget < 0:
+            raise BadInput("the audit's budget is a number of runs, so it cannot be negative")
+
+    def with_budget(self, budget: int | None) -> "Entry":
+        return self if budget is None else replace(self, budget=budget)
 
     @property
     def randomised(self) -> bool:

@@ -1,11 +1,12 @@
 """What the audit reports."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from textwrap import indent
 from typing import Literal, NamedTuple
 
 from hushfit.actors.cost import Cost
+from hushfit.actors.errors import BadInput
 from hushfit.sim.runner import Run
 
 Step = Literal[
@@ -60,6 +61,10 @@ class Finding:
         return f"{line}\n{indent(self.traceback, '    ')}" if self.traceback else line
 
 
+def _elsewhere() -> Run:
+    raise BadInput("this check was made by another process: audit with workers=1 to inspect it")
+
+
 @dataclass(frozen=True)
 class Check:
     """The audit of one protocol against one coalition."""
@@ -74,12 +79,16 @@ class Check:
     margin: float | None  # of the narrowest statistical mask, in bits
     cost: Cost  # the time of this check, and the traffic of one real run
     unseen: tuple[str, ...] = ()  # what this check could not see
-    rerun: Callable[[], Run] | None = field(default=None, compare=False, repr=False)
+    rerun: Callable[[], Run] = field(default=_elsewhere, compare=False, repr=False)
     """Makes a real run with views, on the inputs of the findings, for `hushfit.inspect`."""
 
     @property
     def verdict(self) -> Verdict:
         return NOT_LEAKS.get(self.findings[0].step, "leak") if self.findings else "pass"
+
+    def detached(self) -> "Check":
+        """Without the protocol's code, which cannot pass between processes."""
+        return replace(self, rerun=_elsewhere)
 
     @property
     def passed(self) -> bool:

@@ -2,16 +2,16 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from types import CodeType, ModuleType
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-DEEPEST = 12  # objects may refer to each other in a circle
+from hushfit.sim.transcript import DEEPEST, declared_parts
+
 FEW = 16
 
 
@@ -48,27 +48,16 @@ def _as_array(value: Any) -> NDArray[Any] | None:
     return None
 
 
-def _parts(value: Any) -> list[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        return [(f"[{key!r}]", part) for key, part in value.items()]
-    if isinstance(value, set | frozenset):
-        value = sorted(value, key=repr)
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
-        return [(f"[{index}]", part) for index, part in enumerate(value)]
-    return [(f".{field}", getattr(value, field)) for field in _fields(value)]
-
-
-def _fields(value: Any) -> list[str]:
+def _parts(value: Any) -> Iterable[tuple[str, Any]]:
+    """A user's plain objects are followed too, but not what a dataclass leaves out of equality."""
     if callable(value):
         return []
-    if isinstance(value, msgspec.Struct):
-        return list(value.__struct_fields__)
-    if dataclasses.is_dataclass(value):
-        return [field.name for field in dataclasses.fields(value) if field.compare]
-    names = getattr(value, "_fields", None) or getattr(value, "__dict__", ())
-    return [n for n in names if not isinstance(getattr(type(value), n, None), cached_property)]
+    if (parts := declared_parts(value)) is None:
+        cached = {n for n, each in vars(type(value)).items() if isinstance(each, cached_property)}
+        return [(f".{n}", x) for n, x in getattr(value, "__dict__", {}).items() if n not in cached]
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    ignored = {f".{field.name}" for field in fields if not field.compare}
+    return [(step, part) for step, part in parts if step not in ignored]
 
 
 def as_integers(array: NDArray[Any], big_endian: bool = False) -> list[int]:

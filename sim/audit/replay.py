@@ -69,7 +69,7 @@ class _Alone(Party):
 
     async def send(self, message: Message, to: str | None = None) -> None: ...
 
-    async def recv(self, kind: type[M], sender: str | None = None, **layouts: Layout) -> M:
+    async def recv(self, kind: type[M], sender: str | None = None, **layouts: Layout | int) -> M:
         message = await super().recv(kind, sender, **layouts)
         return _mirror(message) if cast(_Recorded, self.session.transport).mirrored else message
 

@@ -1,18 +1,21 @@
 """All the values that a coalition holds or can open after one run."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.composed import Outcome
-from hushfit.actors.messages import Frame, Malformed, Message, decode
+from hushfit.actors.messages import Frame, Message, typed_fields
 from hushfit.actors.view import View
 from hushfit.sim.audit.entry import Residues, Seen
 from hushfit.sim.audit.findings import Place
 from hushfit.sim.audit.leaves import leaves
 from hushfit.sim.audit.shapes import messages
+from hushfit.sim.audit.source import scope_of
+from hushfit.sim.transcript import decoded
 
 
 class Field(NamedTuple):
@@ -38,8 +41,13 @@ def sample_of(views: Mapping[str, View], public: Sequence[Any], opens: Opener | 
     for view in views.values():
         root, *children = view.calls
         for place, name, value in _received(view, [*children, root]):
+            typed = typed_fields(type(value)) if isinstance(value, Message) else {}
+            moduli = {f"{name}.{field}": each.kind.algebra for field, each in typed.items()}
             for leaf, array in leaves(value, name):
-                sample[Field(place, leaf)] = Values(_unpacked(array) if place.kind else array)
+                modulus = moduli.get(leaf.partition("[")[0])
+                sample[Field(place, leaf)] = Values(
+                    _unpacked(array) if place.kind else array, modulus
+                )
             if opens:
                 seen = Seen(value, place.path, view, view.calls[root].private, public)
                 for label, opened in opens(seen).items():
@@ -75,24 +83,10 @@ def _unpacked(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _decoded(frame: Frame, view: View) -> Message | bytes:
-    """Types may share a name, so the one that the receiving code knows is tried first."""
     path = frame.path
     while path and path not in view.calls:
         path = path.rpartition("/")[0]
-    known = view.calls[path].body.__globals__.get(frame.kind) if path else None
-    for kind in _message_types(frame.kind, known if isinstance(known, type) else None):
-        try:
-            return decode(frame.payload, kind)
-        except Malformed:
-            continue
-    return frame.payload
+    return decoded(frame, _scope(view.calls[path].body) if path else {}) or frame.payload
 
 
-def _message_types(name: str, known: type | None) -> Iterator[type[Message]]:
-    if known and issubclass(known, Message):
-        yield known
-    pending = [Message]
-    while pending:
-        pending += (kind := pending.pop()).__subclasses__()
-        if kind.__name__ == name:
-            yield kind
+_scope = lru_cache(256)(scope_of)

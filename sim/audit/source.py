@@ -4,7 +4,8 @@ import dataclasses
 import dis
 import inspect
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from types import CellType, CodeType, FunctionType
@@ -45,7 +46,7 @@ class Source:
         self.names: set[str] = set()
         functions = list(_functions(roots))
         for function in functions:
-            scope = _scope(function)
+            scope = scope_of(function)
             defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
             self.constants.update(integers_in(defaults))
             for code in _nested(function.__code__):
@@ -83,10 +84,13 @@ def _functions(values: Iterable[Any]) -> Iterator[FunctionType]:
             yield value
 
 
-def _scope(function: FunctionType) -> dict[str, Any]:
+def scope_of(function: Any) -> Mapping[str, Any]:
+    """The names that a function can read."""
     cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
     empty = CellType()
-    return function.__globals__ | {name: c.cell_contents for name, c in cells if c != empty}
+    return ChainMap(
+        {name: c.cell_contents for name, c in cells if c != empty}, function.__globals__
+    )
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -96,7 +100,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _compared(code: CodeType, scope: dict[str, Any]) -> Iterator[Any]:
+def _compared(code: CodeType, scope: Mapping[str, Any]) -> Iterator[Any]:
     """The constants on each line that compares."""
     lines: dict[int | None, list[dis.Instruction]] = {}
     for instruction in dis.get_instructions(code):

@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-from dataclasses import replace
 
 from hushfit.sim.audit import Entry
 
@@ -11,4 +10,4 @@ def entries(budget: int = 0) -> list[Entry]:
     modules = (
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
-    return [replace(entry, budget=budget) for module in modules for entry in module.ENTRIES]
+    return [entry.with_budget(budget) for module in modules for entry in module.ENTRIES]

@@ -1,6 +1,5 @@
 """Any input, output or message, flattened to named leaves of plain data."""
 
-import dataclasses
 import enum
 import sys
 from collections.abc import Iterator, Mapping
@@ -12,10 +11,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.actors.messages import Frame, Malformed, Message, decode
+from hushfit.actors.messages import Frame
 from hushfit.sim.recording.format import Field
-
-DEEPEST = 12
+from hushfit.sim.transcript import DEEPEST, declared_parts, decoded
 
 
 class Allowance(NamedTuple):
@@ -43,21 +41,9 @@ def snapshot(
 
 
 def message_parts(frame: Frame, scope: Mapping[str, Any]) -> dict[str, object]:
-    """A frame names its type without a module, so the protocol's own `scope` is tried first."""
-    for kind in _message_types(frame.kind, scope):
-        with suppress(Malformed):
-            return msgspec.structs.asdict(decode(frame.payload, kind))
-    return {"undecoded": np.frombuffer(frame.payload, np.uint8)}
-
-
-def _message_types(name: str, scope: Mapping[str, Any]) -> Iterator[type[Message]]:
-    if isinstance(kind := scope.get(name), type) and issubclass(kind, Message):
-        yield kind
-    unseen = [Message]
-    while unseen:
-        unseen += (kind := unseen.pop()).__subclasses__()
-        if kind.__name__ == name:
-            yield kind
+    if (message := decoded(frame, scope)) is None:
+        return {"undecoded": np.frombuffer(frame.payload, np.uint8)}
+    return msgspec.structs.asdict(message)
 
 
 def _leaves(name: str, value: Any, above: tuple[int, ...]) -> Iterator[tuple[str, Any]]:
@@ -72,34 +58,12 @@ def _leaves(name: str, value: Any, above: tuple[int, ...]) -> Iterator[tuple[str
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]] | None:
     """Only declared structure is followed, so a streamed table is named and never read."""
-    if _is_paillier_key(value):
-        return None
-    if isinstance(value, np.ndarray):
-        if value.dtype.kind in "biuf":
-            return None
-        return ((f"{list(at)}", value[at]) for at in np.ndindex(value.shape))
-    if isinstance(value, Mapping):
-        return ((f"[{_label(key)}]", part) for key, part in value.items())
-    if isinstance(value, msgspec.Struct):
-        names = value.__struct_fields__
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        names = tuple(field.name for field in dataclasses.fields(value))
-    elif isinstance(value, tuple) and hasattr(value, "_fields"):
-        names = value._fields
-    elif isinstance(value, list | tuple | set | frozenset):
-        return ((f"[{index}]", part) for index, part in enumerate(value))
-    else:
-        return None
-    return ((f".{name}", getattr(value, name, None)) for name in names)
+    return None if _is_paillier_key(value) else declared_parts(value)
 
 
 def _is_paillier_key(value: object) -> bool:
     paillier = sys.modules.get("hushfit.protocols.crypto.paillier")  # slow to import for nothing
     return paillier is not None and isinstance(value, paillier.PrivateKey)
-
-
-def _label(key: object) -> str:
-    return str(key)[:80].encode(errors="replace").decode()
 
 
 def _field(name: str, value: Any, most: int, payload: bytes) -> Field:

@@ -10,7 +10,9 @@ from hushfit.sim.audit.checks import coalitions
 
 
 def test_the_ring_sum_falls_to_exactly_the_pairs_that_surround_a_site():
-    outcome = hushfit_command("audit", "ring-sum", "--parties", 4, "--coalition-size", 2, "--json")
+    outcome = hushfit_command(
+        "audit", "ring-sum", "--parties", 4, "--coalition-size", 2, "--json", "--budget", 0
+    )
     assert (outcome.status, len(outcome.json)) == (1, 6)
     leaks = [check for check in outcome.json if check["leak"]]
     assert [check["coalition"] for check in leaks] == [["site1", "site3"], ["site2", "site4"]]
@@ -28,7 +30,7 @@ def test_the_secure_sum_withstands_those_pairs():
 
 
 def test_a_declared_weakness_is_named_and_raises_no_alarm():
-    outcome = hushfit_command("audit", "Ring_Sum", "--parties", 3, "--seed", 1)
+    outcome = hushfit_command("audit", "Ring_Sum", "--parties", 3, "--seed", 1, "--budget", 0)
     assert outcome.status == 0
     assert outcome.out.count("no evidence of a leak") == 6
     assert "hushfit audit ring-sum --parties 4 --coalition-size 2" in outcome.out
@@ -69,5 +71,7 @@ def test_bad_options_are_refused(arguments, message):
 
 def test_worker_processes_give_the_same_checks_in_order(monkeypatch):
     monkeypatch.setattr("hushfit.auditing.ENTRIES_A_WORKER", 1)
-    alone, shared = (hushfit.audit("opening-to-bob", "opening", seed=3, workers=n) for n in (1, 2))
+    alone, shared = (
+        hushfit.audit("opening-to-bob", "opening", seed=3, budget=0, workers=n) for n in (1, 2)
+    )
     assert shared.summary() == alone.summary()
