@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.statistics import advice
 
 _Rows = Annotated[int, Meta(ge=0, le=1000)]
 _Share = Annotated[float, Meta(gt=0, le=1)]
@@ -19,7 +20,7 @@ class Rule:
     stricter: Callable[[Iterable[float]], float]
     """Picks the strictest of several thresholds."""
     reason: str = ""
-    """Why a run was refused and what to do, with {0} for the threshold and {1} for the term."""
+    """Why a run was refused and what to do, with {0} the threshold, {1} the term, {2} advice."""
     risk: str = "the result may give a person away"
     """What follows if it is loosened."""
 
@@ -79,8 +80,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Rule(
             min,
             "with the term {1}, a row has leverage above {0}, so the fit would give it away. Drop "
-            "a term that singles out a row, check for outliers, or on a skewed column use ns(), "
-            "s() or log().",
+            "a term that singles out a row, check for outliers, or, on a skewed column, {2}.",
             "the fit may give away a person who stands out",
         ),
     ] = 0.9
@@ -127,7 +127,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def refusal(self, rule: str, term: str = "") -> Refusal:
         """Names the rule, the term and the remedy, and never a site, a level or a value."""
-        reason = RULES[rule].reason.format(getattr(self, rule), term)
+        reason = RULES[rule].reason.format(getattr(self, rule), term, advice.for_far_rows(term))
         return Refusal(f"refused by the rule {rule}: {reason}")
 
     def check_coefficient_share(self, coefficients: int, n: int, model: str) -> None:

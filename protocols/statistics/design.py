@@ -219,12 +219,12 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return np.concatenate([empty, *(block.rows(batch) for block in chosen)]).T
 
     def combine(self, batch: Batch, weights: Numbers) -> Numbers:
-        """`matrix(batch) @ weights`, several times faster if there are splines."""
+        """`matrix(batch) @ weights`, several times faster with splines or factors."""
         shares = (block.combine(batch, weights[block.span]) for block in self.blocks)
         return sum(shares, np.zeros(row_count(batch)))
 
     def project(self, batch: Batch, values: Numbers) -> Numbers:
-        """`values @ matrix(batch)`, likewise."""
+        """`values @ matrix(batch)` for complete rows, likewise."""
         return np.concatenate([block.project(batch, values) for block in self.blocks])
 
     def offset(self, batch: Batch) -> Numbers:

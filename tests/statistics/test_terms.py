@@ -7,6 +7,7 @@ import pytest
 from pooled_fit import FROM_R, SOME, TABLE, answer, fit
 
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics import extrapolation, growth
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.design import design_from
@@ -64,6 +65,22 @@ def test_centring_without_an_intercept_column_is_still_a_change_of_basis(terms):
     assert centred != design and "(Intercept)" not in centred.names
     np.testing.assert_allclose(centred.matrix(TABLE), basis @ change, atol=1e-10)
     np.testing.assert_allclose(centred.combine(TABLE, weights), basis @ change @ weights, atol=1e-9)
+
+
+def test_products_with_the_basis_need_not_build_it():
+    found = fit(parse('y ~ f*x + s(z) + s(ward, bs="re") + poly(age, 2) + te(x, dose)'))
+    design, y = found.design, TABLE["y"]
+    np.testing.assert_allclose(design.combine(TABLE, found.weights), found.basis @ found.weights)
+    np.testing.assert_allclose(design.project(TABLE, y), y @ found.basis)
+
+
+@pytest.mark.parametrize(
+    ("term", "advised", "written"),
+    [("bs(x, df=5)", "ns()", "bs("), ("s(x)", "log()", "s()"), ("ns(log(x), 4)", "pmin", "log()")],
+)
+def test_a_refusal_never_advises_what_the_term_already_has(term, advised, written):
+    remedy = str(Rules().refusal("leverage", term)).replace(term, "")
+    assert advised in remedy and written not in remedy
 
 
 def test_a_cyclic_smooth_repeats_and_never_extrapolates():

@@ -62,10 +62,18 @@ class Line(Columns):
 class Dummies(Columns):
     def __init__(self, label: str, factor: Factor, contrasts: bool) -> None:
         self.names = [f"{label}[{level}]" for level in factor.levels[contrasts:]]
-        self.sum_to_one = not contrasts
+        self.first, self.sum_to_one = int(contrasts), not contrasts
         self.positions = np.arange(contrasts, len(factor.levels), dtype=np.float64)[:, None]
 
     def __call__(self, x: Numbers) -> Numbers:
         rows: Numbers = (x == self.positions).astype(np.float64)
         rows[:, np.isnan(x)] = np.nan
         return rows
+
+    def combine(self, x: Numbers, weights: Numbers) -> Numbers:
+        by_level = np.concatenate([np.zeros(self.first), weights, [np.nan]])
+        return by_level[np.nan_to_num(x, nan=-1).astype(np.intp)]
+
+    def project(self, x: Numbers, values: Numbers) -> Numbers:
+        sums = np.bincount(x.astype(np.intp), values, self.first + len(self.names))
+        return np.asarray(sums[self.first :], np.float64)

@@ -80,7 +80,8 @@ class _WithMeanZero(Columns):
     """The curves that average 0. No means are open yet, so the knots stand in for the rows."""
 
     def __init__(self, curves: AtKnots, spline: Spline) -> None:
-        cuts = np.clip(spline.knots or [spline.centre] * 2, *spline.extent or (-np.inf, np.inf))
+        low, high = spline.extent or (-np.inf, np.inf)
+        cuts = np.clip(spline.knots or [spline.centre] * 2, low, high)
         rows = np.linspace(cuts[:-1], cuts[1:], 17)[1::2].ravel()
         self.curves, self.names = curves, curves.names[:-1]
         self.kept = np.linalg.qr(curves(rows).mean(axis=1)[:, None], mode="complete").Q[:, 1:]
