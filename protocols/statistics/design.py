@@ -261,6 +261,11 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return transform, seen
 
     def why_collinear(self, block: Block, gram: Numbers) -> Refusal:
+        if block.term.repeats_constant:
+            return Refusal(
+                f"the term {block.label} has its variables' own effects, so it is collinear with "
+                "earlier terms. Remove those, or write ti() for the interaction alone."
+            )
         factors = [part for part in block.parts if isinstance(part.encoding, Factor)]
         if len(factors) > 1:
             parts = tuple(Part(part.variable, part.encoding, False) for part in factors)

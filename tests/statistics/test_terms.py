@@ -68,7 +68,7 @@ def test_centring_without_an_intercept_column_is_still_a_change_of_basis(terms):
 
 
 def test_products_with_the_basis_need_not_build_it():
-    found = fit(parse('y ~ f*x + s(z) + s(ward, bs="re") + poly(age, 2) + te(x, dose)'))
+    found = fit(parse('y ~ f*x + s(z) + s(ward, bs="re") + poly(age, 2) + ti(x, dose)'))
     design, y = found.design, TABLE["y"]
     np.testing.assert_allclose(design.combine(TABLE, found.weights), found.basis @ found.weights)
     np.testing.assert_allclose(design.project(TABLE, y), y @ found.basis)
@@ -129,10 +129,15 @@ def test_an_empty_cell_is_named(terms):
         fit(parse(f"y ~ {terms}"), table)
 
 
-@pytest.mark.parametrize("terms", ["x + s(x)", 'x + s(ward, bs="re") + I(2*x)', "s(x) + te(x, z)"])
+@pytest.mark.parametrize("terms", ["x + s(x)", 'x + s(ward, bs="re") + I(2*x)'])
 def test_a_collinearity_that_no_penalty_settles_is_refused(terms):
     with pytest.raises(Refusal, match="collinear"):
         fit(parse(f"y ~ {terms}"))
+
+
+def test_a_surface_beside_its_own_main_effect_is_told_of_ti():
+    with pytest.raises(Refusal, match=r"or write ti\("):
+        fit(parse("y ~ s(x) + te(x, z)"))
 
 
 @pytest.mark.parametrize(
