@@ -6,7 +6,13 @@ from functools import lru_cache
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics import constants, syntax
 from hushfit.protocols.statistics.calls import as_factor, expression_of
-from hushfit.protocols.statistics.expressions import Apply, Expression, columns_of, kind_of
+from hushfit.protocols.statistics.expressions import (
+    Apply,
+    Constant,
+    Expression,
+    columns_of,
+    kind_of,
+)
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
 from hushfit.protocols.statistics.functions import Kind
 from hushfit.protocols.statistics.syntax import Node
@@ -44,7 +50,9 @@ def parse_variable(text: str) -> Expression:
 
 def spell_out(text: str, columns: Iterable[str]) -> str:
     """The formula with its dot replaced by these columns, less those of the response."""
-    formula = parse(text)
+    formula, columns = parse(text), list(columns)
+    for expression in formula.expressions:
+        _check_constants(expression, columns)
     if not formula.has_dot:
         return text
     others = [name for name in columns if name not in columns_of(formula.response)]
@@ -57,6 +65,19 @@ def spell_out(text: str, columns: Iterable[str]) -> str:
         is_added = before.rstrip()[-1] in "~+(" and after.lstrip()[:1] in "+-)"
         text = before + (spelled if is_added else f"({spelled})") + after
     return parse(text).text
+
+
+def _check_constants(expression: Expression, columns: list[str]) -> None:
+    """In R a column named pi hides the constant, so neither may be assumed."""
+    match expression:
+        case Constant(label=word) if word in constants.WORDS and word in columns:
+            raise BadInput(
+                f"{word} is a constant, and a column too. For the column, write `{word}` in "
+                "backticks. For the constant, write its value or rename the column"
+            )
+        case Apply(_, arguments):
+            for argument in arguments:
+                _check_constants(argument, columns)
 
 
 def _spelling(name: str) -> str:

@@ -133,6 +133,12 @@ def test_the_dot_is_every_column_outside_the_response(text, spelled):
     assert spell_out(text, ["a", "y", "b c", "pi"]) == spelled
 
 
+def test_a_constant_that_is_a_column_too_is_refused():
+    assert spell_out("y ~ pi + I(x*`pi`)", ["pi"]) == "y ~ pi + I(x*`pi`)"
+    with pytest.raises(BadInput, match="`pi` in backticks"):
+        spell_out("y ~ I(x*pi)", ["pi"])
+
+
 def test_a_formula_says_how_to_read_each_column():
     text = 'cbind(k, m - k) ~ a + factor(b) + I(c == "x" & d) + ifelse(is.na(e), 0, e) + .party'
     kinds = "number number either text text either number text"
