@@ -28,6 +28,10 @@ Report = Annotated[
 Rule = Annotated[
     list[str] | None, Option(metavar="NAME=VALUE", help="Change a disclosure threshold.")
 ]
+SimulatedLedger = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Keep each party's ledger here, to try a series of runs."),
+]
 Predict = Annotated[
     Path | None, Option(metavar="FILE", help="After a fit, also predict each row of this table.")
 ]

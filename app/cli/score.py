@@ -15,6 +15,11 @@ def command(
         str, Option(metavar="predicted|rows|COL", help="The order in which to look for a pattern.")
     ] = "predicted",
     id: options.Id = None,
+    family: Annotated[
+        str | None,
+        Option(metavar="gaussian|binomial", help="binomial validates risks against 0/1 outcomes."),
+    ] = None,
+    rule: options.Rule = None,
     engine: Annotated[
         str, Option(metavar="fast|paillier", help="paillier is the paper's protocol, and slow.")
     ] = "fast",
@@ -29,11 +34,13 @@ def command(
     network: options.Network = None,
     encoding: options.Encoding = None,
     missing: options.Missing = None,
+    ledger: options.SimulatedLedger = None,
 ) -> None:
     """Check a model's predictions against observations that another party holds.
 
     Both parties are simulated here. They learn the number of edges in the residual graph, which
-    says whether the residuals look like noise.
+    says whether the residuals look like noise. With --family binomial, they also learn the AUC,
+    the Brier score and the calibration.
 
     \b
     Example:
@@ -49,6 +56,8 @@ def command(
         parties=parties,
         order_by=order_by,
         id=id,
+        family=family,
+        rules=options.rules(rule),
         engine=engine,
         key_bits=key_bits,
         pairs=pairs,
@@ -57,5 +66,6 @@ def command(
         record=record,
         encoding=encoding,
         missing=missing or (),
+        ledger=ledger,
     )
     output.show(result)

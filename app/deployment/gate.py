@@ -19,6 +19,7 @@ from hushfit.deployment.sketch import Census, Sketch
 from hushfit.deployment.study import Study
 from hushfit.protocols.blocks.announcement import announce, announcement
 from hushfit.protocols.linkage.alignment import alignment
+from hushfit.protocols.linkage.link import COMPLETE, MATCHED
 from hushfit.wording import listing
 
 # Any protocol that is not named here counts as opening a statistic.
@@ -48,6 +49,8 @@ class Gate:
             if len(rows):
                 await self._consent(await me.compute(self._census.sketch, rows))
             return pairing
+        if call.release in (MATCHED, COMPLETE):
+            return await self._count_hidden_rows(me, call)
         if self._unentered is None or self._within_harmless or isinstance(call.protocol, Composed):
             return await perform(me, call)
         if not self._is_harmless(call):
@@ -59,6 +62,16 @@ class Gate:
         finally:
             self._within_harmless = False
 
+    async def _count_hidden_rows(self, me: Party, call: Call) -> Any:
+        """Nobody knows which rows are used, so each party answers for all that it brings."""
+        await self._consent(self._census.complete, used=0)
+        await self._enter(hidden=True)
+        if counts := await perform(me, call):
+            used = counts.n if call.release == MATCHED else counts[0]
+            await self._consent(self._census.complete, used)
+            self._unentered = None
+        return counts
+
     def _is_harmless(self, call: Call) -> bool:
         if call.release:
             return call.release.kind != "statistic"
@@ -66,12 +79,12 @@ class Gate:
             return isinstance(call.private, int | str | tuple | None)
         return call.protocol.name in VERDICTS
 
-    async def _consent(self, sketch: Sketch) -> None:
+    async def _consent(self, sketch: Sketch, used: int | None = None) -> None:
         """Each party says one bit."""
         me = Party(self._aside, self._study.names, "ledger")
         try:
             weighed = await me.compute(self._weighed)
-            await me.compute(self._ledger.check, sketch, self._study.difference_rows, weighed)
+            await me.compute(self._ledger.check, sketch, self._study.difference_rows, weighed, used)
         except Refusal:
             await announce(me, False, bool)
             raise
@@ -87,7 +100,7 @@ class Gate:
         """The populations whose runs a row split weighs by itself, adding noise if it must."""
         return () if self._study.pairs_rows else self._memory.populations
 
-    async def _enter(self) -> None:
+    async def _enter(self, hidden: bool = False) -> None:
         """This checks again, since another run may have made its entry in the meantime."""
         async with self._entering:
             if self._unentered is not None:
@@ -96,6 +109,7 @@ class Gate:
                     self._study.difference_rows,
                     self._study.path,
                     self._weighed(),
+                    hidden,
                 )
                 await trio.to_thread.run_sync(self._ledger.enter, *entry, abandon_on_cancel=True)
                 self._unentered = None

@@ -37,6 +37,7 @@ _UPGRADES = (
     ],
     [
         "ALTER TABLE runs ADD COLUMN population INTEGER",
+        "ALTER TABLE runs ADD COLUMN hidden INTEGER",
         "CREATE TABLE secret (key BLOB NOT NULL)",
         "INSERT INTO secret VALUES (fresh_secret())",
         "CREATE TABLE populations (population INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -63,24 +64,36 @@ class Ledger:
         state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
         self.path = Path(path or state / "hushfit" / "ledger.sqlite").expanduser()
 
-    def check(self, sketch: Sketch, least: int, weighed: Sequence[int] = ()) -> None:
+    def check(
+        self, sketch: Sketch, least: int, weighed: Sequence[int] = (), used: int | None = None
+    ) -> None:
         """Refuse rows that differ from an earlier run's by fewer than `least`, but not by none.
 
-        The row splits of the `weighed` populations are left to the rule exposure.
+        The row splits of the `weighed` populations are left to the rule exposure. If matches are
+        hidden, the sketch is of all rows that may be used, and `used` is how many are, or 0 until
+        that is known.
         """
         if self.path.exists():
             with self.open() as database:
-                _check(database, sketch, least, weighed)
+                _check(database, sketch, least, weighed, used)
 
-    def enter(self, sketch: Sketch, least: int, study: Path, weighed: Sequence[int] = ()) -> None:
+    def enter(
+        self,
+        sketch: Sketch,
+        least: int,
+        study: Path,
+        weighed: Sequence[int] = (),
+        hidden: bool = False,
+    ) -> None:
         """Check and record in one step."""
         joined = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M UTC")
         entry = joined, printable(study.resolve(), 200), sketch.rows, sketch.counters.tobytes()
         with self.open() as database:
-            _check(database, sketch, least, weighed)
+            _check(database, sketch, least, weighed, 0 if hidden else None)
             database.execute(
-                "INSERT INTO runs (joined, study, rows, sketch, population) VALUES (?, ?, ?, ?, ?)",
-                (*entry, min(weighed, default=None)),
+                "INSERT INTO runs (joined, study, rows, sketch, population, hidden)"
+                " VALUES (?, ?, ?, ?, ?, ?)",
+                (*entry, min(weighed, default=None), hidden),
             )
 
     def create(self) -> None:
@@ -139,15 +152,23 @@ def _upgrade(database: sqlite3.Connection, version: int) -> None:
 
 
 def _check(
-    database: sqlite3.Connection, sketch: Sketch, least: int, weighed: Sequence[int]
+    database: sqlite3.Connection,
+    sketch: Sketch,
+    least: int,
+    weighed: Sequence[int],
+    used: int | None,
 ) -> None:
-    near = "SELECT joined, study, rows, sketch, population FROM runs WHERE abs(rows - ?) < ?"
+    near = (
+        "SELECT joined, study, rows, sketch, population, hidden FROM runs WHERE abs(rows - ?) < ?"
+    )
     runs = database.execute(f"{near} ORDER BY entry DESC", (sketch.rows, least)).fetchall()
-    for joined, study, rows, counters, population in runs:
+    for joined, study, rows, counters, population, hidden in runs:
         if population in weighed:
             continue
         earlier = Sketch(rows, np.frombuffer(counters, np.uint8).reshape(-1, LINES, COUNTERS))
-        if few := [count for count in sketch.differences(earlier) if 0 < count < least]:
+        few = {count for count in sketch.differences(earlier) if 0 < count < least}
+        # If both parties still hold all of an open run's rows, and no more match, nothing changed.
+        if few and not (few == {sketch.rows - rows} and used in (0, rows) and not hidden):
             raise Refusal(
                 f"refused by the rule {RULE}: this run's rows differ by {max(few)} from those of "
                 f"the run of {joined} ({study}), so the two results together could give those "

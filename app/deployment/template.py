@@ -23,7 +23,7 @@ _NOTES = {
     "observed": "The second party's column of observations.",
     "split": 'What the parties hold different parts of: "rows" or "columns".',
     "models": "One formula, or several to compare.",
-    "family": '"gaussian", "binomial" or "poisson".',
+    "family": '"gaussian", "binomial" or, in a fit, another such as "poisson".',
     "smoothing": 'How s() chooses its smoothness in a row split: "reml" or "gcv".',
     "id": "Match two tables' rows privately on this column, and not by position.",
     "order_by": 'The order in which to check the residuals: a column, or "rows".',
@@ -37,9 +37,10 @@ _NOTES = {
     "interval_rows": "The fewest rows between two knots.",
     "coefficient_share": "The most coefficients for each row.",
     "leverage": "The highest leverage of any row.",
+    "observed_spread": "In a score, the least spread of the observations beside the predictions'.",
     ledger.RULE: "The fewest rows by which a party's rows may differ from an earlier run's.",
 }
-_EXAMPLES = {"missing": ["n/a", "-99"], "id": "id", "order_by": "rows"}
+_EXAMPLES = {"missing": ["n/a", "-99"], "id": "id", "order_by": "rows", "family": "gaussian"}
 
 
 def study(

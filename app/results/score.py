@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hushfit import wording
 from hushfit.actors.cost import Cost
 from hushfit.jobs import Disclosure
+from hushfit.protocols.scoring.repeats import edge_noise
+from hushfit.protocols.scoring.terms import Risks
 from hushfit.protocols.statistics.residual_graph import (
     LEVEL,
     REFERENCE_DEVIATION,
@@ -15,7 +17,7 @@ from hushfit.protocols.statistics.residual_graph import (
     Verdict,
     judge,
 )
-from hushfit.results import run
+from hushfit.results import risks, run
 from hushfit.results.document import (
     Document,
     Gallery,
@@ -63,6 +65,17 @@ class Scored(run.RunResult):
     cost: Cost
     viewer: str | None = None
     """The party whose result this is, or None in a simulation."""
+    match_rate: float | None = None
+    """With IDs, the share of the smaller table's rows that the other has too."""
+    risks: Risks | None = None
+    persons: float = 0.0
+    """Each party's noise, as a multiple of what one person can change. A first score has none."""
+
+    def __getattr__(self, name: str) -> Any:
+        """A validation's figures, such as `auc`, under their names in the JSON."""
+        if name != "risks" and self.risks and name in (figures := risks.as_json(self.risks)):
+            return figures[name]
+        raise AttributeError(f"this score has no {name!r}")
 
     @property
     def connectedness(self) -> float:
@@ -71,11 +84,11 @@ class Scored(run.RunResult):
 
     @property
     def p_value(self) -> float:
-        return judge(self.edges, self.n)[0]
+        return judge(self.edges, self.n, edge_noise(self.n, self.persons))[0]
 
     @property
     def verdict(self) -> Verdict:
-        return judge(self.edges, self.n)[1]
+        return judge(self.edges, self.n, edge_noise(self.n, self.persons))[1]
 
     @property
     def meaning(self) -> str:
@@ -85,12 +98,15 @@ class Scored(run.RunResult):
         """One row, so that the scores of several models can be stacked."""
         import polars as pl
 
-        return pl.DataFrame([self.to_dict()]).drop("rules", "warnings").unnest("cost")
+        lists = "rules", "warnings", "calibration_groups"
+        return pl.DataFrame([self.to_dict()]).drop(lists, strict=False).unnest("cost")
 
     def to_dict(self) -> Json:
         """What `--json` prints."""
-        keys = "n", "dropped", "edges", "connectedness", "p_value", "verdict", "cost"
-        return as_builtins({key: getattr(self, key) for key in keys} | self.run_as_json())
+        keys = "n", "dropped", "edges", "connectedness", "p_value", "verdict", "match_rate", "cost"
+        figures = {key: getattr(self, key) for key in keys}
+        validation = risks.as_json(self.risks) if self.risks else {}
+        return as_builtins(figures | validation | self.run_as_json())
 
     def as_json(self) -> list[Json]:
         return [self.to_dict()]
@@ -98,16 +114,15 @@ class Scored(run.RunResult):
     def document(self) -> Document:
         parties = list(self.disclosures)
         gallery = Gallery(lambda: [score_figure(self.edges, self.n)], HOW_TO_READ)
-        learned = [
-            f"{name} learned only {wording.listing(disclosure.learns)}."
-            for name, disclosure in self.disclosures.items()
-        ]
+        learned = [f"Both learned only {wording.listing(self.disclosures[parties[0]].learns)}."]
+        matched = {} if self.match_rate is None else {"Matched": f"{self.match_rate:.1%}"}
         unseen = "Neither saw a residual, the residuals' spread, or the other's values or order."
         return Document(
-            "Residual score",
+            "Validation of risks" if self.risks else "Residual score",
             f"{parties[0]}'s predictions against {parties[1]}'s observations",
-            run.counts(self.n, self.dropped, parties),
+            run.counts(self.n, self.dropped, parties) | matched,
             [
+                *(risks.sections(self.risks, self.n, self.persons) if self.risks else []),
                 self._verdict(),
                 *self.warning_sections(),
                 Section("score", "", [gallery]),
@@ -123,6 +138,10 @@ class Scored(run.RunResult):
             f"{REFERENCE_MEAN:.3f} ({p_phrase(self.p_value)}). It counts {self.edges:,} edges "
             f"among {self.n:,} rows{dropped}, {self.order}."
         )
+        if self.risks:
+            figures += " These are randomised quantile residuals, normal if the risks are right."
+        if self.match_rate is not None:
+            figures += f" Of the smaller table's IDs, {self.match_rate:.1%} matched."
         return Section(
             "verdict",
             f"{HEADLINES[self.verdict]} ({self.verdict})",

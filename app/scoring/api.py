@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from hushfit.actors.errors import BadInput
 from hushfit.jobs import simulate
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.render.displayed import ReportPath, check_report, with_report
 from hushfit.scoring.job import Scoring
 from hushfit.scoring.result import Score
@@ -21,6 +22,8 @@ def score(
     parties: Mapping[str, Source] | None = None,
     order_by: str = "predicted",
     id: str | None = None,
+    family: str | None = None,
+    rules: Mapping[str, object] | None = None,
     engine: str = "fast",
     key_bits: int = 3072,
     pairs: str = "band",
@@ -30,11 +33,14 @@ def score(
     record: str | PathLike[str] | None = None,
     encoding: str | None = None,
     missing: Sequence[str] = (),
+    ledger: str | PathLike[str] | None = None,
 ) -> Score:
     """Score a model's residuals privately, simulating both parties in this process.
 
     Give two arrays, or two column names and `parties`: each party's name and table, with the
     holder of the predictions first. `order_by` is "predicted", "rows" or either party's column.
+    `family="binomial"` validates predicted risks against outcomes of 0 or 1. `rules` changes
+    disclosure thresholds, `ledger` is a folder in which the parties remember earlier scores, and
     `report` names an HTML file to write.
 
     >>> hushfit.score(predictions, observations)
@@ -53,10 +59,19 @@ def score(
         engine=engine,
         key_bits=key_bits,
         pairs=pairs,
+        family=family,
+        rules=Rules().changed(rules or {}),
     )
     job = Scoring(list(parties), settings)
     check_report(report)
     result = simulate(
-        job, parties, seed=seed, network=network, record=record, encoding=encoding, missing=missing
+        job,
+        parties,
+        seed=seed,
+        network=network,
+        record=record,
+        encoding=encoding,
+        missing=missing,
+        ledger=ledger,
     )
     return with_report(result, report)

@@ -1,42 +1,62 @@
-"""One party's side of a score: read a column, line the rows up, and run an engine."""
+"""One party's side of a score: read a column, agree on the terms, link the rows, and score."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
-from hushfit.actors import Party
+from hushfit.actors import Party, Tape
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.actors.release import Release
 from hushfit.jobs import Disclosure, Estimate, Job
-from hushfit.linking import LINKING_LEARNS, linking_estimate, records_of
-from hushfit.protocols.blocks.announcement import announce
-from hushfit.protocols.crypto.benes import Permutation
+from hushfit.linking import linking_estimate, records_of
+from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
-from hushfit.protocols.linkage.alignment import Records, line_up
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.disclosure.rules import Rules, strictest
+from hushfit.protocols.linkage.alignment import Records
+from hushfit.protocols.linkage.link import Link, link_releases, link_rows
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
-from hushfit.protocols.residual.score import Column, score
-from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.scoring.repeats import TURN, persons_of_noise, token
+from hushfit.protocols.scoring.score import score
+from hushfit.protocols.scoring.terms import NOISES, RELEASES, Found, Side, Terms
+from hushfit.protocols.statistics.table import Numbers, Text
+from hushfit.scoring import values as own_values
 from hushfit.scoring.result import Score
 from hushfit.scoring.settings import ScoreSettings
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
+
+OFFERS = Release("offers", "the other's rules, and whether it repeats an earlier input", "setting")
+DOMINANCE = Release("dominance", "whether one row dominates a column", "verdict")
 
 
 class Holdings(NamedTuple):
     values: Numbers
     sort_keys: Numbers | None
     records: Records
+    digest: bytes  # of all the above
+    memory: Memory
 
 
-class Count(NamedTuple):
-    n: int
-    edges: int
-    dropped: int
+class Offer(NamedTuple):
+    rules: Rules
+    token: bytes  # equal to an earlier run's just if the input is
+    has_order: bool
 
 
-class Scoring(Job[Holdings, Count, Score]):
+class Outcome(NamedTuple):
+    link: Link
+    found: Found
+    rules: Rules
+    persons: float
+
+
+class Scoring(Job[Holdings, Outcome, Score]):
     def __init__(self, names: Sequence[str], settings: ScoreSettings) -> None:
         super().__init__(names)
         if len(names) != 2:
@@ -47,77 +67,136 @@ class Scoring(Job[Holdings, Count, Score]):
         settings.check()
         self.settings = settings
         self.slow = settings.engine == "paillier"
+        self._family = settings.family or "gaussian"
+        self._labels = settings.predicted, settings.observed
         keyword = settings.order_by.strip().casefold()
         self._order = keyword if keyword in ("predicted", "rows") else "column"
 
-    def _own_column(self, name: str) -> str:
-        return self.settings.predicted if name == self.names[0] else self.settings.observed
-
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
-        kinds: dict[str, Kind] = {self._own_column(name): "number"}
+        party = self.names.index(name)
+        may_be_words = party == 1 and self._family == "binomial"
+        kinds: dict[str, Kind] = {self._labels[party]: "either" if may_be_words else "number"}
         if self._order == "column" and table.has(self.settings.order_by):
             kinds[self.settings.order_by] = "number"
         return kinds
 
     def prepare(self, name: str, table: Table, memory: Memory) -> Holdings:
-        batch, records = records_of(table, self.columns(name, table), self.settings.id)
-        values = np.asarray(batch[self._own_column(name)])
-        if problem := _size_problem(len(values)):
-            raise BadInput(f"{name}'s table has {problem}")
-        if self.settings.engine == "paillier" and self.settings.id is None:
+        party, settings = self.names.index(name), self.settings
+        label = self._labels[party]
+        subject = f"{table.label}: the column {quoted(label)}"
+        try:
+            batch, records = records_of(table, self.columns(name, table), settings.id)
+        except BadInput:
+            if party == 1 and settings.family is None and table.has(label):
+                own_values.check_not_binary(table.read({label: "either"})[label], subject)
+            raise
+        if not FEWEST_ROWS <= (rows := len(records.complete)) <= MOST_ROWS:
+            limit = f"at most {MOST_ROWS:,}" if rows > MOST_ROWS else f"at least {FEWEST_ROWS}"
+            raise BadInput(f"{name}'s table has {rows:,} rows, and a score takes {limit}")
+        values = batch[label]
+        if party == 1 and settings.family is None:
+            own_values.check_not_binary(values, subject)
+        if isinstance(values, Text) or (party == 1 and self._family == "binomial"):
+            values = own_values.outcomes(values, subject)
+        if self._family == "binomial":
+            own_values.check_risks(values, subject)
+        elif settings.id is not None and settings.rules.hide_matches:
+            own_values.check_no_placeholder(values[records.complete], subject)
+        if settings.engine == "paillier" and settings.id is None:
             from hushfit.protocols.paillier.pairs import Pairs
 
-            if problem := Pairs.of(_complete(records), self.settings.pairs == "all").problem:
+            if problem := Pairs.of(_complete(records), settings.pairs == "all").problem:
                 raise BadInput(problem)
-        keys = None
-        if self._order == "column" and self.settings.order_by in batch:
-            keys = np.asarray(batch[self.settings.order_by])
-        elif name == self.names[0] and self._order == "predicted":
-            keys = values
-        elif name == self.names[0] and self._order == "rows" and self.settings.id:
-            keys = np.arange(len(values), dtype=np.float64)
-        return Holdings(values, keys, records)
+        keys = values if party == 0 and self._order == "predicted" else None
+        if self._order == "column" and settings.order_by in batch:
+            keys = np.asarray(batch[settings.order_by])
+        arrays = [
+            np.where(records.complete, x + 0.0, np.inf) for x in (values, keys) if x is not None
+        ]
+        digest = token(msgspec.msgpack.encode(records.ids), *(x.tobytes() for x in arrays))
+        return Holdings(values, keys, records, digest, memory)
 
-    async def run(self, me: Party, private: Holdings) -> Count:
-        keys = private.sort_keys
-        if self._order == "column":
-            holders = await announce(me, keys is not None, bool)
-            if not any(holders):
-                raise Refusal(
-                    f"neither party has a column {quoted(self.settings.order_by)} to order by"
-                )
-            keys = keys if holders.index(True) == me.index else None
-        rows, dropped = await line_up(me, private.records)
-        if problem := _size_problem(len(rows)):
-            raise Refusal(f"the rows that are complete at both parties make {problem}")
-        # Ties stay in the order of the holder's file, which matching has shuffled.
-        order = None if keys is None else Permutation.sorting(keys[rows], rows)
-        column = Column(private.values[rows], order)
-        ordered = self._order != "rows" or self.settings.id is not None
-        return Count(len(rows), await self._count_edges(me, column, ordered), dropped)
+    async def run(self, me: Party, private: Holdings) -> Outcome:
+        values, keys, records, digest, memory = private
+        own = Offer(self.settings.rules, token(digest, secret=memory.secret), keys is not None)
+        offers = await OFFERS.open(me, announcement, own, Offer)
+        rules, orderer = strictest(offer.rules for offer in offers), self._orderer(offers)
+        if rules.hide_matches:
+            await self._check_dominance(me, values[records.complete], rules)
+        link = await link_rows(
+            me, records, bool(rules.hide_matches), max(FEWEST_ROWS, rules.party_rows)
+        )
+        if not rules.hide_matches:
+            await self._check_dominance(me, values[link.rows], rules)
+        run = token(*(offer.token for offer in offers), f"{self._family} {self._order}".encode())
+        persons = await persons_of_noise(me, memory, run, rules)
+        seed = token(digest, run, repr(persons).encode(), secret=memory.secret)
+        side = Side(
+            link, values, keys if me.index == orderer else None, Noise(Tape(seed), 2).normal(NOISES)
+        )
+        if self._family == "binomial" and me.first:
+            # They do not depend on Bob's table, so that its order and format change nothing.
+            draws = Noise(Tape(token(digest, b"quantiles", secret=memory.secret)), 2)
+            side = side._replace(uniforms=draws.uniform(len(values)))
+        terms = Terms(self._family, orderer, rules, persons)
+        if self.settings.engine == "paillier":
+            from hushfit.protocols.crypto.paillier import KeySize
+            from hushfit.protocols.paillier.residual import Options
 
-    async def _count_edges(self, me: Party, column: Column, ordered: bool) -> int:
-        if self.settings.engine == "fast":
-            return await score(me, column, ordered)
-        from hushfit.protocols.crypto.paillier import KeySize
-        from hushfit.protocols.paillier.residual import Options, analyse, help_analyse
+            options = Options(KeySize(self.settings.key_bits), self.settings.pairs == "all")
+            terms = terms._replace(paillier=options)
+        return Outcome(link, (await score.play(me, side, terms)).unwrap(), rules, persons)
 
-        options = Options(ordered, KeySize(self.settings.key_bits), self.settings.pairs == "all")
-        return await (analyse if me.first else help_analyse)(me, column, options)
+    def _orderer(self, offers: Sequence[Offer]) -> int | None:
+        if self._order == "rows":
+            return None if self.settings.id is None else 0
+        holders = [party for party, offer in enumerate(offers) if offer.has_order]
+        if not holders:
+            raise Refusal(
+                f"neither party has a column {quoted(self.settings.order_by)} to order by"
+            )
+        return holders[0]
 
-    def result(self, outcomes: Mapping[str, Count], cost: Cost) -> Score:
+    async def _check_dominance(self, me: Party, values: Numbers, rules: Rules) -> None:
+        """Risks and outcomes are bounded, and have checks of their own."""
+        if self._family == "gaussian":
+            own = own_values.is_dominated(values, rules.dominance)
+            for label, fails in zip(
+                self._labels, await DOMINANCE.open(me, announcement, own, bool), strict=True
+            ):
+                if fails:
+                    raise rules.refusal("dominance", quoted(label))
+
+    def result(self, outcomes: Mapping[str, Outcome], cost: Cost) -> Score:
+        link, found, rules, persons = next(iter(outcomes.values()))
         order = {
             "predicted": f"in the order of {self.names[0]}'s predictions",
             "rows": f"in the order of {self.names[0]}'s table",
             "column": f"in the order of the column {quoted(self.settings.order_by)}",
         }[self._order]
-        disclosures = {name: self.disclosure(name) for name in self.names}
-        return Score(*next(iter(outcomes.values())), order, disclosures, cost)
+        return Score(
+            link.n,
+            found.edges,
+            link.dropped,
+            order,
+            dict.fromkeys(self.names, self._disclosure(rules)),
+            cost,
+            match_rate=None if self.settings.id is None else link.match_rate,
+            risks=found.risks,
+            persons=persons,
+            agreed_rules=rules,
+            run_noise=math.ceil(100 * found.noise) / 100,
+        )
 
     def disclosure(self, name: str) -> Disclosure:
+        return self._disclosure(self.settings.rules)
+
+    def _disclosure(self, rules: Rules) -> Disclosure:
+        linking = link_releases(self.settings.id is not None, bool(rules.hide_matches))
+        checks = (DOMINANCE,) * (self._family == "gaussian")
+        every = Disclosure.of([*RELEASES[self._family][::-1], *checks, *linking, TURN, OFFERS])
         holder = ("who holds the column that orders the rows",) * (self._order == "column")
-        both = ("the number of edges", *LINKING_LEARNS[self.settings.id is not None], *holder)
-        return Disclosure(learns=both, discloses=both)
+        return Disclosure(every.learns + holder, every.learns + holder)
 
     def estimate(self, private: Holdings) -> Estimate:
         n = len(private.values)
@@ -137,11 +216,3 @@ class Scoring(Job[Holdings, Count, Score]):
 def _complete(records: Records) -> int:
     """At most this many rows will be scored."""
     return max(FEWEST_ROWS, int(records.complete.sum()))
-
-
-def _size_problem(rows: int) -> str | None:
-    if rows < FEWEST_ROWS:
-        return f"only {rows} rows, and a score needs at least {FEWEST_ROWS}"
-    if rows > MOST_ROWS:
-        return f"{rows:,} rows, and a score takes at most {MOST_ROWS:,}"
-    return None

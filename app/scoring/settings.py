@@ -3,9 +3,11 @@
 import msgspec
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.tables.source import quoted
 
 ENGINES = ("fast", "paillier")
+FAMILIES = ("gaussian", "binomial")
 PAIRS = ("band", "all")
 KEY_BITS = range(2048, 8192 + 1, 256)
 
@@ -18,9 +20,12 @@ class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     engine: str = "fast"
     key_bits: int = 3072
     pairs: str = "band"
+    family: str | None = None  # gaussian, unless the observations are all 0 or 1
+    rules: Rules = Rules()
 
     def check(self) -> None:
         for option, value, allowed in (
+            ("family", "gaussian" if self.family is None else self.family, FAMILIES),
             ("engine", self.engine, ENGINES),
             ("pairs", self.pairs, PAIRS),
         ):

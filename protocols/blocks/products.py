@@ -3,15 +3,11 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushfit.actors import Party, Tape, functionality
-from hushfit.protocols.blocks.chunks import chunks, in_chunks
-from hushfit.protocols.blocks.rescaling import rescale
-from hushfit.protocols.blocks.ring import WORD64, Bits, Ring, Words
-from hushfit.protocols.blocks.selection import Shares, choose_multiple, cross_terms, offer_multiple
-
-Integers = NDArray[np.int64]
+from hushfit.protocols.blocks.chunks import in_chunks
+from hushfit.protocols.blocks.ring import Bits, Ring, Words
+from hushfit.protocols.blocks.selection import Shares, cross_terms
 
 
 def bits_of(values: Words, ring: Ring) -> Bits:
@@ -62,40 +58,3 @@ async def multiply(me: Party, factors: Shares, narrow: Ring, ring: Ring) -> Word
 
 multiplication.simulate_by_composition()
 multiplication.blind(lambda tape, factors, narrow, ring: ring.random(tape, factors[1].shape))
-
-
-@functionality
-def inner_products(
-    tape: Tape, a: Integers, b: Integers, shape: tuple[int, int], bits: int, ring: Ring
-) -> Shares:
-    """Shares of a·b', exact in a ring of any size, for Alice's a (p, n) and Bob's b (q, n).
-
-    `shape` is (p, q). Alice's entries fit `bits` bits with their sign. The absolute values in each
-    of Bob's rows sum to less than 2^62.
-    """
-    return ring.share(tape, a.astype(object) @ b.astype(object).T)
-
-
-@inner_products.both
-async def gram(me: Party, own: Integers, shape: tuple[int, int], bits: int, ring: Ring) -> Words:
-    """The sum for each of Alice's bits fits a machine word, so only p·q·bits values are wide."""
-    p, q = shape
-
-    async def sums_by_bit(me: Party, part: slice) -> Words:
-        rows = WORD64.reduce(own[:, part])
-        count = rows.shape[1]
-        layout = q, bits * p * count
-        if me.first:
-            terms = await choose_multiple(me, bits_of(rows, Ring(bits)).ravel(), layout, WORD64)
-        else:
-            terms = await offer_multiple(me, np.tile(rows, bits * p), layout, WORD64)
-        sums: Words = terms.reshape(q, bits, p, count).sum(axis=-1)
-        return sums
-
-    by_bit = np.sum(await me.each(sums_by_bit, chunks(own.shape[1], bits * p * q)), axis=0)
-    weighted = await rescale(me, by_bit, WORD64, ring) * place_values(bits, ring)[:, None]
-    return ring.reduce(weighted.sum(axis=1).T)
-
-
-inner_products.simulate_by_composition()
-inner_products.blind(lambda tape, own, shape, bits, ring: ring.random(tape, shape))

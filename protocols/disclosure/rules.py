@@ -93,6 +93,16 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "the results may describe one person with an extreme value",
         ),
     ] = 0.9
+    observed_spread: Annotated[
+        float,
+        Meta(ge=0, le=1),
+        Rule(
+            max,
+            "the observations' standard deviation is under {0} of the predictions', so the score "
+            "could be made to ask about one person. Check that both are in the same units.",
+            "predictions can be aimed at one person's observation",
+        ),
+    ] = 0.5
     exposure: Annotated[
         _Share,
         Rule(

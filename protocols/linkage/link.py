@@ -23,13 +23,15 @@ from hushfit.protocols.linkage.counts import counts_if_enough
 from hushfit.protocols.linkage.matching import MOST_IDS, RowNumbers
 from hushfit.protocols.linkage.oprf import Sizes
 from hushfit.protocols.linkage.private_id import private_id
+from hushfit.protocols.linkage.row_order import check_row_order
 
 ABSENT = -1
 
 SIZES = Release("sizes", "the sizes of both tables", "verdict")
-LAYOUT = Release("layout", "whether the files have their empty rows in the same places", "verdict")
-MATCHED = Release("matched", "how many IDs match", "verdict")
-COMPLETE = Release("complete", "how many rows are complete at both", "verdict")
+LAYOUT = Release("layout", "whether the files' empty rows and any ID columns agree", "verdict")
+# Two such counts can differ by one person, so the ledger must see them.
+MATCHED = Release("matched", "how many IDs match, and how many of those are complete", "statistic")
+COMPLETE = Release("complete", "how many rows are complete at both", "statistic")
 MATCHES = Release(
     "matches", "the IDs that both hold, and which of their rows are complete", "verdict"
 )
@@ -87,6 +89,7 @@ async def link_rows(me: Party, records: Records, hide: bool, fewest: int) -> Lin
     lengths = f"{me.names[0]} has {first} rows and {me.names[1]} has {second}"
     if not by_id:
         await _check_lengths(me, records, sizes, lengths)
+        await check_row_order(me, records.unused_ids)
         await _check_empty_rows(me, records.empty_rows)
     pair = _openly if not hide else _by_id if by_id else _by_position
     if min(sizes) >= fewest and (link := await pair(me, records, sizes, fewest)):

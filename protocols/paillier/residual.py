@@ -5,7 +5,7 @@
     (j - i)² · bar < r_i · r_j,    where bar = SSE / 4(n - 1),
 
 which says that the paper's two circles overlap. Alice adds up the encrypted answers, and Bob opens
-the sum. Where the paper rounds its inputs up to integers, `_to_integers` scales them in secret.
+the sum. Where the paper rounds its inputs up to integers, these come from `normalisation`.
 
 Π and λ leave their outputs stale here. These reach Bob only inside a ciphertext that is refreshed
 as it is sent, so every message is distributed just as if they had been fresh.
@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.actors import Message, Party, Simulator, Tape, functionality
+from hushfit.actors import Message, Party, Simulator, functionality
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.blocks.permutation import permute
 from hushfit.protocols.blocks.rescaling import rescale
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Ring, Words
 from hushfit.protocols.crypto.paillier import Encrypted, KeySize, PrivateKey
@@ -26,14 +25,16 @@ from hushfit.protocols.paillier.adapter import adapter, encrypt_observations, su
 from hushfit.protocols.paillier.compare import help_compare, less_than
 from hushfit.protocols.paillier.pairs import Block, Pairs
 from hushfit.protocols.paillier.product import help_multiply, multiply
-from hushfit.protocols.residual.normalisation import normalise
-from hushfit.protocols.residual.score import Column, residual
+from hushfit.protocols.residual.band import join
+from hushfit.protocols.residual.fixed_point import Scaled, count_edges
 
 WIDE = Ring(128)
 
+Input = tuple[Scaled, int]
+"""A party's shares of the residuals, in order, and the noise that it adds to the count."""
+
 
 class Options(NamedTuple):
-    ordered: bool = False  # whether one party's column carries an order
     size: KeySize = KeySize()
     all_pairs: bool = False  # as in the paper; no pair outside the band can be an edge
 
@@ -47,18 +48,17 @@ class Count(Message, frozen=True):
 
 
 @functionality
-def residual_paillier(
-    tape: Tape, predicted: Column, observed: Column, options: Options
-) -> tuple[int, int]:
-    """Both learn the number of edges in the residual graph, and nothing else."""
-    alice, bob = residual.ideal(tape, [predicted, observed], options.ordered)  # as the fast engine
-    return alice, bob
+def residual_paillier(a: Input, b: Input, options: Options) -> tuple[int, int]:
+    """Both learn the number of edges in the residual graph, plus their noise, and nothing else."""
+    edges = count_edges(join(a[0], b[0])) + a[1] + b[1]
+    return edges, edges
 
 
 @residual_paillier.alice
-async def analyse(me: Party, predicted: Column, options: Options) -> int:
-    pairs = _pairs(predicted, options)
-    own = await _to_integers(me, predicted, options.ordered)
+async def analyse(me: Party, given: Input, options: Options) -> int:
+    scaled, noise = given
+    pairs = _pairs(scaled, options)
+    own = await _to_integers(me, scaled)
     encrypted = await subtract_predictions(me, [(1 << WIDE.bits) - x for x in own], options.size)
     residuals, bar, key = encrypted[:-1], encrypted[-1:], encrypted.key
     bars = await _at_each_distance(me, bar, pairs.farthest)
@@ -72,15 +72,16 @@ async def analyse(me: Party, predicted: Column, options: Options) -> int:
         return edges.total()
 
     count = Encrypted.join(key, await me.each(count_block, pairs.blocks())).total()
-    await wire.send(me, EncryptedCount, await wire.refreshed(me, count))
-    [edges] = (await me.recv(Count, edges=(np.uint64, (1,)))).edges
+    await wire.send(me, EncryptedCount, await wire.refreshed(me, count.plus([noise])))
+    [edges] = (await me.recv(Count, edges=(np.int64, (1,)))).edges
     return _possible(me, int(edges), pairs)
 
 
 @residual_paillier.bob
-async def help_analyse(me: Party, observed: Column, options: Options) -> int:
-    pairs = _pairs(observed, options)
-    own = await _to_integers(me, observed, options.ordered)
+async def help_analyse(me: Party, given: Input, options: Options) -> int:
+    scaled, noise = given
+    pairs = _pairs(scaled, options)
+    own = await _to_integers(me, scaled)
     key = await encrypt_observations(me, own, options.size)
 
     async def count_block(me: Party, block: Block) -> None:
@@ -89,42 +90,41 @@ async def help_analyse(me: Party, observed: Column, options: Options) -> int:
         await help_compare(me, key, len(factors.pairs), pairs.product_bits, refresh=False)
 
     await me.each(count_block, pairs.blocks())
-    [edges] = await wire.decrypt(me, key, await wire.receive(me, EncryptedCount, key.public, 1))
-    await me.send(Count(np.array([_possible(me, edges, pairs)], np.uint64)))
+    [count] = key.decrypt_signed(await wire.receive(me, EncryptedCount, key.public, 1))
+    edges = _possible(me, count + noise, pairs)
+    await me.send(Count(np.array([edges], np.int64)))
     return edges
 
 
 @residual_paillier.simulator_for_alice
-async def fake_opening(sim: Simulator, predicted: Column, edges: int, options: Options) -> None:
+async def fake_opening(sim: Simulator, given: Input, edges: int, options: Options) -> None:
     """Theorem 7.1, Alice: α, Π and λ give her only ciphertexts, and then she hears the result."""
     await sim.recv(EncryptedCount)
-    await sim.send(Count(np.array([edges], np.uint64)))
+    await sim.send(Count(np.array([edges], np.int64)))
 
 
 @residual_paillier.simulator_for_bob
-async def fake_count(sim: Simulator, observed: Column, edges: int, options: Options) -> None:
+async def fake_count(sim: Simulator, given: Input, edges: int, options: Options) -> None:
     """Theorem 7.1, Bob: outside Π and λ he sees one ciphertext, a fresh E(result)."""
     key: PrivateKey = (await sim.watch(adapter)).output
-    await wire.send(sim, EncryptedCount, key.encrypt([edges], sim.tape))
+    await wire.send(sim, EncryptedCount, key.encrypt([edges - given[1]], sim.tape))
     await sim.recv(Count)
 
 
-def _pairs(column: Column, options: Options) -> Pairs:
-    pairs = Pairs.of(len(column.values), options.all_pairs)
+def _pairs(scaled: Scaled, options: Options) -> Pairs:
+    pairs = Pairs.of(len(scaled.residuals), options.all_pairs)
     if pairs.problem:
         raise Refusal(pairs.problem)
     return pairs
 
 
-async def _to_integers(me: Party, column: Column, ordered: bool) -> list[int]:
+async def _to_integers(me: Party, scaled: Scaled) -> list[int]:
     """This party's input to α: shares of the scaled residuals, in order, and then of the bar.
 
     Two shares of a value below 2^37 add up to that value plus 2^128, but with chance 2^-91. So
     α's y - f is the value itself if y is Bob's share, and f is 2^128 less Alice's.
     """
-    residuals, bar = await normalise(me, column.values)
-    if ordered:
-        residuals = await permute(me, column.order, residuals, WORD32)
+    residuals, bar = scaled
     shares = await me.together(
         lambda me: rescale(me, residuals, WORD32, WIDE), lambda me: rescale(me, bar, WORD64, WIDE)
     )
@@ -138,6 +138,6 @@ async def _at_each_distance(me: Party, bar: Encrypted, farthest: int) -> Encrypt
 
 
 def _possible(me: Party, edges: int, pairs: Pairs) -> int:
-    if edges > pairs.total:
-        raise me.blame("a count of more edges than there are pairs")
+    if abs(edges) > 2 * pairs.total:  # noise is far less than the number of pairs
+        raise me.blame("a count of far more edges than there are pairs")
     return edges

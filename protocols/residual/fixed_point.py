@@ -18,15 +18,18 @@ from hushfit.actors.errors import BadInput
 from hushfit.protocols.blocks.ring import Ring, Words
 from hushfit.protocols.statistics.table import Numbers
 
+Rows = slice | NDArray[np.bool]
+
 FEWEST_ROWS = 10
 MOST_ROWS = 4_000_000  # keeps |R| under 2^30, so that residuals are shared in 32-bit words
 
 SPREAD_BITS = 18
 ENCODING_BITS = 75  # below a party's largest value: σ keeps 35 bits at 1e-12 of it
-LIMB_BITS = 38
 LOWEST_EXPONENT = -1074
 DROPPED_BITS = 30  # of the variance, before the two parties' terms are aligned
 RIDGE = 2 << (2 * SPREAD_BITS)  # added to σ², so that a perfect fit has a scale too
+MANTISSA_BITS = 8  # of a magnitude
+LEAST_MAGNITUDE = 1 << 12  # in octaves. It keeps every magnitude but zero's positive
 
 
 class Scaled(NamedTuple):
@@ -67,24 +70,13 @@ class Encoded(NamedTuple):
 
     @classmethod
     def of(cls, values: Numbers) -> "Encoded":
-        if not (2 <= len(values) <= MOST_ROWS and np.isfinite(values).all()):
-            raise BadInput(f"a score needs from 2 to {MOST_ROWS:,} values, all finite")
+        if len(values) < 2 or not np.isfinite(values).all():
+            raise BadInput("a score needs at least 2 values, all finite")
         exponent = math.frexp(np.abs(values).max())[1] if values.any() else LOWEST_EXPONENT
         return cls(np.rint(np.ldexp(values, ENCODING_BITS - exponent)), exponent)
 
-    def limbs(self) -> NDArray[np.int64]:
-        """Low and high parts, each at most 2^(LIMB_BITS - 1) in size."""
-        high = np.rint(np.ldexp(self.integers, -LIMB_BITS))
-        return np.array([self.integers - np.ldexp(high, LIMB_BITS), high], np.int64)
-
     def exact(self) -> Words:
-        low, high = self.limbs().astype(object)
-        return np.asarray(low + (high << LIMB_BITS))
-
-    def energy(self) -> int:
-        """This party's own term of SSE. Both add the ridge, as neither knows whose scale counts."""
-        exact = self.exact()
-        return int(exact @ exact) + RIDGE * (len(exact) - 1)
+        return np.array([int(each) for each in self.integers.tolist()], object)
 
 
 def shifted(integers: Numbers, shift: int | NDArray[np.int64]) -> NDArray[np.uint32]:
@@ -99,12 +91,14 @@ def reciprocal(n: int) -> tuple[int, int]:
     return -(-(1 << places) // (n - 1)), places + DROPPED_BITS
 
 
-def scale(predicted: Numbers, observed: Numbers) -> Scaled:
-    """The residuals and their bar."""
+def scale(predicted: Numbers, observed: Numbers, used: Rows = slice(None)) -> Scaled:
+    """The residuals of all rows, and the bar of those that are used."""
     f, y = Encoded.of(predicted), Encoded.of(observed)
-    factor, places = reciprocal(len(predicted))
     larger, smaller = (y, f) if f.exponent < y.exponent else (f, y)
-    sums = larger.energy(), smaller.energy(), -2 * int(f.exact() @ y.exact())
+    first, second = larger.exact()[used], smaller.exact()[used]
+    (factor, places), ridge = reciprocal(len(first)), RIDGE * (len(first) - 1)
+    # Both terms get the ridge, as neither party knows whose scale counts.
+    sums = first @ first + ridge, second @ second + ridge, -2 * (first @ second)
     large, small, cross = (total * factor >> places for total in sums)
     gap = larger.exponent - smaller.exponent
     variance = (large + ((cross + (small >> gap)) >> gap)) << DROPPED_BITS
@@ -112,6 +106,30 @@ def scale(predicted: Numbers, observed: Numbers) -> Scaled:
     f_part, y_part = (shifted(e.integers, shift + larger.exponent - e.exponent) for e in (f, y))
     bar = (variance >> 2 * shift + 2) + 1
     return Scaled((y_part - f_part).view(np.int32).astype(np.int64), np.array([bar]))
+
+
+def magnitude(variation: int, exponent: int) -> int:
+    """About 256·log2 of variation·4^exponent, above a floor. It is within 23 of that."""
+    if not variation:
+        return 0
+    length = variation.bit_length()
+    mantissa = (variation << MANTISSA_BITS + 1 >> length) - (1 << MANTISSA_BITS)
+    return (LEAST_MAGNITUDE + length + 2 * exponent << MANTISSA_BITS) + mantissa
+
+
+def least_gap(share: float) -> int:
+    """Between the magnitudes of two columns, if one's deviation is this share of the other's."""
+    return round(math.log2(share) * (2 << MANTISSA_BITS)) if share else -(1 << 24)
+
+
+def is_overspread(predicted: Numbers, observed: Numbers, used: Rows, gap: int) -> bool:
+    """Whether the observations vary too little beside the predictions."""
+
+    def of(column: Encoded) -> int:
+        x = column.exact()[used]
+        return magnitude(len(x) * (x @ x) - x.sum() ** 2, column.exponent)
+
+    return of(Encoded.of(observed)) - of(Encoded.of(predicted)) < gap
 
 
 def count_edges(scaled: Scaled, farthest: int | None = None) -> int:

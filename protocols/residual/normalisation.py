@@ -1,26 +1,28 @@
 """From private columns to shared residuals of a known size, with no scale declared or opened.
 
-Each party encodes against its own exponent. One inner product gives the cross term of SSE. One
-small garbled circuit aligns the terms and picks each party's shift. Each party then offers its
-column at every possible shift, and the secret one is selected. `fixed_point.scale` is the ideal.
+Each party encodes against its own exponent. `moments` gives the terms of SSE. One small garbled
+circuit aligns them and picks each party's shift. Each party then offers its column at every
+possible shift, and the secret one is selected. `fixed_point.scale` is the ideal.
 """
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hushfit.actors import Party, Tape, functionality
 from hushfit.protocols.blocks.chunks import in_chunks
 from hushfit.protocols.blocks.garbling import run_circuit
-from hushfit.protocols.blocks.products import bits_of, gram
-from hushfit.protocols.blocks.ring import WORD32, WORD64, Bits, Ring, Words
+from hushfit.protocols.blocks.products import bits_of
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits, Ring, Words
 from hushfit.protocols.blocks.selection import cross_terms, to_ring
 from hushfit.protocols.crypto import circuits as c
-from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.residual import fixed_point, moments
 from hushfit.protocols.residual.fixed_point import (
     DROPPED_BITS,
     ENCODING_BITS,
-    LIMB_BITS,
+    RIDGE,
     SPREAD_BITS,
     Encoded,
     Scaled,
@@ -33,47 +35,86 @@ BAR_BITS = 2 * SPREAD_BITS
 SHIFTS = ENCODING_BITS + 1  # any longer shift leaves zero
 
 
+class Column(NamedTuple):
+    """Alice's predictions or Bob's observations, on a link's slots."""
+
+    values: Numbers  # zero where it is not present
+    present: NDArray[np.bool]
+
+
+class Normalised(NamedTuple):
+    scaled: Scaled  # a residual means nothing unless both columns are present
+    overspread: Bits
+
+
 @functionality
-def normalisation(tape: Tape, predicted: Numbers, observed: Numbers) -> tuple[Scaled, Scaled]:
-    """Shares of the scaled residuals and of their bar."""
-    residuals, bar = fixed_point.scale(predicted, observed)
-    alice, bob = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+def normalisation(
+    tape: Tape, predicted: Column, observed: Column, n: int, gap: int
+) -> tuple[Normalised, Normalised]:
+    """Shares of the scaled residuals, of the bar of the n rows where both are present, and of
+    whether the observations' magnitude there is less than `gap` above the predictions'."""
+    columns = predicted.values, observed.values, predicted.present & observed.present
+    residuals, bar = fixed_point.scale(*columns)
+    scaled = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+    alice, bob = map(
+        Normalised, scaled, BIT.share(tape, [fixed_point.is_overspread(*columns, gap)])
+    )
     return alice, bob
 
 
 @normalisation.both
-async def normalise(me: Party, values: Numbers) -> Scaled:
-    own = Encoded.of(values)
-    factor, places = fixed_point.reciprocal(len(values))
-    wide = Ring(places + VARIANCE_BITS)
-    limb_products = await gram(me, own.limbs(), (2, 2), LIMB_BITS + 1, wide)
-    cross = sum(limb_products[i, j] << LIMB_BITS * (i + j) for i, j in np.ndindex(2, 2))
-    inputs = [
-        (own.exponent - fixed_point.LOWEST_EXPONENT, Ring(EXPONENT_BITS)),
-        (await me.compute(own.energy) * factor >> places, Ring(VARIANCE_BITS)),
-        (-2 * cross * factor, wide),
-    ]
-    bits = np.concatenate([bits_of(ring.reduce([value]), ring) for value, ring in inputs])
-    outputs = (await run_circuit(me, bits, scale_circuit(places)))[:, 0]
-    shifts, bar_bits = outputs[: 2 * SHIFTS].reshape(2, SHIFTS), outputs[2 * SHIFTS :]
-    bar = await to_ring(me, bar_bits, WORD64) << np.arange(BAR_BITS, dtype=np.uint64)
-    signed = -own.integers if me.first else own.integers
-    residuals = await _sum_shifted(me, signed, shifts[me.index], shifts[1 - me.index])
-    return Scaled(residuals, bar.sum(keepdims=True) + me.first)
+async def normalise(me: Party, column: Column, n: int, gap: int) -> Normalised:
+    own = Encoded.of(column.values)
+    factor, places = fixed_point.reciprocal(n)
+    wide, hidden = Ring(places + VARIANCE_BITS), n < len(column.values)
+    [sums, squares], cross = await me.together(
+        lambda me: moments.own_sums(me, own.integers, column.present if hidden else None, wide),
+        lambda me: moments.cross_product(me, own.integers, wide),
+    )
+    energies = (squares + RIDGE * (n - 1) * (np.arange(2) == me.index).astype(object)) * factor
+    if hidden:
+        terms = bits_of(wide.reduce(energies), wide)
+    else:
+        terms = bits_of(wide.reduce(energies[me.index, None]), wide)[places:]
+    exponent = np.array([own.exponent - fixed_point.LOWEST_EXPONENT])
+    cross_bits = bits_of(wide.reduce(-2 * cross * factor), wide)
+    bits = np.vstack([bits_of(exponent, Ring(EXPONENT_BITS)), cross_bits, terms.T.reshape(-1, 1)])
+
+    async def scale(me: Party) -> Words:
+        outputs = (await run_circuit(me, bits, scale_circuit(places, hidden)))[:, 0]
+        shifts, bar_bits = outputs[: 2 * SHIFTS].reshape(2, SHIFTS), outputs[2 * SHIFTS :]
+        signed = -own.integers if me.first else own.integers
+        residuals, digits = await me.together(
+            lambda me: _sum_shifted(me, signed, shifts[me.index], shifts[1 - me.index]),
+            lambda me: to_ring(me, bar_bits, WORD64),
+        )
+        bar = (digits << np.arange(BAR_BITS, dtype=np.uint64)).sum(keepdims=True) + me.first
+        return np.concatenate([residuals, bar])
+
+    scaled, overspread = await me.together(
+        scale,
+        lambda me: moments.is_overspread(me, sums, squares, own.exponent, n, hidden, gap),
+    )
+    return Normalised(Scaled(WORD32.reduce(scaled[:-1]), scaled[-1:]), overspread)
 
 
 @cache
-def scale_circuit(places: int) -> c.Circuit:
-    """Gives Alice's shift and Bob's, both one-hot, and then the bar before it is rounded up."""
-    widths = EXPONENT_BITS, VARIANCE_BITS, places + VARIANCE_BITS
+def scale_circuit(places: int, hidden: bool) -> c.Circuit:
+    """Gives Alice's shift and Bob's, both one-hot, and then the bar before it is rounded up.
+
+    Each gives its exponent, its share of the cross term, and then its own term of the variance or,
+    if it does not know which rows count, its shares of both parties' terms.
+    """
+    wide = places + VARIANCE_BITS
+    widths = EXPONENT_BITS, wide, *([wide, wide] if hidden else [VARIANCE_BITS])
 
     def choose_scale(alice: c.Number, bob: c.Number) -> c.Number:
-        alice_exponent, alice_energy, alice_cross = c.cut(alice, *widths)
-        bob_exponent, bob_energy, bob_cross = c.cut(bob, *widths)
+        (alice_exponent, *hers), (bob_exponent, *his) = c.cut(alice, *widths), c.cut(bob, *widths)
+        shared = zip(hers, his, strict=True) if hidden else [(hers[0], his[0])]
+        cross, *energies = (c.add(a, b)[places:-1] for a, b in shared)
         _, bob_leads = c.subtract(alice_exponent, bob_exponent)
         gap, _ = c.subtract(*c.swap_if(bob_leads, alice_exponent, bob_exponent))
-        large, small = c.swap_if(bob_leads, alice_energy, bob_energy)
-        cross = c.add(alice_cross, bob_cross)[places:-1]
+        large, small = c.swap_if(bob_leads, *(energies or (hers[1], his[1])))
         rest = c.add(cross, c.shift_right(small, gap))[:-1]
         variance = c.add(large, c.shift_right(rest, gap, fill=rest[-1]))[:-1]
         bar, empty_pairs = c.normalise(variance, BAR_BITS, unit=2)
@@ -102,5 +143,6 @@ normalisation.simulate_by_composition()
 
 
 @normalisation.blind
-def random_shares(tape: Tape, values: Numbers) -> Scaled:
-    return Scaled(WORD32.random(tape, values.shape), WORD64.random(tape, (1,)))
+def random_shares(tape: Tape, column: Column, n: int, gap: int) -> Normalised:
+    scaled = Scaled(WORD32.random(tape, column.values.shape), WORD64.random(tape, (1,)))
+    return Normalised(scaled, tape.bits(1))

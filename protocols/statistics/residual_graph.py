@@ -53,10 +53,13 @@ def count_standardised_edges(z: NDArray[np.float64]) -> int:
     return edges
 
 
-def judge(edges: int, n: int) -> tuple[float, Verdict]:
-    """The two-sided p-value against independent normal residuals, and the verdict at 1%."""
+def judge(edges: int, n: int, noise: float = 0) -> tuple[float, Verdict]:
+    """The two-sided p-value against independent normal residuals, and the verdict at 1%.
+
+    `noise` is any that was added to the count, in standard errors.
+    """
     deviations = (edges / n - REFERENCE_MEAN) * math.sqrt(n) / REFERENCE_DEVIATION
-    p_value = math.erfc(abs(deviations) / math.sqrt(2))
+    p_value = math.erfc(abs(deviations) / math.sqrt(2 + 2 * noise**2))
     if p_value >= LEVEL:
         return p_value, "consistent"
     return p_value, "above" if deviations > 0 else "below"

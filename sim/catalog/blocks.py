@@ -14,7 +14,7 @@ from hushfit.protocols.blocks.garbling import Garbled, garbled_circuit
 from hushfit.protocols.blocks.lookup import MaskedTables, lookup
 from hushfit.protocols.blocks.opening import opening, opening_to_bob
 from hushfit.protocols.blocks.permutation import Refresh, permutation
-from hushfit.protocols.blocks.products import inner_products, multiplication
+from hushfit.protocols.blocks.products import multiplication
 from hushfit.protocols.blocks.rescaling import rescaling
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring, Words
 from hushfit.protocols.blocks.routing import routing
@@ -122,10 +122,6 @@ def _multiplication(tape: Tape, _: int) -> Case:
     return Case(list(zip(x, y, strict=True)), (NARROW, WORD32))
 
 
-def _inner_products(tape: Tape, _: int) -> Case:
-    return Case(list(_small(tape, 4, 2, 1, LANES).astype(np.int64)), ((1, 1), 4, WIDE))
-
-
 def _permutation(tape: Tape, _: int) -> Case:
     a, b = WORD32.random(tape, (2, 4))
     return Case([(Permutation(tape.permutation(4)), a), b], (WORD32, bool(tape.below(2))))
@@ -194,7 +190,6 @@ ENTRIES = [
     Entry(comparison, _shared(NARROW, NARROW), meaning=shares_in(BIT)),
     Entry(rescaling, _shared(NARROW, NARROW, WORD32, 3, spare_bits=1), meaning=shares_in(WORD32)),
     Entry(multiplication, _multiplication, meaning=shares_in(WORD32)),
-    Entry(inner_products, _inner_products, meaning=shares_in(WIDE)),
     Entry(
         garbled_circuit,
         lambda tape, _: Case(list(tape.bits((2, 2, 2))), (CIRCUIT,)),

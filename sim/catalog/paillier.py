@@ -8,15 +8,14 @@ import numpy as np
 
 from hushfit.actors import Tape
 from hushfit.actors.protocol import BOB
-from hushfit.protocols.crypto.benes import Permutation
+from hushfit.protocols.blocks.ring import WORD32, WORD64
 from hushfit.protocols.crypto.paillier import Encrypted, KeySize, PrivateKey
 from hushfit.protocols.paillier.adapter import adapter
 from hushfit.protocols.paillier.blinding import Blinded, Blinding
 from hushfit.protocols.paillier.compare import compare
 from hushfit.protocols.paillier.product import Factors, product
 from hushfit.protocols.paillier.residual import EncryptedCount, Options, residual_paillier
-from hushfit.protocols.residual.fixed_point import FEWEST_ROWS
-from hushfit.protocols.residual.score import Column
+from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, Scaled, scale
 from hushfit.sim.audit.entry import Case, Entry, Inputs, Residues, Seen
 
 SIZE = KeySize(256, insecure=True)
@@ -59,13 +58,11 @@ def integer_columns(tape: Tape, parties: int) -> Case:
 
 
 def columns(tape: Tape, parties: int) -> Case:
-    """In no order, in Alice's or in Bob's."""
-    holder, order = tape.below(3), Permutation(tape.permutation(FEWEST_ROWS))
-    inputs = [
-        Column(np.array(_integers(tape, FEWEST_ROWS)) / 7, order if party == holder else None)
-        for party in range(2)
-    ]
-    return Case(inputs, (Options(holder < 2, SIZE),))
+    """Shares of residuals, and each party's noise."""
+    predicted, observed = (np.array(_integers(tape, FEWEST_ROWS)) / 7 for _ in range(2))
+    residuals, bar = scale(predicted, observed)
+    shares = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+    return Case([(each, tape.below(5) - 2) for each in shares], (Options(SIZE),))
 
 
 def extreme_factors(case: Case, coalition: Collection[int]) -> tuple[Inputs, Inputs] | None:

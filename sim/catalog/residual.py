@@ -7,14 +7,16 @@ import numpy as np
 
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.ring import WORD32, WORD64
-from hushfit.protocols.crypto.benes import Permutation
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.band import band, join
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, Scaled
-from hushfit.protocols.residual.normalisation import normalisation
+from hushfit.protocols.residual.normalisation import Column, Normalised, normalisation
 from hushfit.protocols.residual.plan import Plan, Tier
-from hushfit.protocols.residual.score import Column, residual
 from hushfit.protocols.residual.tiers import tiers
+from hushfit.protocols.scoring.score import score
+from hushfit.protocols.scoring.terms import NOISES, Side, Terms
 from hushfit.protocols.statistics.table import Numbers
 from hushfit.sim.audit import Case, Entry
 from hushfit.sim.catalog.blocks import shares_in
@@ -30,33 +32,64 @@ def _columns(tape: Tape) -> list[Numbers]:
 
 def _scaled(*public: Any) -> Callable[[Tape, int], Case]:
     def draw(tape: Tape, _: int) -> Case:
-        residuals, bar = fixed_point.scale(*_columns(tape))
+        predicted, observed = _columns(tape)
+        residuals, bar = fixed_point.scale(predicted, observed)
         shares = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
         return Case(list(shares), public)
 
     return draw
 
 
-def _ordered_by(holder: int | None) -> Callable[[Tape, int], Case]:
+def _links(tape: Tape, n: int, gaps: int) -> list[Link]:
+    """Each party lacks `gaps` rows that the other has."""
+    rows = np.arange(n + 2 * gaps)
+    lacking = tape.permutation(len(rows))[: 2 * gaps].reshape(2, gaps)
+    sizes = len(rows), len(rows)
+    return [
+        Link(np.where(np.isin(rows, own), ABSENT, rows), n, len(rows), sizes) for own in lacking
+    ]
+
+
+def _present(gaps: int) -> Callable[[Tape, int], Case]:
     def draw(tape: Tape, _: int) -> Case:
-        columns = [
-            Column(values, Permutation.sorting(values) if index == holder else None)
-            for index, values in enumerate(_columns(tape))
-        ]
-        return Case(columns, (holder is not None,))
+        pairs = zip(_links(tape, 3, gaps), _columns(tape), strict=True)
+        columns = [Column(link.spread(values), link.present) for link, values in pairs]
+        return Case(columns, (3, fixed_point.least_gap(1)))
 
     return draw
 
 
-def _joined(shares: Sequence[Scaled], case: Case) -> Scaled:
-    return join(*shares)
+def _joined(shares: Sequence[Normalised], case: Case) -> Any:
+    return join(shares[0].scaled, shares[1].scaled), shares[0].overspread ^ shares[1].overspread
+
+
+def _ordered_by(holder: int | None, gaps: int) -> Callable[[Tape, int], Case]:
+    def draw(tape: Tape, _: int) -> Case:
+        pairs = zip(_links(tape, FEWEST_ROWS - 2 * gaps, gaps), _columns(tape), strict=True)
+        sides = [
+            Side(link, values, values if party == holder else None, np.full(NOISES, party - 0.4))
+            for party, (link, values) in enumerate(pairs)
+        ]
+        return Case(sides, (Terms(orderer=holder, persons=0.3),))
+
+    return draw
+
+
+def _risks(tape: Tape, _: int) -> Case:
+    random, (alice, bob) = np.random.default_rng(tape.integer(64)), _links(tape, 14, 1)
+    risks, uniforms = random.uniform(0.3, 0.7, (2, alice.slots))
+    outcomes, noise = np.arange(bob.slots, dtype=float) % 2, random.normal(size=(2, NOISES))
+    sides = [Side(alice, risks, risks, noise[0], uniforms), Side(bob, outcomes, None, noise[1])]
+    return Case(sides, (Terms("binomial", 0, Rules(level_rows=1)),))
 
 
 ENTRIES = [
-    Entry(normalisation, lambda tape, _: Case(_columns(tape)), meaning=_joined),
+    Entry(normalisation, _present(0), meaning=_joined, label="of all rows"),
+    Entry(normalisation, _present(1), meaning=_joined, label="of hidden rows", runs=24),
     Entry(band, _scaled(2), meaning=shares_in(WORD32)),
     Entry(tiers, _scaled(TWO_TIERS), meaning=shares_in(WORD32)),
-    Entry(residual, _ordered_by(0), label="in Alice's order"),
-    Entry(residual, _ordered_by(1), label="in Bob's order"),
-    Entry(residual, _ordered_by(None), label="in row order"),
+    Entry(score, _ordered_by(None, 0), label="in row order", parties=2),
+    Entry(score, _ordered_by(0, 1), label="of hidden rows in Alice's order", parties=2),
+    Entry(score, _ordered_by(1, 1), label="of hidden rows in Bob's order", parties=2),
+    Entry(score, _risks, label="of risks", parties=2, tolerance=0.04, runs=24),
 ]

@@ -22,7 +22,7 @@ from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.ring import BIT, Words
 from hushfit.protocols.linkage import matching
 from hushfit.protocols.paillier import blinding, residual
-from hushfit.protocols.residual import band, normalisation, score
+from hushfit.protocols.residual import band, normalisation
 from hushfit.protocols.rows import judges
 from hushfit.sim import catalog
 from hushfit.sim.audit.auditor import Auditor
@@ -84,6 +84,10 @@ class Leak:
     path: str
     kind: str | None
     relation: str  # a pattern
+
+
+async def guess_the_bar(sim, scaled, count, farthest):
+    await sim.answer(opening, np.ones(1, np.uint32))
 
 
 async def guess_the_edges(sim, scaled, count, farthest):
@@ -171,23 +175,23 @@ GALLERY = {
         "values", "matching", "SortedTags", "SortedTags.tags",
     ),
     "an opened SSE": Leak(
-        "normalisation", ALICE,
+        "normalisation of all rows", ALICE,
         [
             before(
                 normalisation.normalise,
-                "inputs = [",
-                "await reveal(me, wide.reduce([own.energy() - 2 * cross]), wide)",
+                "if hidden:",
+                "await reveal(me, wide.reduce(squares.sum() - 2 * cross), wide)",
             )
         ],
         "shapes", "normalisation/opening", None, "no simulator could supply",
     ),
     "an opened SSE, which the simulator guesses": Leak(
-        "residual in row order", ALICE,
+        "band", ALICE,
         [
-            before(score.score, "if ordered:", "await reveal(me, scaled.bar, WORD32)"),
-            before(score.fake_score, "await ", "await sim.answer(opening, np.ones(1, np.uint32))"),
+            before(band.count_band, "n = ", "await reveal(me, scaled.bar, WORD32)"),
+            simulator(band.band, guess_the_bar),
         ],
-        "values", "residual/opening", None, r"output\[0\] = ",
+        "values", "band/opening", None, r"output\[0\] = ",
     ),
     "an opened per-pair bit": Leak(
         "band", ALICE,

@@ -8,7 +8,7 @@ from hushfit.actors.messages import decode
 from hushfit.protocols.blocks.comparison import comparison
 from hushfit.protocols.blocks.lookup import MaskedTables, lookup
 from hushfit.protocols.blocks.opening import opening, opening_to_bob
-from hushfit.protocols.blocks.products import inner_products, multiplication
+from hushfit.protocols.blocks.products import multiplication
 from hushfit.protocols.blocks.rescaling import rescaling
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring
 from hushfit.protocols.blocks.selection import bit_conversion, correlated_ot, selection
@@ -116,13 +116,3 @@ def test_multiplication(tape, one, other, count):
     with chunks_of(2000):
         result = shared_result(multiplication, a, b, narrow, ring, ring=ring)
     np.testing.assert_array_equal(result, ring.signed(x * y.astype(object)))
-
-
-@given(tapes, st.integers(2, 64), rings, sizes)
-@example(seeded_tape(0), 64, Ring(140), 20)
-def test_inner_products(tape, bits, ring, count):
-    a = np.array([extremes(tape, bits, count) for _ in range(2)], np.int64)
-    b = np.array([extremes(tape, 57, count) for _ in range(3)], np.int64)
-    with chunks_of(2000):
-        result = shared_result(inner_products, a, b, (2, 3), bits, ring, ring=ring)
-    np.testing.assert_array_equal(result, ring.signed(a.astype(object) @ b.astype(object).T))

@@ -192,7 +192,7 @@ def test_a_site_refuses_for_everyone_until_it_changes_its_rule(stage):
 
 @pytest.mark.parametrize("id", [None, "id"])
 def test_rows_lost_to_a_peers_table_count_and_nothing_is_opened(stage, id):
-    stage.score(id=id)
+    stage.score(id=id, rules={"hide_matches": 0})
     assert {score.n for score in stage.together().values()} == {60}
     table = pl.read_csv("bob.csv")
     fewer = table[2:] if id else table.with_columns(cost=pl.when(pl.int_range(60) > 1).then("cost"))
@@ -203,7 +203,20 @@ def test_rows_lost_to_a_peers_table_count_and_nothing_is_opened(stage, id):
     assert "alice refused" in str(outcomes["bob"])
     recording = Path("views/alice.view").read_bytes()
     assert b"alignment" in recording
-    assert b"residual" not in recording
+    assert b"normalisation" not in recording
+
+
+@pytest.mark.parametrize("id", [None, "id"])
+def test_a_hidden_count_is_not_opened_again_for_a_few_rows_more(stage, id):
+    stage.score(id=id)
+    table = pl.read_csv("bob.csv")
+    fewer = table[2:] if id else table.with_columns(cost=pl.when(pl.int_range(60) > 1).then("cost"))
+    assert {score.n for score in stage.together(bob={"data": fewer}).values()} == {58}
+    outcomes = stage.together(alice={"record": "views"})
+    assert "differ by 2" in str(outcomes["bob"])
+    paths = [message.path for message in hushfit.inspect("views/alice.view").messages()]
+    assert not [path for path in paths if path.startswith(("matched", "complete"))]
+    assert "sizes/announcement" in paths
 
 
 def test_a_column_split_is_checked_on_the_matched_rows(stage):

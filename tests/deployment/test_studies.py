@@ -66,7 +66,7 @@ def test_a_key_is_private_and_never_overwritten(stage):
         ("--listen 7001", "HOST:PORT"),
         ("--timeout 0", "at least 1"),
         ("--wait nan", "at least 1"),
-        ("--rule leverage=0.5", "a score has no rule 'leverage'"),
+        ("--rule lever=0.5", "a score has no rule 'lever'"),
         ("--rule difference_rows=-1", "from 0 to 100"),
         ("--save model.json", "for a fit"),
         ("--seed 1", "No such option"),
@@ -169,7 +169,9 @@ def test_a_written_study_loads_with_its_comments_on_or_off(stage, settings):
     assert written.names == ("lab.1", "zürich")
     assert written.members["lab.1"].address == "[::1]:7001"
     assert settings[1] in (getattr(written.settings, key, "") for key in ("predicted", "split"))
-    text = re.sub(r"(?m)^# (?!address|id|order_by)(\w+ = )", r"\1", Path("study.toml").read_text())
+    text = re.sub(
+        r"(?m)^# (?!address|id|order_by|family)(\w+ = )", r"\1", Path("study.toml").read_text()
+    )
     assert "\ndifference_rows = 10" in text
     Path("full.toml").write_text(text)
     assert load_study("full.toml").settings == written.settings

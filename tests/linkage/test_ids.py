@@ -57,7 +57,9 @@ def test_a_matched_score_equals_that_of_the_joined_table(order_by):
     assert score.edges == count_edges((y - f)[joined[np.argsort(keys)]])
 
 
-@pytest.mark.parametrize(("id", "complaint"), [("id", "no IDs match"), (None, "a has 12 rows")])
+@pytest.mark.parametrize(
+    ("id", "complaint"), [("id", "too few IDs match"), (None, "a has 12 rows")]
+)
 def test_tables_that_do_not_pair_up_are_refused(id, complaint):
     a, b = np.arange(12), np.arange(20, 40)
     with pytest.raises(Refusal, match=complaint):

@@ -15,34 +15,40 @@ from support import real_and_ideal
 import hushfit
 from hushfit.actors.errors import BadInput
 from hushfit.actors.messages import decode
-from hushfit.protocols.crypto.benes import Permutation
+from hushfit.protocols.blocks.ring import WORD32, WORD64
 from hushfit.protocols.crypto.paillier import Encrypted, KeySize
 from hushfit.protocols.paillier import pairs, wire
 from hushfit.protocols.paillier.pairs import Pairs
 from hushfit.protocols.paillier.price import price
 from hushfit.protocols.paillier.residual import Options, residual_paillier
-from hushfit.protocols.residual.score import Column, residual
+from hushfit.protocols.residual.fixed_point import Scaled, scale
 from hushfit.protocols.statistics.residual_graph import count_edges
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
 from hushfit.sim.worlds import SimulatedWorld
 
 SIZE = KeySize(256, insecure=True)
-F, Y = np.random.default_rng(3).normal(size=(2, 12))
-INPUTS = {"alice": Column(F), "bob": Column(Y)}
-OPTIONS = Options(size=SIZE)
+F, Y = np.random.default_rng(3).normal(size=(2, 12)) * [[1], [3]]
+OPTIONS = Options(SIZE)
 
 
-@given(columns(st.integers(10, 30)), st.sampled_from([None, 0, 1]), st.booleans())
-def test_both_engines_and_the_plaintext_measure_agree(pair, holder, all_pairs):
-    order = Permutation(seeded_tape(0).permutation(len(pair[0])))
-    ordered = holder is not None
-    a, b = (Column(values, order if i == holder else None) for i, values in enumerate(pair))
+def shares(predicted, observed, noise=(0, 0)):
+    tape, (residuals, bar) = seeded_tape(0), scale(predicted, observed)
+    scaled = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+    return dict(zip(["alice", "bob"], zip(scaled, noise, strict=True), strict=True))
+
+
+INPUTS = shares(F, Y)
+
+
+@given(columns(st.integers(10, 30)), st.tuples(*[st.integers(-9, 9)] * 2), st.booleans())
+def test_the_engine_agrees_with_its_ideal_and_the_plaintext_measure(pair, noise, all_pairs):
+    a, b = shares(*pair, noise).values()
     with mock.patch.object(pairs, "BLOCK_PAIRS", 100):
-        real, ideal = real_and_ideal(residual_paillier, a, b, Options(ordered, SIZE, all_pairs))
-    assert real == ideal == tuple(run(residual, {"a": a, "b": b}, ordered).outputs.values())
-    fewest, most = edge_bounds(*(order.apply(values) if ordered else values for values in pair))
-    assert fewest <= real[0] <= most
+        real, ideal = real_and_ideal(residual_paillier, a, b, Options(SIZE, all_pairs))
+    fewest, most = edge_bounds(*pair)
+    assert real == ideal
+    assert fewest <= real[0] - sum(noise) <= most
 
 
 @pytest.mark.parametrize(
@@ -60,7 +66,7 @@ def test_both_engines_and_the_plaintext_measure_agree(pair, holder, all_pairs):
     ids=["tiny", "huge", "offset", "perfect", "zeros", "constant", "longest", "opposite"],
 )
 def test_awkward_columns(predicted, observed):
-    done = run(residual_paillier, {"a": Column(predicted), "b": Column(observed)}, OPTIONS)
+    done = run(residual_paillier, shares(predicted, observed), OPTIONS)
     assert set(done.outputs.values()) == {count_edges(observed - predicted)}
 
 

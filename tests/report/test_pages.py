@@ -35,7 +35,7 @@ def test_a_score(visit, tmp_path):  # noqa: F811
     page = visit(path)
     assert "probably misses a pattern" in page.inner_text(".verdict")
     assert f"{score.edges} edges among 360 rows" in page.inner_text(".verdict")
-    assert "bob learned only the number of edges" in page.inner_text(".learned")
+    assert "Both learned only the number of edges" in page.inner_text(".learned")
     assert "This was a simulation" in page.inner_text(".learned")
     assert f"Rounds\n{score.cost.rounds}\nOn the modelled wan" in page.inner_text(".cost")
     assert f"this model: {score.connectedness:.3f}" in plotted_text(read(path))

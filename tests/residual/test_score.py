@@ -7,14 +7,16 @@ from support import chunks_of, real_and_ideal, shared_result
 
 from hushfit.protocols.blocks.ring import WORD32, WORD64
 from hushfit.protocols.blocks.windows import Reads, windows
-from hushfit.protocols.crypto.benes import Permutation
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.residual import fixed_point, plan
 from hushfit.protocols.residual.band import band, join
 from hushfit.protocols.residual.fixed_point import Scaled
-from hushfit.protocols.residual.normalisation import normalisation
+from hushfit.protocols.residual.normalisation import Column, normalisation
 from hushfit.protocols.residual.plan import Plan, Tier
-from hushfit.protocols.residual.score import Column, residual
 from hushfit.protocols.residual.tiers import tiers
+from hushfit.protocols.scoring.score import score
+from hushfit.protocols.scoring.terms import Side, Terms
 from hushfit.protocols.statistics import residual_graph
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
@@ -28,20 +30,37 @@ def shares_of(scaled, seed=0):
     return map(Scaled, WORD32.share(tape, scaled.residuals), WORD64.share(tape, scaled.bar))
 
 
-@given(columns())
-def test_normalisation_equals_its_ideal(pair):
-    with chunks_of(4000):
-        real, ideal = real_and_ideal(normalisation, *pair)
-    np.testing.assert_equal(join(*real), join(*ideal))
+def joined(shares):
+    return join(shares[0].scaled, shares[1].scaled), shares[0].overspread ^ shares[1].overspread
+
+
+@given(columns(), seeds, st.booleans(), st.sampled_from([0, 0.5, 1]))
+def test_normalisation_equals_its_ideal(pair, seed, hidden, share):
+    present = np.random.default_rng(seed).random((2, len(pair[0]))) < (0.8 if hidden else 1)
+    present[:, :2] = True
+    a, b = map(Column, pair * present, present)
+    n, gap = int(present.all(axis=0).sum()), fixed_point.least_gap(share)
+    with chunks_of(1500):
+        real, ideal = real_and_ideal(normalisation, a, b, n, gap)
+    np.testing.assert_equal(joined(real), joined(ideal))
 
 
 @pytest.mark.parametrize("gap", [0, 1, 17, 74, 75, 76, 126, 128, 130, 256, 2000])
 def test_normalisation_with_columns_of_very_different_size(gap):
     f, y = np.random.default_rng(gap).uniform(-1, 1, (2, 12))
     pair = (np.ldexp(f, 1000), np.ldexp(y, 1000 - gap))[:: 1 - 2 * (gap % 2)]
-    real = run(normalisation, dict(zip("ab", pair, strict=True)), world=HybridWorld()).outputs
-    np.testing.assert_equal(join(*real.values()), fixed_point.scale(*pair))
+    inputs = {name: Column(x, np.ones(12, bool)) for name, x in zip("ab", pair, strict=True)}
+    real = run(normalisation, inputs, 12, 0, world=HybridWorld()).outputs
+    np.testing.assert_equal(joined([*real.values()])[0], fixed_point.scale(*pair))
     assert fixed_point.count_edges(fixed_point.scale(*pair)) == edge_bounds(*pair)[0]
+
+
+@given(st.floats(-9, 9), st.floats(0.05, 1), st.sampled_from([0.9, 1.1]), seeds)
+def test_the_spreads_are_compared_to_within_a_tenth(power, share, margin, seed):
+    f, y = np.random.default_rng(seed).normal(size=(2, 30)) * 10**power
+    y *= margin * share * f.std() / y.std()
+    f, gap = f + 1e6 * f.std(), fixed_point.least_gap(share)
+    assert fixed_point.is_overspread(f, y, slice(None), gap) == (margin < 1)
 
 
 @given(columns(), seeds)
@@ -132,32 +151,44 @@ def test_a_plan_covers_each_distance_once(n):
     assert bool(chosen.tiers) or n < 1500
 
 
+def sides(pair, holder, present=None):
+    rows = np.arange(len(pair[0]))
+    present = np.ones((2, len(rows)), bool) if present is None else present
+    counts = int(present.all(axis=0).sum()), len(rows), (len(rows),) * 2
+    return [
+        Side(Link(np.where(own, rows, ABSENT), *counts), x, x if i == holder else None, np.zeros(1))
+        for i, (x, own) in enumerate(zip(pair, present, strict=True))
+    ]
+
+
 @settings(max_examples=12)
-@given(columns(), st.sampled_from(["rows", "alice", "bob"]))
-def test_the_score_equals_its_ideal_and_the_paper(pair, holder):
-    order = None if holder == "rows" else Permutation.sorting(pair[holder == "bob"])
-    alice, bob = (
-        Column(v, order if holder == who else None)
-        for v, who in zip(pair, ["alice", "bob"], strict=True)
-    )
+@given(columns(), st.sampled_from([None, 0, 1]), seeds, st.sampled_from([0.8, 1]))
+def test_the_score_equals_its_ideal_and_the_paper(pair, holder, seed, kept):
+    present = np.random.default_rng(seed).random((2, len(pair[0]))) < kept
+    present[:, :5] = True
+    terms = Terms(orderer=holder, rules=Rules(observed_spread=0))
     with chunks_of(6000):
-        real, ideal = real_and_ideal(residual, alice, bob, order is not None)
-    fewest, most = edge_bounds(*(order.apply(values) if order else values for values in pair))
-    assert real == ideal
-    assert fewest <= real[0] <= most
+        real, ideal = real_and_ideal(score, *sides(pair, holder, present), terms)
+    assert [each.result for each in real] == [each.result for each in ideal]
+    used = np.array(pair)[:, present.all(axis=0)]
+    if kept == 1 or np.abs(used[1] - used[0]).mean() > 1e-12 * np.abs(pair).max():
+        order = slice(None) if holder is None else np.argsort(used[holder], kind="stable")
+        fewest, most = edge_bounds(*used[:, order])
+        assert fewest <= real[0].result.edges <= most
 
 
 @pytest.mark.parametrize("n", [40, 1500])
 def test_message_shapes_depend_on_the_length_alone(n):
-    rng, shapes = np.random.default_rng(n), []
+    rng, shapes, terms = np.random.default_rng(n), [], Terms(orderer=0)
     spike = 1e12 * (np.arange(n) % 37 == 0)
     for f, y in (rng.normal(size=(2, n)), np.zeros((2, n)), (1e-9 * rng.random(n), spike)):
-        inputs = {"alice": Column(f, order := Permutation.sorting(f)), "bob": Column(y)}
-        result = run(residual, inputs, True, views=True)
-        assert result.outputs["bob"] == residual_graph.count_edges(order.apply(y - f))
+        inputs = dict(zip(["alice", "bob"], sides((f, y), 0), strict=True))
+        result = run(score, inputs, terms, views=True)
+        edges = residual_graph.count_edges((y - f)[np.argsort(f, kind="stable")])
+        assert result.outputs["bob"].result.edges == edges
         shapes.append({name: [p.shape for p in v.transcript()] for name, v in result.views.items()})
     assert shapes[0] == shapes[1] == shapes[2]
-    for name, edges in result.outputs.items():
-        faked = run(residual, inputs, True, views=True, world=SimulatedWorld({name: edges}))
-        assert faked.outputs == {name: edges}
+    for name, outcome in result.outputs.items():
+        faked = run(score, inputs, terms, views=True, world=SimulatedWorld({name: outcome}))
+        assert faked.outputs[name].result == outcome.result
         assert [p.shape for p in faked.views[name].transcript()] == shapes[0][name]

@@ -69,7 +69,7 @@ def test_arrays_lists_and_frames_agree():
         (
             [],
             {"bob": {"y": np.where(np.arange(60) < 5, Y, np.nan), "t": X}},
-            ["5 rows", "complete"],
+            ["too few rows", "complete", "10"],
         ),
         (["--party", "carol=c.csv"], {}, ["two parties"]),
         (["--party", "bob=c.csv"], {}, ["bob", "twice"]),
@@ -123,6 +123,6 @@ def test_empty_rows_never_pair_the_wrong_records(score):
 
 
 def test_a_spacer_in_a_lone_column_is_pointed_out(tmp_path):
-    (tmp_path / "y.csv").write_text("y\n1\n\n" + "2\n" * 59)
+    (tmp_path / "y.csv").write_text("y\n1\n\n" + "1\n" + "2\n3\n" * 29)
     with pytest.raises(hushfit.Refusal, match=r"60 rows .* 61.* one column"):
         hushfit.score("f", "y", parties={"a": {"f": F}, "b": tmp_path / "y.csv"})

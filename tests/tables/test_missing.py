@@ -43,7 +43,7 @@ def test_a_party_adds_its_spellings_to_those_of_the_study(tmp_path):
     assert json.loads(load_study(study).terms({})["missing"]) == ["-99"]
     tables = {"a": {"f": f}, "b": {"y": y}}
     assert hushfit.rehearse(study, tables, missing="?").n == 28
-    assert hushfit.score("f", "y", parties=tables, missing=["?"]).n == 29
+    assert hushfit.score("f", "y", parties=tables, missing=["?", "-99"]).n == 28
     assert hushfit.check(study, "a", tables["a"], ledger=tmp_path / "ledger").rows == 29
 
 

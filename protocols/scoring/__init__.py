@@ -1,0 +1,1 @@
+"""Judging one party's predictions by another's observations: all that `score` opens."""

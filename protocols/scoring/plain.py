@@ -1,0 +1,94 @@
+"""What a trusted party would report of two linked columns: the ideal of `score`."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.scoring import repeats
+from hushfit.protocols.scoring.refusals import few_events, separation, singled_out
+from hushfit.protocols.scoring.terms import (
+    EVENTS_A_GROUP,
+    HIGHEST_AUC,
+    LEAST_RISK,
+    LEVEL_ROWS_IN_EVENTS,
+    MOST_GROUPS,
+    Calibration,
+    Found,
+    Risks,
+    Side,
+    Terms,
+)
+from hushfit.protocols.statistics import residual_graph
+from hushfit.protocols.statistics.table import Numbers
+
+
+def score(sides: list[Side], terms: Terms) -> Found:
+    """Of risks, it gives a first run's figures, before they are rounded."""
+    alice, bob = sides
+    used = alice.link.present & bob.link.present
+    order = np.flatnonzero(used)
+    if terms.orderer is not None:
+        link, _, keys, *_ = sides[terms.orderer]
+        order = order[
+            np.lexsort([link.rows[order], *([] if keys is None else [keys[link.rows[order]]])])
+        ]
+    if (noise := repeats.edge_noise(len(order), terms.persons)) > 1:
+        raise repeats.too_many_scores()
+    f, y, risks = alice.link.spread(alice.values), bob.link.spread(bob.values), None
+    if alice.uniforms is None:
+        if fixed_point.is_overspread(
+            f, y, used, fixed_point.least_gap(terms.rules.observed_spread)
+        ):
+            raise terms.rules.refusal("observed_spread")
+        residuals, bar = fixed_point.scale(f, y, used)
+        edges = fixed_point.count_edges(fixed_point.Scaled(residuals[order], bar))
+    else:
+        by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]
+        risks = _validate(f[by_risk], y[by_risk], alice.noise + bob.noise, terms)
+        p, u = f.clip(LEAST_RISK, 1 - LEAST_RISK), alice.link.spread(alice.uniforms)
+        quantiles = np.where(y == 1, 1 - p * u, (1 - p) * u)[order]
+        edges = residual_graph.count_edges(special.ndtri(quantiles))
+    size = terms.persons * repeats.edges_a_person(len(order))
+    return Found(max(0, edges + sum(round(side.noise[0] * size) for side in sides)), noise, risks)
+
+
+def _validate(risks: Numbers, y: Numbers, noise: Numbers, terms: Terms) -> Risks:
+    """The risks are in ascending order."""
+    n, events = len(y), int(y.sum())
+    rarest = min(events, n - events)
+    if rarest < max(1, LEVEL_ROWS_IN_EVENTS * terms.rules.level_rows):
+        raise few_events(terms.rules)
+    ranks = (np.searchsorted(risks, risks) + np.searchsorted(risks, risks, "right") + 1) / 2
+    auc = (ranks @ y - events * (events + 1) / 2) / (events * (n - events))
+    p = risks.clip(LEAST_RISK, 1 - LEAST_RISK)
+    x = np.column_stack([np.ones(n), special.logit(p)])
+    basis, sizes, _ = np.linalg.svd(np.column_stack([x, risks, ranks / n]), full_matrices=False)
+    if (basis[:, sizes > 1e-3] ** 2).sum(axis=1).max() > terms.rules.leverage + 1e-3:
+        raise singled_out(terms.rules)
+    if terms.rules.leverage < 1 and abs(auc - 0.5) > HIGHEST_AUC - 0.5:
+        raise separation()
+    count = min(max(rarest // EVENTS_A_GROUP, 2), MOST_GROUPS)
+    groups = np.split(np.arange(n), n * np.arange(1, count) // count)
+    blur = noise[-MOST_GROUPS:] * terms.rules.blur
+    rates = [(y[g].sum() + each) / len(g) for g, each in zip(groups, blur, strict=False)]
+    return Risks(
+        events,
+        risks.sum(),
+        float(auc),
+        float(np.mean((risks - y) ** 2)),
+        _calibrate(x, p, y) if x[:, 1].std() > 1e-5 else None,
+        tuple(risks[g].mean() for g in groups),
+        tuple(np.clip(rates, 0, 1)),
+    )
+
+
+def _calibrate(x: Numbers, risks: Numbers, y: Numbers) -> Calibration:
+    def step(mean: Numbers) -> Numbers:
+        return np.asarray(np.linalg.solve((x.T * mean * (1 - mean)) @ x, x.T @ (y - mean)), float)
+
+    beta = np.array([math.log(y.mean() / (1 - y.mean())), 0])
+    for _ in range(25):
+        beta += step(special.expit(x @ beta))
+    return Calibration(beta[0], beta[1], float(step(risks) @ x.T @ (y - risks)))

@@ -1,0 +1,29 @@
+"""Why a validation of risks may be refused, and what to do."""
+
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.scoring.terms import HIGHEST_AUC, LEVEL_ROWS_IN_EVENTS
+
+
+def few_events(rules: Rules) -> Refusal:
+    fewest = max(1, LEVEL_ROWS_IN_EVENTS * rules.level_rows)
+    return Refusal(
+        f"refused by the rule level_rows: a validation needs at least {fewest} rows with the "
+        f"event and {fewest} without, or its figures could show who had it. Use more rows"
+    )
+
+
+def singled_out(rules: Rules) -> Refusal:
+    return Refusal(
+        f"refused by the rule leverage: one person's risk stands so far apart that its leverage is "
+        f"above {rules.leverage}, and the figures would give that outcome away. Check for a risk "
+        "of 0 or 1, or for a value that only one person has among a few that many share"
+    )
+
+
+def separation() -> Refusal:
+    return Refusal(
+        f"refused by the rule leverage: the risks separate the outcomes (the AUC is beyond "
+        f"{HIGHEST_AUC}), so the figures would give nearly every outcome away. Check that the "
+        "model does not use the outcome itself"
+    )

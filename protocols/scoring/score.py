@@ -1,0 +1,51 @@
+"""The residual score: scale the residuals, put them in order, count the edges, and open that."""
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.actors.composed import composed
+from hushfit.protocols.blocks.opening import opening
+from hushfit.protocols.blocks.ring import BIT, WORD32
+from hushfit.protocols.linkage.gathering import arrange, gather
+from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.residual.fixed_point import Scaled
+from hushfit.protocols.residual.normalisation import Column, normalise
+from hushfit.protocols.residual.tiers import count_edges
+from hushfit.protocols.scoring import plain, repeats
+from hushfit.protocols.scoring.risks import validate
+from hushfit.protocols.scoring.terms import EDGES, RELEASES, SPREAD, Found, Side, Terms
+
+
+@composed(plain.score, [*RELEASES["gaussian"], *RELEASES["binomial"]])
+async def score(me: Party, side: Side, terms: Terms) -> Found:
+    """Both learn the number of edges in the residual graph and, for risks, their validation."""
+    link, risks = side.link, None
+    if (noise := repeats.edge_noise(link.n, terms.persons)) > 1:
+        raise repeats.too_many_scores()
+    if terms.family == "binomial":
+        scaled, risks, risk_noise = await validate(me, side, terms)
+        noise = max(noise, risk_noise)
+    else:
+        scaled = await _residuals(me, side, terms)
+    way = await arrange(me, link, terms.orderer, side.keys)
+    scaled = scaled._replace(residuals=await gather(me, way, scaled.residuals, WORD32))
+    own_noise = round(side.noise[0] * terms.persons * repeats.edges_a_person(link.n))
+    return Found(max(0, await _open_edges(me, scaled, own_noise, terms)), noise, risks)
+
+
+async def _residuals(me: Party, side: Side, terms: Terms) -> Scaled:
+    column = Column(side.link.spread(side.values), side.link.present)
+    gap = fixed_point.least_gap(terms.rules.observed_spread)
+    scaled, overspread = await normalise(me, column, side.link.n, gap)
+    if await SPREAD.open(me, opening, overspread, BIT):
+        raise terms.rules.refusal("observed_spread")
+    return scaled
+
+
+async def _open_edges(me: Party, scaled: Scaled, noise: int, terms: Terms) -> int:
+    if terms.paillier:
+        from hushfit.protocols.paillier.residual import residual_paillier
+
+        return int(await EDGES.open(me, residual_paillier, (scaled, noise), terms.paillier))
+    shares = await count_edges(me, scaled) + WORD32.reduce([noise])
+    return int((await EDGES.open(me, opening, shares, WORD32)).view(np.int32)[0])

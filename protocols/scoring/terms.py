@@ -1,0 +1,74 @@
+"""What the parties of a score bring, agree on, open and end with."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from hushfit.actors.release import Release
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.link import Link
+from hushfit.protocols.statistics.table import Numbers
+
+if TYPE_CHECKING:
+    from hushfit.protocols.paillier.residual import Options
+
+MOST_GROUPS = 10
+EVENTS_A_GROUP = 10
+LEVEL_ROWS_IN_EVENTS = 4  # the figures hold about 25 bits, which must be far from naming the events
+HIGHEST_AUC = 0.99
+LEAST_RISK = 1e-7
+NOISES = 5 + MOST_GROUPS  # for the edges, four sums, and the groups
+
+SPREAD = Release("spread", "whether the predictions vary far more than the observations", "verdict")
+EDGES = Release("edges", "the number of edges", "statistic")
+SAFE = Release("safe", "whether events are too few, or the risks single people out", "verdict")
+EVENTS = Release("events", "the number of events", "statistic", (SAFE,))
+RANGE = Release("range", "after earlier scores, the rough range of the risks", "statistic", (SAFE,))
+SETTLED = Release("settled", "how many steps the calibration took", "verdict", (SAFE,))
+FIGURES = Release("figures", "the AUC, Brier score and calibration", "statistic", (SAFE,))
+GROUPS = Release("groups", "the mean risk and rough event rate of each group", "statistic", (SAFE,))
+
+RELEASES = {
+    "gaussian": (SPREAD, EDGES),
+    "binomial": (SAFE, EVENTS, RANGE, SETTLED, FIGURES, GROUPS, EDGES),
+}
+
+
+class Side(NamedTuple):
+    """Alice holds the predictions, and Bob the observations."""
+
+    link: Link
+    values: Numbers  # for each row of the table
+    keys: Numbers | None  # likewise, at the party that orders the rows
+    noise: Numbers  # NOISES standard normal values
+    uniforms: Numbers | None = None  # for each row, at the holder of risks
+
+
+class Terms(NamedTuple):
+    family: str = "gaussian"
+    orderer: int | None = None
+    rules: Rules = Rules()
+    persons: float = 0.0  # each party's noise, as a multiple of what one person can change
+    paillier: "Options | None" = None
+
+
+class Calibration(NamedTuple):
+    """The logistic regression of the outcome on the log odds, and its distance from 0 and 1."""
+
+    intercept: float
+    slope: float
+    chi_squared: float
+
+
+class Risks(NamedTuple):
+    events: int
+    expected: float
+    auc: float
+    brier: float
+    calibration: Calibration | None  # if the risks vary enough
+    group_risks: tuple[float, ...]
+    group_rates: tuple[float, ...]
+
+
+class Found(NamedTuple):
+    edges: int
+    noise: float  # in any figure, in its standard errors
+    risks: Risks | None = None

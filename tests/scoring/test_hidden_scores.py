@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+import hushfit
+from hushfit.protocols.scoring import repeats
+from hushfit.protocols.statistics.residual_graph import count_edges
+
+rng = np.random.default_rng(0)
+F = rng.normal(size=200).round(1)
+Y = F + rng.normal(size=200)
+AT_LAB, AT_CLINIC = rng.permutation(80), rng.permutation(np.arange(20, 200))
+
+
+def linked(f=F, y=Y, **options):
+    parties = {
+        "lab": {"id": AT_LAB, "f": f[AT_LAB]},
+        "clinic": {"id": AT_CLINIC, "y": y[AT_CLINIC], "t": -F[AT_CLINIC]},
+    }
+    return hushfit.score("f", "y", parties=parties, id="id", **options)
+
+
+@pytest.mark.parametrize("hide", [1, 0])
+@pytest.mark.parametrize(
+    ("order_by", "rows", "keys"),
+    [("predicted", AT_LAB, F), ("rows", AT_LAB, 0 * F), ("t", AT_CLINIC, -F)],
+)
+def test_hidden_and_open_matches_give_the_pooled_count(hide, order_by, rows, keys):
+    f, y = F.copy(), Y.copy()
+    f[[5, 30]], y[[30, 31, 150]] = np.nan, np.nan
+    result = linked(f, y, order_by=order_by, rules={"hide_matches": hide})
+    used = rows[(rows >= 20) & (rows < 80) & ~np.isnan(y - f)[rows]]
+    assert result.edges == count_edges((y - f)[used[np.argsort(keys[used], kind="stable")]])
+    assert (result.n, result.dropped, result.to_dict()["match_rate"]) == (58, 2, 0.75)
+    assert ("the IDs that both hold" in " ".join(result.summary().split())) != hide
+
+
+def test_a_placeholder_in_a_row_without_a_partner_cannot_drown_the_residuals():
+    y = np.where(np.isin(np.arange(200), [150, 151]), 1e20, Y)
+    with pytest.raises(hushfit.BadInput, match="--missing"):
+        linked(y=y)
+
+
+@pytest.mark.parametrize(("far", "rule"), [([50], "dominance"), ([50, 60], "observed_spread")])
+def test_predictions_aimed_at_one_person_are_refused(far, rule):
+    with pytest.raises(hushfit.Refusal, match=rule):
+        linked(f=F - 1e4 * np.isin(np.arange(200), far))
+
+
+def test_rows_without_a_partner_do_not_disguise_an_aimed_prediction():
+    decoys = np.isin(np.arange(200), [1, 2, 3, 50])
+    with pytest.raises(hushfit.Refusal, match="observed_spread"):
+        linked(f=F + 1e4 * decoys, y=Y + 1e4 * (np.arange(200) > 150))
+
+
+def test_later_scores_of_the_same_people_get_noise_that_a_repeat_keeps(tmp_path):
+    def attempt(shift, **options):
+        f = F + shift * 1e-9
+        parties = {"a": {"id": np.arange(200), "f": f}, "b": {"id": np.arange(200), "y": Y}}
+        return hushfit.score("f", "y", parties=parties, order_by="rows", ledger=tmp_path, **options)
+
+    first, *later = (attempt(shift) for shift in range(4))
+    assert (first.edges, first.noise) == (count_edges(Y - F), 0)
+    assert 0 < later[0].noise < later[1].noise < later[2].noise < 1
+    assert "noise" in later[0].warnings[0]
+    assert attempt(2).edges == later[1].edges
+    assert attempt(0).edges == first.edges
+    with pytest.raises(hushfit.Refusal, match="exposure"):
+        attempt(4)
+    with pytest.raises(hushfit.Refusal, match="blur=0"):
+        attempt(1, rules={"blur": 0})
+    assert attempt(5, rules={"exposure": 1}).edges == first.edges
+
+
+def test_the_noise_is_as_large_as_the_result_says():
+    from hushfit.protocols.linkage.link import Link
+    from hushfit.protocols.scoring import plain
+    from hushfit.protocols.scoring.terms import Side, Terms
+
+    link = Link(np.arange(200), 200, 200, (200, 200))
+    found = [
+        plain.score([Side(link, F, None, a), Side(link, Y, None, b)], Terms(persons=1))
+        for a, b in rng.normal(size=(150, 2, 1))
+    ]
+    size = np.std([each.edges for each in found]) / (repeats.REFERENCE_DEVIATION * 200**0.5)
+    assert size == pytest.approx(found[0].noise, rel=0.2)
