@@ -86,6 +86,9 @@ class Fitted(run.RunResult):
         """A negative binomial fit's shape."""
         return self.model.theta
 
+    def idle_rules(self) -> tuple[str, ...]:
+        return "observed_spread", "hide_matches" if self.split == "rows" else "sites"
+
     @property
     def noise(self) -> float:
         return max(self.run_noise, *(model.noise for model in self.models))

@@ -61,6 +61,10 @@ class Planned(run.RunResult):
         refused = [f"{quoted(name)} has no result: {why}" for name, why in self.refusals.items()]
         return [*refused, *run.merged({quoted(name): self[name].warnings for name in self._done()})]
 
+    def idle_rules(self) -> tuple[str, ...]:
+        each = [set(self[name].idle_rules()) for name in self._done()]
+        return tuple(set.intersection(*each))
+
     def shortfall(self) -> str | None:
         reasons = [f"{quoted(name)}: {why}" for name, why in self.refusals.items()]
         return "\n".join(reasons) or None

@@ -43,13 +43,13 @@ def as_json(risks: Risks) -> Json:
 def sections(risks: Risks, n: int, persons: float) -> list[Section]:
     figures, p = as_json(risks), p_value(risks)
     rows = [
-        Row("AUC", [fixed(risks.auc, 3), "0.5 is chance, and 1 is perfect"]),
-        Row("Brier score", [number(risks.brier, 3), _brier_of_the_mean(risks.events / n)]),
-        Row("Observed / expected", [fixed(figures["observed_over_expected"], 3), "should be 1"]),
-        Row("Calibration slope", [fixed(figures["calibration_slope"], 3), "should be 1"]),
-        Row("Calibration intercept", [fixed(figures["calibration_intercept"], 3), "should be 0"]),
+        Row("AUC", [fixed(risks.auc, 3)], "0.5 is chance, and 1 is perfect"),
+        Row("Brier score", [number(risks.brier, 3)], _brier_of_the_mean(risks.events / n)),
+        Row("Observed / expected", [fixed(figures["observed_over_expected"], 3)], "should be 1"),
+        Row("Calibration slope", [fixed(figures["calibration_slope"], 3)], "should be 1"),
+        Row("Calibration intercept", [fixed(figures["calibration_intercept"], 3)], "should be 0"),
     ]
-    table = Table("Validation", ["Figure", "Value", "Reading"], [r for r in rows if r.cells[0]])
+    table = Table("", ["Figure", "Value"], [r for r in rows if r.cells[0]])
     plot = Gallery(lambda: [calibration_figure(risks, n, persons)], [HOW_TO_READ])
     counts = f"There were {risks.events:,} events, and the risks expect {number(risks.expected)}."
     if p is None or risks.calibration is None:
@@ -66,7 +66,7 @@ def sections(risks: Risks, n: int, persons: float) -> list[Section]:
     blocks = [Paragraph(f"{words} {counts}")]
     return [
         Section("verdict", title, blocks, "Calibration", "good" if (p or 0) >= LEVEL else "warn"),
-        Section("risks", "", [table, plot]),
+        Section("risks", "Validation", [table, plot]),
     ]
 
 

@@ -26,6 +26,10 @@ class RunResult(Result):
         """The thresholds in force."""
         return msgspec.structs.asdict(self.agreed_rules) if self.agreed_rules else {}
 
+    def idle_rules(self) -> tuple[str, ...]:
+        """Those that have no bearing on this kind of result, and so are not shown."""
+        return ()
+
     @property
     def noise(self) -> float:
         """A bound on the noise in any estimate, in standard errors."""
@@ -34,7 +38,7 @@ class RunResult(Result):
     @property
     def warnings(self) -> list[str]:
         """What a reader must know before relying on the result, in sentences."""
-        found = loosened(self.agreed_rules) if self.agreed_rules else []
+        found = loosened(self.agreed_rules, self.idle_rules()) if self.agreed_rules else []
         if self.noise >= VISIBLE_NOISE:
             found.append(
                 f"The estimates carry noise of up to {self.noise:g} standard errors, since with "
@@ -55,15 +59,16 @@ class RunResult(Result):
         blocks = [*map(Paragraph, learned), Paragraph(_caveats(parties, viewer, cost), "note")]
         sections = [Section("learned", "Who learned what", blocks)]
         if self.agreed_rules:
-            sections.append(_rules(self.agreed_rules, self.noise))
+            sections.append(_rules(self.agreed_rules, self.idle_rules(), self.noise))
         return [*sections, _cost(cost, viewer)] if cost else sections
 
 
-def loosened(rules: Rules) -> list[str]:
+def loosened(rules: Rules, idle: Sequence[str] = ()) -> list[str]:
     return [
         f"The rule {name} was loosened from {getattr(Rules(), name):g} to {value:g}, so "
         f"{RULES[name].risk}."
         for name, value in rules.loosened().items()
+        if name not in idle
     ]
 
 
@@ -108,11 +113,12 @@ def _caveats(parties: Sequence[str], viewer: str | None, cost: Cost | None) -> s
     return " ".join(notes)
 
 
-def _rules(rules: Rules, noise: float) -> Section:
-    weaker = rules.loosened()
+def _rules(rules: Rules, idle: Sequence[str], noise: float) -> Section:
+    weaker = rules.loosened().keys() - set(idle)
     thresholds = {
         name: f"{value:g}" + " (loosened)" * (name in weaker)
         for name, value in msgspec.structs.asdict(rules).items()
+        if name not in idle
     }
     notes = [] if weaker else ["None is looser than its default."]
     if noise:

@@ -77,6 +77,9 @@ class Scored(run.RunResult):
             return figures[name]
         raise AttributeError(f"this score has no {name!r}")
 
+    def idle_rules(self) -> tuple[str, ...]:
+        return "sites", "interval_rows", "coefficient_share"
+
     @property
     def connectedness(self) -> float:
         """C(G), the number of edges for each row."""
@@ -113,7 +116,8 @@ class Scored(run.RunResult):
 
     def document(self) -> Document:
         parties = list(self.disclosures)
-        gallery = Gallery(lambda: [score_figure(self.edges, self.n)], HOW_TO_READ)
+        noise = edge_noise(self.n, self.persons)
+        gallery = Gallery(lambda: [score_figure(self.edges, self.n, noise=noise)], HOW_TO_READ)
         learned = [f"Both learned only {wording.listing(self.disclosures[parties[0]].learns)}."]
         matched = {} if self.match_rate is None else {"Matched": f"{self.match_rate:.1%}"}
         unseen = "Neither saw a residual, the residuals' spread, or the other's values or order."
@@ -151,8 +155,10 @@ class Scored(run.RunResult):
         )
 
 
-def score_figure(edges: int, n: int, shuffled_edges: int | None = None) -> Figure:
-    deviation = REFERENCE_DEVIATION / math.sqrt(n)
+def score_figure(
+    edges: int, n: int, shuffled_edges: int | None = None, noise: float = 0.0
+) -> Figure:
+    deviation = REFERENCE_DEVIATION / math.sqrt(n) * math.hypot(1, noise)
     reach = NormalDist().inv_cdf(1 - LEVEL / 2) * deviation
     gauge = Gauge(
         REFERENCE_MEAN,
