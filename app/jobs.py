@@ -74,6 +74,10 @@ class Job(ABC, Generic[Private, Outcome, Result]):
     def prepare(self, name: str, table: Table, memory: Memory) -> Private:
         """Read and check this party's own data, with no network."""
 
+    def fault(self, private: Private) -> str | None:
+        """A value that this party's data must not hold. A real run stops without naming it."""
+        return None
+
     @abstractmethod
     async def run(self, me: Party, private: Private) -> Outcome:
         """This party's side of the protocols."""
@@ -105,6 +109,8 @@ def simulate(
     for name in job.names:
         table = open_table(sources[name], label=name, encoding=encoding, missing=missing)
         inputs[name] = job.prepare(name, table, _memory(ledger, name, table))
+        if fault := job.fault(inputs[name]):
+            raise BadInput(f"{name}: {fault}")
     with ExitStack() as stack:
         observers: list[Observer] = []
         if record is not None:

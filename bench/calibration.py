@@ -11,12 +11,12 @@ import sys
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.settings import RowSettings
-from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.curves import curve
-from hushfit.protocols.statistics.families import FAMILIES
+from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.sim import run
 from hushfit.sim.worlds import HybridWorld
 from hushfit.tables import open_table
@@ -36,20 +36,19 @@ def trial(seed: int, family: str) -> list[float] | None:
     rng = np.random.default_rng(seed)
     x = rng.random((4, 400))
     truth = effects(x) * {"gaussian": 1, "binomial": 0.33, "poisson": 0.15}[family]
-    mean = FAMILIES[family].mean(truth.sum(axis=0))
+    mean = likelihood_of(family).link.mean(truth.sum(axis=0))
     if family == "gaussian":
         y = rng.normal(mean, 2)
     else:
         y = rng.binomial(1, mean) if family == "binomial" else rng.poisson(3 * mean)
     columns = {f"x{i}": x[i] for i in range(4)} | {"y": y}
     tables = (open_table({k: v[rows] for k, v in columns.items()}) for rows in SITES)
-    sites = [Site(t.select(dict.fromkeys(columns, "number")), Rules(), bytes(32)) for t in tables]
-    outcome = run(
-        row_fit,
-        dict(zip("abc", sites, strict=True)),
-        RowSettings((MODEL,), FAMILIES[family].name),
-        world=HybridWorld(),
-    ).outputs["a"]
+    settings = RowSettings((MODEL,), family)
+    sites = {
+        name: site_for(settings, name, table.select(settings.needs()), Rules(), bytes(32), Memory())
+        for name, table in zip("abc", tables, strict=True)
+    }
+    outcome = run(row_fit, sites, settings, world=HybridWorld()).outputs["a"]
     if outcome.refusal:
         print(f"data set {seed}: {outcome.refusal}")
         return None

@@ -16,20 +16,40 @@ def command(
         list[str], Option(metavar="FORMULA", help="A model. Repeat to compare several.")
     ],
     family: Annotated[
-        str, Option(metavar="gaussian|binomial|poisson", help="The response's distribution.")
+        str,
+        Option(
+            metavar="NAME",
+            help="gaussian, binomial, poisson, quasibinomial, quasipoisson, Gamma, nb or cox.",
+        ),
     ] = "gaussian",
+    link: Annotated[
+        str | None, Option(metavar="NAME", help="Such as log or probit. [default: as in R]")
+    ] = None,
+    weights: Annotated[str | None, Option(metavar="EXPR", help="Each row's prior weight.")] = None,
+    subset: options.Subset = None,
+    errors: Annotated[
+        str, Option(metavar="model|robust", help="Standard errors from the model, or a sandwich.")
+    ] = "model",
+    cluster: Annotated[
+        str | None, Option(metavar="COL", help="Robust errors for rows that come in clusters.")
+    ] = None,
+    contrast: Annotated[
+        list[str] | None,
+        Option(metavar="EXPR", help='Such as "10*age" or "age=70 vs age=50". May be repeated.'),
+    ] = None,
     id: options.Id = None,
     order_by: Annotated[
         str | None,
         Option(
             metavar="rows|COL",
-            help="The order in which to check the residuals. [default: first numeric predictor]",
+            help="The order in which to check the residuals. [default: first continuous predictor]",
         ),
     ] = None,
     smoothing: Annotated[
         str, Option(metavar="reml|gcv", help="How s() chooses its smoothness in a row split.")
     ] = "reml",
     rule: options.Rule = None,
+    ledger: options.SimulatedLedger = None,
     predict: options.Predict = None,
     save: options.Save = None,
     json: options.Json = False,
@@ -56,11 +76,18 @@ def command(
         model,
         parties,
         split=cast(Any, split),
-        family=cast(Any, family),
+        family=family,
+        link=link,
+        weights=weights,
+        subset=subset,
+        errors=cast(Any, errors),
+        cluster=cluster,
+        contrast=contrast or (),
         id=id,
         order_by=order_by,
         smoothing=cast(Any, smoothing),
         rules=options.rules(rule),
+        ledger=ledger,
         seed=seed,
         network=network,
         record=record,

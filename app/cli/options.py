@@ -17,6 +17,9 @@ Id = Annotated[
     str | None,
     Option("--id", metavar="COL", help="Match the two tables' rows privately on this column."),
 ]
+Subset = Annotated[
+    str | None, Option(metavar="EXPR", help='Use only the rows where this holds, as "age >= 18".')
+]
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 Record = Annotated[
     Path | None,

@@ -56,6 +56,9 @@ class ColumnSplit(Job[Columns, Outcome, FitResult]):
                 f"a column split fits the gaussian family only, not {settings.family}. "
                 "Binomial and Poisson models need --split rows"
             )
+        for option in "link", "weights", "subset", "cluster", "contrast":
+            if getattr(settings, option) or settings.errors != "model":
+                raise BadInput(f"--{option} and --errors need --split rows")
         self.settings, self.diagnose = settings, diagnose
 
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:

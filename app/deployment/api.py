@@ -88,7 +88,10 @@ def check(
     peers = {} if key is None else own.peers()
     if key is not None:
         Identity(peers[name].certificate, Path(key).expanduser())
-    _, census, memory, preview = prepare(own, own.job(), name, data, encoding, Ledger(ledger))
+    job = own.job()
+    private, census, memory, preview = prepare(own, job, name, data, encoding, Ledger(ledger))
+    if fault := job.fault(private):
+        raise BadInput(f"{name}: {fault}")
     if preview.rows < (fewest := own.rules.get("party_rows", 0)):
         raise BadInput(
             f"{name} has only {preview.rows} complete rows, and the rule party_rows needs {fewest}"

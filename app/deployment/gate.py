@@ -5,6 +5,7 @@ first statistic, so a run that ends sooner, in whatever way, leaves none.
 """
 
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import Any
 
 import trio
@@ -22,8 +23,7 @@ from hushfit.protocols.linkage.alignment import alignment
 from hushfit.protocols.linkage.link import COMPLETE, MATCHED
 from hushfit.wording import listing
 
-# Any protocol that is not named here counts as opening a statistic.
-VERDICTS = ("rule-exchange",)
+_within_harmless = ContextVar("within a verdict", default=False)  # branches run side by side
 
 
 class Gate:
@@ -33,7 +33,6 @@ class Gate:
         self._ledger = memory.ledger
         self._unentered: Sketch | None = None
         self._entering = trio.Lock()
-        self._within_harmless = False
 
     async def open(self) -> None:
         """Returns when every party has read its table and, in a row split, has consented."""
@@ -51,16 +50,16 @@ class Gate:
             return pairing
         if call.release in (MATCHED, COMPLETE):
             return await self._count_hidden_rows(me, call)
-        if self._unentered is None or self._within_harmless or isinstance(call.protocol, Composed):
+        if self._unentered is None or _within_harmless.get() or isinstance(call.protocol, Composed):
             return await perform(me, call)
         if not self._is_harmless(call):
             await self._enter()
             return await perform(me, call)
-        self._within_harmless = True
+        token = _within_harmless.set(True)
         try:
             return await perform(me, call)
         finally:
-            self._within_harmless = False
+            _within_harmless.reset(token)
 
     async def _count_hidden_rows(self, me: Party, call: Call) -> Any:
         """Nobody knows which rows are used, so each party answers for all that it brings."""
@@ -77,7 +76,7 @@ class Gate:
             return call.release.kind != "statistic"
         if call.protocol is announcement:  # a count or a refusal, as against levels and knots
             return isinstance(call.private, int | str | tuple | None)
-        return call.protocol.name in VERDICTS
+        return False
 
     async def _consent(self, sketch: Sketch, used: int | None = None) -> None:
         """Each party says one bit."""

@@ -2,22 +2,15 @@
 
 import textwrap
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple
 
 from hushfit import wording
-from hushfit.actors.errors import BadInput
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
-from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import Disclosure, Estimate, Job
 from hushfit.protocols.disclosure.rules import RULES, Rules
-from hushfit.protocols.rows.survey import check_response
-from hushfit.protocols.statistics.batches import complete_rows
-from hushfit.protocols.statistics.expressions import Apply, Name, evaluate
-from hushfit.protocols.statistics.table import Batch, Text
 from hushfit.results.run import loosened
 from hushfit.sim.network import NETWORKS
 from hushfit.tables import Source, open_table
@@ -92,13 +85,6 @@ def prepare(
     memory = Remembered(ledger, name, table)
     private, columns = job.prepare(name, table, memory), job.columns(name, table)
     settings = study.settings
-    if isinstance(settings, FitSettings) and settings.split == "rows":
-        # The fit would find these faults only after every site had connected.
-        try:
-            list(private.map(partial(_check_values, settings)))
-        except BadInput as error:
-            text = str(error)
-            raise BadInput(text if text.startswith(table.label) else f"{name}: {text}") from None
     census = Census(table, columns, settings.id)
     preview = Preview(
         name=name,
@@ -111,14 +97,3 @@ def prepare(
         rules=study.rules,
     )
     return Prepared(private, census, memory, preview)
-
-
-def _check_values(settings: FitSettings, whole: Batch) -> None:
-    batch = complete_rows(whole)
-    for formula in settings.formulas:
-        for expression in (*(each.expression for each in formula.variables), *formula.offsets):
-            if isinstance(expression, Apply):
-                evaluate(expression, batch)
-        y = formula.response
-        if not (isinstance(y, Name) and isinstance(batch[y.label], Text)):
-            check_response(y.label, evaluate(y, batch), settings.family)

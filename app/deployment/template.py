@@ -24,6 +24,12 @@ _NOTES = {
     "split": 'What the parties hold different parts of: "rows" or "columns".',
     "models": "One formula, or several to compare.",
     "family": '"gaussian", "binomial" or, in a fit, another such as "poisson".',
+    "link": 'Such as "log" or "probit". The default is as in R.',
+    "weights": "An expression for each row's prior weight.",
+    "subset": "Use only the rows where this holds.",
+    "errors": '"model", or "robust" for sandwich standard errors.',
+    "cluster": "A column of clusters, for robust errors that allow for them.",
+    "contrast": "Sums of coefficients to report, each with its standard error.",
     "smoothing": 'How s() chooses its smoothness in a row split: "reml" or "gcv".',
     "id": "Match two tables' rows privately on this column, and not by position.",
     "order_by": 'The order in which to check the residuals: a column, or "rows".',
@@ -37,10 +43,24 @@ _NOTES = {
     "interval_rows": "The fewest rows between two knots.",
     "coefficient_share": "The most coefficients for each row.",
     "leverage": "The highest leverage of any row.",
+    "dominance": "The largest share of a column's variation in one row.",
+    "exposure": "The largest share of a person's variance that all results may explain.",
+    "stopped_runs": "The most refused or stopped runs on the same people.",
+    "blur": "0 gives R's digits, with no noise, if every party sets it.",
     "observed_spread": "In a score, the least spread of the observations beside the predictions'.",
     ledger.RULE: "The fewest rows by which a party's rows may differ from an earlier run's.",
 }
-_EXAMPLES = {"missing": ["n/a", "-99"], "id": "id", "order_by": "rows", "family": "gaussian"}
+_EXAMPLES = {
+    "missing": ["n/a", "-99"],
+    "id": "id",
+    "order_by": "rows",
+    "family": "gaussian",
+    "link": "log",
+    "weights": "weight",
+    "subset": "age >= 18",
+    "cluster": "patient",
+    "contrast": ["10*age"],
+}
 
 
 def study(

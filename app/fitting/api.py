@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 from hushfit.actors.errors import BadInput
 from hushfit.fitting.result import FitResult, load
 from hushfit.fitting.settings import FitSettings, Split
 from hushfit.jobs import Job, simulate
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics.families import FamilyName
 from hushfit.protocols.statistics.model import Interval, Predictions
 from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.render.displayed import ReportPath, check_report, with_report
@@ -21,11 +20,18 @@ def fit(
     parties: Mapping[str, Source],
     *,
     split: Split,
-    family: FamilyName = "gaussian",
+    family: str = "gaussian",
+    link: str | None = None,
+    weights: str | None = None,
+    subset: str | None = None,
+    errors: Literal["model", "robust"] = "model",
+    cluster: str | None = None,
+    contrast: str | Sequence[str] = (),
     id: str | None = None,
     order_by: str | None = None,
     smoothing: Smoothing = "reml",
     rules: Mapping[str, object] | None = None,
+    ledger: str | PathLike[str] | None = None,
     report: ReportPath = None,
     seed: int | None = None,
     network: str | None = None,
@@ -37,7 +43,8 @@ def fit(
 
     `parties` gives each party's name and table. They hold different "rows" or "columns" of the
     data, as `split` says. `rules` changes disclosure thresholds, as in {"level_rows": 10}.
-    `report` names an HTML file to write.
+    `weights` and `subset` are expressions, as in a formula. `ledger` is a folder in which each
+    party remembers this run, and `report` an HTML file to write.
 
     >>> hushfit.fit("wage ~ s(age) + education", {"a": "a.csv", "b": b, "c": c}, split="rows")
     """
@@ -47,6 +54,12 @@ def fit(
         split=split,
         models=(model,) if isinstance(model, str) else tuple(model),
         family=family,
+        link=link,
+        weights=weights,
+        subset=subset,
+        errors=errors,
+        cluster=cluster,
+        contrast=(contrast,) if isinstance(contrast, str) else tuple(contrast),
         id=id,
         order_by="rows" if order_by and order_by.strip().casefold() == "rows" else order_by,
         smoothing=smoothing,
@@ -55,7 +68,14 @@ def fit(
     job = job_for(list(parties), settings)
     check_report(report)
     result = simulate(
-        job, parties, seed=seed, network=network, record=record, encoding=encoding, missing=missing
+        job,
+        parties,
+        seed=seed,
+        network=network,
+        record=record,
+        encoding=encoding,
+        missing=missing,
+        ledger=ledger,
     )
     return with_report(result, report)
 

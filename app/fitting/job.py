@@ -1,29 +1,39 @@
 """One site's side of a fit over rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from hushfit.actors import Party
 from hushfit.actors.composed import Outcome
 from hushfit.actors.cost import Cost
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import BadInput, Refusal
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
 from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import strictest
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.table import Rows
+from hushfit.protocols.statistics.parser import spell_out
 from hushfit.results.releases import learned_by_sites
 from hushfit.tables import Kind, Table
+from hushfit.tables.source import quoted
 
 
-class RowSplit(Job[Rows, Outcome[list[Model]], FitResult]):
+@dataclass(frozen=True)
+class Holdings:
+    table: Table
+    settings: RowSettings
+    """With a dot spelled out by this site's own columns."""
+    site: Site
+
+
+class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
     def __init__(self, names: Sequence[str], settings: FitSettings) -> None:
         super().__init__(names)
         if settings.id is not None:
@@ -33,24 +43,46 @@ class RowSplit(Job[Rows, Outcome[list[Model]], FitResult]):
         self.settings = settings
 
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
-        return self.settings.needs()
+        return self._spelled_out(table).needs()
 
-    def prepare(self, name: str, table: Table, memory: Memory) -> Rows:
-        return table.select(self.columns(name, table))
+    def prepare(self, name: str, table: Table, memory: Memory) -> Holdings:
+        return self._holdings(name, table, self._spelled_out(table), memory)
 
-    async def run(self, me: Party, private: Rows) -> Outcome[list[Model]]:
-        settings = self.settings
-        plan = RowSettings(settings.models, settings.family, settings.order_by, settings.smoothing)
-        site = Site(private, settings.rules, me.tape.read(32))
-        try:
-            with single_threaded_blas():
-                outcome: Outcome[list[Model]] = await row_fit.play(me, site, plan)
-        except BadInput as error:
-            if str(error).startswith(me.name):
-                raise
-            raise BadInput(f"{me.name}: {error}") from None
+    def fault(self, private: Holdings) -> str | None:
+        return private.site.inspection.fault
+
+    async def run(self, me: Party, private: Holdings) -> Outcome[list[Model]]:
+        if any(formula.has_dot for formula in self.settings.formulas):
+            private = await self._agree_on_dots(me, private)
+        site = replace(private.site, coins=me.tape.read(32))
+        with single_threaded_blas():
+            outcome: Outcome[list[Model]] = await row_fit.play(me, site, private.settings)
         outcome.unwrap()
         return outcome
+
+    def _spelled_out(self, table: Table) -> RowSettings:
+        models = tuple(spell_out(model, table.names) for model in self.settings.models)
+        return replace(self.settings.for_rows(), models=models)
+
+    def _holdings(self, name: str, table: Table, settings: RowSettings, memory: Memory) -> Holdings:
+        rows, rules = table.select(settings.needs()), self.settings.rules
+        return Holdings(table, settings, site_for(settings, name, rows, rules, b"", memory))
+
+    async def _agree_on_dots(self, me: Party, own: Holdings) -> Holdings:
+        """The first site's order and spelling of the columns hold for all."""
+        names = own.table.names
+        every = await releases.COLUMNS.open(me, announcement, names, tuple[str, ...])
+        folded = [{name.casefold() for name in each} for each in every]
+        if odd := sorted(set.union(*folded) - set.intersection(*folded)):
+            raise Refusal(
+                f"the dot stands for all other columns, and only some sites have {quoted(odd[0])}. "
+                "Write the terms out."
+            )
+        models = tuple(spell_out(model, every[0]) for model in self.settings.models)
+        if models == own.settings.models:
+            return own
+        settings = replace(own.settings, models=models)
+        return await me.compute(self._holdings, me.name, own.table, settings, own.site.memory)
 
     def result(self, outcomes: Mapping[str, Outcome[list[Model]]], cost: Cost) -> FitResult:
         outcome = next(iter(outcomes.values()))
@@ -65,9 +97,9 @@ class RowSplit(Job[Rows, Outcome[list[Model]], FitResult]):
             return Disclosure.of(row_fit.releases, "its own part of those, which its peer can tell")
         return Disclosure.of(row_fit.releases, "its part of those pooled values, never on its own")
 
-    def estimate(self, private: Rows) -> Estimate:
+    def estimate(self, private: Holdings) -> Estimate:
         """As if every site had as many rows as this one."""
-        sites, rows = len(self.names), sum(private.map(row_count))
+        sites, rows = len(self.names), private.site.inspection.rows
         passes = 4 if self.settings.family == "gaussian" else 12
         seconds, traffic = 0.2, 3e6
         for formula in self.settings.formulas:

@@ -6,45 +6,74 @@ import msgspec
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics.families import FAMILIES, FamilyName
-from hushfit.protocols.statistics.formula import Formula, Need, merge_needs
+from hushfit.protocols.rows.settings import RowSettings
+from hushfit.protocols.statistics.formula import Formula, Need
+from hushfit.protocols.statistics.likelihoods import FAMILIES, family_name, likelihood_of
+from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.solve import Smoothing
 
 Split = Literal["rows", "columns"]
 
 MAX_MODELS = 20
+MAX_CONTRASTS = 20
 
 
 class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     split: Split
     models: tuple[str, ...]
-    family: FamilyName = "gaussian"
+    family: str = "gaussian"
+    link: str | None = None
+    weights: str | None = None
+    subset: str | None = None
+    errors: Literal["model", "robust"] = "model"
+    cluster: str | None = None
+    contrast: tuple[str, ...] = ()
     id: str | None = None
     order_by: str | None = None
-    """A column, or "rows". None is the raw column of each model's first numeric predictor."""
+    """A column, or "rows". None is the column of the first continuous predictor."""
     smoothing: Smoothing = "reml"
     rules: Rules = Rules()
 
     def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "family", family_name(self.family))
         for name, value, choices in (
             ("split", self.split, ["rows", "columns"]),
-            ("family", self.family, list(FAMILIES)),
+            ("errors", self.errors, ["model", "robust"]),
             ("smoothing", self.smoothing, ["reml", "gcv"]),
         ):
             if value not in choices:
                 raise BadInput(f"{name} must be one of {', '.join(choices)}, not {value!r}")
         if not 1 <= len(self.models) <= MAX_MODELS:
             raise BadInput(f"give from 1 to {MAX_MODELS} models")
-        self.needs()  # parses every formula, so that a bad one stops the run before it starts
+        if len(self.contrast) > MAX_CONTRASTS:
+            raise BadInput(f"give at most {MAX_CONTRASTS} contrasts")
+        likelihood = likelihood_of(self.family, self.link)
+        for formula in self.formulas:
+            if formula.response_form not in likelihood.response_forms:
+                raise _wrong_response(formula, self.family)
+        self.needs()  # parses everything, so that a slip stops the run before it starts
 
     @property
     def formulas(self) -> list[Formula]:
         return [parse(model) for model in self.models]
 
     def needs(self) -> dict[str, Need]:
-        """Every column that the models or the order use, and what it must hold."""
-        needs = [formula.needs(self.family) for formula in self.formulas]
-        if self.order_by not in (None, "rows"):
-            needs.append({str(self.order_by): "number"})
-        return merge_needs(needs)
+        """Every column that the fit uses, and what it must hold."""
+        return self.for_rows().needs()
+
+    def for_rows(self) -> RowSettings:
+        errors: Errors = "cluster" if self.cluster else self.errors
+        return RowSettings(
+            self.models, self.family, self.order_by, self.smoothing, self.link, self.weights,
+            self.subset, errors, self.cluster, self.contrast,
+        )  # fmt: skip
+
+
+def _wrong_response(formula: Formula, family: str) -> BadInput:
+    if formula.response_form == "single":
+        return BadInput(f"the response of the family {family} is written Surv(time, event)")
+    fitting = [
+        name for name, kind in FAMILIES.items() if formula.response_form in kind.response_forms
+    ]
+    return BadInput(f"a {formula.response_form}() response needs --family {' or '.join(fitting)}")

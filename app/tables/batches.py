@@ -188,17 +188,3 @@ def _settle(partition: Any, number: int, selection: Selection) -> Selection:
     for _ in _batches_of(partition, number, selection):
         pass
     return selection
-
-
-def concatenate(parts: Sequence[Column]) -> Column:
-    texts = [part for part in parts if isinstance(part, Text)]
-    if not texts:
-        return np.concatenate([part for part in parts if not isinstance(part, Text)])
-    if len(texts) == 1:
-        return texts[0]
-    code_of: dict[str, int] = {}
-    codes = []
-    for text in texts:
-        recode = [code_of.setdefault(level, len(code_of)) for level in text.levels]
-        codes.append(np.array([*recode, -1], np.int32)[text.codes])
-    return Text(np.concatenate(codes), tuple(code_of), any(text.declared for text in texts))

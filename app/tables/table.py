@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.statistics.batches import joined
 from hushfit.protocols.statistics.table import Batch, Column, Rows
 from hushfit.tables.batches import (
     DaskRows,
     Selection,
     blaming,
-    concatenate,
     keep,
     keep_or_reread,
     keep_or_spill,
@@ -107,8 +107,7 @@ class Table:
 
     def read(self, columns: Mapping[str, Kind]) -> Batch:
         """These columns, whole."""
-        batches = list(self._select(columns, whole=True).map(dict))
-        return {name: concatenate([batch[name] for batch in batches]) for name in columns}
+        return joined(list(self._select(columns, whole=True).map(dict)))
 
     def scan(self, name: str, kind: Kind) -> Iterator[Column]:
         """One pass over a column of IDs, in which no number is a missing value. Nothing is kept."""

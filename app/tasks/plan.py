@@ -133,6 +133,12 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
     def prepare(self, name: str, table: Table, memory: Memory) -> list[Any]:
         return self._each(lambda job: job.prepare(name, table, memory))
 
+    def fault(self, private: list[Any]) -> str | None:
+        for analysis, job, own in zip(self._analyses, self._jobs, private, strict=True):
+            if fault := job.fault(own):
+                return f"in the analysis {quoted(analysis.name)}, {fault}"
+        return None
+
     async def run(self, me: Party, private: list[Any]) -> list[Any]:
         outcomes = []
         for analysis, job, own in zip(self._analyses, self._jobs, private, strict=True):

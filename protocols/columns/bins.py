@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.designs import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals
+from hushfit.protocols.statistics.outline import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.table import Numbers
 
 Codes = NDArray[np.intp]

@@ -25,13 +25,13 @@ def sketch(people: NDArray[np.integer], columns: Numbers) -> Numbers:
     """From each person's code in `Memory.people`. It has one row for each of `columns`."""
     buckets, signs = people.astype(np.intp) % BUCKETS, 1.0 - 2.0 * (people >> 15)
     sums = [np.bincount(buckets, column * signs, BUCKETS) for column in columns]
-    return np.array(sums).reshape(len(columns), BUCKETS)
+    return np.array(sums, np.float64).reshape(len(columns), BUCKETS)
 
 
 def exposures(stack: Numbers) -> Numbers:
     """Of each bucket, for someone who holds none of them. `stack` is F', a bucket to a column."""
     if len(stack) > stack.shape[1]:
-        stack = np.linalg.qr(stack, mode="r")
+        stack = np.asarray(np.linalg.qr(stack, mode="r"))
     # QR keeps its digits where F'F would square a condition number of a million.
     root = np.linalg.qr(np.vstack([stack.T, np.eye(len(stack))]), mode="r")
     return np.asarray(np.sum((stack.T @ np.linalg.inv(root)) ** 2, axis=1))
@@ -39,7 +39,7 @@ def exposures(stack: Numbers) -> Numbers:
 
 def lone_rows(stack: Numbers, limit: float) -> Flags:
     """The buckets that must be set aside before those left keep each other under the limit."""
-    used = stack.any(axis=0)
+    used = np.asarray(stack.any(axis=0))
     core = used.copy()
     while core.any() and (over := exposures(stack[:, core]) > limit).any():
         core[np.flatnonzero(core)[over]] = False
@@ -57,4 +57,4 @@ def allowance(spent: Numbers, limit: float) -> Numbers:
     The allowances never add up to the limit, and the noise grows only in step with their number.
     """
     whole = 8 / 9 * precision(limit)  # the rest is for the deviance and the checks
-    return np.maximum(whole - spent, 1e-9) ** 2 / (5 * whole)
+    return np.asarray(np.maximum(whole - spent, 1e-9) ** 2 / (3 * whole))

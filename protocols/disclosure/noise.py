@@ -1,6 +1,7 @@
 """The noise that a party adds to what it helps to open."""
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -27,6 +28,9 @@ class Noise:
 
     def fork(self, label: str) -> "Noise":
         return Noise(self._tape.fork(label), self._sites)
+
+    def seed(self) -> int:
+        return self._tape.integer(256)
 
     def uniform(self, shape: Shape) -> Numbers:
         return ((self._tape.words(shape, np.uint64) >> np.uint64(12)) + 0.5) / 2.0**52
@@ -60,3 +64,67 @@ def persons(earlier: int) -> float:
     It grows so that all the results together, however many, give a precision under 6.
     """
     return 1 + earlier / 5
+
+
+@dataclass(frozen=True)
+class Amounts:
+    """The sizes of the noise in one model's results, as the sites outside any one supply it."""
+
+    estimate: float
+    """In a coefficient, in standard errors."""
+    person: float
+    """In a sum to which each person adds about 1, such as the deviance at scale 1."""
+    bins: float
+    """In a bin's sum of residuals, in residual standard deviations."""
+    jump: float = 0.0
+    """`estimate` times the residual standard deviation must reach this, in the response's units."""
+
+    @classmethod
+    def light(cls, earlier: int, has_blur: bool = True) -> "Amounts":
+        return (
+            cls(LIGHT, 0.03, persons(earlier)) if has_blur else cls(FAINT, FAINT, persons(earlier))
+        )
+
+    @classmethod
+    def heavy(cls, earlier: int, estimate: float, jump: float) -> "Amounts":
+        """For results that differ from others by a person."""
+        return cls(estimate, 2 * persons(earlier), persons(earlier), jump)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.estimate == FAINT
+
+    @property
+    def is_light(self) -> bool:
+        return self.estimate <= LIGHT
+
+    def rough(self) -> "Amounts":
+        """For a trial that only chooses between models: about a person's worth, whoever it is."""
+        if self.is_exact:
+            return self
+        estimate = min(max(self.estimate, self.bins / 2), 1)
+        return replace(self, estimate=estimate, person=max(self.person, 4 * self.bins))
+
+    def at_least(self, estimate: float) -> "Amounts":
+        return replace(self, estimate=max(self.estimate, estimate))
+
+    def for_spread(self, spread: float) -> "Amounts":
+        """Once the residual standard deviation is known."""
+        if self.jump <= self.estimate * spread or not spread:
+            return self
+        ratio = self.jump / (self.estimate * spread)
+        person, bins = self.person * ratio**2, self.bins * ratio
+        return replace(self, estimate=self.estimate * ratio, person=person, bins=bins)
+
+    def blur(self, size: int) -> float:
+        return FAINT if self.is_exact else blur(size)
+
+    def pooled(self, sites: int) -> float:
+        """The standard deviation of all the sites' noise in a coefficient."""
+        return self.estimate * math.sqrt(sites / (sites - 1))
+
+
+def rounded_bound(deviation: float) -> float:
+    """Three standard deviations, rounded up to one digit."""
+    unit = 10.0 ** math.floor(math.log10(3 * deviation))
+    return float(f"{math.ceil(3 * deviation / unit) * unit:.1g}")

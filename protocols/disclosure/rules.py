@@ -88,8 +88,9 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         _Share,
         Rule(
             min,
-            "one row holds over {0} of the variation of {1}, so the results would describe that "
-            "person. Check for a placeholder or a mistyped value, or take logarithms.",
+            "one row holds over {0} of the variation of {1} (in a row split, in all or outside one "
+            "site). With such leverage, the results would describe that person. Check for a "
+            "placeholder or a mistyped value, or take logarithms.",
             "the results may describe one person with an extreme value",
         ),
     ] = 0.9
@@ -113,6 +114,16 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "this and other results together may give a person's value away",
         ),
     ] = 0.9
+    stopped_runs: Annotated[
+        int,
+        Meta(ge=1, le=10**6),
+        Rule(
+            min,
+            "{0} runs on these people have been refused or stopped, and each of those says "
+            "something about them. If all were honest mistakes, every site may raise the rule.",
+            "refusals may be used to ask about a person",
+        ),
+    ] = 10
     blur: Annotated[
         _Switch, Rule(max, risk="exact sums were opened, which may combine to give a person away")
     ] = 1

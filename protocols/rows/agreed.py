@@ -113,6 +113,18 @@ class Agreed:
         has_changed = splines != self.splines
         return replace(self, splines=splines, shortfalls=shortfalls) if has_changed else None
 
+    def without_outer_knots(self, term: Term) -> "Agreed | None":
+        """With wider end intervals for the term's smooths, if any has knots to spare."""
+        splines = dict(self.splines)
+        for need in (variable.knots for variable in term.variables):
+            if need and need.penalised and not need.given and len(splines[need].interior_knots) > 1:
+                knots = splines[need].knots
+                kept = knots[2:-2] or ((knots[1] + knots[2]) / 2,)
+                splines[need] = msgspec.structs.replace(
+                    splines[need], knots=(knots[0], *kept, knots[-1])
+                )
+        return replace(self, splines=splines) if splines != self.splines else None
+
 
 def assemble(
     wanted: Wanted,

@@ -1,164 +1,175 @@
-"""Opening B'B in stages, with the leverage checked after each, and making the basis orthonormal."""
+"""Making a model's basis about orthonormal, from blurred sums, under the rules on outlying rows."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.exposure import Flags, lone_rows, sketch
+from hushfit.protocols.disclosure.noise import Noise, blur
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.pooling import at_any_site, pooled_numbers, pooled_symmetric
-from hushfit.protocols.rows.site import Largest, Site, Sums
-from hushfit.protocols.rows.survey import Survey
-from hushfit.protocols.statistics.design import MAX_COEFFICIENTS, Block, Design, Part
-from hushfit.protocols.statistics.expressions import Expression
-from hushfit.protocols.statistics.formula import Term, Variable
-from hushfit.protocols.statistics.solve import collinearity, orthonormaliser
-from hushfit.protocols.statistics.table import Batch, Numbers
-
-Response = Callable[[Batch], Numbers]
+from hushfit.protocols.rows.cohort import PERSON
+from hushfit.protocols.rows.dominance import Variation, dominated
+from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
+from hushfit.protocols.rows.sample import Chunk, Point, Sample
+from hushfit.protocols.rows.site import Largest, Sums
+from hushfit.protocols.statistics.design import Block
+from hushfit.protocols.statistics.table import Numbers
 
 _WELL_CONDITIONED = 1e5
+_SHAKE = 0.5
+_MOST_ROUNDS = 40
+
+
+class Outlier(Refusal):
+    """A row stands out in this term."""
+
+    def __init__(self, rules: Rules, rule: str, label: str, block: Block | None = None) -> None:
+        super().__init__(*rules.refusal(rule, label).args)
+        self.block = block
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A site's first pass over a model. Each row is multiplied by its weight, as in a gradient."""
+
+    gram: Numbers
+    sketch: Numbers
+    """Of the basis, then of a constant, then of the response."""
+    variation: Variation
+    """Of each term, then of the weights, then of the response."""
+    sums: Numbers
+    """Of each column, unweighted."""
+    polynomials: Numbers
+    """The products within each `poly` and `scale`, unweighted and laid end to end."""
+    null: Numbers
+    """The sums of the weights, and with them of the response, the offset and its exponential."""
+    by_response: Numbers
+    squares: float
+    """The products of the response, less the offset, with the basis and with itself."""
 
 
 @dataclass(frozen=True)
 class Basis:
-    """A design whose columns, times `transform`, are orthonormal over the pooled rows."""
-
-    design: Design
     transform: Numbers
-    means: Numbers
+    """The design's columns, times this, are about orthonormal over the pooled rows."""
+    seen: Flags
+    """Which of those are not all zero. A penalty stands in for the others."""
     gram: Numbers
+    """Blurred, in the design's own columns."""
+    own: Scan
 
-    def orthonormal(self, batch: Batch) -> Numbers:
-        """One row for each column of the orthonormal basis."""
-        return self.transform.T @ self.design.matrix(batch).T
-
-
-async def check_together(
-    me: Party,
-    site: Site,
-    designs: Sequence[Design],
-    responses: Sequence[Expression],
-    survey: Survey,
-    rules: Rules,
-) -> None:
-    """The leverage across models: two terms or responses that differ in one row give it away.
-
-    A spline counts as its straight line here, since different knots have their own rule.
-    """
-    blocks = [block for design in designs for block in design.blocks]
-    discrete = [block for block in blocks if survey.is_discrete(block.term)]
-    await _check_span(me, site, discrete, survey.n, rules)
-
-    lines = [{_straightened(b, survey).parts for b in design.blocks} for design in designs]
-    if set().union(*lines) not in lines:  # or one model's own check covers the rest
-        straight = [_straightened(block, survey) for block in blocks]
-        await _check_span(me, site, straight, survey.n, rules)
-    if len(set(responses)) > 1:
-        parts = (Part(Variable(y.label, y), survey.encoding((y, False)), True) for y in responses)
-        each = [_block(Term((part.variable,)), [part]) for part in parts]
-        await _check_span(me, site, each, survey.n, rules)
+    def least_squares(self, sample: Sample) -> Point | None:
+        """The site's sums at zero, if the first pass has given them with enough digits."""
+        if not sample.likelihood.is_least_squares or sample.response.is_weighted:
+            return None
+        own, transform = self.own, self.transform
+        if np.sum(transform**2 * np.diag(self.gram)[:, None]) > _WELL_CONDITIONED:
+            return None
+        gradient, information = own.by_response @ transform, transform.T @ own.gram @ transform
+        return Point(np.zeros(len(gradient)), own.squares, own.squares, gradient, information)
 
 
-def _straightened(block: Block, survey: Survey) -> Block:
-    def line(part: Part) -> Part:
-        x = part.variable.expression
-        return Part(Variable(x.label, x), survey.spreads[x], part.marginal)
-
-    return _block(block.term, [line(p) if p.variable.is_curve else p for p in block.parts])
-
-
-def _block(term: Term, parts: Sequence[Part]) -> Block:
-    return Block(term, tuple(parts), slice(0, math.prod(len(part.names) for part in parts)))
-
-
-async def _check_span(me: Party, site: Site, blocks: Sequence[Block], n: int, rules: Rules) -> None:
-    """Open the Gram matrix of a constant and these terms, which may be collinear, and check it."""
-    distinct = {block.parts: block for block in [_block(Term(()), []), *blocks]}
-    blocks = list(distinct.values())
-    size = sum(block.size for block in blocks)
-    if size > 2 * MAX_COEFFICIENTS:
-        raise Refusal(
-            f"the models have over {2 * MAX_COEFFICIENTS:,} coefficients between them, too many "
-            "to check against the rule leverage. Fit fewer in one run."
-        )
-    if size == 1:
-        return
-
-    def rows(batch: Batch) -> Numbers:
-        return np.concatenate([block.rows(batch) for block in blocks])
-
-    own = (await me.compute(site.total, lambda batch: [_square(rows(batch))]))[0]
-    transform, _ = orthonormaliser(
-        (await pooled_symmetric(me, releases.MATRIX, own, size, n)), n / 16
+async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
+    design, size, units, rules = sample.design, sample.design.size, sample.units, sample.site.rules
+    own = await me.compute(_scan, sample)
+    lone = own.sketch[
+        :size, await me.compute(lone_rows, 1e6 * own.sketch[:size], 0.95 * rules.leverage)
+    ]
+    faults, (any_lone,) = await me.together(
+        lambda branch: dominated(branch, own.variation, rules.dominance),
+        lambda branch: at_any_site(branch, releases.LONE_ROWS, [lone.size > 0]),
     )
-    excess = await me.compute(site.total, lambda batch: [_excess(transform.T @ rows(batch), rules)])
-    await _check_leverage(me, excess, blocks, rules)
+    for block, is_dominated in zip(design.blocks, faults, strict=False):
+        if is_dominated:
+            raise Outlier(rules, "dominance", block.label, block)
+    for expression, is_dominated in zip(
+        (sample.response.weights, sample.response.formula.response), faults[-2:], strict=True
+    ):
+        if is_dominated:
+            raise Outlier(rules, "dominance", expression.label if expression else "the totals")
+
+    # Noise in the shape of a site's rows keeps their exact relations, and a relation that holds in
+    # a lone row alone is that person's value. So lone rows are shaken too, by less in each round.
+    transform: Numbers = np.eye(size)
+    root = transform
+    for turn in range(_MOST_ROUNDS):
+        shakes = root @ noise.normal((root.shape[1], lone.shape[1]))
+        shakes *= _SHAKE * np.linalg.norm(transform.T @ lone, axis=0) / math.sqrt(size)
+        error = await me.compute(noise.matrix, own.gram, blur(size))
+        error += (lone + shakes) @ (lone + shakes).T - lone @ lone.T
+        gram = await pooled_symmetric(me, releases.MATRIX, own.gram + error, units.n)
+        gram, last = await me.compute(_positive, gram, transform), transform
+        transform, ones = await me.compute(design.whitener, gram, units.n / 16)
+        seen = ones > 0
+        if not any_lone:
+            break
+        high = await me.compute(_too_high, sample, lone, gram - error, transform)
+        if any(failed := await at_any_site(me, releases.LEVERAGE, high)):
+            block = design.blocks[failed.index(1)]
+            raise Outlier(rules, "leverage", block.label, block)
+        root = np.asarray(np.linalg.inv(transform)).T[:, seen]
+        if np.linalg.svdvals(last.T @ root).min() ** 2 > 2 * _SHAKE**2 and turn:
+            break
+    return Basis(transform, seen, gram, own)
 
 
-async def open_basis(
-    me: Party, site: Site, design: Design, response: Response, n: int, rules: Rules
-) -> tuple[Basis, Numbers]:
-    """Also returns each site's products of the orthonormal basis with a response, unopened."""
+def _scan(sample: Sample) -> Scan:
+    blocks, units = sample.design.blocks, sample.units
+    polynomials = [block.span for block in sample.polynomial_blocks]
 
-    def first_pass(batch: Batch) -> Sums:
-        rows = design.matrix(batch).T
-        longest = np.einsum("ij,ij->j", rows, rows).max()
-        return _square(rows), rows.sum(axis=1), rows @ response(batch), Largest(float(longest))
+    def sums(chunk: Chunk) -> Sums:
+        plain, seen, offset = chunk.matrix, chunk.seen, chunk.design.offset(chunk.batch)
+        weights = seen.weights / units.weight
+        rows = plain if (weights == 1).all() else plain * weights
+        y, net = weights * (seen.y - units.centre) / units.scale, seen.y - offset
+        squares = [np.einsum("ij,ij->j", rows[b.span], rows[b.span]) for b in blocks]
+        people = np.asarray(chunk.batch[PERSON], np.uint16)
+        null = [np.ones(len(y)), seen.y, offset, np.exp(np.clip(offset, -200, 200))]
+        return (
+            rows @ rows.T,
+            np.vstack([sketch(people, rows), sketch(people, np.array([weights, y]))]),
+            Variation.of([*squares, weights**2, y**2]),
+            chunk.column_sums(plain),
+            np.concatenate([[], *((plain[s] @ plain[s].T).ravel() for s in polynomials)]),
+            null @ seen.weights,
+            rows @ net,
+            float(net @ net),
+        )
 
-    own = await me.compute(site.total, first_pass)
-    gram = await pooled_symmetric(me, releases.MATRIX, own[0], design.size, n)
-    transform = _orthonormaliser(design, gram, n / 16)
-    stretch = float(np.sum(transform**2))  # no row's squared length grows by more than this
-
-    def leverage_pass(site: Site, sums: Sums) -> Sums:
-        if stretch * sums[3].value < rules.leverage:  # as is usual with many rows
-            return [np.zeros(design.size)]
-        return site.total(lambda batch: [_excess(transform.T @ design.matrix(batch).T, rules)])
-
-    await _check_leverage(me, await me.compute(leverage_pass, site, own), design.blocks, rules)
-    means = (await pooled_numbers(me, releases.MATRIX, own[1], n)) / n
-    basis = Basis(design, transform, means, gram)
-    if np.sum(transform**2 * np.maximum(np.diag(gram), n / 16)[:, None]) < _WELL_CONDITIONED:
-        return basis, own[2] @ transform
-
-    # Squaring the nearly orthonormal basis restores the digits lost the first time (CholeskyQR2).
-    def second_pass(batch: Batch) -> Sums:
-        rows = basis.orthonormal(batch)
-        return _square(rows), rows @ response(batch)
-
-    again = await me.compute(site.total, second_pass)
-    near_identity = await pooled_symmetric(me, releases.MATRIX, again[0], design.size, 1)
-    polish = _orthonormaliser(design, near_identity, 1)
-    return Basis(design, transform @ polish, means, gram), again[1] @ polish
+    return Scan(*sample.with_people().total(sums))
 
 
-def _orthonormaliser(design: Design, gram: Numbers, floor: float) -> Numbers:
-    transform, collinear = orthonormaliser(gram, floor)
-    if collinear:
-        raise collinearity(design.block_at(collinear[0]).label)
-    return transform
+def _positive(gram: Numbers, transform: Numbers) -> Numbers:
+    """Noise may have turned a direction that few rows hold inside out."""
+    values, axes = np.linalg.eigh(transform.T @ gram @ transform)
+    inside_out = values < -1e-12 * values.max()
+    back = np.linalg.solve(transform.T, axes[:, inside_out])
+    return np.asarray(gram - 2 * (back * values[inside_out]) @ back.T)
 
 
-def _square(rows: Numbers) -> Numbers:
-    return rows @ rows.T
+def _too_high(sample: Sample, lone: Numbers, gram: Numbers, transform: Numbers) -> list[bool]:
+    """For each term: has a row too much leverage in the model that ends there?
 
+    Leverage grows with each term, so these bits say only which term is the first to fail.
+    """
+    blocks, units, rules = sample.design.blocks, sample.units, sample.site.rules
+    if not lone.size:
+        return [False] * len(blocks)
+    # The site has taken its own noise out of `gram`, so a row that is truly alone scores 1.
+    values, axes = np.linalg.eigh(transform.T @ gram @ transform)
+    whiten = transform @ np.linalg.inv(
+        np.linalg.qr((axes * np.sqrt(np.maximum(values, 1e-3))).T, mode="r")
+    )
+    if np.sum((whiten.T @ lone) ** 2, axis=0).max() < rules.leverage / 2:
+        return [False] * len(blocks)
 
-def _excess(orthonormal: Numbers, rules: Rules) -> Numbers:
-    """For each column: the rows whose leverage is too high in the model that ends there."""
-    limit = rules.leverage + 1e-9
-    high = orthonormal[:, np.einsum("ij,ij->j", orthonormal, orthonormal) > limit]
-    return np.asarray(((high**2).cumsum(axis=0) > limit).sum(axis=1), np.float64)
+    def highest(chunk: Chunk) -> Sums:
+        rows = whiten.T @ (chunk.matrix * chunk.seen.weights / units.weight)
+        return [Largest(float(each.max())) for each in (rows**2).cumsum(axis=0)[ends]]
 
-
-async def _check_leverage(me: Party, sums: Sums, blocks: Sequence[Block], rules: Rules) -> None:
-    """Leverage grows with each term, so these bits say only which term is the first to fail."""
-    ends = np.cumsum([block.size for block in blocks]) - 1
-    flags = list(sums[0][ends] > 0)
-    failed = await at_any_site(me, releases.LEVERAGE, flags)
-    if any(failed):
-        raise rules.refusal("leverage", blocks[failed.index(1)].label)
+    ends = [block.span.stop - 1 for block in blocks]
+    return [rules.leverage < min(each.value, 1) for each in sample.total(highest)]

@@ -1,150 +1,171 @@
-"""The whole fit over sites that hold different rows (Ghosh and Reiter), step by step.
+"""The whole fit over sites that hold different rows (after Ghosh and Reiter), step by step.
 
-Each site builds its basis B, secure summation gives B'B and B'y, and everyone solves. Around that
-stand the agreements that a shared basis needs, and each disclosure rule, before what it protects.
+Each site builds its basis B, secure summation gives B'B and B'y, and everyone solves. Here B'B is
+blurred and B'y is noisy, so the solution takes a few steps. Before them come the agreements that a
+shared basis needs, and each disclosure rule, ahead of what it protects.
 """
 
+import hashlib
 import math
-from dataclasses import dataclass
-
-import numpy as np
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from hushfit.actors import Party
 from hushfit.actors.composed import composed
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules, strictest
-from hushfit.protocols.rows import checks, designs, estimate, releases
-from hushfit.protocols.rows.basis import Basis, check_together, open_basis
-from hushfit.protocols.rows.estimate import Estimate, Response
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.agreement import agree, agree_knots
+from hushfit.protocols.rows.basis import Basis, Outlier, find_basis
+from hushfit.protocols.rows.cohort import Cohort, Run, begin, inspect
+from hushfit.protocols.rows.exposure import Protection, weigh
+from hushfit.protocols.rows.finish import Candidate, Fit, finish
+from hushfit.protocols.rows.newton import Separation, maximise
+from hushfit.protocols.rows.null import open_null
 from hushfit.protocols.rows.plain import plain_fit
-from hushfit.protocols.rows.rule_exchange import rule_exchange
+from hushfit.protocols.rows.sample import Objective, Response, prior_weights, sample_of
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.rows.survey import Survey, net_response, survey
-from hushfit.protocols.statistics.expressions import Name
-from hushfit.protocols.statistics.families import FAMILIES
-from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.model import Model, term_tests
-from hushfit.protocols.statistics.parser import parse
+from hushfit.protocols.statistics import contrasts, growth
+from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.expressions import value
+from hushfit.protocols.statistics.formula import Formula, Term
+from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.pruning import prune_knots
-from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.statistics.table import Batch, Numbers, Rows, Text
+
+
+def site_for(
+    settings: RowSettings, name: str, table: Rows, rules: Rules, coins: bytes, memory: Memory
+) -> Site:
+    """A site's input to `row_fit`. This reads its rows once, and checks their values."""
+    cohort = Cohort(table, name, settings.condition, settings.expressions, settings.all_weights)
+    return Site(cohort, rules, coins, memory, inspect(cohort, partial(_check_values, settings)))
+
+
+def _check_values(settings: RowSettings, batch: Batch) -> None:
+    values = {each: value(each, batch) for each in settings.expressions}
+    prior_weights(settings.weight, batch)
+    for formula in settings.formulas:
+        if not isinstance(values.get(formula.response), Text):
+            Response(formula, settings.weight).observe(settings.likelihood, batch)
 
 
 @composed(plain_fit, releases.RELEASES)
-async def row_fit(me: Party, site: Site, plan: RowSettings) -> list[Model]:
-    """Everyone learns the models, and the pooled values that the outcome lists as opened."""
-    rules = strictest(await releases.RULES.open(me, rule_exchange, site.rules))
+async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
+    """Everyone learns the models, and the releases that the outcome lists."""
+    rules = strictest(await releases.RULES.open(me, announcement, site.rules, Rules))
     if len(me.names) < rules.sites:
         raise rules.refusal("sites")
-    formulas = [parse(text) for text in plan.models]
-    known = await survey(me, site, formulas, plan.family, plan.order_by, rules)
-    responses = [_response(formula, plan.family, known, rules) for formula in formulas]
-    agreed = await designs.agree_designs(me, site, formulas, known, rules)
-    for design in agreed:
-        rules.check_coefficient_share(design.size, known.n, design.formula)
+    site = replace(site, rules=rules)
+    run = await begin(me, site.memory, site.inspection, settings, rules)
+    agreed = await agree(me, site, settings.wanted, rules, site.inspection.dropped)
 
-    await check_together(me, site, agreed, [y.expression for y in responses], known, rules)
-    bases = []
-    for design, response in zip(agreed, responses, strict=True):
-        bases.append(await open_basis(me, site, design, response, known.n, rules))
-
-    # Every rule has passed. Only now are the products of a basis with its response opened.
-    named = Name(plan.order_by) if plan.order_by and plan.order_by != "rows" else None
-    columns = [named or designs.first_numeric_column(formula, known) for formula in formulas]
-    bins = await designs.agree_bins(me, site, columns, known, rules)
+    declared = contrasts.applicable(settings.contrasts, list(map(agreed.design, settings.formulas)))
+    fitter = _Fitter(site, settings, run)
+    candidates = [await fitter.candidate(me, agreed, formula) for formula in settings.formulas]
+    # No model has a row that stands out. Only now is anything opened about a response.
     models = []
-    for (basis, products), response, column in zip(bases, responses, columns, strict=True):
-        fitter = _Fitter(site, plan, known, response)
-        found = await fitter.estimate(me, basis, products)
-        pruned = prune_knots(basis.design, found.weights, fitter.covariance_root(basis, found))
-        if pruned != basis.design:
-            basis, products = await open_basis(me, site, pruned, response, known.n, rules)
-            found = await fitter.estimate(me, basis, products)
-        models.append(await fitter.model(me, basis, found, column, bins.get(column)))
+    for candidate, wanted in zip(candidates, declared, strict=True):
+        fit = await fitter.fit(me, candidate)
+        models.append(await finish(me, fit, settings, wanted, fitter.noise()))
+    await me.compute(run.end)
     return models
 
 
-def _response(formula: Formula, family: str, known: Survey, rules: Rules) -> Response:
-    y, n = formula.response, known.n
-    if family == "gaussian":
-        spread = known.spreads[net := net_response(formula)]
-        if (size := math.hypot(spread.centre, spread.scale)) and not 1e-120 < size < 1e120:
-            raise Refusal(
-                f"the response {y.label} is too large or too small to square. Rescale it."
-            )
-        shift = spread.centre if formula.intercept else 0.0
-        squares = (n - 1) * spread.scale**2 + n * (spread.centre - shift) ** 2
-        return Response(net, spread.centre - shift, squares, shift)
-    if counts := known.factors.get((y, False)):
-        classes = known.factor((y, False))
-        if len(counts) > 2:
-            raise Refusal(f"a binomial response has two classes, and {y.label} has {len(counts)}.")
-        response = Response(y, counts[classes.levels[-1]] / n, classes=classes)
-    else:
-        response = Response(y, known.spreads[y].centre)
-    if family == "binomial" and response.mean in (0, 1):
-        raise rules.refusal("level_rows", y.label)
-    if not response.mean:
-        raise Refusal(f"the response {y.label} is 0 in every row, so there is nothing to fit.")
-    return response
-
-
-@dataclass(frozen=True)
 class _Fitter:
-    site: Site
-    plan: RowSettings
-    known: Survey
-    response: Response
+    def __init__(self, site: Site, settings: RowSettings, run: Run) -> None:
+        self._site, self._settings, self._run = site, settings, run
+        self._turns = 0
 
-    async def estimate(self, me: Party, basis: Basis, products: Numbers) -> Estimate:
-        common, smoothing = (self.site, basis, self.response), self.plan.smoothing
-        if self.plan.family == "gaussian":
-            return await estimate.least_squares(me, *common, products, self.known.n, smoothing)
-        return await estimate.reweighted(me, *common, FAMILIES[self.plan.family], smoothing)
+    def noise(self) -> Noise:
+        self._turns += 1
+        return self._run.noise.fork(str(self._turns))
 
-    def residual_df(self, found: Estimate) -> float | None:
-        return self.known.n - found.edf if self.plan.family == "gaussian" else None
+    async def candidate(
+        self, me: Party, agreed: Agreed, formula: Formula, design: Design | None = None
+    ) -> Candidate:
+        """If a row has the tail of a curve to itself, that tail is made stiffer."""
+        chosen = design or agreed.design(formula)
+        self._site.rules.check_coefficient_share(chosen.size, agreed.n, formula.text)
+        sample = sample_of(self._site, chosen, agreed, self._settings)
+        try:
+            return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
+        except Outlier as outlier:
+            stiffer = outlier.block and not design and _stiffer(agreed, outlier.block.term)
+            if not stiffer:
+                raise
+        return await self.candidate(me, stiffer, formula)
 
-    def covariance_root(self, basis: Basis, found: Estimate) -> Numbers:
-        scale = found.deviance / df if (df := self.residual_df(found)) else 1
-        return math.sqrt(scale) * basis.transform @ found.solution.root
+    async def fit(self, me: Party, candidate: Candidate) -> Fit:
+        """Knots are chosen by rough fits, since two sharp ones would differ by a few people."""
+        protection, trial = await self._weigh(me, candidate), None
+        is_open = growth.may_change(candidate.formula)
+        while is_open:
+            rough = protection._replace(amounts=protection.amounts.rough())
+            trial, is_open = await self._estimate(me, candidate, rough), False
+            with suppress(Refusal):  # the rules leave no more room, and the result will say so
+                if trial.estimate.scale and (other := await self._with_other_knots(me, trial)):
+                    candidate, protection = other, await self._weigh(me, other)
+                    has_grown = other.sample.design.size > trial.design.size
+                    trial, is_open = None, has_grown and growth.may_change(other.formula)
+        await me.compute(protection.note)
+        return await self._estimate(me, candidate, protection, trial)
 
-    async def model(
-        self,
-        me: Party,
-        basis: Basis,
-        found: Estimate,
-        column: Name | None,
-        bins: checks.Bins | None,
-    ) -> Model:
-        design, n, family = basis.design, self.known.n, FAMILIES[self.plan.family]
-        common = self.site, basis, self.response
-        if family.name == "gaussian":
-            order = None if self.plan.order_by == "rows" else column
-            diagnostics = await checks.check_gaussian(me, *common, found, order, bins, n)
-            likelihoods = [found.deviance, self.response.squares, 0.0]
-        else:
-            null = await estimate.null_intercept(me, *common, family, n)
-            diagnostics, likelihoods = await checks.check_counts(
-                me, *common, found, family, null, bins, n
-            )
-        weights, root = found.weights.copy(), self.covariance_root(basis, found)
-        weights[0] += self.response.shift
-        influence = basis.transform @ found.solution.influence @ np.linalg.inv(basis.transform)
-        centred = basis.gram - n * np.outer(basis.means, basis.means)
-        return Model(
-            design=design,
-            family=family.name,
-            weights=weights.tolist(),
-            covariance_root=root.tolist(),
-            basis_means=basis.means.tolist(),
-            n=n,
-            dropped=self.known.dropped,
-            edf=found.edf,
-            deviance=likelihoods[0],
-            null_deviance=likelihoods[1],
-            saturated_log_likelihood=likelihoods[2],
-            tests=term_tests(design, weights, root, self.residual_df(found), (influence, centred)),
-            diagnostics=diagnostics,
-            response_levels=self.response.classes.levels if self.response.classes else (),
-        )
+    async def _with_other_knots(self, me: Party, trial: Fit) -> Candidate | None:
+        """Smooths grow while the data use them up, and `df=auto` drops the knots it can spare."""
+        agreed, formula, *_ = trial.candidate
+        if grown := growth.grown(formula, trial.design, trial.influence):
+            more = await agree_knots(me, self._site, agreed, grown, self._site.rules)
+            larger = await self.candidate(me, more, grown)
+            if larger.sample.design.size > trial.design.size:
+                return larger
+        pruned = prune_knots(trial.design, trial.weights, trial.rough_root)
+        return None if pruned == trial.design else await self.candidate(me, agreed, formula, pruned)
+
+    async def _weigh(self, me: Party, candidate: Candidate) -> Protection:
+        noise = self.noise()
+        name = hashlib.blake2b(str(self._turns).encode(), key=self._run.name, digest_size=16)
+        return await weigh(me, name.digest(), candidate.sample, candidate.basis, noise)
+
+    async def _estimate(
+        self, me: Party, candidate: Candidate, protection: Protection, trial: Fit | None = None
+    ) -> Fit:
+        sample, basis, amounts = candidate.sample, candidate.basis, protection.amounts
+        noise = self.noise().fork(repr(amounts))  # two sizes of the same noise would cancel it
+        null = await open_null(me, sample, basis, protection, noise)
+        # A rare outcome moves a gradient by much more than its standard deviation.
+        jump = max(1, sample.likelihood.counts / math.sqrt(2 * null.start.variance))
+        shields = protection.shields * jump * math.sqrt(null.start.shape.max())
+        objective = Objective(sample, basis.transform, basis.least_squares(sample), shields)
+        start, smoothing = null.start, self._settings.smoothing
+        if trial and trial.estimate.scale:
+            found = trial.estimate
+            start = start._replace(coefficients=found.coefficients, information=found.information)
+        try:
+            estimate = await maximise(me, objective, start, amounts, noise, smoothing)
+        except Separation as separation:
+            raise _separated(sample.design, basis, separation.move) from None
+        return Fit(candidate, objective, null, estimate)
+
+
+def _stiffer(agreed: Agreed, term: Term) -> Agreed | None:
+    """In a smooth by a factor or in a surface, the fault is more often a bare corner."""
+    if len(term.variables) > 1:
+        return agreed.without_outer_knots(term) or agreed.levelled(term)
+    return agreed.levelled(term) or agreed.without_outer_knots(term)
+
+
+def _separated(design: Design, basis: Basis, move: Numbers) -> Refusal:
+    change = basis.transform @ move
+    terms = [block for block in design.blocks if block.parts] or design.blocks
+    worst = max(terms, key=lambda b: change[b.span] @ basis.gram[b.span, b.span] @ change[b.span])
+    return Refusal(
+        f"separation: the term {worst.label} predicts some responses perfectly, so the fit does "
+        "not converge to finite coefficients. Merge its levels, use fewer knots, or drop it."
+    )

@@ -14,13 +14,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hushfit.actors import Party
-from hushfit.protocols.blocks.ring import WORD64, Words
+from hushfit.protocols.blocks.ring import Words
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.judges import Question
-from hushfit.protocols.rows.pooling import ask_judges, too_thin
-from hushfit.protocols.rows.questions import PLACES, first_reaching
+from hushfit.protocols.rows.questions import PLACES
 from hushfit.protocols.statistics import needs
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.table import Numbers
@@ -113,55 +109,6 @@ def ranks_between(low: int, high: int, count: int) -> tuple[int, ...]:
     return tuple(low + round((high - low) * (i + 1) / (count + 1)) for i in range(count))
 
 
-async def knot_search(
-    me: Party, counts: list[Words], axes: Sequence[Axis], n: int, rules: Rules, may_move: bool
-) -> list[list[Knots]]:
-    """Everyone learns the rounded percentiles, and which intervals made a knot move or merge.
-
-    The result holds the knots of each wish of each axis. A site's input is from `Axis.count`.
-    """
-    await _check_given(me, counts, axes, rules)
-    layouts = await _percentiles(me, counts, axes, n)
-    unsettled = [index for index, layout in enumerate(layouts) if not layout.was_checked]
-    while unsettled:
-        cuts = [(index, layouts[index].points) for index in unsettled]
-        slack = [flag for index in unsettled for flag in layouts[index].may_be_empty()]
-        rows = _between(counts, axes, cuts)
-        thin = await too_thin(
-            me, releases.INTERVAL_ROWS, rows, [1] * len(slack), rules.interval_rows, slack
-        )
-        unsettled = []
-        for index, points in cuts:
-            own, thin = thin[: len(points) + 1], thin[len(points) + 1 :]
-            if any(own) and points:
-                layouts[index].repair([i for i, bad in enumerate(own) if bad], may_move, rules)
-                unsettled.append(index)
-    return [layout.knots() for layout in layouts]
-
-
-def _between(
-    counts: list[Words], axes: Sequence[Axis], cuts: Sequence[tuple[int, Sequence[float]]]
-) -> Words:
-    return np.concatenate([axes[index].between(counts[index], knots) for index, knots in cuts])
-
-
-async def _check_given(me: Party, counts: list[Words], axes: Sequence[Axis], rules: Rules) -> None:
-    """One bit for each spline with given knots, and one for each column with several such sets."""
-    checks: list[tuple[str, int, Sequence[float], bool]] = []
-    for index, axis in enumerate(axes):
-        checks += [(wish.label, index, wish.given, False) for wish in axis.wishes if wish.given]
-        if axis.given and all(list(wish.given) != axis.given for wish in axis.wishes):
-            checks.append((axis.label, index, axis.given, True))
-    if not checks:
-        return
-    rows = _between(counts, axes, [(index, knots) for _, index, knots, _ in checks])
-    sizes = [len(knots) + 1 for _, _, knots, _ in checks]
-    slack = np.repeat([may_be_empty for *_, may_be_empty in checks], sizes)
-    thin = await too_thin(me, releases.INTERVAL_ROWS, rows, sizes, rules.interval_rows, slack)
-    if any(thin):
-        raise rules.refusal("interval_rows", checks[thin.index(1)][0])
-
-
 def own_knots(x: Numbers, axis: Axis, rules: Rules) -> list[Knots]:
     """The same search, by a party that holds the whole column."""
     counts = axis.count(x)
@@ -198,17 +145,6 @@ def _targets(axes: Sequence[Axis], n: int) -> list[tuple[int, int]]:
         for half, ranks in ((1, wish.ranks), (0, (wish.tail, n - wish.tail + 1) * bool(wish.tail)))
         for rank in ranks
     ]
-
-
-async def _percentiles(
-    me: Party, counts: list[Words], axes: Sequence[Axis], n: int
-) -> list["_Layout"]:
-    places: list[int] = []
-    if targets := _targets(axes, n):
-        rows = np.array([c[h : 2 * PLACES : 2] for c in counts for h in (0, 1)])
-        question = Question(first_reaching, WORD64, len(targets), (*np.array(targets).T, n))
-        places = await ask_judges(me, releases.PERCENTILES, rows, question)
-    return _layouts(axes, places)
 
 
 def _layouts(axes: Sequence[Axis], places: list[int]) -> list["_Layout"]:

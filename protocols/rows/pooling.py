@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hushfit.actors import Party
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import Refusal
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.ring import WORD32, Ring, Words
 from hushfit.protocols.blocks.summation import secure_sum
@@ -18,7 +18,8 @@ from hushfit.protocols.statistics.table import Numbers
 HEADROOM = 32
 """Spare bits in a ring, for the sign and the carries of up to 2^31 sites."""
 
-_FLOATS = Ring(1024 + HEADROOM)
+_FLOATS = Ring(256)
+_LARGEST_STEPS = 2.0**170
 
 
 async def pooled_integers(me: Party, what: Release, values: list[int], bits: int = 64) -> list[int]:
@@ -28,31 +29,48 @@ async def pooled_integers(me: Party, what: Release, values: list[int], bits: int
     return list(ring.signed(total))
 
 
-async def pooled_numbers(me: Party, what: Release, values: Numbers, unit: float) -> Numbers:
-    """Open sums of any size, on a grid of about 2^-52 of a public `unit`.
+async def pooled_unless_withheld(
+    me: Party, what: Release, values: Numbers, units: Numbers | float
+) -> Numbers | None:
+    """Open sums, on a grid of about 2^-52 of their public `units`.
 
-    On a finer grid, the last bits of a sum would show the exponents of the sites' own parts.
+    On a finer grid, the last bits of a sum would show the exponents of the sites' own parts. A site
+    withholds its values by making any of them NaN. It then adds noise that fills the ring, so the
+    others learn that some site did, and nothing else.
     """
-    exponent = math.frexp(unit)[1] - 53
+    exponents = np.frexp(units)[1] - 53
 
-    def on_grid(own: Numbers) -> Words:
-        steps = np.rint(np.ldexp(own, -exponent))
-        if not np.isfinite(steps).all():
-            raise BadInput(
-                f"{what.words} overflowed. Look for extreme values, or rescale the columns"
-            )
-        return np.array([int(step) for step in steps.ravel().tolist()], object).reshape(own.shape)
+    def on_grid() -> Words:
+        with np.errstate(all="ignore"):
+            steps = np.rint(np.ldexp(values, -exponents))
+        if not (abs(steps) < _LARGEST_STEPS).all():
+            return _FLOATS.random(me.tape, values.shape)
+        return np.array([int(step) for step in steps.ravel().tolist()], object).reshape(
+            values.shape
+        )
 
-    total = await what.open(me, secure_sum, await me.compute(on_grid, values), _FLOATS)
-    return np.ldexp(_FLOATS.signed(total).astype(np.float64), exponent)
+    total = await what.open(me, secure_sum, await me.compute(on_grid), _FLOATS)
+    steps = _FLOATS.signed(total).astype(np.float64)
+    return np.ldexp(steps, exponents) if (abs(steps) < _LARGEST_STEPS * 2**HEADROOM).all() else None
 
 
-async def pooled_symmetric(
-    me: Party, what: Release, matrix: Numbers, size: int, unit: float
+async def pooled_numbers(
+    me: Party, what: Release, values: Numbers, units: Numbers | float
 ) -> Numbers:
-    upper, total = np.triu_indices(size), np.empty((size, size))
-    total[upper] = total.T[upper] = await pooled_numbers(me, what, matrix[upper], unit)
+    if (total := await pooled_unless_withheld(me, what, values, units)) is None:
+        raise Refusal(f"{what.words} overflowed. Look for extreme values, or rescale the columns.")
     return total
+
+
+async def pooled_symmetric(me: Party, what: Release, matrix: Numbers, unit: float) -> Numbers:
+    return symmetric(await pooled_numbers(me, what, matrix[np.triu_indices(len(matrix))], unit))
+
+
+def symmetric(upper: Numbers) -> Numbers:
+    size = math.isqrt(2 * len(upper))
+    places, matrix = np.triu_indices(size), np.empty((size, size))
+    matrix[places] = matrix.T[places] = upper
+    return matrix
 
 
 async def ask_judges(me: Party, what: Release, values: Words, question: Question) -> list[int]:

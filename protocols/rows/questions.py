@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from hushfit.actors import Party, Simulator, functionality
 from hushfit.protocols.blocks.comparison import is_negative
 from hushfit.protocols.blocks.opening import opening, reveal
-from hushfit.protocols.blocks.products import multiply
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring, Words
 from hushfit.protocols.blocks.selection import to_ring
 from hushfit.protocols.statistics.quantiles import Bisection, bisect
@@ -168,53 +167,3 @@ async def open_any_thin(
 
 
 any_thin.simulator(_fake_bits)
-
-
-@functionality
-def first_reaching(a: Words, b: Words, rows: Words, ranks: Words, n: int) -> Answers:
-    """For each rank: the first place in its row of cumulative counts that reaches it.
-
-    A row has PLACES places, and its last must reach every rank.
-    """
-    return _to_both((WORD64.join(a, b)[rows] >= ranks[:, None]).argmax(axis=1))
-
-
-@first_reaching.both
-async def search(me: Party, counts: Words, rows: Words, ranks: Words, n: int) -> Words:
-    """Each step opens one digit of the answer: the number of places tried that fall short."""
-    place = np.zeros(len(ranks), np.int64)
-    for stride in FAN_OUT, 1:
-        tried = place[:, None] + stride * np.arange(1, FAN_OUT) - 1
-        short = await _below(me, counts[rows[:, None], tried], ranks[:, None], n)
-        digits = await reveal(me, short.sum(axis=1, dtype=np.uint32), WORD32)
-        if (digits >= FAN_OUT).any():
-            raise me.blame("an impossible share")
-        place += stride * digits
-    return WORD64.reduce(place)
-
-
-@first_reaching.simulator
-async def fake_search(
-    sim: Simulator, _: Words, places: Words, /, *public: Any, **named: Any
-) -> None:
-    for digits in np.divmod(places, FAN_OUT):
-        await sim.answer(opening, WORD32.reduce(digits))
-
-
-@functionality
-def remainders(a: Words, b: Words) -> Answers:
-    """For each row: its first entry, less the squares of the others, in WORD64."""
-    values = WORD64.join(a, b)
-    return _to_both(values[:, 0] - (values[:, 1:] ** 2).sum(axis=1))
-
-
-@remainders.both
-async def open_remainders(me: Party, x: Words) -> Words:
-    rest = x[:, 1:].ravel()
-    squares = (await multiply(me, (rest, rest), WORD64, WORD64)).reshape(len(x), -1)
-    return await reveal(me, x[:, 0] - squares.sum(axis=1), WORD64)
-
-
-@remainders.simulator
-async def fake_remainders(sim: Simulator, _: Words, values: Words) -> None:
-    await sim.answer(opening, values)

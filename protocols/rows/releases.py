@@ -11,6 +11,9 @@ def _declare(name: str, words: str, kind: Kind, *after: Release) -> Release:
 
 
 RULES = _declare("rules", "each site's rules", "setting")
+COLUMNS = _declare("columns", "each site's column names, if a formula has a dot", "setting")
+STOPS = _declare("stops", "whether some site holds an impossible value", "verdict")
+RUN = _declare("run", "whether the data are those of an earlier run", "verdict")
 
 # What the sites agree on before a fit.
 SALT = _declare("salt", "a random salt", "setting")
@@ -18,22 +21,32 @@ PARTY_ROWS = _declare(
     "party-rows", "whether every site has enough rows, and each column's type", "verdict"
 )
 ROWS = _declare("rows", "the pooled numbers of rows used and dropped", "verdict", PARTY_ROWS)
-KINDS = _declare("kinds", "which columns hold text, or just two values", "verdict")
 LEVEL_ROWS = _declare("level-rows", "whether a level is too rare", "verdict")
 LEVEL_BOUNDS = _declare("level-bounds", "a rough bound on each factor's levels", "verdict")
 LEVELS = _declare("levels", "each factor's levels", "statistic", LEVEL_BOUNDS)
 LEVEL_PAIRS = _declare(
     "level-pairs", "which levels occur at one site together", "statistic", LEVELS
 )
-MAGNITUDES = _declare("magnitudes", "each column's order of magnitude", "statistic")
-MOMENTS = _declare("moments", "each column's mean and standard deviation", "statistic")
 INTERVAL_ROWS = _declare("interval-rows", "whether two knots are too close", "verdict")
-PERCENTILES = _declare("percentiles", "the percentiles behind knots and bins", "statistic")
 QUANTILES = _declare("quantiles", "rounded quantiles of numeric columns", "statistic", PARTY_ROWS)
 SPACING = _declare("spacing", "whether any rows lie between those", "statistic", QUANTILES)
 
-# The fit and its checks.
-LEVERAGE = _declare("leverage", "whether one row stands out", "verdict")
-MATRIX = _declare("matrix", "the pooled products of each model's terms", "statistic")
-STEP = _declare("step", "the steps towards each model's coefficients", "statistic", LEVERAGE)
-CHECKS = _declare("checks", "the checks of the residuals", "statistic", LEVERAGE)
+# Each model's basis, and how much noise its results need.
+DOMINANCE = _declare("dominance", "whether one row dominates a term or a response", "verdict")
+LONE_ROWS = _declare("lone-rows", "whether a row stands alone within its site", "verdict")
+MATRIX = _declare("matrix", "blurred products of each model's terms", "statistic", DOMINANCE)
+LEVERAGE = _declare("leverage", "whether one row has too much leverage", "verdict")
+EARLIER = _declare("earlier", "which earlier models had the same people", "verdict")
+EXPOSURE = _declare("exposure", "whether the results together expose a row", "verdict", EARLIER)
+COVER = _declare(
+    "cover", "blurred products between models' terms and responses", "statistic", EXPOSURE
+)
+NOISE = _declare("noise", "the size of the noise", "verdict", EXPOSURE)
+
+# The fit and its checks, all with noise.
+MEANS = _declare("means", "the means of the terms and the response", "statistic", EXPOSURE)
+INFORMATION = _declare("information", "blurred information matrices", "statistic", EXPOSURE)
+STEP = _declare("step", "the steps to the coefficients", "statistic", EXPOSURE)
+DEVIANCE = _declare("deviance", "the deviances and the number of clusters", "statistic", STEP)
+ERRORS = _declare("errors", "the standard errors", "statistic", STEP)
+CHECKS = _declare("checks", "the checks of the residuals", "statistic", STEP)

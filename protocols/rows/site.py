@@ -1,16 +1,16 @@
 """A site's input, and its passes over its rows: a map over batches, and a sum."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics.batches import chunks, complete_rows
-from hushfit.protocols.statistics.table import Batch, Rows
-
-T = TypeVar("T")
+from hushfit.protocols.rows.cohort import Cohort, Inspection
+from hushfit.protocols.statistics.batches import chunks
+from hushfit.protocols.statistics.table import Batch
 
 Sums = Sequence[Any]
 """Numbers or arrays, which add up entry by entry."""
@@ -31,31 +31,29 @@ class Largest:
 
 @dataclass(frozen=True)
 class Site:
-    rows: Rows
+    rows: Cohort
     rules: Rules
     coins: bytes
-    """32 secret random bytes: its part of the hash salt, and the key of its shuffle."""
+    """32 secret random bytes, for its part of the hash salt."""
+    memory: Memory
+    inspection: Inspection
 
     def total(self, function: Callable[[Batch], Sums], chunk_rows: int = SHORT_CHUNK) -> Sums:
-        """Add up a function of the complete rows. It runs where the data are."""
-        return add_up(self.rows.map(lambda batch: add_up(_apply(function, batch, chunk_rows))))
-
-    def each(self, function: Callable[[Batch], T]) -> Iterator[T]:
-        """A function of each chunk of the complete rows, in row order."""
-        for results in self.rows.map(lambda batch: list(_apply(function, batch, LONG_CHUNK))):
-            yield from results
+        """Add up a function of the rows. It runs where the data are."""
+        return add_up(self.rows.map(lambda batch: _total(function, batch, chunk_rows)))
 
     def stream(self) -> Iterator[Batch]:
         """The chunks themselves, for work that has to know where in the table it is."""
-        for batch in self.rows.map(complete_rows):
+        for batch in self.rows.map(dict):
             yield from chunks(batch, LONG_CHUNK)
 
+    def with_people(self) -> "Site":
+        return replace(self, rows=self.rows.with_people(self.memory))
 
-def _apply(function: Callable[[Batch], T], batch: Batch, chunk_rows: int) -> Iterator[T]:
-    for chunk in chunks(complete_rows(batch), chunk_rows):
-        with np.errstate(over="ignore", invalid="ignore"):  # it is reported when sums are pooled
-            result = function(chunk)
-        yield result
+
+def _total(function: Callable[[Batch], Sums], batch: Batch, chunk_rows: int) -> Sums:
+    with np.errstate(all="ignore"):  # it is reported when the sums are pooled
+        return add_up(map(function, chunks(batch, chunk_rows)))
 
 
 def add_up(parts: Iterable[Sums]) -> Sums:

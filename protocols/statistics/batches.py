@@ -1,6 +1,6 @@
 """Choosing rows of a batch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from hushfit.protocols.statistics.expressions import (
     value,
 )
 from hushfit.protocols.statistics.functions import is_missing
-from hushfit.protocols.statistics.table import Batch, Text
+from hushfit.protocols.statistics.table import Batch, Column, Text
 
 
 def row_count(batch: Batch) -> int:
@@ -52,3 +52,21 @@ def chunks(batch: Batch, size: int = 4096) -> Iterator[Batch]:
     """Slices small enough for their basis to stay in the processor's cache."""
     for start in range(0, row_count(batch), size):
         yield take(batch, slice(start, start + size))
+
+
+def concatenate(parts: Sequence[Column]) -> Column:
+    texts = [part for part in parts if isinstance(part, Text)]
+    if not texts:
+        return np.concatenate([part for part in parts if not isinstance(part, Text)])
+    if len(texts) == 1:
+        return texts[0]
+    code_of: dict[str, int] = {}
+    codes = []
+    for text in texts:
+        recode = [code_of.setdefault(level, len(code_of)) for level in text.levels]
+        codes.append(np.array([*recode, -1], np.int32)[text.codes])
+    return Text(np.concatenate(codes), tuple(code_of), any(text.declared for text in texts))
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    return {name: concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -15,6 +15,12 @@ USED_UP = 0.8
 _ROOM = 0.75
 
 
+def may_change(formula: Formula) -> bool:
+    """Whether a fit has a say in the number of any variable's knots."""
+    curves = (variable for variable in formula.variables if variable.knots)
+    return any(each.kind.larger() or (each.knots and each.knots.prunable) for each in curves)
+
+
 def grown(formula: Formula, design: Design, influence: Numbers) -> Formula | None:
     """The formula with more knots for each smooth that needs and may have them, if any does."""
     larger = {

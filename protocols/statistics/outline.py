@@ -99,7 +99,9 @@ class Outlining:
             each.need: Spline(centre, scale, each.knots(self._ends()), each.need.natural, extent)
             for each in self._placements
         }
-        shortfalls = {each.need: why for each in self._placements if (why := each.shortfall())}
+        shortfalls = {
+            each.need: why for each in self._placements if (why := each.shortfall(self._ends()))
+        }
         return Outline(centre, scale, extent, self._edges, splines, shortfalls)
 
     def _groups(self) -> list[list[Cell]]:

@@ -9,12 +9,12 @@ import numpy as np
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.blocks.summation import Seed
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import questions
-from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows import bounds, questions
+from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.judges import Question, judged_sum
 from hushfit.protocols.rows.plain import Figures
-from hushfit.protocols.rows.rule_exchange import rule_exchange
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.model import Model
@@ -72,17 +72,12 @@ def shared_holders(tape: Tape, parties: int) -> Case:
     return Case(WORD32.share(tape, holders), (np.arange(2), np.array([True, False]), 3))
 
 
-def shared_cumulative_counts(tape: Tape, parties: int) -> Case:
-    cells = np.bincount(_counts(tape, 5, questions.FAN_OUT**2), minlength=questions.FAN_OUT**2)
-    return Case(WORD64.share(tape, cells.cumsum()[None]), (np.array([0]), np.array([3]), 5))
+def shared_signs(tape: Tape, parties: int) -> Case:
+    return Case(WORD32.share(tape, _counts(tape, (2, 2, 2), 3).astype(int) - 1), (WORD32,))
 
 
 def shared_vectors(tape: Tape, parties: int) -> Case:
-    return Case(WORD64.share(tape, _counts(tape, (1, ITEMS), 1 << 30)))
-
-
-def own_rules(tape: Tape, parties: int) -> Case:
-    return Case([Rules(level_rows=tape.below(9)) for _ in range(parties)])
+    return Case(WORD64.share(tape, _counts(tape, (2, 2), 4)), (5,))
 
 
 @dataclass(frozen=True)
@@ -95,11 +90,12 @@ class _OneBatch:
 
 def small_sites(plan: RowSettings) -> Callable[[Tape, int], Case]:
     def draw(tape: Tape, parties: int) -> Case:
-        sites = []
+        sites: list[Site] = []
         for rows in (22 + tape.below(9) for _ in range(parties)):
             x, noise = _uniform(tape, rows), _uniform(tape, rows)
             y = x + noise if plan.family == "gaussian" else np.floor(2 * x + 3 * noise)
-            sites.append(Site(_OneBatch({"x": x, "y": y}), Rules(), tape.read(32)))
+            table = _OneBatch({"x": x, "y": y})
+            sites.append(site_for(plan, str(len(sites)), table, Rules(), tape.read(32), Memory()))
         return Case(sites, (plan,))
 
     return draw
@@ -107,13 +103,10 @@ def small_sites(plan: RowSettings) -> Callable[[Tape, int], Case]:
 
 def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
     """What the ideal gives, read off the real models."""
-
-    def of(model: Model | Figures) -> Figures:
-        if isinstance(model, Figures):
-            return model
-        return Figures(model.n, [each.estimate for each in model.coefficients()], model.deviance)
-
-    return [each.refusal or [of(model) for model in each.result] for each in outcomes]
+    return [
+        each.refusal or [Figures.of(m) if isinstance(m, Model) else m for m in each.result]
+        for each in outcomes
+    ]
 
 
 ENTRIES = [
@@ -123,14 +116,13 @@ ENTRIES = [
     Entry(questions.bisection, shared_stage, runs=24),
     Entry(questions.any_crowded, shared_tables),
     Entry(questions.any_thin, shared_holders),
-    Entry(questions.first_reaching, shared_cumulative_counts, runs=24),
-    Entry(questions.remainders, shared_vectors),
-    Entry(rule_exchange, own_rules),
+    Entry(bounds.any_both_negative, shared_signs, runs=24),
+    Entry(bounds.product_within, shared_vectors, runs=24),
     Entry(
         row_fit,
         small_sites(RowSettings(("y ~ x",))),
         meaning=figures,
-        tolerance=1e-6,
+        tolerance=0.02,
         weakness=Weakness(
             "the two judges can add up their shares", lambda held, _: {0, 1} <= {*held}
         ),

@@ -175,9 +175,21 @@ def test_sketches_in_stored_ledgers_keep_their_meaning():
     assert found.counters[0].argmax(axis=1).tolist() == [603, 19, 507, 340]
 
 
-def test_a_site_refuses_for_everyone_until_it_changes_its_rule(stage):
+def test_a_row_split_close_to_an_earlier_one_gets_noise_and_repeats_its_digits(stage):
     stage.sites()
-    assert {fit.n for fit in stage.together().values()} == {240}
+    first = stage.together()["north"]
+    fewer = {"data": people(80, seed=2)[1:]}
+    assert hushfit.check("study.toml", "west", **fewer, ledger="west.ledger").rows == 79
+    second = stage.together(west=fewer)["north"]
+    assert (first.n, second.n) == (240, 239)
+    assert first.noise < 0.01 < second.noise
+    assert stage.together(west=fewer)["north"].coefficients == second.coefficients
+    assert stage.together()["north"].coefficients == first.coefficients
+
+
+def test_a_site_refuses_rows_close_to_a_run_that_it_cannot_weigh(stage):
+    stage.sites()
+    Ledger("west.ledger").enter(sketch(people(80, seed=2)), 10, Path("column-split.toml"))
     fewer = {"data": people(80, seed=2)[3:]}
     with pytest.raises(Refusal, match="differ by 3"):
         hushfit.check("study.toml", "west", **fewer, ledger="west.ledger")
@@ -185,9 +197,20 @@ def test_a_site_refuses_for_everyone_until_it_changes_its_rule(stage):
     assert all(isinstance(outcome, Refusal) for outcome in outcomes.values())
     assert "differ by 3" in str(outcomes["west"])
     assert "at the ledger check, west refused by the rule difference_rows" in str(outcomes["north"])
-    assert entries("north") == 1
+    assert entries("north") == 0
     outcomes = stage.together(west={**fewer, "rules": {"difference_rows": 3}})
     assert {fit.n for fit in outcomes.values()} == {237}
+
+
+def test_an_empty_or_damaged_ledger_is_an_error(stage):
+    Path("empty").touch()
+    Ledger("cut").enter(sketch(TABLE), 10, Path())
+    Path("cut").write_bytes(Path("cut").read_bytes()[:30000])
+    for name in "empty", "cut":
+        before = Path(name).read_bytes()
+        with pytest.raises(BadInput, match="cannot use the ledger"):
+            Ledger(name).create()
+        assert Path(name).read_bytes() == before
 
 
 @pytest.mark.parametrize("id", [None, "id"])
@@ -266,7 +289,7 @@ def test_the_paillier_engine_is_entered_too(stage):
 
 
 def test_a_run_entered_elsewhere_since_the_consent_still_refuses(stage, monkeypatch):
-    def check_and_be_overtaken(ledger, found, least, weighed):
+    def check_and_be_overtaken(ledger, found, least, *_):
         if ledger.path.stem == "west":
             ledger.enter(sketch(people(80, 2)[3:]), least, Path())
 

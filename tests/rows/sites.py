@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 
 import hushfit
-from hushfit.fitting.settings import FitSettings
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows.fit import row_fit
+from hushfit.protocols.rows.cohort import Cohort, inspect
+from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.sim import run
 from hushfit.sim.worlds import HybridWorld
 from hushfit.tables import open_table
+
+EXACT = Rules(blur=0)
 
 
 def table(n=400, seed=0):
@@ -42,18 +45,26 @@ def fit(model, frame, **options):
     return hushfit.fit(model, deal(frame), split="rows", seed=0, **options)
 
 
-def inputs(models, parts, family="gaussian", rules=None):
-    needs = FitSettings(split="rows", models=models, family=family).needs()
+def inputs(settings, parts, rules=None, memories=None):
+    """`settings` may be just the models."""
+    settings = settings if isinstance(settings, RowSettings) else RowSettings(settings)
     return {
-        name: Site(open_table(part).select(needs), rules or Rules(), name.encode().ljust(32))
+        name: site_for(
+            settings,
+            name,
+            open_table(part).select(settings.needs()),
+            rules or Rules(),
+            name.encode().ljust(32),
+            memories[name] if memories else Memory(),
+        )
         for name, part in parts.items()
     }
 
 
-def ideal(model, parts, family="gaussian", rules=None, **options):
+def ideal(model, parts, family="gaussian", rules=None, memories=None, **options):
     """The outcome on ideal sub-protocols, which is quicker. One test holds the real one to it."""
-    models = (model,) if isinstance(model, str) else tuple(model)
-    sites, settings = inputs(models, parts, family, rules), RowSettings(models, family, **options)
+    settings = RowSettings((model,) if isinstance(model, str) else tuple(model), family, **options)
+    sites = inputs(settings, parts, rules, memories)
     return run(row_fit, sites, settings, seed=0, world=HybridWorld()).outputs[next(iter(parts))]
 
 
@@ -61,6 +72,12 @@ def opened(outcome):
     return {each.release.name for each in outcome.opened}
 
 
-def ideal_fit(model, frame, family="gaussian", **options):
-    models = ideal(model, deal(frame), family, **options).unwrap()
+def ideal_fit(model, frame, family="gaussian", rules=EXACT, **options):
+    models = ideal(model, deal(frame), family, rules, **options).unwrap()
     return hushfit.FitResult(tuple(models), "rows", ("a", "b", "c"))
+
+
+def plain_site(rows):
+    """With no fit in mind."""
+    cohort = Cohort(rows, "site")
+    return Site(cohort, Rules(), bytes(32), Memory(), inspect(cohort, len))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rows.sites import plain_site
 
 from hushfit.actors.composed import composed
 from hushfit.actors.errors import Refusal
@@ -13,7 +14,6 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Wanted
 from hushfit.protocols.rows.agreement import agree, agree_knots
 from hushfit.protocols.rows.plain_agreement import plain_agreement
-from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.expressions import Name
 from hushfit.protocols.statistics.parser import parse
 from hushfit.sim import run
@@ -32,7 +32,7 @@ async def agreement(me, site, wanted, rules):
 
 def sites_of(parts, formula, family="gaussian"):
     tables = (open_table(part).select(formula.needs(family)) for part in parts)
-    return {f"site{i}": Site(rows, Rules(), bytes(32)) for i, rows in enumerate(tables)}
+    return {f"site{i}": plain_site(rows) for i, rows in enumerate(tables)}
 
 
 def outcome(model, parts, family="gaussian", is_real=False):

@@ -9,20 +9,14 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rows.sites import deal, fit, ideal, ideal_fit, inputs, table
+from rows.sites import EXACT, deal, fit, ideal, ideal_fit, table
 from statsmodels.stats import diagnostic, stattools
 
 import hushfit
-from hushfit.protocols.rows import site
-from hushfit.protocols.rows.basis import Basis
-from hushfit.protocols.rows.checks import _residuals
-from hushfit.protocols.rows.estimate import Response
-from hushfit.protocols.statistics.design import Design
-from hushfit.protocols.statistics.encodings import Numeric
-from hushfit.protocols.statistics.expressions import Name
+from hushfit.protocols.rows import residuals, site
 from hushfit.protocols.statistics.residual_graph import count_standardised_edges, standardise
 
-seeds = st.integers(0, 2**32)
+seeds = st.integers(0, 2**32 - 1)
 FAMILIES = {
     "gaussian": ("y", sm.families.Gaussian()),
     "binomial": ("ill", sm.families.Binomial()),
@@ -44,7 +38,7 @@ def test_the_fit_agrees_with_statsmodels(family, seed, terms, offset):
     assert ours.coefficients["z"] == pytest.approx(theirs.params["z"])
     assert ours.deviance == pytest.approx(theirs.deviance)
     assert ours.aic == pytest.approx(theirs.aic + 2 * (family == "gaussian"))  # R counts the scale
-    if family != "gaussian":
+    if family == "poisson":
         assert ours.diagnostics.dispersion == pytest.approx(theirs.pearson_chi2 / theirs.df_resid)
     if "- 1" not in terms:
         assert ours.model.null_deviance == pytest.approx(theirs.null_deviance)
@@ -54,8 +48,10 @@ def test_the_fit_agrees_with_statsmodels(family, seed, terms, offset):
 @given(seeds, st.integers(3, 8), st.booleans())
 def test_the_fit_does_not_depend_on_how_rows_are_dealt(seed, sites, smooth):
     frame, model = table(900), f"y ~ {'s(x, k=6)' if smooth else 'bs(x, df=6)'} + z + f"
-    one = ideal(model, deal(frame)).result[0]
-    other = ideal(model, deal(frame.sample(frac=1, random_state=seed), sites)).result[0]
+    one = ideal(model, deal(frame), rules=EXACT).result[0]
+    other = ideal(model, deal(frame.sample(frac=1, random_state=seed), sites), rules=EXACT).result[
+        0
+    ]
     if one.design == other.design:  # the rule may move a boundary knot for one dealing alone
         np.testing.assert_allclose(one.weights, other.weights, 1e-7, 1e-9)
         assert one.diagnostics.breusch_pagan == pytest.approx(other.diagnostics.breusch_pagan)
@@ -103,9 +99,9 @@ def test_truncated_power_coefficients_are_reported_as_such():
 @pytest.mark.parametrize("order_by", [None, "rows"])
 def test_diagnostics_order_the_rows_within_each_site(order_by, monkeypatch):
     monkeypatch.setattr(site, "LONG_CHUNK", 37)
-    monkeypatch.setattr("hushfit.protocols.rows.checks._STRETCH", 11)
+    monkeypatch.setattr(residuals, "_STRETCH", 11)
     frame = table().assign(x=lambda f: f.x.round(1))
-    checks = fit("y ~ f + log(x + 1) + z", frame, order_by=order_by).diagnostics
+    checks = fit("y ~ f + log(x + 1) + z", frame, order_by=order_by, rules={"blur": 0}).diagnostics
     pooled = smf.ols("y ~ f + np.log(x + 1) + z", frame).fit()
     frame = frame.assign(r=pooled.resid, scaled=standardise(pooled.resid))
     parts = [p if order_by else p.sort_values("x", kind="stable") for p in deal(frame).values()]
@@ -119,10 +115,12 @@ def test_diagnostics_order_the_rows_within_each_site(order_by, monkeypatch):
     steps = sum((part.r.diff() ** 2).sum() for part in parts)
     assert checks.durbin_watson == pytest.approx(steps / pooled.ssr)
     assert checks.edges == sum(count_standardised_edges(p.scaled.to_numpy()) for p in parts)
-    for each in checks.binned_residuals.bins:
-        rows = frame[frame.x.between(each.low or -1, each.high or 99, inclusive="right")]
-        assert each.rows == len(rows) >= 10
-        assert (each.position, each.mean_residual) == pytest.approx((rows.x.mean(), rows.r.mean()))
+    for each in checks.binned_residuals.bins:  # they carry a person's noise even with blur=0
+        rows = frame[
+            np.log(frame.x + 1).between(each.low or -1, each.high or 99, inclusive="right")
+        ]
+        assert each.rows == pytest.approx(len(rows), abs=5)
+        assert each.mean_residual == pytest.approx(rows.r.mean(), abs=each.std_error)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -152,7 +150,9 @@ def test_levels_may_differ_by_site_and_a_binomial_response_may_be_text():
     frame = table(600).sort_values("f", ascending=False)
     frame["answer"] = np.where(frame.ill, "yes", "no")
     parts = {"a": frame[:90], "b": frame[90:300][::-1], "c": frame[300:]}
-    result = hushfit.fit("answer ~ f + C(flag)", parts, split="rows", family="binomial")
+    result = hushfit.fit(
+        "answer ~ f + C(flag)", parts, split="rows", family="binomial", rules={"blur": 0}
+    )
     expected = smf.logit("ill ~ f + flag", frame).fit(disp=False)
     assert list(result.coefficients) == ["(Intercept)", "f[b]", "f[c]", "C(flag)[1]"]
     np.testing.assert_allclose(list(result.coefficients.values()), expected.params)
@@ -202,18 +202,25 @@ def test_a_natural_spline_may_have_a_knot_for_each_value(term, values):
 
 
 @pytest.mark.parametrize("digits", [1, 15])
-def test_the_ordered_checks_hold_three_numbers_a_row(digits):
-    def peak(rows):
-        x, y = np.random.default_rng(0).random((2, rows))
-        (own,) = inputs(("y ~ x",), {"a": {"x": x.round(digits), "y": y}}).values()
+def test_a_site_holds_three_numbers_a_row(digits, monkeypatch):
+    def measured(*arguments):
         tracemalloc.start()
-        _residuals(own, basis, Response(Name("y"), 0), np.zeros(2), 1, Name("x"), None, rows)
-        most = tracemalloc.get_traced_memory()[1]
+        found = scan(*arguments)
+        peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-        return most
+        return found
 
-    basis = Basis(Design("y ~ x", {"x": Numeric(0, 1)}), np.eye(2), np.zeros(2), np.eye(2))
-    assert (peak(900_000) - peak(500_000)) / 400_000 < 27
+    def only_the_first(fitted, *rest):
+        is_large = fitted.objective.sample.site.inspection.rows > 1000
+        return (measured if is_large else scan)(fitted, *rest)
+
+    scan, peaks = residuals._scan, []
+    monkeypatch.setattr(residuals, "_scan", only_the_first)
+    for rows in 500_000, 900_000:
+        x, y = np.random.default_rng(0).random((2, rows))
+        frame = pd.DataFrame({"x": x.round(digits), "y": y})
+        ideal("y ~ x", {"a": frame[200:], "b": frame[:100], "c": frame[100:200]}).unwrap()
+    assert (peaks[1] - peaks[0]) / 400_000 < 27
 
 
 def test_a_dask_frame_is_read_on_its_cluster():
@@ -222,7 +229,7 @@ def test_a_dask_frame_is_read_on_its_cluster():
     parts = {name: dataframe.from_pandas(part, npartitions=2) for name, part in deal(frame).items()}
     options = {"n_workers": 1, "processes": False, "protocol": "tcp://", "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
-        result = hushfit.fit(model, parts, split="rows", seed=0)
-    expected = fit(model, frame)
+        result = hushfit.fit(model, parts, split="rows", seed=0, rules={"blur": 0})
+    expected = fit(model, frame, rules={"blur": 0})
     assert result.coefficients == pytest.approx(expected.coefficients)
     assert result.diagnostics.breusch_godfrey == pytest.approx(expected.diagnostics.breusch_godfrey)

@@ -1,5 +1,7 @@
 """Each rule and each kind of bad input, with what had been opened by then."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from rows.sites import deal, fit, ideal, inputs, opened, table
@@ -8,11 +10,10 @@ import hushfit
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.fit import row_fit
 from hushfit.protocols.rows.settings import RowSettings
-from hushfit.protocols.rows.site import Site
 from hushfit.sim import run
 
 ROW = np.arange(400)
-MEANS = "moments"
+MEANS = "quantiles"
 COLUMNS = {
     "rare": (ROW % 100 == 0) * 7.5,
     "one_outside": ((ROW < 50) | (ROW == 399)) * 1,
@@ -45,12 +46,7 @@ COLUMNS = {
         (["y ~ bs(x, knots=5)", "y ~ bs(x, knots=5.1)"], "gaussian", "interval_rows x", "step"),
         ("y ~ bs(x, df=9)*bs(z, df=9)", "gaussian", "coefficient_share", "step"),
         ("y ~ x + half + nearly_half", "gaussian", "leverage nearly_half", "step"),
-        (["y ~ half", "y ~ nearly_half"], "gaussian", "leverage nearly_half", "step"),
         (["y ~ x", "y ~ x + outlier + z"], "gaussian", "leverage outlier", "step"),
-        (["y ~ row", "y ~ corrected"], "gaussian", "leverage corrected", "step"),
-        (["y ~ s(row) + z", "y ~ s(corrected)"], "gaussian", "leverage corrected", "step"),
-        (["row ~ x", "corrected ~ x"], "gaussian", "leverage corrected", "step"),
-        (["half ~ x", "nearly_half ~ x"], "binomial", "leverage nearly_half", "step"),
         ("y ~ x + I(12*x + 1) + z", "gaussian", "collinear I(12*x", "step"),
         ("y ~ constant", "gaussian", "collinear constant", "step"),
         ("y ~ s(constant)", "gaussian", "collinear constant", "step"),
@@ -62,6 +58,24 @@ def test_a_refusal_names_its_cause_and_comes_first(model, family, words, unopene
     assert all(word in outcome.refusal for word in words.split())
     assert "site0" not in outcome.refusal and "Alice" not in repr(outcome)
     assert unopened not in opened(outcome)
+
+
+@pytest.mark.parametrize(
+    ("models", "family"),
+    [
+        (["y ~ half", "y ~ nearly_half"], "gaussian"),
+        (["y ~ row", "y ~ corrected"], "gaussian"),
+        (["y ~ s(row) + z", "y ~ s(corrected)"], "gaussian"),
+        (["row ~ x", "corrected ~ x"], "gaussian"),
+        (["half ~ x", "nearly_half ~ x"], "binomial"),
+    ],
+)
+def test_a_model_one_row_from_another_gets_noise_or_without_blur_a_refusal(models, family):
+    parts = deal(table().assign(**COLUMNS))
+    first, second = ideal(models, parts, family).unwrap()
+    assert first.noise < 0.01 < second.noise
+    assert "noise" in second.warnings[-1]
+    assert "exposure" in ideal(models, parts, family, Rules(blur=0)).refusal
 
 
 @pytest.mark.parametrize(
@@ -82,7 +96,7 @@ def test_a_small_site_is_refused_before_n_is_opened_and_is_not_named():
     frame = table()
     outcome = ideal("y ~ x", {"a": frame[:200], "tiny": frame[200:209], "c": frame[209:]})
     assert "party_rows" in outcome.refusal and "tiny" not in outcome.refusal
-    assert opened(outcome) == {"rules", "party-rows"}
+    assert opened(outcome) == {"rules", "stops", "run", "salt", "party-rows"}
 
 
 def test_a_site_with_no_complete_row_is_refused_whatever_the_threshold():
@@ -99,7 +113,7 @@ def test_two_sites_need_the_rule_changed():
 
 def test_one_strict_site_binds_the_others():
     sites = inputs(("y ~ x",), deal(table()))
-    sites["site2"] = Site(sites["site2"].rows, Rules(party_rows=120), bytes(32))
+    sites["site2"] = replace(sites["site2"], rules=Rules(party_rows=120))
     for outcome in run(row_fit, sites, RowSettings(("y ~ x",))).outputs.values():
         assert "at least 120" in outcome.refusal
 
@@ -112,7 +126,8 @@ def test_one_strict_site_binds_the_others():
         ("y ~ s(f)", "gaussian", "text"),
         ("visits ~ x", "binomial", "0 or 1"),
         ("y ~ x", "poisson", "count"),
-        ("y ~ x", "gamma", "family"),
+        ("y ~ x", "gamma", "above 0"),
+        ("y ~ x", "tweedie", "family"),
     ],
 )
 def test_bad_input_is_named(model, family, words):
@@ -123,5 +138,5 @@ def test_bad_input_is_named(model, family, words):
 def test_a_column_of_numbers_here_and_text_there_needs_c():
     parts = deal(table().assign(stage=lambda f: f.flag.astype(int)))
     parts["site2"] = parts["site2"].assign(stage="2b")
-    assert "C(stage)" in ideal("y ~ stage", parts).refusal
+    assert "numbers at some sites and text" in ideal("y ~ stage", parts).refusal
     assert ideal("y ~ C(stage)", parts).result[0].design.size == 3

@@ -1,0 +1,163 @@
+"""The start of a run: which of a site's rows take part, and the key of its noise."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from hushfit.actors import Party, Tape
+from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
+from hushfit.protocols.statistics.batches import complete_rows, row_count, take
+from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds
+from hushfit.protocols.statistics.table import Batch, Rows, Text
+
+T = TypeVar("T")
+
+PERSON = ".person"
+
+_BEGUN, _ENDED = "run begun 1", "run ended 1"
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The rows of a site's table that are in the subset, are complete, and carry weight."""
+
+    table: Rows
+    party: str
+    subset: Expression | None = None
+    needed: tuple[Expression, ...] | None = ()
+    """What a row must not lack. None keeps incomplete rows."""
+    weights: tuple[Expression, ...] = ()
+
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        chooser = replace(self, table=_NoRows())  # it may be sent to where the data are
+        return self.table.map(lambda batch: function(chooser.choose(batch)[0]))
+
+    def choose(self, batch: Batch) -> tuple[Batch, int]:
+        """Also counts the rows of the subset that are dropped as incomplete."""
+        batch = {
+            **batch,
+            PARTY: Text(np.broadcast_to(np.int32(0), row_count(batch)), (self.party,)),
+        }
+        if self.subset is not None:
+            batch = take(batch, holds(self.subset, batch))
+        rows = row_count(batch)
+        if self.needed is not None:
+            batch = complete_rows(batch, [*self.needed, *filter(None, [self.subset])])
+        dropped = rows - row_count(batch)
+        for weight in self.weights:
+            batch = take(batch, evaluate(weight, batch) != 0)
+        return batch, dropped
+
+    def with_people(self, memory: Memory) -> "Cohort":
+        """With each person's code in the column PERSON."""
+        return replace(self, table=_Numbered(self.table, memory))
+
+
+class _NoRows:
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        return iter(())
+
+
+@dataclass(frozen=True)
+class _Numbered:
+    table: Rows
+    memory: Memory
+
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        start = 0
+        for batch in self.table.map(dict):
+            people = self.memory.people(start, start + row_count(batch))
+            start += len(people)
+            yield function({**batch, PERSON: people.astype(np.float64)})
+
+
+class Inspection(NamedTuple):
+    """What a site finds in its cohort alone."""
+
+    rows: int
+    dropped: int
+    digest: bytes
+    fault: str | None = None
+
+
+def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
+    """`check` raises BadInput at a value that the analysis cannot take."""
+    digest, rows, dropped, fault = hashlib.sha256(), 0, 0, None
+    for found in cohort.table.map(partial(_inspect, replace(cohort, table=_NoRows()), check)):
+        rows, dropped, fault = rows + found.rows, dropped + found.dropped, fault or found.fault
+        digest.update(found.digest)
+    return Inspection(rows, dropped, digest.digest(), fault)
+
+
+def _inspect(cohort: Cohort, check: Callable[[Batch], object], whole: Batch) -> Inspection:
+    digest = hashlib.sha256()
+    for name, column in sorted(whole.items()):
+        digest.update(repr((name, column.levels if isinstance(column, Text) else None)).encode())
+        digest.update((column.codes if isinstance(column, Text) else column).tobytes())
+    try:
+        batch, dropped = cohort.choose(whole)
+        if row_count(batch):
+            check(batch)
+    except BadInput as error:
+        return Inspection(0, 0, digest.digest(), str(error))
+    return Inspection(row_count(batch), dropped, digest.digest())
+
+
+@dataclass(frozen=True)
+class Run:
+    name: bytes
+    """The same at all sites, and the same again if this analysis meets these data again."""
+    noise: Noise
+    end: Callable[[], None]
+    """Notes that the run was neither refused nor stopped."""
+
+
+async def begin(
+    me: Party, memory: Memory, found: Inspection, settings: object, rules: Rules
+) -> Run:
+    """Stop everyone if a site has a fault, without saying which site.
+
+    Even so a stop answers a question about some row, so a site's memory counts the stops.
+    """
+
+    def consult() -> tuple[bytes, bytes, bool]:
+        secret = memory.secret
+        own = _keyed(secret, b"token", repr((found.digest, me.names, settings, rules)).encode())
+        stopped = set(memory.recall(_BEGUN)) - set(memory.recall(_ENDED))
+        if is_allowed := len(stopped - {own}) < rules.stopped_runs:
+            memory.keep(_BEGUN, own)
+        return secret, own, is_allowed
+
+    secret, own, is_allowed = await me.compute(consult)
+    flags = [not is_allowed, is_allowed and found.fault is not None]
+    (too_many, faulty), (total,) = await me.together(
+        lambda branch: at_any_site(branch, releases.STOPS, flags),
+        lambda branch: pooled_integers(branch, releases.RUN, [int.from_bytes(own[:16])], 128),
+    )
+    if too_many:
+        raise rules.refusal("stopped_runs")
+    if faulty:
+        raise Refusal(
+            "a site holds a value that this analysis cannot take. "
+            + (
+                f"It is this one, which the others are not told: {found.fault}"
+                if found.fault
+                else "That site is told which, and `hushfit check` finds it beforehand"
+            )
+        )
+    name = (total % (1 << 128)).to_bytes(16)
+    noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
+    return Run(name, noise, partial(memory.keep, _ENDED, own))
+
+
+def _keyed(secret: bytes, purpose: bytes, text: bytes) -> bytes:
+    return hashlib.blake2b(text, key=secret, person=purpose, digest_size=32).digest()

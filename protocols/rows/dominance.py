@@ -1,0 +1,55 @@
+"""The rule dominance: no row may hold most of a term's variation outside any one site.
+
+Sizes are compared on a ladder of powers of two, so that none is opened. A site's largest row needs
+a certain amount of variation beside it. What its own site lacks, two other sites must each have,
+or more sites between them, since any one of them could be the viewer.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.blocks.ring import Ring
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.bounds import any_both_negative
+from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.pooling import ask_judges
+from hushfit.protocols.statistics.table import Numbers
+
+_RUNGS = 2.0 ** np.arange(-16, 80)  # in units of a typical row's square
+_FULL = 8  # what a site counts for if it alone has enough
+
+
+@dataclass(frozen=True)
+class Variation:
+    """Of each of several terms, over some rows."""
+
+    largest: Numbers
+    total: Numbers
+
+    @classmethod
+    def of(cls, squares: list[Numbers]) -> "Variation":
+        return cls(
+            np.array([row.max() for row in squares]), np.array([row.sum() for row in squares])
+        )
+
+    def __add__(self, other: "Variation") -> "Variation":
+        return Variation(np.maximum(self.largest, other.largest), self.total + other.total)
+
+
+async def dominated(me: Party, own: Variation, limit: float) -> list[int]:
+    """For each term: does one row hold more than this share of it?"""
+    largest, total = np.nan_to_num([own.largest, own.total], nan=1e300, posinf=1e300)
+    lacking = largest * (1 - limit) / limit - (total - largest)
+    rung = np.minimum(np.searchsorted(_RUNGS, lacking), len(_RUNGS) - 1)
+    asks = (lacking > 0)[:, None] & (rung[:, None] == np.arange(len(_RUNGS)))
+    offers = np.floor(_FULL * np.minimum(total[:, None] / _RUNGS, 1))
+    offers[asks] = _FULL
+    offers[:, -1] = 0  # past the ladder's end, nothing is enough
+    needed = _FULL * min(3, len(me.names)) * me.first
+    ring = Ring(math.ceil(math.log2(_FULL * len(me.names))) + 2)
+    tables = ring.reduce(np.array([-1 * asks, offers - needed]).astype(np.int64))
+    question = Question(any_both_negative, ring, len(total), (ring,))
+    return await ask_judges(me, releases.DOMINANCE, tables, question)

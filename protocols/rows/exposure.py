@@ -1,0 +1,193 @@
+"""The rule exposure: weighing a model alone, and against earlier results on the same people.
+
+A row that the model alone would expose gets a shield: noise along that row, as if its response had
+been measured badly. A row that the results together would expose sets the size of the noise in
+every direction, since noise along it alone would show in the difference between two results.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.disclosure import exposure
+from hushfit.protocols.disclosure.exposure import BUCKETS, Flags
+from hushfit.protocols.disclosure.noise import LIGHT, Amounts, Noise
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.basis import Basis
+from hushfit.protocols.rows.cover import MOST_COLUMNS, uncovered
+from hushfit.protocols.rows.pooling import at_any_site
+from hushfit.protocols.rows.sample import Sample
+from hushfit.protocols.statistics.table import Numbers
+
+KIND = "row model 1"
+
+_EXACT = 1e-4  # the noise that a result without blur is taken to have
+_RUNG = 1.15
+_LADDER = LIGHT * _RUNG ** np.arange(64)
+_TYPICAL = 3  # a row's square in any one direction is seldom over this many times the mean
+
+
+class Note(msgspec.Struct, frozen=True):
+    """What a site keeps of one model. All arrays have an entry for each bucket in use."""
+
+    name: bytes
+    noise: float
+    buckets: bytes
+    sketch: bytes
+    """Of the orthonormal basis, then of a constant, then of the response."""
+    leverage: bytes
+    """The squared size that noise needs to hide the row."""
+    spent: bytes
+    """The precision that this model added to an exposed row's."""
+
+    def array(self, field: bytes) -> Numbers:
+        buckets = np.frombuffer(self.buckets, "<u2")
+        values = np.frombuffer(field, "<f4").reshape(-1, len(buckets))
+        whole = np.zeros((len(values), BUCKETS))
+        whole[:, buckets] = values
+        return whole
+
+    @property
+    def columns(self) -> int:
+        return len(self.sketch) // (2 * len(self.buckets))
+
+
+class Protection(NamedTuple):
+    amounts: Amounts
+    shields: Numbers
+    """This site's own: a column for each shielded row, in the orthonormal basis."""
+    note: Callable[[], None]
+    """Enters the model in the site's memory. Call it before the noise is used."""
+
+
+async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noise) -> Protection:
+    """Find what noise the model needs."""
+    units, rules, memory = sample.units, sample.site.rules, sample.site.memory
+    notes = [msgspec.msgpack.decode(n, type=Note) for n in await me.compute(memory.recall, KIND)]
+    # A repeat is weighed as it was the first time, and so gets the same noise.
+    place = next((index for index, note in enumerate(notes) if note.name == name), None)
+    earlier = {note.name: note for note in notes[:place]}
+    own_widths = {key: note.columns for key, note in earlier.items()}
+    told = await releases.EARLIER.open(me, announcement, own_widths, dict[bytes, int])
+    widths = dict(sorted(item for each in told for item in each.items()))
+    if not all(0 < width <= MOST_COLUMNS for width in widths.values()):
+        raise me.blame("an impossible list of earlier results", me.peers[0])
+
+    rows = await me.compute(_Rows, sample, basis, earlier, widths)
+    flags = [bool(rows.lone.any()), not rows.is_evenly_shared, bool(rows.lone_in_all.any())]
+    any_lone, is_uneven, any_lone_in_all = await at_any_site(me, releases.EXPOSURE, flags)
+    shielded = exposed = np.zeros(BUCKETS, np.bool_)
+    if any_lone and is_uneven:
+        shielded = await uncovered(me, rows.alone, rows.lone, rows.least, rules, noise)
+    if any_lone_in_all:
+        exposed = await uncovered(me, rows.stack, rows.lone_in_all, rows.least, rules, noise)
+    rows.shield(shielded)
+
+    amounts = Amounts.light(len(widths), bool(rules.blur))
+    if (any_lone and is_uneven) or any_lone_in_all:
+        needed = await me.compute(rows.needs, shielded, exposed)
+        rungs = await at_any_site(me, releases.NOISE, np.ravel(needed[:, None] > _LADDER).tolist())
+        heights = np.reshape(rungs, (3, -1)).sum(axis=1)
+        for_shields, for_differences, jump = (LIGHT * _RUNG**heights).tolist()
+        estimate = max(for_shields, for_differences)
+        if heights.any() and (estimate > 1 or not rules.blur):
+            raise rules.refusal("exposure", sample.design.formula)
+        if heights[1]:
+            amounts = Amounts.heavy(len(widths), estimate, jump * units.scale)
+        elif heights[0]:
+            amounts = amounts.at_least(estimate)
+
+    def note() -> None:
+        if place is None:
+            kept = rows.note(name, amounts.estimate, shielded, exposed)
+            memory.keep(KIND, msgspec.msgpack.encode(kept))
+
+    shields = np.zeros((sample.design.size, np.count_nonzero(shielded)))
+    shields[basis.seen] = rows.new[:-2, shielded] / np.sqrt(rows.allowance[shielded])
+    return Protection(amounts, shields, note)
+
+
+class _Rows:
+    """A site's sketched rows in all the results, with the new one as sharp as it could be."""
+
+    def __init__(
+        self, sample: Sample, basis: Basis, earlier: dict[bytes, Note], widths: dict[bytes, int]
+    ) -> None:
+        self._sample, self._earlier = sample, list(earlier.values())
+        rules, own, transform = sample.site.rules, basis.own, basis.transform[:, basis.seen]
+        self.least = LIGHT if rules.blur else _EXACT
+        extras = own.sketch[-2:] / math.sqrt(sample.units.n)
+        self.new = np.vstack([transform.T @ own.sketch[:-2], extras])
+        # A bucket of a large table holds many rows, so one row's leverage has a better bound.
+        highest = np.linalg.norm(transform, 2) ** 2 * own.variation.largest[:-2].sum()
+        self.leverage = np.minimum(np.sum(self.new[:-2] ** 2, axis=0), highest)
+
+        self.alone = self.new[:-1] / self.least
+        self.lone = exposure.lone_rows(self.alone, rules.exposure)
+        # Outside a site that holds at most half of any direction, a leverage at most doubles.
+        # A third of the limit leaves room for the blur.
+        share = np.linalg.eigvalsh(transform.T @ own.gram @ transform).max()
+        is_low = (self.leverage[self.lone] <= rules.exposure / 3).all()
+        self.is_evenly_shared = bool(share <= 0.5 and is_low)
+
+        parts = [
+            note.array(note.sketch) / note.noise
+            if (note := earlier.get(name))
+            else np.zeros((width, BUCKETS))
+            for name, width in widths.items()
+        ]
+        self.stack = np.vstack([*parts, self.new / self.least]) if parts else self.new[:0]
+        self.lone_in_all = exposure.lone_rows(self.stack, rules.exposure)
+        spent = sum((note.array(note.spent)[0] for note in self._earlier), np.zeros(BUCKETS))
+        self.allowance = exposure.allowance(spent, rules.exposure)
+
+    def shield(self, shielded: Flags) -> None:
+        """A shield covers the row's own direction, and leaves only its ordinary part to hide."""
+        self.leverage = np.where(shielded, _TYPICAL / self._sample.units.n, self.leverage)
+
+    def needs(self, shielded: Flags, exposed: Flags) -> Numbers:
+        """The noise for each kind of row, in standard errors, and then in the response's scale.
+
+        The last is for a response that has changed, or that is far from the others.
+        """
+        units = self._sample.units
+        sizes = np.sqrt(self._widest / self.allowance)
+        jumps = np.full(BUCKETS, 1.4 * self._sample.likelihood.counts / units.scale)
+        if exposed.any():
+            others, response, core = self.stack[:-1].T, self.stack[-1], ~self.lone_in_all
+            core &= self.stack.any(axis=0)
+            # The ridge is one row's worth, so that a few rows cannot bend the fit.
+            ridge = np.eye(others.shape[1]) / (units.n * self.least**2)
+            fit = np.linalg.solve(
+                others[core].T @ others[core] + ridge, response[core] @ others[core]
+            )
+            jumps = np.maximum(
+                jumps, abs(response - others @ fit) * self.least * math.sqrt(units.n)
+            )
+        own = np.sqrt(self.leverage / self.allowance)
+        each = [
+            own * shielded,
+            np.maximum(sizes, 1.01 * LIGHT) * exposed,
+            sizes * jumps / 2 * exposed,
+        ]
+        each[0] = np.maximum(each[0], 1.01 * LIGHT * shielded)
+        return np.asarray(np.max(each, axis=1))
+
+    def note(self, name: bytes, noise: float, shielded: Flags, exposed: Flags) -> Note:
+        spent = self.allowance * shielded + self._widest * exposed / noise**2
+        used = np.flatnonzero(self.new.any(axis=0) | exposed)
+        sketch, leverage, kept = (
+            array[..., used].astype("<f4").tobytes() for array in (self.new, self.leverage, spent)
+        )
+        buckets = used.astype("<u2").tobytes()
+        return Note(name, max(noise, self.least), buckets, sketch, leverage, kept)
+
+    @property
+    def _widest(self) -> Numbers:
+        earlier = (note.array(note.leverage)[0] for note in self._earlier)
+        return np.asarray(np.max([self.leverage, *earlier], axis=0))

@@ -1,0 +1,63 @@
+"""Opening a sum of squares and products, blurred."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.disclosure.noise import Amounts, Noise
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.pooling import pooled_unless_withheld, symmetric
+from hushfit.protocols.statistics.table import Numbers
+
+
+@dataclass(frozen=True)
+class Blurred:
+    sizes: Numbers
+    axes: Numbers
+    """Its eigenvalues, and their vectors."""
+    error: Numbers | float = 0.0
+    """This site's own part of the noise."""
+
+    @classmethod
+    def of(cls, matrix: Numbers, error: Numbers | float = 0.0) -> "Blurred":
+        """Noise may have turned a weak direction inside out."""
+        sizes, axes = np.linalg.eigh(matrix)
+        return cls(abs(sizes), axes, error)
+
+    @cached_property
+    def pooled(self) -> Numbers:
+        return np.asarray((self.axes * self.sizes) @ self.axes.T)
+
+    @cached_property
+    def root(self) -> Numbers:
+        return np.asarray((self.axes * np.sqrt(self.sizes)) @ self.axes.T)
+
+    @cached_property
+    def whitener(self) -> Numbers:
+        """The inverse of the root, in the directions that have any size."""
+        kept = self.sizes > 1e-14 * self.sizes.max()
+        return np.asarray((self.axes[:, kept] / np.sqrt(self.sizes[kept])) @ self.axes[:, kept].T)
+
+
+async def open_blurred(
+    me: Party, own: Numbers | None, like: Blurred, amounts: Amounts, noise: Noise
+) -> Blurred | None:
+    """None if some site gives none.
+
+    The noise has partly the shape of the site's own rows, and partly that of the pooled matrix
+    `like`, which covers a direction in which the viewer holds all the rows but a few.
+    """
+
+    def draw(own: Numbers) -> Numbers:
+        share = np.sum(like.whitener @ own * like.whitener) / len(own)
+        return noise.matrix((2 * own + share * like.pooled) / 3, amounts.blur(len(own)))
+
+    shape = like.axes.shape
+    error = np.full(shape, np.nan)
+    if own is not None and np.isfinite(own).all():
+        error = await me.compute(draw, own)
+    upper = (error if own is None else own + error)[np.triu_indices(shape[0])]
+    pooled = await pooled_unless_withheld(me, releases.INFORMATION, upper, like.sizes.max())
+    return None if pooled is None else await me.compute(Blurred.of, symmetric(pooled), error)

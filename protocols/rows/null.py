@@ -1,0 +1,119 @@
+"""The means of a model's columns and of its response, and from them the model with no terms."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.noise import Amounts, Noise
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.basis import Basis
+from hushfit.protocols.rows.exposure import Protection
+from hushfit.protocols.rows.newton import Start, maximise
+from hushfit.protocols.rows.pooling import pooled_numbers
+from hushfit.protocols.rows.sample import Objective, Sample
+from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.likelihoods.base import Likelihood
+from hushfit.protocols.statistics.table import Numbers
+
+
+@dataclass(frozen=True)
+class Null:
+    start: Start
+    constant: Numbers
+    """The coefficients that make the linear predictor 1, or as near to that as the terms come."""
+    intercept: float
+    """Rough, if there is an offset."""
+    mean_weight: float
+    means: Numbers
+    gram: Numbers
+    """Blurred, but sharp where the columns of `poly` and `scale` depend on it."""
+
+
+async def open_null(
+    me: Party, sample: Sample, basis: Basis, protection: Protection, noise: Noise
+) -> Null:
+    likelihood, units, formula = sample.likelihood, sample.units, sample.design.parsed
+    own = await me.compute(_noisy_sums, sample, basis, protection, noise)
+    grid = np.ones(len(own))
+    grid[:4] = units.weight * np.array([1, units.scale, units.scale, 1])
+    pooled = await pooled_numbers(me, releases.MEANS, own, grid)
+    (weight, response, offset, rate), sums, rest = np.split(pooled, [4, 4 + len(basis.gram)])
+    gram = basis.gram.copy()
+    for block in sample.polynomial_blocks:
+        entries, rest = np.split(rest, [block.size**2])
+        gram[block.span, block.span] = entries.reshape(block.size, block.size)
+
+    mean = np.array([units.centre + response / weight])
+    if likelihood.counts:  # noise may have taken the mean of a rare outcome past its limit
+        margin = units.scale / units.n
+        mean = mean.clip(margin, 1 - margin if likelihood.takes_classes else None)
+    with np.errstate(all="ignore"):
+        level = likelihood.link.of_mean(mean)
+    intercept = float(level[0])
+    if formula.offsets:
+        is_log = likelihood.link.name == "log" and rate > 0
+        intercept -= math.log(rate / weight) if is_log else offset / weight
+    constant = sums * basis.seen * (not likelihood.compares_rows)
+    if formula.intercept and not likelihood.compares_rows:
+        constant = np.linalg.solve(basis.transform, np.eye(len(sums))[0])
+
+    variance = float(likelihood.variance(mean)[0]) * units.n / weight
+    curvature = float(likelihood.link.slope(level)[0]) ** 2 / variance
+    scale = units.scale**2 / variance if likelihood.estimates_scale else 1.0
+    if not math.isfinite(intercept + curvature):
+        raise Refusal(
+            f"the {likelihood.link.name} link cannot take the mean of {formula.response.label}."
+        )
+    start = Start(intercept * constant, variance, curvature * basis.seen, scale)
+    means = np.linalg.solve(basis.transform.T, sums) / units.n
+    if formula.intercept and not likelihood.compares_rows:
+        gram[0] = gram[:, 0] = units.n * np.r_[1, means[1:]]
+    return Null(start, constant, intercept, weight / units.n, means, gram)
+
+
+def _noisy_sums(sample: Sample, basis: Basis, protection: Protection, noise: Noise) -> Numbers:
+    own, units, (amounts, shields, _) = basis.own, sample.units, protection
+    weight, response, offset, rate = own.null
+    spread = units.scale * max(1, math.sqrt(own.variation.total[-1] / sample.site.inspection.rows))
+    size = units.weight * amounts.for_spread(spread).person / 2
+    first = np.array([weight, response - units.centre * weight])
+    first += noise.part(size * np.array([sample.response.is_weighted, spread]))
+    rough = np.array([offset, rate]) * (1 + 0.02 * noise.normal(2))  # they serve only as a start
+    sums = own.sums @ basis.transform + noise.part(np.where(basis.seen, amounts.estimate, 0))
+    sums += shields @ noise.normal(shields.shape[1])
+    parts, rest = [first, rough, sums], own.polynomials
+    for block in sample.polynomial_blocks:
+        entries, rest = np.split(rest, [block.size**2])
+        products = entries.reshape(block.size, block.size)
+        parts.append(
+            entries + noise.matrix(products, 2 * amounts.estimate / math.sqrt(units.n)).ravel()
+        )
+    return np.concatenate(parts)
+
+
+async def null_deviance(
+    me: Party,
+    objective: Objective,
+    null: Null,
+    likelihood: Likelihood,
+    amounts: Amounts,
+    noise: Noise,
+) -> float:
+    """This site's part of it. With an offset, the intercept has to be fitted first."""
+    sample, start = objective.sample, null.start
+    formula, intercept = sample.design.parsed, null.intercept
+    if not formula.intercept or likelihood.compares_rows:
+        intercept = 0.0
+    elif formula.offsets:
+        root = math.sqrt(sample.units.n)
+        alone = replace(sample, design=Design(formula.text, {}), likelihood=likelihood)
+        constant = Objective(alone, np.array([[1 / root]]))
+        first = start._replace(coefficients=np.array([intercept * root]), shape=start.shape[:1])
+        coarser = replace(amounts, estimate=min(2 * amounts.estimate, 1), jump=0)
+        found = await maximise(me, constant, first, coarser, noise, finds_theta=False)
+        intercept = found.coefficients[0] / root
+    deviance = (await me.compute(objective.at, intercept * null.constant, likelihood)).deviance
+    return deviance if math.isfinite(deviance) else 0.0

@@ -1,0 +1,234 @@
+"""The checks of a fit's residuals, summed over the sites."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.actors import Party
+from hushfit.protocols.disclosure.noise import Amounts, Noise
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.bins import Look
+from hushfit.protocols.rows.matrices import Blurred
+from hushfit.protocols.rows.pooling import pooled_numbers
+from hushfit.protocols.rows.sample import Objective
+from hushfit.protocols.rows.site import Sums, add_up
+from hushfit.protocols.statistics import residual_graph
+from hushfit.protocols.statistics.diagnostics import Diagnostics
+from hushfit.protocols.statistics.expressions import Expression, evaluate
+from hushfit.protocols.statistics.likelihoods.base import Likelihood
+from hushfit.protocols.statistics.table import Numbers
+
+_STRETCH = 1 << 16
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What the checks need to know of a fit."""
+
+    objective: Objective
+    likelihood: Likelihood
+    n: int
+    weights: Numbers
+    information: Blurred
+    scale: float
+    """By which the residuals are standardised."""
+    unit: float
+    """A typical person's raw residual."""
+    mean_weight: float
+    dispersion: float
+    """Beyond what `scale` allows for."""
+
+
+@dataclass
+class _Own:
+    """One site's sums over its standardised residuals z."""
+
+    bins: list[Numbers]
+    z: Numbers = field(default_factory=lambda: np.zeros(0))
+    """In the order of the checks."""
+    moments: Numbers = field(default_factory=lambda: np.zeros(7))
+    """Σz, Σz², Σz³ and Σz⁴; with the residual l of the row before, Σzl and Σl²; and Σ(z - l)²."""
+    by_square: Numbers | None = None
+    by_lag: Numbers | None = None
+    """The products of the basis with z² - 1, and with l."""
+
+
+async def check_residuals(
+    me: Party,
+    fitted: Fitted,
+    looks: Sequence[Look],
+    order: Expression | None,
+    amounts: Amounts,
+    noise: Noise,
+) -> Diagnostics:
+    n, likelihood, sites = fitted.n, fitted.likelihood, len(me.names)
+    own = await me.compute(_scan, fitted, looks, order, amounts, noise)
+    parts = [
+        look.noisy(sums, amounts.bins, noise, sites)
+        for look, sums in zip(looks, own.bins, strict=True)
+    ]
+    # One person moves a sum of powers by about the power's slope at two standard deviations.
+    parts.append(own.moments + noise.part(amounts.person * np.array([0.5, 2, 4, 8, 1, 2, 3])))
+    if own.by_square is not None and own.by_lag is not None:
+        products = (
+            np.array([own.by_square, own.by_lag])
+            @ fitted.objective.transform
+            @ fitted.information.whitener
+        )
+        shields = np.array([4 * fitted.objective.shield(noise), fitted.objective.shield(noise)])
+        products += shields @ fitted.information.whitener
+        parts.append(products + noise.part(np.full(products.shape, 6 * amounts.estimate)))
+    flat = await pooled_numbers(me, releases.CHECKS, np.concatenate([p.ravel() for p in parts]), n)
+    pieces = np.split(flat, np.cumsum([part.size for part in parts])[:-1])
+    pooled = [piece.reshape(part.shape) for piece, part in zip(pieces, parts, strict=True)]
+
+    binned = [
+        look.binned(sums, fitted.unit, fitted.dispersion)
+        for look, sums in zip(looks, pooled, strict=False)
+    ]
+    kept = [each for each in binned if each]
+    found = Diagnostics(
+        n,
+        order.label if order else "rows",
+        binned_residuals=kept[0] if kept else None,
+        other_bins=tuple(kept[1:]),
+    )
+    if not len(own.z):
+        return found
+
+    moments, products = pooled[len(looks)], pooled[len(looks) + 1 :]
+    squares = n if likelihood.is_least_squares else moments[1]
+    edges = await me.compute(_edges, own.z, math.sqrt((n - 1) / max(squares, 1)), noise)
+    edges += noise.part(np.full(2, 0 if amounts.is_exact else max(0.3, amounts.person)))
+    if products:  # as in `covariance`, a site takes its own noise out of the one form that needs it
+        by_square = products[0][0] @ fitted.information.whitener
+        error = np.broadcast_to(fitted.information.error, (len(by_square),) * 2) @ by_square
+        change = by_square @ error + np.sum((fitted.information.whitener @ error) ** 2)
+        edges = np.r_[
+            edges, change + noise.part(amounts.blur(1) / 20 * np.sum(products[0][0] ** 2))
+        ]
+    counted, shuffled, *change_in_all = (
+        await pooled_numbers(me, releases.CHECKS, edges, n)
+    ).tolist()
+    found = found.with_edges(max(round(counted), 0), max(round(shuffled), 0))
+    return _with_tests(found, moments / n, products[0], change_in_all[0]) if products else found
+
+
+def _with_tests(
+    found: Diagnostics, moments: Numbers, products: Numbers, change: float
+) -> Diagnostics:
+    """Jarque-Bera, Breusch-Pagan, Breusch-Godfrey and Durbin-Watson, for least squares."""
+    n, (m1, m2, m3, m4, serial, lag_square, differences) = found.n, moments.tolist()
+    spread = max(m2 - m1**2, 1e-300)
+    skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / spread / math.sqrt(spread)
+    kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / spread / spread
+    jarque_bera = n * (skewness * skewness / 6 + (kurtosis - 3) * (kurtosis - 3) / 24)
+    by_square, by_lag = np.sum(products**2, axis=1).tolist()
+    size, swing, room = products.shape[1], m4 - m2**2, lag_square - by_lag / n
+    # The constant explains n(m2 - 1)² of z² - 1, which is not part of the test.
+    explained = max(by_square + change - n * (m2 - 1) ** 2, 0)
+    pagan = explained / swing if swing > 1e-6 and size > 1 else None
+    godfrey = n * serial**2 / (room * m2) if room > 1e-6 else None
+    found = msgspec.structs.replace(
+        found,
+        durbin_watson=differences / m2,
+        skewness=skewness,
+        kurtosis=kurtosis,
+        autocorrelation=serial / m2,
+    )
+    return found.with_tests(jarque_bera, pagan, godfrey, size)
+
+
+def _scan(
+    fitted: Fitted, looks: Sequence[Look], order: Expression | None, amounts: Amounts, noise: Noise
+) -> _Own:
+    """Sorting makes this the one step that holds three numbers for every row."""
+    sample, likelihood = fitted.objective.sample, fitted.likelihood
+    is_scored = likelihood.has_distribution and not likelihood.compares_rows
+    # Further out, one residual would dominate the fourth moment, and could be read from it.
+    furthest = math.inf if amounts.is_exact else max(2 * fitted.n, 600) ** 0.25
+    sums: Sums = ()
+    residuals, keys = array("d"), array("d")  # these grow in place
+    for chunk in sample.chunks():
+        seen, eta = chunk.seen, chunk.eta(fitted.weights)
+        raw, variances = likelihood.raw_residuals(seen, eta)
+        shares = seen.weights / (fitted.mean_weight * fitted.unit)
+        raw, variances = raw * shares, variances * fitted.scale / seen.weights * shares**2
+        part = [look.sums(chunk, eta, raw, variances) for look in looks]
+        if is_scored:
+            coins = noise.uniform(len(eta) * likelihood.counts or 1)
+            z = likelihood.normal_residuals(seen, eta, fitted.scale, coins)
+            residuals.frombytes(z.tobytes())
+            if order:
+                keys.frombytes(evaluate(order, chunk.batch).tobytes())
+            if likelihood.is_least_squares:
+                part.append(
+                    chunk.project(np.sqrt(seen.weights) * (np.minimum(z * z, furthest**2) - 1))
+                )
+        sums = add_up([sums, part])
+    own = _Own(list(sums[: len(looks)]))
+    if not is_scored:
+        return own
+    ranking = _stable_order(np.frombuffer(keys)) if order else np.arange(len(residuals))
+    del keys
+    own.z = z = np.frombuffer(residuals)[ranking]
+    if not likelihood.is_least_squares:
+        own.moments[1] = z @ z
+        return own
+
+    lag = np.frombuffer(residuals)  # in the table's order, over the residuals
+    lag[ranking[0]], lag[ranking[1:]] = 0, z[:-1]
+    del ranking
+    np.clip(lag, -furthest, furthest, out=lag)
+    own.by_square, own.by_lag, done = sums[-1], np.zeros(len(fitted.weights)), 0
+    for chunk in sample.chunks():
+        rows = len(chunk.seen.y)
+        own.by_lag += chunk.project(np.sqrt(chunk.seen.weights) * lag[done : done + rows])
+        done += rows
+    for start in range(0, len(z), _STRETCH):
+        ahead = z[start : start + _STRETCH + 1].clip(-furthest, furthest)
+        here, steps = ahead[:_STRETCH], np.diff(ahead)
+        square = here * here
+        own.moments += (
+            here.sum(),
+            square.sum(),
+            square @ here,
+            square @ square,
+            ahead[1:] @ ahead[:-1],
+            ahead[:-1] @ ahead[:-1],
+            steps @ steps,
+        )
+    return own
+
+
+def _edges(z: Numbers, factor: float, noise: Noise) -> Numbers:
+    """In the order of the checks, and in a secret random order."""
+    z *= factor
+    in_order = _count_edges(z)
+    np.random.default_rng(noise.seed()).shuffle(z)
+    return np.array([in_order, _count_edges(z)], float)
+
+
+def _count_edges(z: Numbers) -> int:
+    """A stretch at a time, to spare memory. Each counts the edges that start in it."""
+    reach = math.ceil(2 * max(z.max(), -z.min()))
+    count, stretch = residual_graph.count_standardised_edges, max(_STRETCH, reach)
+    return sum(
+        count(z[end - stretch : end + reach]) - count(z[end : end + reach])
+        for end in range(stretch, len(z) + stretch, stretch)
+    )
+
+
+def _stable_order(keys: Numbers) -> NDArray[np.intp]:
+    """numpy's unstable sort is several times faster, and just as good if there are no ties."""
+    order = np.argsort(keys)
+    starts = range(0, len(keys), _STRETCH)
+    if all(np.diff(keys[order[at : at + _STRETCH + 1]]).all() for at in starts):
+        return order
+    del order
+    return np.argsort(keys, kind="stable")

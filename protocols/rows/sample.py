@@ -1,0 +1,250 @@
+"""One model on one site's rows: all that a site works out alone."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.settings import RowSettings
+from hushfit.protocols.rows.site import LONG_CHUNK, SHORT_CHUNK, Site, Sums, add_up
+from hushfit.protocols.statistics.batches import joined, row_count, take
+from hushfit.protocols.statistics.design import Block, Design
+from hushfit.protocols.statistics.encodings import Factor, Numeric, Polynomial, as_levels
+from hushfit.protocols.statistics.expressions import Expression, evaluate
+from hushfit.protocols.statistics.formula import Formula
+from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
+from hushfit.protocols.statistics.table import Batch, Numbers
+
+
+@dataclass(frozen=True)
+class Response:
+    formula: Formula
+    weights: Expression | None = None
+    classes: Factor | None = None
+    shift: float = 0.0
+    """Taken off, so that a large offset costs no digits."""
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None or self.formula.response_form == "cbind"
+
+    def observe(self, likelihood: Likelihood, batch: Batch) -> Observed:
+        y = self.formula.response
+        if self.classes:
+            parts = [self.classes.codes(y, batch).astype(np.float64)]
+        else:
+            parts = [evaluate(part, batch) - self.shift for part in self.formula.response_parts]
+        return likelihood.observe(y.label, parts, prior_weights(self.weights, batch))
+
+
+def prior_weights(weights: Expression | None, batch: Batch) -> Numbers:
+    if weights is None:
+        return np.ones(row_count(batch))
+    values = evaluate(weights, batch)
+    if (values < 0).any():
+        raise BadInput(f"a weight cannot be negative; {weights.label} holds {values.min():g}")
+    return values
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a model."""
+
+    design: Design
+    batch: Batch
+    seen: Observed
+
+    @property
+    def matrix(self) -> Numbers:
+        """One row for each coefficient."""
+        return self.design.matrix(self.batch).T
+
+    def column_sums(self, matrix: Numbers) -> Numbers:
+        return np.asarray(matrix.sum(axis=1))
+
+    def eta(self, weights: Numbers) -> Numbers:
+        return self.design.combine(self.batch, weights) + self.design.offset(self.batch)
+
+    def project(self, values: Numbers) -> Numbers:
+        return self.design.project(self.batch, values)
+
+
+class Stratum(Chunk):
+    """All the rows that a partial likelihood compares. A constant means nothing among them."""
+
+    @cached_property
+    def matrix(self) -> Numbers:
+        columns = self.design.matrix(self.batch).T
+        return np.asarray(columns - columns.mean(axis=1, keepdims=True))
+
+    def column_sums(self, matrix: Numbers) -> Numbers:
+        return self.design.project(self.batch, np.ones(matrix.shape[1]))
+
+    def eta(self, weights: Numbers) -> Numbers:
+        return weights @ self.matrix + self.design.offset(self.batch)
+
+    def project(self, values: Numbers) -> Numbers:
+        return self.matrix @ values
+
+
+class Units(NamedTuple):
+    """Rough sizes, which all the sites know."""
+
+    n: int
+    centre: float
+    scale: float
+    """Those of the response."""
+    weight: float
+
+
+@dataclass(frozen=True)
+class Sample:
+    site: Site
+    design: Design
+    likelihood: Likelihood
+    response: Response
+    units: Units
+
+    @property
+    def polynomial_blocks(self) -> list[Block]:
+        alone = (block for block in self.design.blocks if len(block.parts) == 1)
+        return [block for block in alone if isinstance(block.parts[0].encoding, Polynomial)]
+
+    def total(self, function: Callable[[Chunk], Sums], long: bool = False) -> Sums:
+        """Chunks may be `long` if the function builds no matrix."""
+        if self.likelihood.compares_rows:
+            with np.errstate(all="ignore"):
+                return add_up(map(function, self._strata))
+        design, likelihood, response = self.design, self.likelihood, self.response
+        return self.site.total(
+            lambda batch: function(Chunk(design, batch, response.observe(likelihood, batch))),
+            LONG_CHUNK if long else SHORT_CHUNK,
+        )
+
+    def chunks(self) -> Iterator[Chunk]:
+        """In the table's order, for work that keeps something from one chunk to the next."""
+        if self.likelihood.compares_rows:
+            yield from self._strata
+            return
+        for batch in self.site.stream():
+            yield Chunk(self.design, batch, self.response.observe(self.likelihood, batch))
+
+    def with_people(self) -> "Sample":
+        return (
+            self if self.likelihood.compares_rows else replace(self, site=self.site.with_people())
+        )
+
+    @cached_property
+    def _strata(self) -> list[Stratum]:
+        whole = joined(list(self.site.with_people().rows.map(dict)))
+        time = self.response.observe(self.likelihood, whole).size
+        assert time is not None
+        codes = [as_levels(each, whole).codes for each in self.response.formula.strata]
+        order = np.lexsort(np.array([time, *codes]))
+        starts = np.flatnonzero(np.diff([code[order] for code in codes]).any(axis=0)) + 1
+        batches = (take(whole, rows) for rows in np.split(order, starts))
+        return [Stratum(self.design, b, self.response.observe(self.likelihood, b)) for b in batches]
+
+
+def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings) -> Sample:
+    formula, likelihood = design.parsed, settings.likelihood
+
+    def size(x: Expression) -> float:
+        rough = agreed.encodings[x]
+        return (math.hypot(rough.centre, rough.scale) or 1.0) if isinstance(rough, Numeric) else 1.0
+
+    weight = size(settings.weight) if settings.weight else 1.0
+    if formula.response_form == "cbind":
+        weight *= sum(map(size, formula.response_parts))
+    y = agreed.encodings[formula.response_parts[-1]]
+    if formula.response_form != "single" or isinstance(y, Factor):
+        classes = y if formula.response_form == "single" and isinstance(y, Factor) else None
+        response, units = (
+            Response(formula, settings.weight, classes),
+            Units(agreed.n, 0.5, 0.5, weight),
+        )
+        return Sample(site, design, likelihood, response, units)
+    assert isinstance(y, Numeric)
+    label, scale = formula.response.label, y.scale or abs(y.centre) or 1.0
+    if not 1e-120 < math.hypot(y.centre, scale) < 1e120:
+        raise Refusal(f"the response {label} is too large or too small to square. Rescale it.")
+    if y.two_valued and y.span == (0, 0) and not likelihood.is_least_squares:
+        raise Refusal(f"the response {label} is 0 in every row, so there is nothing to fit.")
+    shift = y.centre if likelihood.is_least_squares and formula.intercept else 0.0
+    units = Units(agreed.n, y.centre - shift, scale, weight)
+    return Sample(site, design, likelihood, Response(formula, settings.weight, None, shift), units)
+
+
+class Point(NamedTuple):
+    """A site's sums at some coefficients, in a basis that is about orthonormal over all sites."""
+
+    coefficients: Numbers
+    deviance: float
+    pearson: float
+    gradient: Numbers
+    information: Numbers | None = None
+    theta: Numbers = np.zeros(3)
+    """The part of the log-likelihood outside the deviance, and its slope and curvature in log θ."""
+
+    @property
+    def loss(self) -> float:
+        return self.deviance - 2 * float(self.theta[0])
+
+
+class Objective:
+    """A site's log-likelihood. Least squares is a quadratic, so it needs few passes or none."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        transform: Numbers,
+        known: Point | None = None,
+        shields: Numbers | None = None,
+    ) -> None:
+        self.sample, self.transform, self._known = sample, transform, known
+        self.shields = np.zeros((len(transform), 0)) if shields is None else shields
+        """Noise along these rows hides their responses. They are in a gradient's units."""
+        self.penalties = sample.design.penalties() @ transform
+
+    def shield(self, noise: Noise) -> Numbers:
+        return self.shields @ noise.normal(self.shields.shape[1])
+
+    def at(self, coefficients: Numbers, likelihood: Likelihood, information: bool = False) -> Point:
+        if (known := self._known) is None:
+            found = self._by_pass(coefficients, likelihood, information)
+            if likelihood.is_least_squares and information:
+                self._known = found
+            return found
+        assert known.information is not None
+        move = coefficients - known.coefficients
+        gradient = known.gradient - known.information @ move
+        squares = float(known.deviance - move @ (known.gradient + gradient))
+        if squares > 1e-4 * known.deviance:  # or too many digits have cancelled
+            return Point(coefficients, squares, squares, gradient, known.information)
+        found = self._by_pass(coefficients, likelihood, False)
+        self._known = found._replace(information=known.information)
+        return self._known
+
+    def _by_pass(self, coefficients: Numbers, likelihood: Likelihood, information: bool) -> Point:
+        transform = self.transform
+        weights = transform @ coefficients
+
+        def sums(chunk: Chunk) -> Sums:
+            seen, eta = chunk.seen, chunk.eta(weights)
+            terms, theta = likelihood.terms(seen, eta), np.zeros(3)
+            if likelihood.theta:
+                theta[:] = likelihood.saturated(seen), *likelihood.theta_terms(seen, eta)
+            if not information:
+                return terms.deviance, terms.pearson, chunk.project(terms.score) @ transform, theta
+            basis = transform.T @ chunk.matrix
+            matrix = likelihood.information(seen, eta, terms, basis)
+            return terms.deviance, terms.pearson, basis @ terms.score, theta, matrix
+
+        deviance, pearson, gradient, theta, *matrix = self.sample.total(sums, not information)
+        return Point(coefficients, deviance, pearson, gradient, next(iter(matrix), None), theta)

@@ -1,0 +1,69 @@
+"""Sums, and the judges' questions, against their ideals."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import real_and_ideal
+
+from hushfit.protocols.blocks.ring import Ring
+from hushfit.protocols.blocks.summation import ring_sum, secure_sum
+from hushfit.protocols.rows import bounds, questions, releases
+from hushfit.protocols.rows.pooling import too_thin
+from hushfit.sim import run
+from hushfit.sim.catalog import rows as catalog
+from hushfit.sim.runner import seeded_tape
+
+seeds = st.integers(0, 2**32)
+
+
+def agreed(step, values, *public, world=None):
+    """What a step gives, once it is seen to be the same at every site."""
+    sites = {f"site{i}": v for i, v in enumerate(values)}
+    first, *rest = run(step, sites, *public, seed=0, world=world).outputs.values()
+    assert all(each == first for each in rest)
+    return first
+
+
+def breaks_rule(counts, least):
+    total = sum(counts)
+    return total < least or any(0 < total - own < least for own in counts)
+
+
+@pytest.mark.parametrize("protocol", [secure_sum, ring_sum])
+@given(st.sampled_from([8, 64, 4300]), st.integers(2, 7), seeds)
+def test_sums_are_exact(protocol, bits, sites, seed):
+    ring, tape = Ring(bits), seeded_tape(seed)
+    values = {f"site{i}": ring.random(tape, (2, 3)) for i in range(sites)}
+    expected = sum(each.astype(object) for each in values.values()) % (1 << bits)
+    for total in run(protocol, values, ring, seed=seed).outputs.values():
+        assert total.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        entry
+        for entry in catalog.ENTRIES
+        if entry.protocol in [*vars(questions).values(), *vars(bounds).values()]
+    ],
+    ids=lambda entry: entry.protocol.name,
+)
+@settings(max_examples=4)
+@given(seeds)
+def test_each_question_equals_its_ideal(entry, seed):
+    case = entry.draw(seeded_tape(seed), 2)
+    np.testing.assert_array_equal(*real_and_ideal(entry.protocol, *case.inputs, *case.public))
+
+
+@pytest.mark.parametrize("least", [1, 2, 5])
+def test_a_cell_is_thin_exactly_when_some_site_could_subtract_its_way_to_few_rows(least):
+    counts = np.indices([7, 7, 7]).reshape(3, -1)
+    ones = [1] * counts.shape[1]
+
+    async def check(me, own, may_be_empty):
+        return await too_thin(me, releases.LEVEL_ROWS, own, ones, least, may_be_empty)
+
+    for may_be_empty in False, True:
+        expected = [breaks_rule(c, least) and (c.any() or not may_be_empty) for c in counts.T]
+        assert agreed(check, list(counts), may_be_empty) == expected
