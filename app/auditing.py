@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from hushfit.actors.errors import BadInput
-from hushfit.actors.protocol import MultiParty
 from hushfit.inspection.api import inspect
 from hushfit.protocol_files import names_a_file, subjects_in
 from hushfit.render.pages import check_page_path
@@ -151,7 +150,7 @@ def _chosen(protocols: Sequence[str], parties: int | None, size: int | None) -> 
             )
             raise BadInput(f"no protocol is called {name!r}.{guess} There are: {', '.join(known)}")
     named = [entry for name in names for entry in entries if entry.protocol.name == name]
-    several = any(isinstance(entry.protocol, MultiParty) for entry in named)
+    several = not all(entry.for_two for entry in named)
     for entry in named:
         if parties not in (None, 2) and not several:
             raise BadInput(f"{entry.protocol.name} is for 2 parties, not {parties}")

@@ -46,7 +46,9 @@ Seed = Annotated[
 ]
 Network = Annotated[
     str | None,
-    Option(metavar="lan|wan", help="Also report the time on this network, without waiting."),
+    Option(
+        metavar="lan|wan|20Mbit,80ms", help="Also report the time on this network, without waiting."
+    ),
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The text encoding of the tables, such as cp1250.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit.sim.audit.coins import Shown, redrawn
 from hushfit.sim.audit.entry import Case
-from hushfit.sim.audit.experiment import HISTORY, Experiment
+from hushfit.sim.audit.experiment import HISTORY, STRIKING, Experiment
 from hushfit.sim.audit.findings import Finding, Found
 from hushfit.sim.audit.leaves import disagreement
 from hushfit.sim.audit.replay import Twist
@@ -65,11 +65,16 @@ class Attacks:
             wire = ((field, values) for field, values in again.items() if field.place.kind)
             return seen | {Field(f.place, f"rerun({f.name})"): values for f, values in wire}
 
-        def draw() -> tuple[Sample, Sample]:
-            real, simulated = experiment.worlds(case)()
-            return with_rerun(real), with_rerun(simulated)
+        sources = {layout.block(layout.item_at(column)).field.source for column in shown.columns}
 
-        experiment.compare(case, draw, experiment.entry.runs)
+        def draw() -> tuple[Sample, Sample]:
+            real, simulated = (
+                with_rerun(experiment.sample(trial, case, replayed="computed" in sources))
+                for trial in experiment.pair(case)
+            )
+            return real, simulated
+
+        experiment.compare(case, draw, experiment.entry.runs, bar=STRIKING)
 
     def twist_own_code(self, cases: Sequence[Case]) -> None:
         """A curious party runs its code in ways that it should not be able to use."""

@@ -189,7 +189,7 @@ class Auditor:
 
     def _unseen(self) -> tuple[str, ...]:
         experiment = self.experiment
-        unseen = [f"inputs but the {self.inputs} tried"]
+        unseen = [f"inputs but the {self.inputs} tried" if self.inputs > 1 else "other inputs"]
         if experiment.draws_coins:
             unseen.append(f"leaks rarer than about 1 run in {self.runs // 6}")
         if self.margin is None and not (experiment.budget and self.subject.variations):

@@ -24,7 +24,8 @@ Members = tuple[int, ...]
 def party_names(entry: Entry, parties: int | None = None) -> list[str]:
     if not isinstance(entry.protocol, MultiParty):
         return ["alice", "bob"]
-    return [f"site{number + 1}" for number in range(parties or entry.parties)]
+    count = 2 if entry.for_two else parties or entry.parties
+    return [f"site{number + 1}" for number in range(count)]
 
 
 def coalitions(entry: Entry, parties: int, size: int | None = None) -> list[Members]:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from hushfit.actors import Tape
 from hushfit.actors.composed import Composed
 from hushfit.actors.errors import BadInput
-from hushfit.actors.protocol import Functionality
+from hushfit.actors.protocol import Functionality, MultiParty
 from hushfit.actors.view import View
 from hushfit.sim.worlds import Idealised, all_children
 
@@ -114,7 +114,7 @@ class Entry:
     only the basic comparisons. More than three coalitions share three budgets."""
 
     weakness: Weakness | None = None
-    parties: int = 3  # unless asked for another number; ignored by a protocol for two
+    parties: int = 3  # unless asked for another number. 2 says that it is for two only
     fewest_parties: int = 2
     runs: int = 48  # in each world, and at least 24. More runs find longer relations
     label: str = ""  # tells a protocol's entries apart
@@ -131,6 +131,10 @@ class Entry:
     @property
     def randomised(self) -> bool:
         return self.protocol.randomised
+
+    @property
+    def for_two(self) -> bool:
+        return self.parties == 2 or not isinstance(self.protocol, MultiParty)
 
     @property
     def composed(self) -> bool:

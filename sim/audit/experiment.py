@@ -28,6 +28,7 @@ from hushfit.sim.worlds import Idealised, SimulatedWorld, ideal_outputs
 T = TypeVar("T")
 
 HISTORY = 24  # runs, over which two things that agree do not do so by chance
+STRIKING = 1e-4  # in the many lesser comparisons, a fainter suspect is not worth its runs
 RUNS_A_SEARCH = 60  # what the searches of one comparison cost
 SECONDS_A_RUN = 0.002  # of CPU. Slower runs use up the budget sooner
 
@@ -155,13 +156,15 @@ class Experiment:
         if fault and (simulated.error or not self._random_shapes):
             raise Found(fault)
 
-    def sample(self, trial: Trial, case: Case, twist: Twist | None = None) -> Sample:
+    def sample(
+        self, trial: Trial, case: Case, twist: Twist | None = None, replayed: bool = True
+    ) -> Sample:
         sample = sample_of(trial.views, case.public, self.entry.opens)
         for name, view in trial.views.items():
             if self._random_shapes:
                 for place, frame in shapes.messages(view).items():
                     sample[Field(place, f"size({frame.kind})")] = Values(np.array(frame.size))
-            if self.replays:
+            if self.replays and replayed:
                 sample |= self.computed(name, trial, Twist())
             if twist and twist.party == name:
                 sample |= self.computed(name, trial, twist)
@@ -198,6 +201,7 @@ class Experiment:
             (*self.held, *integers_in([*own, *case.public]), *sorted(self._own_source.named)),
             tuple(integers_in(honest)),
             thorough=self.budget > 0,
+            packed=self.subject.protocol.definition.__module__.startswith("hushfit."),
         )
 
     def compare(

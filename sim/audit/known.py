@@ -19,6 +19,9 @@ class Known:
     secrets: tuple[int, ...] = ()
     """The honest inputs. A distinguisher may know them, as the definition allows."""
     thorough: bool = False
+    packed: bool = (
+        False  # as hushfit's own protocols are: a row of bytes is one little-endian number
+    )
 
     @cached_property
     def moduli(self) -> list[int]:

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hushfit.sim.audit.entry import Case
-from hushfit.sim.audit.experiment import HISTORY, Experiment, settled
+from hushfit.sim.audit.experiment import HISTORY, STRIKING, Experiment, settled
 from hushfit.sim.audit.findings import NOT_LEAKS, Found
 from hushfit.sim.audit.inputs import Variation
 from hushfit.sim.audit.testing import casts_doubt
 
 MOST_COMPARED = 16
-STRIKING = 1e-4  # among so many comparisons, a fainter suspect is not worth its runs
 LONGEST_SHOWN = 300
 
 

@@ -111,7 +111,7 @@ class Comparison:
         self.readings = [self._reading(*way) for way in ways]
         self._rereadings = (
             self._reading(lens, (*ALGEBRAIC, SEARCHES[-1], *DERIVED))
-            for lens in lenses.rereadings(some, known.primes)
+            for lens in (() if known.packed else lenses.rereadings(some, known.primes))
         )
         if known.thorough:
             self.all_readings()

@@ -55,6 +55,7 @@ def test_repeats_raise_no_alarm_and_a_seed_repeats_the_evidence():
     [
         ("prodcut", "Did you mean product?"),
         ("product --parties 3", "product is for 2 parties"),
+        ("score --parties 4", "score is for 2 parties"),
         ("product --coalition-size 2", "leaves none honest"),
         ("row-fit --parties 2", "at least 3 parties"),
         ("--parties 1", "2 to 8 parties"),

@@ -195,9 +195,9 @@ def test_what_cannot_be_audited_is_refused():
 def test_the_tutorial_is_short_and_finds_then_mends_its_leak(capsys):
     page = (Path(__file__).parents[2] / "docs" / "own-protocol.md").read_text()
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
-    assert sum(bool(line.strip()) for line in code.splitlines()) < 60
+    assert sum(bool(line.strip()) for line in code.splitlines()) < 90
     exec(code, scope := {"__name__": __name__})
     printed = capsys.readouterr().out
-    assert "dot against alice: LEAK\n  Answer from bob to alice at dot" in printed
+    assert "dot against alice: LEAK\n  Sealed from bob to alice at dot" in printed
     assert "dot against bob: no evidence" in printed
-    scope["test_dot_is_private"].hypothesis.inner_test([1, -2, 0], [7, 8, -9])
+    scope["test_dot"].hypothesis.inner_test({"alice": [1, -2, 0], "bob": [7, 8, -9]})

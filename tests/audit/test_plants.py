@@ -31,4 +31,4 @@ def test_the_leak_is_found(maker):
 def test_its_sound_twin_passes(maker):
     passed = audit(maker, False, 200)
     assert passed.passed, str(passed)
-    assert "Not seen: inputs but the" in str(passed)
+    assert "Not seen: " in str(passed)

@@ -1,6 +1,9 @@
 """What a researcher writes a protocol with: typed fields, sharing, sweeps, and files to audit."""
 
+import importlib
 import itertools
+import re
+from pathlib import Path
 from typing import Annotated
 
 import numpy as np
@@ -262,3 +265,12 @@ def test_a_file_that_cannot_be_audited_is_refused(tmp_path, text, suffix, compla
     outcome = hushfit_command("audit", f"{tmp_path / 'mine.py'}{suffix}")
     assert (outcome.status, outcome.out) == (2, "")
     assert complaint in outcome.err
+
+
+def test_the_manual_names_each_block_by_its_sides():
+    page = (Path(__file__).parents[2] / "docs" / "toolkit.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| `(\w+)`(?:, `(\w+)`)? \|", page, re.MULTILINE)
+    assert len(rows) > 10
+    for module, name, alice, bob in rows:
+        protocol = getattr(importlib.import_module(f"hushfit.protocols.blocks.{module}"), name)
+        assert [role.body.__name__ for role in protocol.roles.values()] == [alice, bob or alice]
