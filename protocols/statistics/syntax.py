@@ -170,7 +170,10 @@ class _Reader:
             raise self.unexpected("a column, a number or a function")
         self.take()
         if token.kind == "name" and self.accept("("):
-            return self.node("call", token.head, token.start, *self.arguments(")"))
+            call = self.node("call", token.head, token.start, *self.arguments(")"))
+            if self.next.kind == "name" and self.next.head.startswith("."):
+                raise call.error("Python's methods and attributes are not part of R's syntax")
+            return call
         if token.kind == "text":
             return self.node("text", re.sub(r"\\(.)", r"\1", token.head[1:-1]), token.start, [])
         return token

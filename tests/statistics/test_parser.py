@@ -64,7 +64,7 @@ def test_spline_options():
 @pytest.mark.parametrize(
     ("text", "named"),
     [
-        ("y ~ I(x + __import__('os'))", "__import__"),
+        ("y ~ I(x + __import__('os').getpid())", "__import__"),
         ("y ~ x^2", "I("),
         ("y ~ x +", "its end"),
         ("y + x", "no ~"),
