@@ -1,4 +1,4 @@
-"""Attacks that use the protocol's own code: rerunning it, twisting it, and counting its coins."""
+"""Attacks that use the protocol's own code: twisting it, and counting its coins."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit.sim.audit.coins import Shown, redrawn
 from hushfit.sim.audit.entry import Case
-from hushfit.sim.audit.experiment import HISTORY, STRIKING, Experiment
+from hushfit.sim.audit.experiment import HISTORY, Experiment
 from hushfit.sim.audit.findings import Finding, Found
 from hushfit.sim.audit.leaves import disagreement
 from hushfit.sim.audit.replay import Twist
@@ -38,43 +38,6 @@ class Attacks:
         """The coins may be ones that the code would never draw, so the run may fail."""
         world = HybridWorld(self.experiment.entry.idealised)
         return self.subject.attempt(self.case, world, self.experiment.corrupt, coins)
-
-    def rerun_on_shown_coins(self) -> None:
-        """An attacker reads coins off the view, guesses the secret, and runs the honest code.
-
-        That exposes what a seed, a nonce or a key in the same view was meant to hide.
-        """
-        experiment, case = self.experiment, self.case
-        layout = Layout([experiment.sample(trial, case) for trial in self.real])
-        rows = layout.first_runs.data
-        shown = Shown([trial.draws for trial in self.real], rows)
-        if not shown.places:
-            return
-        others = np.append(np.repeat(layout.on_wire, layout.width), False)
-        others[shown.columns] = False
-        coins = self.subject.coins()
-        reruns = [self._rerun(coins._replace(edits=shown.edits(row))) for row in rows[:6]]
-        moved = layout.table(list(map(self._seen, reruns))).fixed_bits() != 255
-        if not (moved & others).any():
-            return
-
-        def with_rerun(sample: Sample) -> Sample:
-            edits = shown.edits(layout.table([sample]).data[0])
-            again = self._seen(self._rerun(self.subject.coins()._replace(edits=edits)))
-            seen = {field: values for field, values in sample.items() if field.source == "seen"}
-            wire = ((field, values) for field, values in again.items() if field.place.kind)
-            return seen | {Field(f.place, f"rerun({f.name})"): values for f, values in wire}
-
-        sources = {layout.block(layout.item_at(column)).field.source for column in shown.columns}
-
-        def draw() -> tuple[Sample, Sample]:
-            real, simulated = (
-                with_rerun(experiment.sample(trial, case, replayed="computed" in sources))
-                for trial in experiment.pair(case)
-            )
-            return real, simulated
-
-        experiment.compare(case, draw, experiment.entry.runs, bar=STRIKING)
 
     def twist_own_code(self, cases: Sequence[Case]) -> None:
         """A curious party runs its code in ways that it should not be able to use."""

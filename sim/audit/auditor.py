@@ -14,6 +14,7 @@ from hushfit.sim.audit.findings import Check, Finding, Found
 from hushfit.sim.audit.inputs import Variation
 from hushfit.sim.audit.leaves import disagreement
 from hushfit.sim.audit.margins import Gauge, Margin
+from hushfit.sim.audit.rerunning import rerun_on_what_shows
 from hushfit.sim.audit.searching import blamed_on, search
 from hushfit.sim.audit.subject import Coins, Subject
 from hushfit.sim.audit.testing import Comparison
@@ -163,7 +164,7 @@ class Auditor:
 
     def _attack(self) -> None:
         attacks, variations = Attacks(self.experiment, self.case), self.subject.variations
-        attacks.rerun_on_shown_coins()
+        rerun_on_what_shows(self.experiment, self.case)
         attacks.count_coins()
         near = [each.case for each in variations.searched if not each.resized] if variations else []
         attacks.twist_own_code([*self.subject.cases, *near])

@@ -87,11 +87,13 @@ class Shown:
         self.places: dict[DrawId, tuple[list[int], list[int]]] = {}  # in the draw, and in a row
         varying = np.flatnonzero((data != data[0]).any(axis=0))[::-1]
         columns = dict(zip(_histories(data[:, varying]), varying.tolist(), strict=True))
-        for name, first in draws[0].items():
+        for name in draws[0]:
             values = [run[name].data for run in draws if name in run]
-            if len(values) < len(draws) or {len(each) for each in values} != {len(first.data)}:
+            if len(values) < len(draws) or len(set(values)) == 1:
                 continue
-            rows = np.frombuffer(b"".join(values), np.uint8).reshape(len(draws), len(first.data))
+            width = max(map(len, values))
+            joined = b"".join(each.ljust(width, b"\0") for each in values)
+            rows = np.frombuffer(joined, np.uint8).reshape(len(draws), width)
             found = {i: columns[each] for i, each in enumerate(_histories(rows)) if each in columns}
             if found:
                 self.places[name] = list(found), list(found.values())

@@ -3,7 +3,7 @@
 import dis
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache
 from inspect import CO_COROUTINE, CO_GENERATOR
@@ -11,6 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from hushfit.sim.audit.source import is_library_code, is_protocol_code
+from hushfit.sim.network import current_party
 
 MOST_CALLS = 24  # of one function that are followed
 MOST_REPEATS = 24  # of one line in one call
@@ -31,56 +32,99 @@ def _tracing(tracer: Callable[[FrameType, str, Any], Any]) -> Iterator[None]:
         sys.settrace(before)
 
 
+class _Call:
+    """One call of a function, whose variables are named by where and when they were assigned."""
+
+    def __init__(self, code: CodeType, calls: Counter[str], party: str = "") -> None:
+        anonymous = code.co_name.startswith("<")
+        name = party + (code.co_qualname.replace("<locals>.", "") if anonymous else code.co_name)
+        calls[name] += 1
+        self.followed = calls[name] <= MOST_CALLS
+        self.name = name + _ordinal(calls[name])
+        self.stored = _stored_by_line(code)
+        self._repeats = Counter[int]()
+        self._last_line = 0
+
+    def assigned(self, frame: FrameType, event: str) -> dict[str, str]:
+        """The variables that the line just ended has set, by their names in a finding."""
+        line, self._last_line = self._last_line, frame.f_lineno * (event == "line")
+        if line not in self.stored or not (repeat := self.again(line)):
+            return {}
+        frame.f_trace_lines = self._repeats.total() < MOST_LINES
+        where = f"{self.name}, line {line}{_ordinal(repeat)}"
+        return {f"{variable}<{where}>": variable for variable in self.stored[line]}
+
+    def again(self, line: int) -> int:
+        """How often it has been at this line now, or 0 if that is too often."""
+        self._repeats[line] += 1
+        return self._repeats[line] * (self._repeats[line] <= MOST_REPEATS)
+
+
+def _ordinal(count: int) -> str:
+    return f"#{count}" * (count > 1)
+
+
 @contextmanager
 def computed_values(note: Callable[[str, Any], bool]) -> Iterator[None]:
     """Tell `note` of each value assigned or returned, by name, until it answers False.
 
     hushfit's own functions give only their last values, since they are many and long.
     """
-    calls: Counter[str] = Counter()
+    calls = Counter[str]()
     wanted = True
 
     def on_call(frame: FrameType, event: str, _: Any) -> Any:
         code = frame.f_code
         if frame.f_trace or not (wanted and is_protocol_code(code.co_filename)):
             return frame.f_trace  # a generator goes on under its first name
-        function = (
-            code.co_qualname.replace("<locals>.", "") if "<" in code.co_name else code.co_name
-        )
-        calls[function] += 1
-        if (count := calls[function]) > MOST_CALLS:
-            return None
-        function += f"#{count}" * (count > 1)
+        call = _Call(code, calls)
         frame.f_trace_lines = not is_library_code(code.co_filename)
-        stored, repeats, last_line = _stored_by_line(code), Counter[int](), 0
 
         def on_step(frame: FrameType, event: str, result: Any) -> Any:
-            nonlocal last_line, wanted
-            found, variables = {}, frame.f_locals
-            if last_line in stored:
-                repeats[last_line] += 1
-                if (repeat := repeats[last_line]) <= MOST_REPEATS:
-                    where = f"line {last_line}" + f"#{repeat}" * (repeat > 1)
-                    found = {
-                        f"{n}<{function}, {where}>": variables.get(n) for n in stored[last_line]
-                    }
-                frame.f_trace_lines = repeats.total() < MOST_LINES
-            last_line = frame.f_lineno if event == "line" else last_line * (event != "return")
+            nonlocal wanted
+            variables = call.assigned(frame, event)
+            found = {}
             if event == "return" and code.co_flags & CO_GENERATOR:
-                repeats[0] += 1
-                found |= (
-                    {f"{function}()[{repeats[0]}]": result} if repeats[0] <= MOST_REPEATS else {}
-                )
+                found = {f"{call.name}()[{n - 1}]": result} if (n := call.again(0)) else {}
             elif event == "return":
-                assigned = (name for names in stored.values() for name in names)
-                found |= {f"{name}<{function}>": variables.get(name) for name in assigned}
-                if not code.co_flags & CO_COROUTINE or result is not None:
-                    found[f"{function}()"] = result
+                last = (name for names in call.stored.values() for name in names)
+                variables |= {f"{name}<{call.name}>": name for name in last}
+                found = {f"{call.name}()": result}
+            values = frame.f_locals if variables else {}
+            found |= {name: values.get(variable) for name, variable in variables.items()}
             for name, value in found.items():
                 wanted = wanted and (value is None or note(name, value))
             return on_step
 
-        return on_step
+        return on_step if call.followed else None
+
+    with _tracing(on_call):
+        yield
+
+
+@contextmanager
+def assignments(parties: Collection[str], visit: Callable[[str, Any], Any]) -> Iterator[None]:
+    """In a run, what these parties assign in a user's code becomes what `visit` gives."""
+    calls = Counter[str]()
+
+    def on_call(frame: FrameType, event: str, _: Any) -> Any:
+        file = frame.f_code.co_filename
+        if frame.f_trace or is_library_code(file) or not is_protocol_code(file):
+            return frame.f_trace
+        if (party := current_party.get("")) not in parties:
+            return None
+        call = _Call(frame.f_code, calls, f"{party}'s ")
+
+        def on_step(frame: FrameType, event: str, _: Any) -> Any:
+            if event != "return" or not frame.f_code.co_flags & (CO_COROUTINE | CO_GENERATOR):
+                variables = call.assigned(frame, event)
+                values = frame.f_locals if variables else {}
+                for name, variable in variables.items():
+                    if variable in values:
+                        values[variable] = visit(name, values[variable])
+            return on_step
+
+        return on_step if call.followed else None
 
     with _tracing(on_call):
         yield

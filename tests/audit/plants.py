@@ -114,6 +114,14 @@ def commitment_with_its_nonce(bug):
     return one_message(commit, uniform(1 << 128, 2), 7)
 
 
+def encryption_with_no_coins(bug):
+    def encrypt(tape, m):
+        key = pow(4, tape.below(Q), P)
+        return key, digest(key, m, 0 if bug else tape.read(16))
+
+    return one_message(encrypt, lambda tape: [*squares(1)(tape), tape.integer(128)], 7)
+
+
 def pad_from_a_short_seed(bug):
     def encrypt(tape, x):
         return [x ^ digest(tape.read(4 if bug else 16))]
@@ -291,6 +299,7 @@ PLANTS = {
     short_mask: "a margin of 1[23] bits",
     short_mask_from_a_seed: "a margin of 2[01] bits",
     commitment_with_its_nonce: r"rerun\(",
+    encryption_with_no_coins: r"rerun\(",
     pad_from_a_short_seed: "rests on 32 bits of coins",
     multiplicative_mask_of_zero: "'bob': 0",
     shortcut_for_one_value: "'bob': 31337",
