@@ -90,7 +90,10 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
         learned = learned_by_sites(self.names, (r for r in row_fit.releases if r in opened))
         rules = strictest(outcome.values(releases.RULES)[0])
         models = tuple(outcome.unwrap())
-        return FitResult(models, "rows", self.names, learned, cost, agreed_rules=rules)
+        options = self.settings.row_options()
+        return FitResult(
+            models, "rows", self.names, learned, cost, options=options, agreed_rules=rules
+        )
 
     def disclosure(self, name: str) -> Disclosure:
         if len(self.names) == 2:

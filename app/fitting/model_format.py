@@ -145,6 +145,7 @@ class File(Header):
     rules: dict[str, int | float] | None = None
     warnings: list[str] = []
     noise: float = 0.0
+    options: dict[str, str] = {}
 
 
 def _from_version_1(document: Document) -> Document:

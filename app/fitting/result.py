@@ -13,7 +13,7 @@ class FitResult(Fitted, Displayed):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write every model to one JSON file, which `hushfit.load` and `hushfit predict` read."""
         contents = (self.split, self.parties, self.models, self.disclosures)
-        of_run = self.agreed_rules, self.run_warnings, self.run_noise
+        of_run = self.agreed_rules, self.run_warnings, self.run_noise, self.options
         saved.write(saved.SavedModels(*contents, *of_run), path)
 
 
@@ -25,6 +25,7 @@ def load(path: str | os.PathLike[str]) -> FitResult:
         contents.split,
         contents.parties,
         contents.disclosures,
+        options=contents.options,
         agreed_rules=contents.rules,
         run_warnings=contents.warnings,
         run_noise=contents.noise,

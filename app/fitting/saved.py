@@ -25,6 +25,7 @@ class SavedModels(msgspec.Struct, frozen=True):
     rules: Rules | None = None
     warnings: tuple[str, ...] = ()
     noise: float = 0.0
+    options: dict[str, str] = {}
 
 
 def write(saved: SavedModels, path: PathName) -> None:

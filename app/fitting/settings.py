@@ -58,6 +58,11 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     def formulas(self) -> list[Formula]:
         return [parse(model) for model in self.models]
 
+    def row_options(self) -> dict[str, str]:
+        """What a formula does not say of how the rows were used."""
+        options = {"subset": self.subset, "weights": self.weights, "cluster": self.cluster}
+        return {name: text for name, text in options.items() if text}
+
     def needs(self) -> dict[str, Need]:
         """Every column that the fit uses, and what it must hold."""
         return self.for_rows().needs()

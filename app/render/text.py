@@ -41,6 +41,8 @@ def columns_wide(text: str) -> int:
 
 def _section(section: Section) -> list[str]:
     lines = _wrap(": ".join(filter(None, [section.label, section.title])))
+    if section.kind == "analysis":
+        lines.append("=" * columns_wide(lines[0]))
     after_table = False
     for block in section.blocks:
         if body := _block(block):

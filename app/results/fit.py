@@ -1,7 +1,7 @@
 """What a fit returns, in either split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -40,6 +40,8 @@ class Fitted(run.RunResult):
     cost: Cost | None = None
     viewer: str | None = None
     """The party whose result this is, or None if it was simulated or loaded."""
+    options: dict[str, str] = field(default_factory=dict)
+    """The subset, the weights and the clusters, as they were given."""
 
     def __len__(self) -> int:
         return len(self.models)
@@ -176,10 +178,11 @@ class Fitted(run.RunResult):
 
     def document(self) -> Document:
         over = f"{self.split} split over {run.parties_in_brief(self.parties)}"
+        options = "".join(f"; {name}: {text}" for name, text in self.options.items())
         verdict, *models = fit_document.sections(self.models, self.split, self.viewer)
         return Document(
             fit_document.title(self.models),
-            f"{fit_document.family_in_words(self.model)}; {over}",
+            f"{fit_document.family_in_words(self.model)}; {over}{options}",
             run.counts(self.n, self.dropped, self.parties),
             [
                 verdict,
@@ -210,6 +213,7 @@ class Fitted(run.RunResult):
             "link": model.likelihood.link.name,
             **{key: getattr(self, key) for key in JSON_ATTRIBUTES.split()},
             "errors": model.errors,
+            **self.options,
             "p_values": {row.name: row.p_value for row in rows},
             "ratios": estimates.ratios_as_json(model, rows),
             "contrasts": estimates.contrasts_as_json(model),

@@ -54,4 +54,4 @@ def _bins(binned: BinnedResiduals, reach: float) -> Figure:
     x, mean, error = np.array([(b.position, b.mean_residual, b.std_error) for b in binned.bins]).T
     points = Points(x, mean, Band(0 * x, -reach * error, reach * error))
     caption = "If the model is right, about 19 means in 20 fall in the grey band."
-    return Figure("Binned residuals", caption, points, binned.column, "mean residual")
+    return Figure(f"Residuals by {binned.column}", caption, points, binned.column, "mean residual")

@@ -33,6 +33,7 @@ class Part(NamedTuple):
 class Planned(run.RunResult):
     parts: tuple[Part, ...]
     parties: tuple[str, ...]
+    disclosures: tuple[str, ...]
     cost: Cost
     viewer: str | None = None
 
@@ -81,7 +82,6 @@ class Planned(run.RunResult):
 
     def document(self) -> Document:
         documents: dict[str, Document] = {name: self[name].document() for name in self._done()}
-        learned = run.merged({quoted(name): _learned(each) for name, each in documents.items()})
         return Document(
             "Analysis plan",
             f"Over {run.parties_in_brief(self.parties)}",
@@ -90,7 +90,7 @@ class Planned(run.RunResult):
                 Section("overview", "Analyses", [self._overview(documents)]),
                 *self.warning_sections(),
                 *(s for part in self.parts for s in _sections(part, documents.get(part.name))),
-                *self.closing(learned, self.parties, self.viewer, self.cost),
+                *self.closing(self.disclosures, self.parties, self.viewer, self.cost),
             ],
             run.copy_label(self.viewer, self.cost),
         )
@@ -121,12 +121,6 @@ def _sections(part: Part, document: Document | None) -> list[Section]:
     if document is None:
         blocks.append(Paragraph(str(part.result), "warn", "No result:"))
     else:
-        blocks += [Paragraph(document.subtitle, "note"), Facts(document.facts)]
+        blocks += [Facts(document.facts)]
     own = [s for s in document.sections if s.kind not in OF_THE_RUN] if document else []
     return [Section("analysis", part.name, blocks, label="Analysis"), *own]
-
-
-def _learned(document: Document) -> list[str]:
-    """Without the notes, which the plan has of its own."""
-    blocks = (b for s in document.sections if s.kind == "learned" for b in s.blocks)
-    return [b.text for b in blocks if isinstance(b, Paragraph) and b.tone != "note"]

@@ -24,15 +24,20 @@ def learned(who: str, releases: Iterable[Release]) -> tuple[str, ...]:
 
 def learned_by_sites(sites: Sequence[str], releases: Iterable[Release]) -> tuple[str, ...]:
     """In a row split, where every statistic is of the pooled rows."""
+    return (*learned("every site", releases), own_sums(sites))
+
+
+def own_sums(sites: Sequence[str]) -> str:
+    """What a row split shows of one site, and to whom."""
     if len(sites) == 2:
-        own_sums = (
+        shown = (
             "With only two sites, each can subtract its own part from a pooled figure, and so "
             "learned the other's own sums and size."
         )
     else:
-        own_sums = "No site's own sums, size or range was opened."
+        shown = "No site's own sums, size or range was opened."
     judges = (
         f"{sites[0]} and {sites[1]} computed on shares, and could together have learned the "
         "pooled values that they worked on."
     )
-    return (*learned("every site", releases), f"{own_sums} {judges}")
+    return f"{shown} {judges}"

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from scipy.special import chdtrc
 
 from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Drift
+from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.residual_graph import LEVEL
+from hushfit.wording import listing
 
 OVERDISPERSED = 1.5  # less can be chance with rare events, whatever χ² says
 VAGUE = "do not look like normal noise"
@@ -24,25 +26,26 @@ class Check(NamedTuple):
     p_value: float | None = None
     fault: str = ""  # what the residuals do, if it fails
     remedy: str = ""
+    along: str = ""  # where it looks for a pattern
 
 
 def checks(model: Model) -> list[Check]:
     d = model.diagnostics
-    pattern = f"follow a pattern along {'the rows' if d.order_by in (None, 'rows') else d.order_by}"
+    order = "the rows" if d.order_by in (None, "rows") else str(d.order_by)
     every = [
         Check(
             "Edges beyond a shuffle's, N − N′",
             "Are they free of pattern?",
             d.structure,
             d.structure_p_value,
-            pattern,
+            along=order,
         ),
         Check(
             "Breusch-Godfrey",
             "Are neighbours unrelated?",
             d.breusch_godfrey,
             d.breusch_godfrey_p_value,
-            pattern,
+            along=order,
         ),
         Check("Durbin-Watson", "About 2 if neighbours are unrelated", d.durbin_watson),
         *map(bins_check, filter(None, [d.binned_residuals, *d.other_bins])),
@@ -87,13 +90,24 @@ def failed(model: Model) -> list[Check]:
 
 def faults(model: Model) -> list[str]:
     """What the residuals do that they should not."""
-    found = list(dict.fromkeys(check.fault for check in failed(model)))
+    bad = failed(model)
+    found = list(dict.fromkeys(check.fault for check in bad if check.fault))
+    if along := list(dict.fromkeys(check.along for check in bad if check.along)):
+        found.insert(0, f"follow a pattern along {listing(along)}")
     # The score only says that something is wrong, where the others say what.
     return [fault for fault in found if fault != VAGUE] or found
 
 
 def remedies(model: Model) -> list[str]:
-    return [check.remedy for check in failed(model) if check.remedy]
+    bad = failed(model)
+    lines = {
+        block.label
+        for block in model.design.blocks
+        if len(block.parts) == 1 and isinstance(block.parts[0].encoding, Numeric)
+    }
+    bent = dict.fromkeys(f"s({check.along})" for check in bad if check.along in lines)
+    curves = [f"Try {listing(list(bent))} in place of a straight line."] if bent else []
+    return [*curves, *dict.fromkeys(check.remedy for check in bad if check.remedy)]
 
 
 def warnings(model: Model) -> list[str]:
@@ -114,7 +128,8 @@ def finding(model: Model) -> str:
         return "The fit is exact, so there are no residuals to check."
     if found := faults(model):
         *others, last = found
-        return f"The residuals {', '.join(others) + ' and ' if others else ''}{last}."
+        joint = ", and " if " and " in "".join(others) else " and "
+        return f"The residuals {', '.join(others) + joint if others else ''}{last}."
     if all(check.p_value is None for check in checks(model)):
         return "There is nothing along which to check the residuals."
     return "The checks find nothing wrong with the residuals."
@@ -126,7 +141,7 @@ def bins_check(binned: BinnedResiduals) -> Check:
         "Is their mean zero in every bin?",
         binned.statistic,
         binned.p_value,
-        f"follow a pattern along {binned.column}",
+        along=binned.column,
     )
 
 
@@ -137,6 +152,7 @@ def _hazards_check(drift: Drift) -> Check:
         drift.statistic,
         drift.p_value,
         "show a hazard ratio that changes with time",
+        "Read such a ratio as an average over time, or put its term in strata().",
     )
 
 

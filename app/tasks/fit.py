@@ -8,6 +8,7 @@ from hushfit.fitting.settings import FitSettings
 from hushfit.jobs import Job
 from hushfit.tables.source import printable
 from hushfit.tasks.task import Task
+from hushfit.wording import listing
 
 
 class FitTask(Task[FitSettings]):
@@ -19,7 +20,15 @@ class FitTask(Task[FitSettings]):
 
     def in_words(self, names: Sequence[str], settings: FitSettings) -> str:
         models = "; ".join(printable(model, 500) for model in settings.models)
-        return f"a {settings.family} fit over split {settings.split}, of {models}"
+        options = {
+            "link": settings.link,
+            **settings.row_options(),
+            "errors": "robust" * (settings.errors == "robust"),
+            "contrasts": "; ".join(settings.contrast),
+        }
+        given = [f"{name} {printable(text, 500)}" for name, text in options.items() if text]
+        words = f"a {settings.family} fit over split {settings.split}, of {models}"
+        return f"{words}, with {listing(given)}" if given else words
 
     def pairs_rows(self, settings: FitSettings) -> bool:
         return settings.split == "columns"

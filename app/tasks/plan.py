@@ -16,10 +16,12 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.formula import merge_needs
 from hushfit.render.displayed import Displayed
 from hushfit.results.plan import Part, Planned
+from hushfit.results.releases import own_sums
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
 from hushfit.tasks.keys import choice, spelled_alike
 from hushfit.tasks.task import Task
+from hushfit.wording import listing
 
 MOST_ANALYSES = 50
 OF_THE_WHOLE_PLAN = ("split", "id", "rules", "missing", "parties")
@@ -64,7 +66,7 @@ class PlanTask(Task[PlanSettings]):
         return terms
 
     def job(self, names: Sequence[str], settings: PlanSettings) -> "PlanJob":
-        return PlanJob(names, self.analyses(settings))
+        return PlanJob(names, self.analyses(settings), settings.split)
 
     def in_words(self, names: Sequence[str], settings: PlanSettings) -> str:
         each = (
@@ -119,9 +121,9 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
     Every party gets a refusal alike, so all can go on to the next analysis and lose no other.
     """
 
-    def __init__(self, names: Sequence[str], analyses: Sequence[Analysis]) -> None:
+    def __init__(self, names: Sequence[str], analyses: Sequence[Analysis], split: Split) -> None:
         super().__init__(names)
-        self._analyses, self._jobs = analyses, []
+        self._analyses, self._split, self._jobs = analyses, split, []
         for name, task, settings in analyses:
             with _naming(name):
                 self._jobs.append(task.job(names, settings))
@@ -162,7 +164,9 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
             raise Refusal(f"{quoted(parts[0].name)}: {parts[0].result}")
         rules = next(filter(None, (result.agreed_rules for result in results)), None)
         noise = max(result.noise for result in results)
-        return PlanResult(tuple(parts), self.names, cost, agreed_rules=rules, run_noise=noise)
+        return PlanResult(
+            tuple(parts), self.names, self._learned(), cost, agreed_rules=rules, run_noise=noise
+        )
 
     def disclosure(self, name: str) -> Disclosure:
         each = [job.disclosure(name) for job in self._jobs]
@@ -173,6 +177,18 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
     def estimate(self, private: list[Any]) -> Estimate:
         each = [job.estimate(own) for job, own in zip(self._jobs, private, strict=True)]
         return Estimate(sum(one.seconds for one in each), sum(one.bytes for one in each))
+
+    def _learned(self) -> tuple[str, ...]:
+        """From what the analyses may open, since a refused one has opened some of it too."""
+        learners: dict[str, list[str]] = {}
+        for name in self.names:
+            learners.setdefault(listing(self.disclosure(name).learns), []).append(name)
+        sentences = [
+            f"Over all the analyses, {listing(names) if len(learners) > 1 else 'each party'} "
+            f"learned at most {words}."
+            for words, names in learners.items()
+        ]
+        return (*sentences, own_sums(self.names)) if self._split == "rows" else (*sentences,)
 
     def _each(self, step: Callable[[Job[Any, Any, Any]], Any]) -> list[Any]:
         found = []

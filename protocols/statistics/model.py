@@ -170,16 +170,20 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     def predict(
         self, batch: Batch, level: float = 0.95, interval: Interval = "confidence"
     ) -> Predictions:
-        """An interval covers the mean response ("confidence") or a new one ("prediction")."""
+        """An interval covers the mean response ("confidence") or a new one ("prediction").
+
+        A Cox model predicts the hazard ratio against the mean of the fitted rows.
+        """
         if interval not in ("confidence", "prediction"):
             raise BadInput(f"an interval is confidence or prediction, not {interval!r}")
         if interval == "prediction" and not self.likelihood.is_least_squares:
             raise BadInput("prediction intervals need a Gaussian model")
         link, reach = self.likelihood.link, self.critical_value(level)
         weights, root = np.array(self.weights), np.array(self.covariance_root)
+        origin = np.array(self.basis_means) * self.likelihood.compares_rows
         pieces = [np.empty((2, 0))]
         for chunk in chunks(batch):
-            basis = self.design.matrix(chunk)
+            basis = self.design.matrix(chunk) - origin
             linear = basis @ weights + self.design.offset(chunk)
             spread = np.where(np.isnan(linear), np.nan, np.linalg.norm(basis @ root, axis=1))
             pieces.append(np.array([linear, spread]))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import polars as pl
 import pytest
 from command import hushfit_command
 from deployment.stage import people
@@ -113,3 +114,24 @@ def test_a_bad_plan_is_explained(tables, old, new, message):
     Path("plan.toml").write_text(PLAN.replace(old, new))
     with pytest.raises(hushfit.BadInput, match=message):
         hushfit.rehearse("plan.toml", tables)
+
+
+def test_an_analysis_narrows_the_cohort_and_cannot_leave_it(tables):
+    plan = PLAN.replace('"rows"', '"rows"\nsubset = "x > -1"')
+    Path("plan.toml").write_text(plan.replace('"z ~ x"', '"z ~ x"\nsubset = "y > 1 | y < 0"'))
+    result, everyone = hushfit.rehearse("plan.toml", tables), pl.concat(tables.values())
+    x, y = everyone["x"], everyone["y"]
+    assert [result[0].n, result[1].n] == [(x > -1).sum(), ((x > -1) & ((y > 1) | (y < 0))).sum()]
+    assert "subset: x > -1" in result[0].summary()
+    Path("plan.toml").write_text(plan.replace('"z ~ x"', '"z ~ x"\nsubset = "y > 0) | (y < 0"'))
+    with pytest.raises(hushfit.BadInput, match="cannot read"):
+        hushfit.rehearse("plan.toml", tables)
+
+
+def test_of_two_analyses_that_differ_by_one_person_the_later_carries_the_noise(tables):
+    last = pl.concat(tables.values())["z"].sort()[-2]
+    nearly_all = f'"y ~ x + group"\nsubset = "z <= {last!r}"'
+    Path("plan.toml").write_text(PLAN.replace(', "y ~ x"', "").replace('"z ~ x"', nearly_all))
+    plan = hushfit.rehearse("plan.toml", tables, seed=1)
+    assert plan[1].n == plan[0].n - 1 and plan[0].noise < 0.02 < plan[1].noise == plan.noise
+    assert any(w.startswith("In '<b>second</b>': The estimates carry noise") for w in plan.warnings)

@@ -43,8 +43,9 @@ SITES = {name: PEOPLE[index::3] for index, name in enumerate(["north", "south", 
 
 
 @cache
-def row_fit(*models, family="gaussian"):
-    return hushfit.fit(models, SITES, split="rows", family=family, seed=1)
+def row_fit(*models, family="gaussian", exact=False):
+    rules = {"blur": 0, "exposure": 1} if exact else {}
+    return hushfit.fit(models, SITES, split="rows", family=family, rules=rules, seed=1)
 
 
 def read(path):
@@ -57,6 +58,10 @@ def words(element):
 
 def titles(element):
     return [words(title) for title in element.select("figure h3")]
+
+
+def effect_titles(element):
+    return [title for title in titles(element) if not title.startswith("Residual")]
 
 
 def plotted_text(element):

@@ -9,6 +9,7 @@ from report.pages import (
     LEVELS,
     OUTCOME,
     PEOPLE,
+    effect_titles,
     plotted_text,
     read,
     row_fit,
@@ -51,11 +52,11 @@ def test_several_models_come_best_first(visit, tmp_path):  # noqa: F811
     assert f"{fit.aic:.1f}" in best and "follow a pattern along x" in other
     assert "against y ~ x" in nested
     first, second = read(path).select(".model")
-    assert titles(first) == ["z", "s(x):sex", "Binned residuals", "Residual score"]
+    assert titles(first) == ["z", "s(x):sex", "Residuals by x", "Residual score"]
     assert f"{fit.coefficients['z']:.5g}" in words(first)
     assert "Breusch-Godfrey" in " ".join(map(words, second.select(".flagged")))
     assert "belong to one party" not in page.content()
-    check_layout(page, 7)
+    check_layout(page, len(titles(read(path))))
 
 
 def test_hostile_names_stay_text(visit, tmp_path):  # noqa: F811
@@ -68,14 +69,14 @@ def test_hostile_names_stay_text(visit, tmp_path):  # noqa: F811
     assert "\u202e" not in page.content()
     labels = {DOSE, f"effect on {OUTCOME}", *LEVELS[:3], r"東京\x1b\u202e"}
     assert labels <= plotted_text(read(path))
-    check_layout(page, 4)
+    check_layout(page, len(titles(read(path))))
 
 
 def test_terms_that_are_not_drawn_are_named(tmp_path):
     slopes = [f"w{index}" for index in range(13)]
     fit = row_fit(f"ill ~ {' + '.join(slopes)} + w0:x:z + town", family="binomial")
     page = read(fit.report(tmp_path / "many.html"))
-    assert titles(page) == ["town", "Binned residuals"]
+    assert effect_titles(page) == ["town"]
     assert f"not drawn: {', '.join(slopes)}, w0:x:z." in words(page)
     assert "effect on log odds of ill" in plotted_text(page)
 
@@ -83,7 +84,7 @@ def test_terms_that_are_not_drawn_are_named(tmp_path):
 def test_a_saved_model_has_a_report_without_a_cost(tmp_path):
     row_fit("visits ~ s(x)", family="poisson").save(tmp_path / "model.json")
     page = read(hushfit.load(tmp_path / "model.json").report(tmp_path / "saved.html"))
-    assert titles(page) == ["s(x)", "Binned residuals"]
+    assert titles(page) == ["s(x)", "Residuals by x", "Residual score"]
     assert "effect on log visits" in plotted_text(page)
     assert page.select(".learned") and not page.select(".cost")
     assert "simulation" not in words(page).lower()
@@ -97,9 +98,9 @@ def test_a_party_sees_only_its_own_binned_residuals(stage):
     clinic, bureau = (read(stage.folder / f"{name}.html") for name in stage.addresses)
     position = f"{results['clinic'].diagnostics.binned_residuals.bins[0].position:.6g}"
 
-    assert "Binned residuals" in titles(clinic) and position in words(clinic)
+    assert "Residuals by x" in titles(clinic) and position in words(clinic)
     assert "Only clinic learned them" in words(clinic)
-    assert "Binned residuals" not in titles(bureau) and position not in words(bureau)
+    assert "Residuals by x" not in titles(bureau) and position not in words(bureau)
     assert "There are no binned residuals here" in words(bureau)
     assert "holds only what bureau learned" in words(bureau)
     assert "simulation" not in words(bureau).lower()

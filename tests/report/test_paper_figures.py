@@ -1,22 +1,18 @@
 """Intervals, ratios, covariances, ranks and nested tests, against fits of the pooled rows."""
 
-from functools import cache
+from functools import partial
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from report.pages import PEOPLE, SITES
+from report.pages import PEOPLE, row_fit
 from scipy import stats
-
-import hushfit
 
 POOLED = PEOPLE["x", "z", "sex", "y", "visits", "w0", "w1"].to_dict(as_series=False)
 
 
-@cache
-def exact_fit(*models, family="gaussian"):
-    return hushfit.fit(models, SITES, split="rows", family=family, rules={"blur": 0}, seed=1)
+exact_fit = partial(row_fit, exact=True)
 
 
 def poisson(formula):
@@ -63,3 +59,12 @@ def test_ranks_are_by_aic_within_each_response_whatever_the_order():
         ranks = {line["model"]: line["rank"] for line in fit.as_json()}
         assert ranks == dict(zip(models, (2, 1, 1), strict=True)) and fit.model.formula == models[2]
     assert "only among those of the same response" in " ".join(fit.summary().split())
+
+
+def test_a_cox_model_predicts_against_the_mean_row():
+    model = "Surv(exp(-y), ill == 'yes') ~ z + w0 + strata(.party)"
+    fit = exact_fit(model, family="cox")
+    mean = {"z": [PEOPLE["z"].mean(), PEOPLE["z"].mean() + 1], "w0": [PEOPLE["w0"].mean()] * 2}
+    ratios = fit.as_json()[0]["ratios"]
+    assert ratios["kind"] == "hazard ratio"
+    assert fit.predict(mean).values == pytest.approx([1, ratios["estimates"]["z"]], rel=1e-4)

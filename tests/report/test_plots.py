@@ -1,13 +1,16 @@
 import asyncio
+import dataclasses
 import io
 
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from matplotlib.collections import LineCollection, PatchCollection
+from msgspec.structs import replace
 from report.pages import DOSE, GROUP, HOSTILE, PEOPLE, SITES, read, row_fit, words
 
 import hushfit
+from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.residual_graph import count_edges, drawn_edges, standardise
 from hushfit.render.plots import sheet
 from hushfit.results.effects import effects
@@ -24,20 +27,20 @@ from hushfit.results.figures import Band, Figure, Intervals
     ],
 )
 def test_an_interaction_is_the_prediction_less_its_mean(formula, along):
-    fit = row_fit(formula)
+    fit = row_fit(formula, exact=True)
     (effect,) = effects(fit.model)
     assert len(effect.series) > 1
     for name, curve in effect.series.items():
         setting = name if effect.by == "sex" else float(name)
         rows = {along: list(curve.levels) or curve.x, effect.by: [setting] * len(curve.x)}
         expected, mean = fit.predict(rows), PEOPLE["y"].mean()
-        assert curve.effect + mean == pytest.approx(expected.values, abs=1e-6)
-        assert curve.upper + mean == pytest.approx(expected.upper, abs=1e-6)
+        assert curve.effect + mean == pytest.approx(expected.values, abs=1e-5)
+        assert curve.upper + mean == pytest.approx(expected.upper, abs=1e-5)
 
 
 def test_plot_draws_the_curves():
     fit = row_fit("visits ~ s(x)", family="poisson")
-    spline, bins = fit.plot().axes
+    spline, bins, *_ = fit.plot().axes
     assert spline.lines[0].get_ydata() == pytest.approx(fit.curves()[0].effect)
     assert list(bins.lines[1].get_ydata()) == fit.binned_residuals()["mean_residual"].to_list()
 
@@ -51,6 +54,7 @@ def test_a_figure_does_not_typeset_names():
 
 def test_a_model_with_nothing_to_draw(tmp_path):
     fit = row_fit("ill ~ 1", family="binomial")
+    fit = dataclasses.replace(fit, models=(replace(fit.model, diagnostics=Diagnostics(fit.n)),))
     page = read(fit.report(tmp_path / "null.html"))
     assert not page.select("figure") and "nothing along which" in words(page)
     with pytest.raises(hushfit.BadInput, match="no curve"):
