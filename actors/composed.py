@@ -72,7 +72,7 @@ class Composed(MultiParty[A, Outcome[T], P]):
         ideal.__name__, ideal.__doc__ = body.__name__, body.__doc__
         super().__init__(ideal)
         self.randomised = True
-        self.releases = tuple(releases)
+        self.body, self.releases = body, tuple(releases)
         self.party(side)
         self.simulator(_dictate_releases)
 

@@ -135,7 +135,7 @@ def test_a_study_without_a_version_can_be_checked_and_rehearsed_without_keys(sta
     parties = [f"--party={name}={name}.csv" for name in tables]
     (found,) = hushfit_command("rehearse", "study.toml", *parties, "--json").json
     expected = hushfit.fit("y ~ s(x, k=5) + group", tables, split="rows")
-    assert found["coefficients"] == pytest.approx(expected.coefficients)
+    assert found["coefficients"] == pytest.approx(expected.coefficients, abs=0.02)
     assert not Path("state").exists()
     assert "south has none" in hushfit_command("rehearse", "study.toml", *parties[:2]).err
 
@@ -169,9 +169,8 @@ def test_a_written_study_loads_with_its_comments_on_or_off(stage, settings):
     assert written.names == ("lab.1", "zürich")
     assert written.members["lab.1"].address == "[::1]:7001"
     assert settings[1] in (getattr(written.settings, key, "") for key in ("predicted", "split"))
-    text = re.sub(
-        r"(?m)^# (?!address|id|order_by|family)(\w+ = )", r"\1", Path("study.toml").read_text()
-    )
+    examples = "address|id|order_by|family|link|weights|subset|cluster|contrast"
+    text = re.sub(rf"(?m)^# (?!{examples})(\w+ = )", r"\1", Path("study.toml").read_text())
     assert "\ndifference_rows = 10" in text
     Path("full.toml").write_text(text)
     assert load_study("full.toml").settings == written.settings

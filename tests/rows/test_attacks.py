@@ -1,0 +1,254 @@
+"""An insider who knows all else tries for one person's value, under the default rules.
+
+Each attack returns its error in standard deviations. Without blur it would be 0.
+"""
+
+import numpy as np
+import pandas as pd
+import pytest
+from rows.sites import ideal, opened
+
+import hushfit
+from hushfit.deployment.ledger import Ledger
+from hushfit.deployment.remembered import Remembered
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
+from hushfit.protocols.statistics.expressions import PARTY
+from hushfit.tables import open_table
+
+TARGET = 1  # at the site b. The insider is at a
+UNGUARDED = Rules(blur=0, exposure=1, dominance=1, leverage=1)
+
+
+def people(rng, n=300):
+    x, z, w = rng.normal(size=(3, n)).round(4)
+    y = (0.3 * x - 0.2 * z + 0.93 * rng.normal(size=n)).round(4)
+    return pd.DataFrame({"x": x, "z": z, "w": w, "y": y, "row": np.arange(n)})
+
+
+def deal(frame):
+    return {name: frame[frame.index % 3 == k] for k, name in enumerate("abc")}
+
+
+class Study:
+    """A series of runs on one table."""
+
+    def __init__(self, frame, rules):
+        self.frame, self.rules, self.memories = frame, rules, {name: Memory() for name in "abc"}
+
+    def fit(self, model, family="gaussian", **options):
+        outcome = ideal(model, deal(self.frame), family, self.rules, self.memories, **options)
+        return hushfit.FitResult(tuple(outcome.unwrap()), "rows", tuple("abc"))
+
+    def total(self, result, rows=slice(None), weights=1):
+        """A canonical link fits the response's sum over any rows that the model can pick out."""
+        return (result.predict(self.frame[rows]).values * weights).sum()
+
+
+def subset_one_row_short(rng, rules):
+    study = Study(frame := people(rng), rules)
+    everyone, fewer = study.fit("y ~ x"), study.fit("y ~ x", subset=f"row != {TARGET}")
+    return study.total(everyone) - study.total(fewer, frame.row != TARGET) - frame.y[TARGET]
+
+
+def predictor_of_a_row_left_out(rng, rules):
+    frame = people(rng)
+    frame.loc[TARGET, "y"] = 12
+    study, rest = Study(frame, rules), frame.row != TARGET
+    everyone, fewer = study.fit("y ~ x"), study.fit("y ~ x", subset="y < 10")
+    products = study.total(everyone, weights=frame.x) - study.total(fewer, rest, frame.x[rest])
+    return products / 12 - frame.x[TARGET]
+
+
+def one_weight_doubled(rng, rules):
+    frame = people(rng).assign(
+        twice=lambda f: 1 + (f.row == TARGET) + 0.0, any=lambda f: abs(f.w) + 1
+    )
+    study = Study(frame, rules)
+    plain, doubled = (study.fit("y ~ x", weights=text) for text in ("any", "any*twice"))
+    gap = study.total(doubled, weights=frame["any"] * frame.twice) - study.total(
+        plain, weights=frame["any"]
+    )
+    return gap / frame["any"][TARGET] - frame.y[TARGET]
+
+
+def two_thresholds(rng, rules):
+    study = Study(frame := people(rng), rules)
+    person = frame.z.sort_values().index[200]
+    cut = frame.z[person]
+    over, least = study.fit(f"y ~ I(z > {cut})"), study.fit(f"y ~ I(z >= {cut}) + w")
+    return study.total(least, frame.z >= cut) - study.total(over, frame.z > cut) - frame.y[person]
+
+
+def one_case_among_rare_outcomes(rng, rules):
+    frame = people(rng, 900).assign(case=lambda f: 1 * (rng.random(900) < 0.06))
+    frame.loc[TARGET, "case"] = rng.integers(2)
+    study = Study(frame, rules)
+    everyone = study.fit("case ~ x", "binomial")
+    fewer = study.fit("case ~ x", "binomial", subset=f"row != {TARGET}")
+    return 2 * (
+        study.total(everyone) - study.total(fewer, frame.row != TARGET) - frame.case[TARGET]
+    )
+
+
+def deviances_of_two_runs(rng, rules):
+    study = Study(frame := people(rng), rules)
+    everyone, fewer = study.fit("y ~ 1"), study.fit("y ~ 1", subset=f"row != {TARGET}")
+    return np.sqrt(max(everyone.deviance - fewer.deviance, 0)) - abs(
+        frame.y[TARGET] - frame.y.mean()
+    )
+
+
+def many_variants_averaged(rng, rules):
+    study = Study(frame := people(rng, 900), rules)
+    everyone, rest = study.total(study.fit("y ~ x")), frame.row != TARGET
+    guesses = [
+        study.total(study.fit(f"y ~ I(x + {k})", subset=f"row != {TARGET}"), rest) for k in range(6)
+    ]
+    return everyone - np.average(guesses, weights=1 / np.arange(1, 7) ** 2) - frame.y[TARGET]
+
+
+def difference_outside_the_viewers_site(rng, rules):
+    frame = people(rng).assign(other=lambda f: f.x + f.w * (f.row % 3 == 0) + (f.row == TARGET))
+    study, own = Study(frame, rules), deal(frame)["a"]
+    total = study.total(study.fit("y ~ x + other"), weights=frame.other - frame.x)
+    return total - (own.other - own.x) @ own.y - frame.y[TARGET]
+
+
+def lone_cell(rng, n=600):
+    frame = people(rng, n).assign(f=1 * (rng.random(n) < 0.2), g=1 * (rng.random(n) < 0.3))
+    frame.loc[frame.f == 1, "g"] = 0
+    frame.loc[TARGET, ["f", "g"]] = 1
+    return frame
+
+
+def covariance_with_declared_contrasts(rng, rules):
+    study, names = Study(frame := lone_cell(rng), rules), ["x", "f", "g", "x:f"]
+    pairs = tuple(f"{a} + {b}" for i, a in enumerate(names) for b in [*names[:i], "(Intercept)"])
+    result = study.fit("y ~ x*f + g", contrasts=pairs)
+    return (np.linalg.inv(result.covariance()) * result.model.scale)[3, 4] - frame.x[TARGET]
+
+
+def sandwich_of_a_lone_cell(rng, rules):
+    frame = lone_cell(rng).assign(visit=lambda f: f.row)
+    result = Study(frame, rules).fit("y ~ f + g", errors="cluster", cluster="visit")
+    x = np.c_[np.ones(len(frame)), frame.f, frame.g]
+    meat = x.T @ x @ result.covariance() @ x.T @ x * (1 - 1 / len(frame))
+    return np.sqrt(abs(meat[1, 2])) - abs(frame.y - result.predict(frame).values)[TARGET]
+
+
+def kurtosis_of_an_outlier(rng, rules):
+    frame = people(rng)
+    frame.loc[TARGET, "y"] = rng.uniform(10, 25)
+    result = Study(frame, rules).fit("y ~ 1")
+    fourth = result.diagnostics.kurtosis * (result.deviance / 300) ** 2 * 300
+    return (fourth - 3 * 300) ** 0.25 + result.coefficients["(Intercept)"] - frame.y[TARGET]
+
+
+@pytest.mark.parametrize(
+    "attack",
+    [
+        subset_one_row_short,
+        predictor_of_a_row_left_out,
+        one_weight_doubled,
+        two_thresholds,
+        one_case_among_rare_outcomes,
+        deviances_of_two_runs,
+        many_variants_averaged,
+        difference_outside_the_viewers_site,
+        covariance_with_declared_contrasts,
+        sandwich_of_a_lone_cell,
+        kurtosis_of_an_outlier,
+    ],
+)
+def test_an_attack_that_works_unguarded_misses_by_a_third_of_a_standard_deviation(attack):
+    assert abs(attack(np.random.default_rng(0), UNGUARDED)) < 0.03
+    errors = [attack(np.random.default_rng(seed), Rules()) for seed in range(5)]
+    assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
+
+
+@pytest.mark.parametrize(
+    ("column", "model", "options"),
+    [("x", "y ~ x", {}), ("y", "y ~ x", {}), ("w", "y ~ x", {"weights": "abs(w)"})],
+)
+def test_a_dominant_row_is_refused_before_any_sum_is_opened(column, model, options):
+    frame = people(np.random.default_rng(0))
+    frame.loc[TARGET, column] = 123456.789
+    outcome = ideal(model, deal(frame), **options)
+    assert "dominance" in outcome.refusal
+    assert not opened(outcome) & {"matrix", "means", "step"}
+
+
+def test_a_row_that_dominates_only_outside_one_site_is_refused():
+    frame = people(np.random.default_rng(0))
+    frame["dose"] = np.where(frame.row % 3 == 0, 5 + frame.w, 4.0 * (frame.row == TARGET))
+    assert "dominance" in ideal("y ~ dose:x", deal(frame)).refusal
+
+
+def test_the_matrix_of_a_refused_run_holds_no_exact_relation_of_a_lone_row():
+    errors = []
+    for seed in range(6):
+        frame = people(np.random.default_rng(seed)).assign(
+            a=lambda f: f.w, d=lambda f: f.row == TARGET
+        )
+        frame = frame.assign(b=frame.a + frame.d, c=frame.a + frame.d * frame.x)
+        outcome = ideal("y ~ a + b + c - 1", deal(frame))
+        assert "leverage" in outcome.refusal
+        entries = [float(e - (e >> 255 << 256)) for e in outcome.values(releases.MATRIX)[0]]
+        gram = np.zeros((3, 3))
+        gram[np.triu_indices(3)] = gram.T[np.triu_indices(3)] = entries
+        null = np.linalg.eigh(gram)[1][:, 0]
+        errors.append(-null[1] / null[2] - frame.x[TARGET])
+    assert np.sqrt(np.mean(np.square(errors))) > 1 / 4
+
+
+def test_the_same_study_gives_the_same_digits_and_spends_nothing():
+    study = Study(people(np.random.default_rng(0)), Rules())
+    series = [study.fit("y ~ x", subset=text) for text in [None, "row > 0"] * 3]
+    assert [each.coefficients for each in series[2:]] == [each.coefficients for each in series[:4]]
+    assert len(study.memories["a"].recall("row model 1")) == 2
+
+
+def test_a_stop_names_no_site_and_stops_are_counted():
+    frame, memories = people(np.random.default_rng(0)), {name: Memory() for name in "abc"}
+    frame.loc[TARGET, "x"] = 9
+    parts = deal(frame)
+    for turn in range(10):
+        outcome = ideal(f"y ~ sqrt({5 + turn / 10} - x)", parts, memories=memories)
+        assert outcome.refusal.startswith("a site holds") and "sqrt" not in outcome.refusal
+        assert opened(outcome) == {"rules", "stops", "run"}
+    answers = {ideal(f"y ~ sqrt({t} - x)", parts, memories=memories).refusal for t in (8, 10)}
+    assert len(answers) == 1 and "stopped_runs" in answers.pop()
+
+
+@pytest.mark.parametrize("kind", ["id", "row numbers", "no id", "few values"])
+def test_a_ledger_knows_people_in_another_extract(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = people(rng).drop(columns="row")
+    if kind == "id":
+        frame["id"] = [f"P{number}" for number in rng.permutation(10**5)[:300]]
+    if kind == "few values":
+        frame = (frame > 0) * 1
+
+    def noise(rows, ledger=tmp_path):
+        parts = {
+            name: part.sample(frac=1, random_state=len(rows)) for name, part in deal(rows).items()
+        }
+        if kind == "row numbers":
+            parts = {name: part.assign(id=range(len(part))) for name, part in parts.items()}
+        memories = {
+            name: Remembered(Ledger(ledger / name), name, open_table(part))
+            for name, part in parts.items()
+        }
+        return ideal("y ~ x", parts, memories=memories).unwrap()[0].noise
+
+    assert noise(frame) < 0.01
+    assert noise(frame.drop(index=TARGET).assign(added=1)) > 0.05
+    if kind != "few values":
+        assert noise(people(np.random.default_rng(1))) < 0.01
+
+
+def test_site_effects_say_what_they_disclose():
+    (model,) = ideal(f"y ~ x + {PARTY}", deal(people(np.random.default_rng(0)))).unwrap()
+    assert "how many rows" in model.warnings[0]
