@@ -37,4 +37,4 @@ class ScoreSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
                 f"{KEY_BITS[0]} to {KEY_BITS[-1]}, since shorter keys are not safe"
             )
         if self.pairs == "all" and self.engine != "paillier":
-            raise BadInput("testing all pairs needs the paillier engine; the count is the same")
+            raise BadInput("testing all pairs needs the paillier engine, and finds no more edges")

@@ -12,13 +12,24 @@ from numpy.typing import NDArray
 from hushfit.actors import Message, Party, Simulator, Tape, functionality
 from hushfit.protocols.blocks import ot
 from hushfit.protocols.blocks.chunks import in_chunks
-from hushfit.protocols.blocks.ring import Bits, Ring, Shape, Words
+from hushfit.protocols.blocks.ring import BIT, Bits, Ring, Shape, Words
 
 Shares = tuple[Words, Words]
 
 
 class Correction(Message, frozen=True):
     words: NDArray[np.uint8]
+
+
+def _correction(values: Words, ring: Ring) -> Correction:
+    return Correction(np.packbits(BIT.reduce(values)) if ring == BIT else ring.pack(values))
+
+
+async def _receive(me: Party, shape: Shape, ring: Ring) -> Words:
+    if ring != BIT:
+        return ring.unpack((await me.recv(Correction, words=ring.layout(shape))).words)
+    packed = (await me.recv(Correction, words=(np.uint8, (-(-math.prod(shape) // 8),)))).words
+    return np.unpackbits(packed, count=math.prod(shape)).reshape(shape)
 
 
 @functionality
@@ -30,22 +41,20 @@ def correlated_ot(tape: Tape, bits: Bits, values: Words, shape: Shape, ring: Rin
 @correlated_ot.alice
 async def choose_multiple(me: Party, bits: Bits, shape: Shape, ring: Ring) -> Words:
     pads = await ot.choose(me, bits, shape, ring)
-    correction = await me.recv(Correction, words=ring.layout(shape))
-    pads = pads + ring.unpack(correction.words) * ring.reduce(bits)
-    return ring.reduce(pads)
+    return ring.reduce(pads + await _receive(me, shape, ring) * ring.reduce(bits))
 
 
 @correlated_ot.bob
 async def offer_multiple(me: Party, values: Words, shape: Shape, ring: Ring) -> Words:
     if_zero, if_one = await ot.offer(me, None, shape, ring)
-    await me.send(Correction(ring.pack(if_zero - if_one + values)))
+    await me.send(_correction(if_zero - if_one + values, ring))
     return ring.reduce(-if_zero)
 
 
 @correlated_ot.simulator_for_alice
 async def fake_offer(sim: Simulator, bits: Bits, share: Words, shape: Shape, ring: Ring) -> None:
     """The pad that Alice did not choose masks each correction."""
-    await sim.send(Correction(ring.pack(ring.random(sim.tape, shape))))
+    await sim.send(_correction(ring.random(sim.tape, shape), ring))
 
 
 @correlated_ot.simulator_for_bob
@@ -73,6 +82,20 @@ async def cross_terms(me: Party, bits: Bits, values: Words, ring: Ring) -> Words
     """Shares of Alice's bits times Bob's values, plus Bob's bits times Alice's values."""
     one, other = await me.each(lambda me, who: bit_times(me, who, bits, values, ring), (0, 1))
     return one + other
+
+
+async def pick(me: Party, table: Words, index: Words, holder: int, ring: Ring) -> Words:
+    """Shares of the entries of the holder's table, (..., entries, n), at the other's indices.
+
+    Each bit of an index keeps one half of what is left. The other party gives a table of zeros.
+    """
+    for place in reversed(range(table.shape[-2].bit_length() - 1)):
+        lower, upper = np.split(table, 2, axis=-2)
+        gap, bits = upper - lower, ring.bit(index, place)
+        table = lower + await bit_times(me, 1 - holder, bits, gap, ring)
+        if me.index != holder:
+            table += gap * bits
+    return table[..., 0, :]
 
 
 @functionality

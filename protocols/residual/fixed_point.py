@@ -1,4 +1,4 @@
-"""The integers on which the score is defined. The fast engine equals these functions exactly.
+"""The integers on which the score is defined. The engines equal these functions exactly.
 
 The edge test (j - i)²·SSE < 4(n - 1)·r_i·r_j holds at any scale, so the residuals need no division:
 a power of two brings their spread σ = sqrt(SSE / (n - 1)) into [2^18, 2^19). An edge is then
@@ -132,8 +132,8 @@ def is_overspread(predicted: Numbers, observed: Numbers, used: Rows, gap: int) -
     return of(Encoded.of(observed)) - of(Encoded.of(predicted)) < gap
 
 
-def count_edges(scaled: Scaled, farthest: int | None = None) -> int:
-    """Tests all pairs, or those up to a given distance."""
+def count_edges(scaled: Scaled, farthest: int | None = None, nearest: int = 1) -> int:
+    """Tests all pairs, or those within the given distances."""
     r, bar = scaled.residuals.astype(np.int64), int(scaled.bar[0])
-    distances = range(1, len(r) if farthest is None else farthest + 1)
+    distances = range(nearest, len(r) if farthest is None else farthest + 1)
     return sum(int(np.count_nonzero(r[:-d] * r[d:] > d * d * bar)) for d in distances)

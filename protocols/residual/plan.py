@@ -1,13 +1,14 @@
 """Which distances are tested for every row, and which in tiers. It depends on n alone.
 
-Every plan gives the same count. The cheapest is found from rough prices in whole nanoseconds, so
-that all machines agree on it.
+All tiers give the same count. The cheapest are found from rough prices in whole nanoseconds, so
+that all machines agree on them.
 """
 
 from functools import cache
 from typing import NamedTuple
 
 from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.residual.levels import FARTHEST
 
 
 class Tier(NamedTuple):
@@ -18,8 +19,8 @@ class Tier(NamedTuple):
     block: int
 
     def capacity(self, n: int) -> int:
-        """The most rows that can have |z| > near / 2."""
-        return min(n, 4 * fixed_point.budget(n) // self.near**2)
+        """The most rows that can have |z| > near / 2, or within 1% of that."""
+        return min(n, 33 * fixed_point.budget(n) // (8 * self.near**2))
 
 
 class Price(NamedTuple):
@@ -28,7 +29,7 @@ class Price(NamedTuple):
 
 
 class Plan(NamedTuple):
-    band: int  # distances up to this are tested for every row
+    band: int  # distances up to this are tested for every row, on logarithms
     tiers: tuple[Tier, ...]
 
 
@@ -36,6 +37,7 @@ OT = Price(90, 4)
 WORD = Price(6, 4)  # 32 bits of a correlated OT
 TABLE = Price(30, 8)
 CALL = Price(1_000_000, 400)  # of the OT extension, however few OTs it makes
+LEVEL = Price(40_000, 5_500)  # a row's logarithm, its tests, and the first sieve
 SET_UP = Price(50_000_000, 130_000)
 
 
@@ -75,33 +77,25 @@ def _tier(n: int, tier: Tier) -> Price:
     )
 
 
-def price(n: int, plan: Plan) -> Price:
+def price(n: int, plan: Plan | None) -> Price:
     """Of a whole score, for both parties together."""
-    sieves = [(1, _sieve(n, n))] if plan.tiers else []
-    return _total(
-        (1, SET_UP),
-        ((78 + n.bit_length()) * n, OT),
-        ((464 + n.bit_length()) * n, WORD),
-        (1, _tests(n, n, plan.band)),
-        *sieves,
-        *((1, _tier(n, tier)) for tier in plan.tiers),
-    )
+    if plan is None:
+        return _total((1, SET_UP), (170 * n, WORD), (1, _tests(n, n, fixed_point.reach(n))))
+    tiers = ((1, _tier(n, tier)) for tier in plan.tiers)
+    return _total((2, SET_UP), (200 * n, WORD), (n, LEVEL), *tiers)
 
 
 @cache
-def cheapest(n: int) -> Plan:
-    reach = fixed_point.reach(n)
+def cheapest(n: int) -> Plan | None:
+    """None for a table so small that products at every distance take less time and fewer rounds."""
+    if (reach := fixed_point.reach(n)) <= FARTHEST:
+        return None
     onwards: dict[int, tuple[int, tuple[Tier, ...]]] = {reach + 1: (0, ())}
-    for near in range(reach, 2, -1):
-        blocks = [
-            1 << power for power in range(max(1, near.bit_length() - 2), reach.bit_length() + 1)
-        ]
+    for near in range(reach, FARTHEST, -1):
+        blocks = [1 << power for power in range(near.bit_length() - 2, reach.bit_length() + 1)]
         firsts = [Tier(near, min(near + block + 1, reach + 1), block) for block in blocks]
         onwards[near] = min(
             (_tier(n, tier).nanoseconds + onwards[tier.far][0], (tier, *onwards[tier.far][1]))
             for tier in firsts
         )
-    plans = [
-        Plan(near - 1, tiers) for near, (_, tiers) in onwards.items() if near < 32 or not tiers
-    ]
-    return min(plans, key=lambda plan: price(n, plan))
+    return Plan(FARTHEST, onwards[FARTHEST + 1][1])

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import special
 
 from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.residual.plan import cheapest
+from hushfit.protocols.residual.tiers import edges_of
 from hushfit.protocols.scoring import repeats
 from hushfit.protocols.scoring.refusals import few_events, separation, singled_out
 from hushfit.protocols.scoring.terms import (
@@ -43,7 +45,8 @@ def score(sides: list[Side], terms: Terms) -> Found:
         ):
             raise terms.rules.refusal("observed_spread")
         residuals, bar = fixed_point.scale(f, y, used)
-        edges = fixed_point.count_edges(fixed_point.Scaled(residuals[order], bar))
+        plan = None if terms.paillier else cheapest(len(order))
+        edges = edges_of(fixed_point.Scaled(residuals[order], bar), plan)
     else:
         by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]
         risks = _validate(f[by_risk], y[by_risk], alice.noise + bob.noise, terms)

@@ -17,7 +17,7 @@ from hushfit.protocols.blocks.chunks import in_chunks
 from hushfit.protocols.blocks.floats import FEWEST_LANES
 from hushfit.protocols.blocks.garbling import run_circuit
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Ring, Words
-from hushfit.protocols.blocks.selection import bit_times
+from hushfit.protocols.blocks.selection import pick
 from hushfit.protocols.crypto import arithmetic, longs
 from hushfit.protocols.crypto import circuits as c
 from hushfit.protocols.shares import kernels
@@ -124,7 +124,7 @@ class Curves:
             table = ring.zeros((*shape, rows.stop - rows.start))
             if me.index == self.holder:
                 table = await me.compute(self._table, rows, shares[rows], point, ring)
-            return await _pick(me, table, shares[rows], self.holder, ring)
+            return await pick(me, table, shares[rows], self.holder, ring)
 
         picked = await in_chunks(index.me, step, len(shares), math.prod(shape))
         found = Shared.from_words(index.me, picked, ring.bits, bound=2 * self.bound, point=point)
@@ -141,17 +141,6 @@ class Curves:
         if table.shape[-1] == 1:
             return table[..., 0].take(pieces, axis=2)
         return np.take_along_axis(table, pieces[None, None], axis=2)
-
-
-async def _pick(me: Party, table: Words, index: Words, holder: int, ring: Ring) -> Words:
-    """Each bit of the other party's index keeps one half of what is left of the table."""
-    for place in reversed(range(PIECE_BITS)):
-        lower, upper = np.split(table, 2, axis=2)
-        gap, bits = upper - lower, WORD64.bit(index, place)
-        table = lower + await bit_times(me, 1 - holder, bits, gap, ring)
-        if me.index != holder:
-            table += gap * bits
-    return table[:, :, 0]
 
 
 def curves(*functions: Callable[[Numbers], Numbers], reach: int, bound: float) -> Curves:

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from hushfit.actors import Tape
-from hushfit.protocols.blocks.ring import WORD32, WORD64
+from hushfit.protocols.blocks.decomposition import decomposition
+from hushfit.protocols.blocks.logarithm import Logs, logarithm
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.band import band, join
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, Scaled
+from hushfit.protocols.residual.neighbours import LANES, neighbour_sums
 from hushfit.protocols.residual.normalisation import Column, Normalised, normalisation
 from hushfit.protocols.residual.plan import Plan, Tier
 from hushfit.protocols.residual.tiers import tiers
@@ -83,7 +86,22 @@ def _risks(tape: Tape, _: int) -> Case:
     return Case(sides, (Terms("binomial", 0, Rules(level_rows=1)),))
 
 
+def _numbers(*public: Any) -> Callable[[Tape, int], Case]:
+    return lambda tape, _: Case(WORD32.share(tape, [tape.below(256) - 128, 0]), public)
+
+
+def _logs(shares: Sequence[Logs], case: Case) -> Any:
+    return shares[0].signs ^ shares[1].signs, shares[0].sizes + shares[1].sizes
+
+
+def _digits(tape: Tape, _: int) -> Case:
+    return Case(BIT.share(tape, tape.bits((3, 2))), ([tape.below(4) for _ in range(LANES)],))
+
+
 ENTRIES = [
+    Entry(decomposition, _numbers(0, 9), meaning=shares_in(BIT)),
+    Entry(logarithm, _numbers(Ring(8)), meaning=_logs, runs=24),
+    Entry(neighbour_sums, _digits, meaning=lambda words, _: words[0] ^ words[1]),
     Entry(normalisation, _present(0), meaning=_joined, label="of all rows"),
     Entry(normalisation, _present(1), meaning=_joined, label="of hidden rows", runs=24),
     Entry(band, _scaled(2), meaning=shares_in(WORD32)),

@@ -97,7 +97,7 @@ async def guess_the_edges(sim, scaled, count, farthest):
 MASKS = "blinding.masks(len(values), me.tape)"
 DRAW_SEED = "me.tape.words(32, np.uint8)"
 DRAW_BIT = "me.tape.bits(1)"
-DRAW_SHARES = "me.tape.bits(len(tables))"
+DRAW_SHARES = "me.tape.bits(tables.shape)"
 OTHER_LABELS = "own ^ (1 - bits[..., None]) * delta"
 CUT_THE_DECK = "np.roll(np.arange(count), me.tape.below(count))"
 SORT_TAGS = "order = await me.compute(_argsort, tags)"
