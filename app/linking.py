@@ -20,25 +20,11 @@ from hushfit.tables.batches import blaming
 from hushfit.tables.ids import canonical
 from hushfit.tables.source import quoted
 
-LINKING_LEARNS = {
-    False: (
-        "the number of rows",
-        "which rows are incomplete or empty",
-        "whether both have an ID column, and whether those agree",
-    ),
-    True: (
-        "the sizes of both tables",
-        "the IDs that both hold",
-        "which matched rows are incomplete",
-    ),
-}
-"""What each party learns from lining up, by whether IDs are used."""
-
 SECONDS_PER_ID, BYTES_PER_ID = 8e-6, 105
 
 
 def records_of(table: Table, columns: Mapping[str, Kind], id: str | None) -> tuple[Batch, Records]:
-    """The wanted columns, and what `line_up` needs to know of each row."""
+    """The wanted columns, and what `link_rows` needs to know of each row."""
     batch = table.read(columns)
     complete = is_complete(batch)
     if id is None:

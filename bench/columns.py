@@ -87,7 +87,7 @@ def show(label, timing, x, y):
 def side_by_side():
     x, y = data(PEER_ROWS)
     show("hushfit, the fit and the rules", ours(x, y, diagnose=False), x, y)
-    own = show("hushfit, the fit alone", ours(x, y, diagnose=False, leverage=1), x, y)
+    own = show("hushfit, the fit alone", ours(x, y, diagnose=False, leverage=1, blur=0), x, y)
     if not (python := os.environ.get("SPU_PYTHON")):
         return "Set SPU_PYTHON to time the peer too."
     timings = [

@@ -83,6 +83,13 @@ class Drift(Struct):
     p_value: float
 
 
+class Trend(Struct):
+    column: str
+    statistic: float
+    df: float
+    p_value: float
+
+
 class Diagnostics(Struct):
     n: int
     order_by: str | None = None
@@ -105,6 +112,7 @@ class Diagnostics(Struct):
     dispersion: float | None = None
     binned_residuals: BinnedResiduals | None = None
     other_bins: list[BinnedResiduals] = []
+    trends: list[Trend] = []
     proportional_hazards: list[Drift] = []
 
 
@@ -119,6 +127,7 @@ class Model(Struct, kw_only=True):
     basis_means: list[float]
     n: int
     dropped: int = 0
+    match_rate: float | None = None
     edf: float
     deviance: float
     null_deviance: float

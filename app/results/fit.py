@@ -24,8 +24,8 @@ from hushfit.tables import Source, open_table
 if TYPE_CHECKING:
     import polars as pl
 
-JSON_ATTRIBUTES = """n dropped response_class coefficients std_errors conf_low conf_high knots edf
-deviance r_squared aic theta diagnostics cost"""
+JSON_ATTRIBUTES = """n dropped match_rate response_class coefficients std_errors conf_low conf_high
+knots edf deviance r_squared aic theta diagnostics cost"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +62,10 @@ class Fitted(run.RunResult):
         return self.model.dropped
 
     @property
+    def match_rate(self) -> float | None:
+        return self.model.match_rate
+
+    @property
     def coefficients(self) -> dict[str, float]:
         return {row.name: row.estimate for row in self.model.coefficients()}
 
@@ -89,7 +93,8 @@ class Fitted(run.RunResult):
         return self.model.theta
 
     def idle_rules(self) -> tuple[str, ...]:
-        return "observed_spread", "hide_matches" if self.split == "rows" else "sites"
+        of_columns = "hide_matches", "explained", "equations"
+        return "observed_spread", *(of_columns if self.split == "rows" else ["sites"])
 
     @property
     def noise(self) -> float:
@@ -183,7 +188,7 @@ class Fitted(run.RunResult):
         return Document(
             fit_document.title(self.models),
             f"{fit_document.family_in_words(self.model)}; {over}{options}",
-            run.counts(self.n, self.dropped, self.parties),
+            run.counts(self.n, self.dropped, self.parties, self.match_rate),
             [
                 verdict,
                 *self.warning_sections(),

@@ -94,8 +94,11 @@ def parties_in_brief(parties: Sequence[str]) -> str:
     return wording.listing(parties) if few else f"{len(parties)} sites"
 
 
-def counts(n: int, dropped: int, parties: Sequence[str]) -> dict[str, str]:
-    return {"Rows": f"{n:,}", "Dropped": f"{dropped:,}", "Parties": str(len(parties))}
+def counts(
+    n: int, dropped: int, parties: Sequence[str], match_rate: float | None = None
+) -> dict[str, str]:
+    found = {"Rows": f"{n:,}", "Dropped": f"{dropped:,}", "Parties": str(len(parties))}
+    return found if match_rate is None else found | {"Matched": f"{match_rate:.1%}"}
 
 
 def _caveats(parties: Sequence[str], viewer: str | None, cost: Cost | None) -> str:

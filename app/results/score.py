@@ -78,7 +78,7 @@ class Scored(run.RunResult):
         raise AttributeError(f"this score has no {name!r}")
 
     def idle_rules(self) -> tuple[str, ...]:
-        return "sites", "interval_rows", "coefficient_share"
+        return "sites", "interval_rows", "coefficient_share", "explained", "equations"
 
     @property
     def connectedness(self) -> float:
@@ -119,12 +119,11 @@ class Scored(run.RunResult):
         noise = edge_noise(self.n, self.persons)
         gallery = Gallery(lambda: [score_figure(self.edges, self.n, noise=noise)], HOW_TO_READ)
         learned = [f"Both learned only {wording.listing(self.disclosures[parties[0]].learns)}."]
-        matched = {} if self.match_rate is None else {"Matched": f"{self.match_rate:.1%}"}
         unseen = "Neither saw a residual, the residuals' spread, or the other's values or order."
         return Document(
             "Validation of risks" if self.risks else "Residual score",
             f"{parties[0]}'s predictions against {parties[1]}'s observations",
-            run.counts(self.n, self.dropped, parties) | matched,
+            run.counts(self.n, self.dropped, parties, self.match_rate),
             [
                 *(risks.sections(self.risks, self.n, self.persons) if self.risks else []),
                 self._verdict(),

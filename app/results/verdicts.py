@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from scipy.special import chdtrc
 
-from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Drift
+from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Drift, Trend
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.residual_graph import LEVEL
@@ -49,6 +49,7 @@ def checks(model: Model) -> list[Check]:
         ),
         Check("Durbin-Watson", "About 2 if neighbours are unrelated", d.durbin_watson),
         *map(bins_check, filter(None, [d.binned_residuals, *d.other_bins])),
+        *map(_trend_check, d.trends),
         *map(_hazards_check, d.proportional_hazards),
         Check(
             "Breusch-Pagan",
@@ -142,6 +143,16 @@ def bins_check(binned: BinnedResiduals) -> Check:
         binned.statistic,
         binned.p_value,
         along=binned.column,
+    )
+
+
+def _trend_check(trend: Trend) -> Check:
+    return Check(
+        f"Trend along {trend.column}",
+        "Is their mean zero all along it?",
+        trend.statistic,
+        trend.p_value,
+        along=trend.column,
     )
 
 

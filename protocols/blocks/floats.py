@@ -1,7 +1,7 @@
-"""Opening a shared number, or the ratio of two, as a float.
+"""Opening a shared number as a float.
 
-The low bits of an exact sum could show its terms, and a ratio must not show its parts. So a garbled
-circuit rounds first, and only a sign, an exponent and a mantissa are opened.
+The low bits of an exact sum could show its terms. So a garbled circuit rounds first, and only a
+sign, an exponent and a mantissa are opened.
 """
 
 import math
@@ -14,12 +14,10 @@ from hushfit.protocols.blocks.garbling import run_circuit
 from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.products import bits_of
 from hushfit.protocols.blocks.ring import BIT, Bits, Ring, Words
-from hushfit.protocols.crypto import arithmetic
 from hushfit.protocols.crypto import circuits as c
 from hushfit.protocols.statistics.table import Numbers
 
 MANTISSA = 52
-RATIO_MANTISSA = 32
 EXPONENTS = Ring(13)
 FEWEST_LANES = 6  # below this, numpy's overhead makes one lane at a time faster
 
@@ -64,31 +62,6 @@ async def fake_floats(
     await sim.answer(opening, _encode(values, keep))
 
 
-@functionality
-def ratio_opening(a: Words, b: Words, ring: Ring, floor: int) -> tuple[float | None, float | None]:
-    """Both learn x / y for shared (x, y) with x >= 0, or None if y is under 2^floor."""
-    x, y = ring.join(a, b)
-    if y < 1 << floor:
-        return None, None
-    (top, up), (bottom, down) = _leading(x, RATIO_MANTISSA), _leading(y, RATIO_MANTISSA)
-    mantissa, extra = _leading((top << RATIO_MANTISSA) // bottom, RATIO_MANTISSA)
-    ratio = math.ldexp(mantissa, extra + up - down - RATIO_MANTISSA)
-    return ratio, ratio
-
-
-@ratio_opening.both
-async def reveal_ratio(me: Party, pair: Words, ring: Ring, floor: int) -> float | None:
-    bits = bits_of(pair, ring).T.reshape(-1, 1)
-    opened = await reveal(me, await run_circuit(me, bits, _division(ring, floor)), BIT)
-    [ratio] = _decode(opened).tolist()
-    return None if ratio < 0 else ratio
-
-
-@ratio_opening.simulator
-async def fake_ratio(sim: Simulator, _: Words, ratio: float | None, ring: Ring, floor: int) -> None:
-    await sim.answer(opening, _encode(np.array([-1.0 if ratio is None else ratio]), RATIO_MANTISSA))
-
-
 def _float(negative: c.Bit, magnitude: c.Number, exponent: c.Number, keep: int) -> c.Number:
     """A sign, then an exponent and a mantissa as in `frexp`. Zero has no bit set."""
     mantissa, shift = c.normalise(magnitude, keep)
@@ -107,25 +80,6 @@ def _rounding(ring: Ring, keep: int) -> c.Circuit:
         return _float(negative, [bit ^ negative for bit in x], exponent, keep)
 
     return c.Circuit(round_sum, sum(widths), sum(widths))
-
-
-@cache
-def _division(ring: Ring, floor: int) -> c.Circuit:
-    """It gives -1 for a ratio that is undefined."""
-    widths = ring.bits, ring.bits
-    undefined = [bool(bit) for bit in _encode(np.array([-1.0]), RATIO_MANTISSA)[:, 0]]
-
-    def divide_sums(alice: c.Number, bob: c.Number) -> c.Number:
-        pairs = zip(c.cut(alice, *widths), c.cut(bob, *widths), strict=True)
-        x, y = (c.add(*pair)[:-1] for pair in pairs)
-        (top, up), (bottom, down) = c.normalise(x, RATIO_MANTISSA), c.normalise(y, RATIO_MANTISSA)
-        exponent = c.add(c.widen(down, EXPONENTS.bits), c.constant(-RATIO_MANTISSA, EXPONENTS.bits))
-        exponent, _ = c.subtract(exponent[:-1], c.widen(up, EXPONENTS.bits))
-        quotient = arithmetic.divide(top, bottom, RATIO_MANTISSA)
-        defined = c.any_set(y[floor:]) & (y[-1] ^ True)
-        return c.choose(defined, _float(False, quotient, exponent, RATIO_MANTISSA), [*undefined])
-
-    return c.Circuit(divide_sums, sum(widths), sum(widths))
 
 
 def _encode(values: Numbers, keep: int) -> Bits:

@@ -1,119 +1,84 @@
-"""The two checks that need both parties' columns: collinearity, and joint leverage.
+"""The rules that one model must pass before anything about its response is opened."""
 
-Each opens one bit. If it fails, it is repeated on the first few terms, to find the term to name.
-"""
-
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Literal, NamedTuple
+import math
+from dataclasses import replace
 
 import numpy as np
 
-from hushfit.actors import Party, Simulator
-from hushfit.protocols.blocks.chunks import in_chunks
-from hushfit.protocols.blocks.comparison import WORDS_A_COMPARISON, is_negative
-from hushfit.protocols.blocks.opening import opening, reveal
-from hushfit.protocols.blocks.products import multiply
-from hushfit.protocols.blocks.rescaling import rescale
-from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits, Ring, Words
-from hushfit.protocols.columns.basis import (
-    SMALL,
-    STRETCH_BITS,
-    JointBasis,
-    cross_products,
-    join_bases,
-    recast,
-)
-from hushfit.protocols.columns.holding import POINT, Integers, Outline, floating
-from hushfit.protocols.residual.band import tally
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.columns.basis import Layout, OwnBasis, own_basis
+from hushfit.protocols.columns.estimate import Admitted, Prior
+from hushfit.protocols.columns.gram import Columns, Precision
+from hushfit.protocols.columns.leverage import first_failing, singles_out
+from hushfit.protocols.columns.releases import COLLINEAR, DOMINANCE, LEVERAGE, holds
+from hushfit.protocols.columns.site import Site, unless_refused
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.smoothing import Penalties
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.shares import sqrt, stack
+from hushfit.protocols.statistics.formula import Term
+from hushfit.protocols.statistics.solve import collinearity
+from hushfit.protocols.statistics.table import Numbers
 
-Check = Literal["collinearity", "leverage"]
-
-# Bits after the point. Together they put a leverage within about 1e-5 of the truth.
-COLUMN_POINT, COMPLETION_POINT, ENTRY_POINT = 40, 21, 20
+POINT = 30
 
 
-class Breach(NamedTuple):
-    check: Check
-    term: int
-    """The first with which the check fails."""
+class StandsOut(Refusal):
+    """The rule on leverage fails, from this term on."""
+
+    def __init__(self, term: Term, rules: Rules) -> None:
+        super().__init__(str(rules.refusal("leverage", term.label)))
+        self.term = term
 
 
-async def find_breach(
-    fails: Callable[[Check, int], Awaitable[bool]], terms: int, limit: float
-) -> Breach | None:
-    """`fails` checks the first so many terms. Its answers all follow from the result."""
-    checks: list[Check] = ["collinearity", "leverage"] if limit < 1 else ["collinearity"]
-    for check in checks:
-        if await fails(check, terms):
-            return Breach(check, await first_failing(partial(fails, check), terms))
-    return None
+async def admit(
+    slots: Slots, site: Site, layout: Layout, prior: Prior, precision: Precision
+) -> tuple[Admitted, OwnBasis]:
+    """Raises a Refusal that names the first term with which a check fails."""
+    me = slots.me
+
+    async def share(terms: int) -> tuple[Admitted, OwnBasis]:
+        part = replace(layout, blocks=layout.blocks[:terms])
+        own = await unless_refused(me, lambda: own_basis(part, me.index, site.batch, slots.n))
+        widths, disjoint = (part.width(0), part.width(1)), 0
+        if part.wide_factor:
+            disjoint = part.wide_factor.size + 1
+        shapes = disjoint, part.unpenalised(part.lead)
+        columns = Columns.of(slots, own.columns, widths, part.lead, precision, *shapes)
+        penalties = Penalties(me, part.smooths, own.stiffness, len(columns), columns.point)
+        gram = await columns.gram(prior.weights)
+        whitening = await gram.plus(penalties.lightest()).whitening()
+        intercept = layout.design.parsed.intercept
+        return Admitted(columns, prior, gram, whitening, penalties, intercept), own
+
+    whole = await share(len(layout.blocks))
+
+    async def is_collinear(terms: int) -> bool:
+        model, _ = whole if terms == len(layout.blocks) else await share(terms)
+        return await holds(await (await model.whitening.is_singular() > 0), COLLINEAR)
+
+    async def has_leverage(terms: int) -> bool:
+        model, own = whole if terms == len(layout.blocks) else await share(terms)
+        limit = site.rules.leverage
+        return await singles_out(
+            model.columns, own.columns, model.whitening, prior.weights, limit, LEVERAGE
+        )
+
+    if await is_collinear(terms := len(layout.blocks)):
+        raise collinearity(layout.blocks[await first_failing(is_collinear, terms)].label)
+    if await has_leverage(terms):
+        raise StandsOut(layout.blocks[await first_failing(has_leverage, terms)].term, site.rules)
+    return whole
 
 
-async def first_failing(fails: Callable[[int], Awaitable[bool]], terms: int) -> int:
-    """The index of the term with which a check starts to fail, given that it fails with all."""
-    passing, failing = 0, terms
-    while failing - passing > 1:
-        middle = (passing + failing) // 2
-        passing, failing = (passing, middle) if await fails(middle) else (middle, failing)
-    return passing
-
-
-async def admit(me: Party, own: Integers, outline: Outline, limit: float) -> JointBasis | Breach:
-    """The joint basis, unless its columns are collinear or a leverage is above the limit."""
-    cross, lead = await cross_products(me, own, outline), outline.lead
-    whole = await join_bases(me, own, lead, cross)
-
-    async def fails(check: Check, terms: int) -> bool:
-        basis, width = whole, partial(outline.width, terms=terms)
-        if terms < len(outline.terms):
-            corner = cross[: width(lead), : width(1 - lead)]
-            basis = await join_bases(me, own[: width(me.index)], lead, corner)
-        test = _is_collinear(me, basis) if check == "collinearity" else isolates(me, basis, limit)
-        return bool(await reveal(me, await test, BIT))
-
-    return await find_breach(fails, len(outline.terms), limit) or whole
-
-
-async def fake_admit(sim: Simulator, breach: Breach | None, outline: Outline, limit: float) -> None:
-    async def fails(check: Check, terms: int) -> bool:
-        verdict = breach is not None and check == breach.check and terms > breach.term
-        await sim.answer(opening, np.array([verdict], np.uint8))
-        return verdict
-
-    await find_breach(fails, len(outline.terms), limit)
-
-
-async def _is_collinear(me: Party, basis: JointBasis) -> Bits:
-    whitener = basis.completion[basis.spans[1][1]]
-    if not whitener.size:
-        return BIT.zeros((1,))
-    entries, bound = whitener[np.triu_indices(len(whitener))], me.first << POINT + STRETCH_BITS
-    return await _any_negative(me, np.concatenate([bound - entries, bound + entries]), SMALL)
-
-
-async def isolates(me: Party, basis: JointBasis, limit: float) -> Bits:
-    """A row's leverage is its squared length in the basis. The lead knows its own part of that."""
-    room = np.zeros(basis.own.shape[1])
-    if me.index == basis.lead:
-        room = await me.compute(lambda: limit - np.sum(floating(basis.own) ** 2, axis=0))
-    if not basis.completion.size:
-        return np.array([room.min() < 0], np.uint8)
-    completion = await recast(me, basis.completion.T, SMALL, WORD64, POINT - COMPLETION_POINT)
-    coarse = basis.own >> POINT - COLUMN_POINT
-    entries = await basis.combine(me, completion, coarse, COLUMN_POINT + 2, WORD64)
-
-    async def squared_lengths(me: Party, rows: slice) -> Words:
-        shift = COLUMN_POINT + COMPLETION_POINT - ENTRY_POINT
-        short = await rescale(me, entries[:, rows].ravel(), WORD64, WORD64, shift)
-        squares = await multiply(me, (short, short), Ring(ENTRY_POINT + 3), WORD64)
-        return np.asarray(squares.reshape(len(entries), -1).sum(axis=0))
-
-    used = await in_chunks(me, squared_lengths, len(room), WORDS_A_COMPARISON * len(entries))
-    margins = WORD64.reduce(np.ldexp(room, 2 * ENTRY_POINT).astype(np.int64)) - used
-    return await _any_negative(me, margins, Ring(2 * ENTRY_POINT + 2))
-
-
-async def _any_negative(me: Party, x: Words, ring: Ring) -> Bits:
-    count = await tally(me, await is_negative(me, ring.reduce(x), ring))
-    return await is_negative(me, -count, WORD32)
+async def is_dominated(slots: Slots, holder: int, own: Numbers | None, limit: float) -> bool:
+    """Whether one used row holds more than this share of a column's variation."""
+    slots, n = slots.in_any_order(), slots.n
+    if own is not None:
+        own = own - own.mean()
+        own = own / (np.linalg.norm(own) * math.sqrt(n / len(own)) or 1)
+    x = await slots.gather(slots.input(holder, own, bound=slots.reach, point=POINT))
+    x -= await (await x.total()).times(1 / n, bound=slots.reach)
+    squares = await x.gram(point=2 * POINT, bound=slots.reach**2)
+    farthest = await (await sqrt(await squares.times(limit))).round(POINT) + 2.0 ** (4 - POINT)
+    return await holds(await (await (stack([x, -x]) > farthest)).any(), DOMINANCE)

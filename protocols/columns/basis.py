@@ -1,128 +1,172 @@
-"""An orthonormal basis for both parties' columns, which neither of them sees.
+"""How a party turns its own terms into columns that are well conditioned and free of units.
 
-The lead's columns A and the other's B are each orthonormal, so all that is unknown is C = A'B. With
-W'(I - C'C)W = I, the columns of (B - AC)W complete A to an orthonormal basis. They are kept as a
-small shared matrix U, with (B - AC)W = [A B]·U. If one party holds every predictor, U is empty.
+Its units stay in a private matrix, which takes a fit on these columns back to the model's own.
 """
 
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
-from hushfit.actors import Party
-from hushfit.protocols.blocks.chunks import in_chunks
-from hushfit.protocols.blocks.inverse_root import invert_root
-from hushfit.protocols.blocks.matrices import (
-    left_factor,
-    matmul,
-    right_factor,
-    self_products,
-    times_private,
-)
-from hushfit.protocols.blocks.rescaling import rescale
-from hushfit.protocols.blocks.ring import WORD64, Ring, Words
-from hushfit.protocols.blocks.selection import select
-from hushfit.protocols.columns.holding import POINT, ROWS, UNIT_BITS, Integers, Outline
+from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.statistics.design import Block, Design
+from hushfit.protocols.statistics.encodings import Factor
+from hushfit.protocols.statistics.solve import collinearity
+from hushfit.protocols.statistics.table import Batch, Numbers
 
-STRETCH_BITS = 16
-"""Columns count as collinear once an entry of W reaches 2^this. Errors grow with its square."""
-SMALL = Ring(160)
-"""For matrices whose sides count columns. It holds an entry of U times the largest inverse root."""
-STRETCHED = Ring(POINT + STRETCH_BITS + 7)
-"""Holds an entry of U, which sums at most 500 of W's under weights of length 1."""
-WORDS_A_WIDE_NUMBER = 16
+COLLINEAR = 1e-7  # of a column's length, left after the earlier ones; as in R
+MANY_LEVELS = 12  # from here on, a factor's pivots are cheaper all at once
 
 
-async def recast(me: Party, x: Words, ring: Ring, into: Ring, shift: int = 0) -> Words:
-    """`rescale`, for arrays that may be empty, or too long to take at once."""
-    if not x.size:
-        return into.zeros(x.shape)
-    flat = x.ravel()
-    shares = await in_chunks(
-        me, lambda me, part: rescale(me, flat[part], ring, into, shift), x.size, WORDS_A_WIDE_NUMBER
-    )
-    return shares.reshape(x.shape)
+class Smooth(NamedTuple):
+    """The columns on which one penalty acts, among those of both parties."""
+
+    block: Block
+    holder: int
+    columns: slice
 
 
 @dataclass(frozen=True)
-class JointBasis:
-    own: Integers
-    lead: int
-    completion: Words
-    """Shares of U. Its rows run over the lead's columns and then the other's, as weights do."""
+class Layout:
+    """Public: the place of each party's columns. The lead's come first, and penalised ones last."""
 
-    @property
-    def spans(self) -> list[tuple[int, slice]]:
-        """Each party, and the place of its columns."""
-        size, others = self.completion.shape
-        return [(self.lead, slice(0, size - others)), (1 - self.lead, slice(size - others, size))]
+    design: Design
+    blocks: Sequence[Block]
+    holders: Mapping[str, int]
 
-    async def coordinates(self, me: Party, vectors: Words, shift: int) -> Words:
-        """From shared vectors in ROWS, their coordinates in SMALL, times 2^(POINT - shift)."""
+    def holder(self, block: Block) -> int:
+        return self.holders[block.term.columns[0]] if block.parts else self.lead
 
-        async def moments(me: Party, span: tuple[int, slice]) -> Words:
-            owner, width = span[0], span[1].stop - span[1].start
-            return await times_private(me, vectors, owner, self.own.T, width, UNIT_BITS, ROWS)
+    @cached_property
+    def wide_factor(self) -> Block | None:
+        """Its levels are disjoint, so they are orthogonal under any weights."""
+        factors = [
+            block
+            for block in self.blocks
+            if [type(part.encoding) for part in block.parts] == [Factor]
+            and not block.term.is_penalised
+            and block.size >= MANY_LEVELS
+        ]
+        has_constant = self.design.parsed.intercept
+        return max(factors, key=lambda block: block.size) if factors and has_constant else None
 
-        known = await recast(me, np.hstack(await me.each(moments, self.spans)), ROWS, SMALL, shift)
-        rest = await recast(
-            me, await matmul(me, known, self.completion, STRETCHED, SMALL), SMALL, SMALL, POINT
-        )
-        return np.hstack([known[:, self.spans[0][1]], rest])
+    @cached_property
+    def lead(self) -> int:
+        """It holds the intercept. The more columns it has, the fewer pivots are left."""
+        if self.wide_factor:
+            return self.holder(self.wide_factor)
+        sizes = [
+            sum(b.size for b in self.blocks if b.parts and self.holder(b) == i) for i in (0, 1)
+        ]
+        return int(sizes[1] > sizes[0])
 
-    async def weights(self, me: Party, coordinates: Words) -> Words:
-        """The same vectors, as weights on the parties' own columns."""
-        (_, first), (_, second) = self.spans
-        rest = await matmul(me, coordinates[:, second], self.completion.T, STRETCHED, SMALL)
-        weights = await recast(me, rest, SMALL, SMALL, POINT)
-        weights[:, first] += coordinates[:, first]
-        return SMALL.reduce(weights)
+    def width(self, party: int) -> int:
+        return sum(block.size for block in self.blocks if self.holder(block) == party)
 
-    async def combine(self, me: Party, weights: Words, own: Words, bits: int, ring: Ring) -> Words:
-        """Shared weights times both parties' private matrices, which have a row for each column."""
+    def holds_predictors(self, party: int) -> bool:
+        return any(block.parts and self.holder(block) == party for block in self.blocks)
 
-        async def part(me: Party, span: tuple[int, slice]) -> Words:
-            owner, x = span[0], ring.reduce(weights[:, span[1]])
-            return await times_private(me, x, owner, own, own.shape[1], bits, ring)
+    def penalties(self, block: Block) -> list[Numbers]:
+        roots = list(block.penalties()) if block.term.is_penalised else []
+        if roots and np.sum([root.any(axis=0) for root in roots], axis=0).max() > 1:
+            raise Refusal(
+                f"a column split cannot fit {block.label}, whose penalties overlap. Write a sum of "
+                "s() terms, or a product of ns() terms"
+            )
+        return roots
 
-        one, other = await me.each(part, self.spans)
-        return await me.compute(lambda: ring.reduce(one + other))
+    @cached_property
+    def smooths(self) -> list[Smooth]:
+        found, end = [], 0
+        for party in self.lead, 1 - self.lead:
+            own = [block for block in self.blocks if self.holder(block) == party]
+            ranks = [(block, len(root)) for block in own for root in self.penalties(block)]
+            end += self.width(party)
+            start = end - sum(rank for _, rank in ranks)
+            for block, rank in ranks:
+                found.append(Smooth(block, party, slice(start, start := start + rank)))
+        return found
 
-
-async def cross_products(me: Party, own: Integers, outline: Outline) -> Words:
-    """Shares of C."""
-    sizes = outline.width(outline.lead), outline.n, outline.width(1 - outline.lead)
-    if not sizes[2]:
-        return SMALL.zeros(sizes[::2])
-    side, factor = (left_factor, own) if me.index == outline.lead else (right_factor, own.T)
-    return await recast(me, await side(me, factor, sizes, UNIT_BITS, ROWS), ROWS, SMALL, POINT)
-
-
-async def join_bases(
-    me: Party, own: Integers, lead: int, cross: Words, ridge: int = 0
-) -> JointBasis:
-    """`ridge` is added to the diagonal of I - C'C, with 2·POINT bits after the point."""
-    eye = np.eye(cross.shape[1], dtype=object) * int(me.first)
-    identity = eye << 2 * POINT
-    gram = identity + eye * ridge - await self_products(me, cross.T, SMALL)
-    whitener = await _whiten(me, gram, identity)
-    overlap = await recast(
-        me, await matmul(me, cross, whitener, STRETCHED, SMALL), SMALL, SMALL, POINT
-    )
-    return JointBasis(own, lead, SMALL.reduce(np.vstack([-overlap, whitener])))
+    def unpenalised(self, party: int) -> int:
+        penalised = (s.columns.stop - s.columns.start for s in self.smooths if s.holder == party)
+        return self.width(party) - sum(penalised)
 
 
-async def _whiten(me: Party, gram: Words, identity: Words) -> Words:
-    """An upper triangular W with W'GW = I: Cholesky's column steps, applied to I as well."""
-    size = len(gram)
-    work, whitener = np.vstack([gram, identity]), SMALL.zeros(gram.shape)
-    for j in range(size):
-        column = await rescale(me, work[j : size + j + 1, j], SMALL, SMALL, POINT)
-        root = await invert_root(me, WORD64.reduce(column[:1]), POINT, STRETCH_BITS + 1)
-        multiples = column[:, None] << np.arange(len(root)).astype(object)
-        scaled = (await select(me, (root, multiples), SMALL)).sum(axis=1)
-        column = await rescale(me, scaled, SMALL, SMALL, POINT)
-        whitener[: j + 1, j] = column[size - j :]
-        update = await matmul(me, column[1:, None], column[None, 1 : size - j], WORD64, SMALL)
-        work[j + 1 : size + j + 1, j + 1 :] -= update
-    return whitener
+class OwnBasis(NamedTuple):
+    columns: Numbers
+    """One to a row. Each has a mean square of at most 1/n."""
+    to_model: Numbers
+    """What a weight on each adds to each of the model's coefficients."""
+    stiffness: list[Numbers]
+    """For each own smooth, the penalty on each of its columns. It has no cross terms."""
+
+
+def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
+    """Both parties centre their columns on an intercept, and only the lead keeps it."""
+    blocks = [b for b in layout.blocks if layout.holder(b) == party or not b.parts]
+    raw = layout.design.matrix(batch, blocks)
+    to_model = np.eye(layout.design.size)[:, [i for b in blocks for i in _places(b)]]
+    ends = np.cumsum([0, *(block.size for block in blocks)])
+    for block, start, stop in zip(blocks, ends, ends[1:], strict=False):
+        check_size(raw[:, start:stop], block.label)
+    rounding = COLLINEAR * np.linalg.norm(raw, axis=0)
+    for _ in range(2 * layout.design.parsed.intercept):  # the second takes out the first's rounding
+        means = np.r_[0, raw[:, 1:].mean(axis=0)]
+        raw, to_model[0] = raw - means, to_model[0] - means
+    sizes = np.linalg.norm(raw, axis=0) + rounding
+
+    free, labels, penalised = [np.empty((len(raw.T), 0))], [], []
+    for block, start, stop in zip(blocks, ends, ends[1:], strict=False):
+        own, roots = np.eye(len(raw.T))[:, start:stop], layout.penalties(block)
+        free.append(own @ _unpenalised(roots) if roots else own)
+        labels += [block.label] * free[-1].shape[1]
+        penalised += [own @ np.linalg.pinv(root) for root in roots]
+    change = np.hstack(free)
+    q, r = np.linalg.qr(raw @ change)
+    for label, left, size in zip(labels, np.diag(r), sizes @ abs(change), strict=True):
+        if not abs(left) > COLLINEAR * size:
+            raise collinearity(label)
+    change = change @ np.linalg.inv(r)
+    if (factor := layout.wide_factor) and party == layout.lead:
+        start = int(ends[blocks.index(factor)])
+        turn = _levels_first(q, raw[:, start : start + factor.size] > 0)
+        q, change = q @ turn, change @ turn
+
+    columns, changes, stiffness = [q], [change], []
+    for each in penalised:
+        overlap = q.T @ (curves := raw @ each)
+        axes, lengths, turn = np.linalg.svd(curves - q @ overlap, full_matrices=False)
+        seen = lengths > COLLINEAR * np.linalg.norm(curves)
+        # A direction that the rows cannot show keeps its penalty, and so its part in the errors.
+        lengths = np.where(seen, lengths, lengths[seen].min(initial=np.linalg.norm(curves) or 1))
+        columns.append(axes * seen)
+        changes.append((each - change @ overlap) @ turn.T / lengths)
+        stiffness.append((lengths.min() / lengths) ** 2)
+    borrowed, scale = len(raw.T) - layout.width(party), math.sqrt(len(raw) / n)
+    kept = np.hstack(columns).T[borrowed:], (to_model @ np.hstack(changes))[:, borrowed:]
+    return OwnBasis(np.ascontiguousarray(kept[0]) * scale, kept[1] * scale, stiffness)
+
+
+def _places(block: Block) -> range:
+    return range(block.span.start, block.span.stop)
+
+
+def _unpenalised(roots: Sequence[Numbers]) -> Numbers:
+    stacked = np.vstack(roots)
+    return np.asarray(linalg.qr(stacked.T)[0][:, len(stacked) :])
+
+
+def _levels_first(q: Numbers, dummies: np.ndarray) -> Numbers:
+    """A rotation after which the first columns are those of the levels, the reference's too."""
+    levels = np.column_stack([~dummies.any(axis=1), dummies])
+    first = q.T @ (levels / np.sqrt(levels.sum(axis=0)))
+    return np.hstack([first, linalg.qr(first)[0][:, len(first.T) :]])
+
+
+def check_size(values: Numbers, label: str) -> None:
+    if (largest := np.abs(values).max(initial=0)) and not 1e-100 <= largest <= 1e100:
+        raise BadInput(f"{label} is beyond 1e100 or 1e-100, too extreme to square. Rescale it")

@@ -1,69 +1,145 @@
-"""The bins of residuals along one party's column. They are made, and seen, by that party alone."""
+"""Bins along a party's column. Only that party knows which rows are in which."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
+from hushfit.protocols.columns.releases import BINS, CHECKS
+from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals
+from hushfit.protocols.statistics.expressions import Name, evaluate
 from hushfit.protocols.statistics.outline import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.table import Numbers
 
 Codes = NDArray[np.intp]
 
+TREND_BINS = 8
+COUNT_NOISE = 2.0
 
-def most_bins(n: int, rules: Rules) -> int:
+
+def most_bins(n: int, site: Site) -> int:
     """Public, so that messages do not show how many bins the column's ties allow."""
-    count = min(MAX_BINS, n // (3 * _least_rows(rules)))
+    count = min(MAX_BINS, n // (3 * max(BIN_ROWS, site.rules.interval_rows)))
     return count if count > 1 else 0
 
 
-def _least_rows(rules: Rules) -> int:
-    return max(BIN_ROWS, rules.interval_rows)
+def values_of(column: str, site: Site) -> Numbers:
+    """A raw column may have gaps that its expression fills. They go first."""
+    x = evaluate(Name(column), site.batch)
+    return np.where(np.isnan(x), np.nanmin(x), x)
 
 
-def choose_bins(x: Numbers, columns: Numbers, rules: Rules) -> Codes:
-    """Each row's bin. Bins are of about equal size, and equal values share one.
-
-    Residuals are orthogonal to the party's own `columns`, so a bin that is one row away from a
-    factor's level would show that row's residual. So the bins obey the rule on leverage too.
-    """
-    ordered, least = np.sort(x), _least_rows(rules)
-    for count in range(most_bins(len(x), rules), 1, -1):
-        edges, below = [], 0
-        for edge in ordered[len(x) * np.arange(1, count) // count - 1]:
-            rows = int(np.searchsorted(ordered, edge, side="right"))
-            if min(rows - below, len(x) - rows) >= least:
-                edges.append(edge)
-                below = rows
-        codes = np.searchsorted(edges, x)
-        if rules.leverage == 1 or _leverages(codes, columns).max() <= rules.leverage:
-            return codes
-    return np.zeros(len(x), np.intp)
+def codes_of(x: Numbers, count: int) -> Codes:
+    """Bins are of about equal size, and equal values share one."""
+    ordered, least = np.sort(x), max(BIN_ROWS, len(x) // (4 * count))
+    edges, below = [], 0
+    for edge in ordered[len(x) * np.arange(1, count) // count - 1]:
+        rows = int(np.searchsorted(ordered, edge, side="right"))
+        if min(rows - below, len(x) - rows) >= least:
+            edges.append(edge)
+            below = rows
+    return np.searchsorted(edges, x)
 
 
-def _leverages(codes: Codes, columns: Numbers) -> Numbers:
-    rows = np.bincount(codes)
-    means = np.array([np.bincount(codes, column) / rows for column in columns])
-    within = columns - means.reshape(len(columns), len(rows))[:, codes]
-    variances, axes = np.linalg.eigh(within @ within.T)
-    kept = variances > 1e-13
-    return np.asarray(1 / rows[codes] + 1 / variances[kept] @ (axes[:, kept].T @ within) ** 2)
+def _members(codes: Sequence[Codes], count: int, rows: int) -> Numbers:
+    flags = [each == np.arange(count)[:, None] for each in codes]
+    return np.vstack([np.zeros((0, rows)), *flags])
 
 
-def binned(
-    label: str, x: Numbers, codes: Codes, sums: Numbers, rms: float
+class Trends(NamedTuple):
+    """The bins along every continuous predictor of a model."""
+
+    columns: list[str]
+    members: list[Shared]
+    bins: int
+    """For each column."""
+    freedoms: list[float]
+
+    @classmethod
+    async def of(cls, slots: Slots, site: Site, names: Sequence[str], fitted: Numbers) -> "Trends":
+        """`fitted` is an orthonormal basis of own columns that the residuals lie across."""
+        me, count = slots.me, min(TREND_BINS, most_bins(slots.n, site))
+        by_party = [
+            [c for c in names if site.settings.holders[c] == who and count] for who in (0, 1)
+        ]
+        codes = [codes_of(values_of(column, site), count) for column in by_party[me.index]]
+        own = _members(codes, count, len(site.table_rows))
+        left = 1 - np.sum((own @ fitted.T) ** 2, axis=1) / np.maximum(own.sum(axis=1), 1)
+        freedoms = np.round((left * own.any(axis=1)).reshape(len(codes), count).sum(axis=1), 1)
+        told = await CHECKS.open(me, announcement, freedoms.tolist(), list[float])
+        if [len(each) for each in told] != [len(each) for each in by_party]:
+            raise me.blame("the wrong number of predictors")
+        members = [
+            slots.input(who, own, count * len(by_party[who]), bound=1, point=0) for who in (0, 1)
+        ]
+        return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
+
+
+async def open_bins(
+    model: Admitted,
+    site: Site,
+    column: str,
+    estimate: Estimate,
+    residuals: Residuals,
+    scale: float,
+    noise: Noise,
+    persons: float,
 ) -> BinnedResiduals | None:
-    """From the sum of the residuals in each bin."""
-    members = [x[codes == code] for code in range(codes.max() + 1)]
-    ends = [None, *(float(each.max()) for each in members[:-1]), None]
+    """To the column's holder. Each sum carries noise of one person's size, so that a bin which
+    differs by a row from a level, or from another bin, does not give that row away."""
+    slots, weights, holder = model.columns.slots, model.prior.weights, site.settings.holders[column]
+    me, count, rows = slots.me, most_bins(slots.n, site), len(site.table_rows)
+    x = values_of(column, site) if me.index == holder else np.zeros(rows)
+    codes = codes_of(x, count)
+    members = slots.input(holder, _members([codes], count, rows), count, bound=1, point=0)
+
+    async def noisy_sums(label: str, values: Shared | None, deviation: float) -> Numbers:
+        sums = await (slots.total(members) if values is None else values.dot(members.T))
+        point = 4 - math.frexp(deviation)[1]
+        own = noise.fork(label).part(np.full(count, deviation))
+        blur = Shared.input(me, 1 - holder, own, own.shape, bound=9 * deviation, point=point)
+        return await (await (await sums.plus(blur)).round(point)).open(BINS, to=holder)
+
+    unit = math.ldexp(scale, -estimate.unit)  # a residual's variance, over its weight
+    person = math.sqrt(unit)
+    raw = residuals.raw
+    if residuals.variances is not None:
+        person = max(person, 2.0**-estimate.unit)  # a count moves by whole steps
+    elif slots.used is not None:
+        raw = await slots.used.select(raw)
+    sums = await noisy_sums("sums", raw, person * persons)
+    totals = variances = np.bincount(codes, minlength=count).astype(np.float64)
+    sizes = totals * slots.n / rows
+    if slots.used is not None or weights is not None:
+        totals = variances = await noisy_sums("weights", weights, COUNT_NOISE)
+    if residuals.variances is not None:
+        variances = await noisy_sums("variances", residuals.variances, COUNT_NOISE)
+    if me.index != holder or not codes.max():
+        return None
+
+    if weights is None:
+        sizes = totals
+    totals = np.maximum(totals, BIN_ROWS / 2) * 2.0**-estimate.response_exponent
+    errors = np.sqrt(np.maximum(variances, 0) * unit + (person * persons) ** 2) / totals
+    groups = [x[codes == code] for code in range(codes.max() + 1)]
+    ends = [None, *(float(each.max()) for each in groups[:-1]), None]
     bins = tuple(
         Bin(
             float(each.mean()),
-            len(each),
-            float(sums[i]) / len(each),
-            rms / len(each) ** 0.5,
+            max(0, round(sizes[i])),
+            float(sums[i] / totals[i]),
+            float(errors[i]),
             *ends[i : i + 2],
         )
-        for i, each in enumerate(members)
+        for i, each in enumerate(groups)
     )
-    return BinnedResiduals(label, bins) if len(bins) > 1 else None
+    # Both parties get the test along this column as a trend, so these bins make none.
+    return BinnedResiduals(column, bins, absorbed=len(bins))

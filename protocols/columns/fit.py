@@ -1,95 +1,142 @@
 """The fit of several models to split columns. Every model passes the rules before any is fitted."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+import hashlib
+import hmac
+from dataclasses import replace
 
+import msgspec
 import numpy as np
 
-from hushfit.actors import Party, Simulator, Tape, functionality
-from hushfit.protocols.blocks.floats import float_opening
-from hushfit.protocols.columns import estimation, plain
-from hushfit.protocols.columns.admission import Breach, admit, fake_admit
-from hushfit.protocols.columns.basis import JointBasis
-from hushfit.protocols.columns.checks import Residuals, check, column_checks, standardise
-from hushfit.protocols.columns.holding import Holding, Outline
-from hushfit.protocols.columns.plain import EXACT, Fitted
+from hushfit.actors import Party, Tape
+from hushfit.actors.composed import composed
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns import bins, designs, generalised, least_squares, plain, releases
+from hushfit.protocols.columns.admission import StandsOut, admit, is_dominated
+from hushfit.protocols.columns.basis import Layout
+from hushfit.protocols.columns.estimate import Prior
+from hushfit.protocols.columns.exposure import History, weigh
+from hushfit.protocols.columns.levels import Cells
+from hushfit.protocols.columns.models import Candidate, Run
+from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons
+from hushfit.protocols.linkage.link import ABSENT, Link, link_rows
+from hushfit.protocols.residual.fixed_point import FEWEST_ROWS
+from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.model import Model
+from hushfit.protocols.statistics.table import Text
 
 
-class Plan(NamedTuple):
-    outlines: Sequence[Outline]
-    leverage: float
-    diagnose: bool = True
+@composed(plain.column_fit, releases.EVERY)
+async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[Model]:
+    """Both learn each fitted model with its checks, or else why the rules refuse the run."""
+    rules, memory = settings.rules, own.memory or Memory()
+    history, noise = await _remember(me, own, memory, settings)
+    fewest = max(rules.party_rows, FEWEST_ROWS)
+    link = await link_rows(me, own.records, bool(rules.hide_matches), fewest)
+    rows = np.sort(link.rows[link.present])
+    site = Site(me.index, take(own.batch, rows), rows, settings)
+    slots = await Slots.of(me, _numbered_within(link, rows))
+
+    cells = await Cells.count(slots, site)
+    await cells.check_rows()
+    site = site.only(~await cells.empty_rows())
+    slots = replace(slots, link=_numbered_within(link, site.table_rows))
+    jitter = persons(len(history.notes)) / len(site.table_rows) ** 0.5 if history.notes else LIGHT
+    declared = await designs.agree(me, site, link.n, noise.fork("means"), jitter * rules.blur)
+    order_by, binned = designs.order_of(settings, declared)
+    if settings.checks:
+        slots = await _in_order(slots, site, order_by, own.records.ids is not None)
+    elif link.hidden:
+        slots = await slots.ordered(None, None)
+
+    candidates, declared = await _admit_all(slots, site, declared)
+    bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
+    if not (level := await weigh(slots, site, history, bases, len(candidates))):
+        raise rules.refusal("exposure", "this run")
+    if refusal := await cells.check_equations(level.partners_columns):
+        raise refusal
+    if binned and (count := bins.most_bins(link.n, site)):
+        more = count * (settings.holders[binned] != me.index)
+        binned = None if await cells.check_equations(level.partners_columns + more) else binned
+    else:
+        binned = None
+
+    await me.compute(history.keep, site, bases, link.n, level.noise)
+    noise, size = noise.fork(f"level {level.noise}"), persons(len(history.notes))
+    run = Run(site, noise, level, size, declared.continuous, order_by, binned)
+    models = [await each.fit(run, index) for index, each in enumerate(candidates)]
+    await me.compute(memory.end, history.run)
+    match_rate = None if own.records.ids is None else link.match_rate
+    warned = (designs.with_warnings(model, declared, link.hidden) for model in models)
+    return [msgspec.structs.replace(model, match_rate=match_rate) for model in warned]
 
 
-class Refused(NamedTuple):
-    model: int
-    breach: Breach
+async def _admit_all(
+    slots: Slots, site: Site, declared: designs.Declaration
+) -> tuple[list[Candidate], designs.Declaration]:
+    while True:
+        try:
+            models = range(len(site.settings.models))
+            return [await _admit(slots, site, declared, index) for index in models], declared
+        except StandsOut as refusal:
+            if not (levelled := declared.levelled(refusal.term)):
+                raise
+            declared = levelled
 
 
-Verdict = list[Fitted] | Refused
+async def _admit(slots: Slots, site: Site, declared: designs.Declaration, index: int) -> Candidate:
+    design, rules = declared.design(site.settings.formulas[index]), site.rules
+    rules.check_coefficient_share(design.size, slots.n, design.formula)
+    layout = Layout(design, design.blocks, site.settings.holders)
+    response = Response.of(site, design.parsed, declared)
+    for label, holder, values in response.continuous_parts():
+        if await is_dominated(slots, holder, values, rules.dominance):
+            raise rules.refusal("dominance", label)
+    prior = await Prior.of(slots, response.weigher, response.weights)
+    method = least_squares if response.likelihood.is_least_squares else generalised
+    return Candidate(layout, response, *await admit(slots, site, layout, prior, method.PRECISION))
 
 
-@functionality
-def column_fit(
-    tape: Tape, a: Sequence[Holding], b: Sequence[Holding], plan: Plan
-) -> tuple[Verdict, Verdict]:
-    """Both learn the first breach of a rule, or else each fitted model with its checks."""
-    models = list(zip(zip(a, b, strict=True), plan.outlines, strict=True))
-    for index, model in enumerate(models):
-        if breach := plain.breach(*model, plan.leverage):
-            return Refused(index, breach), Refused(index, breach)
-    first, second = zip(*(plain.fit(tape, *model, plan.diagnose) for model in models), strict=True)
-    return list(first), list(second)
+async def _in_order(slots: Slots, site: Site, order_by: str, by_id: bool) -> Slots:
+    """One order serves all the models, so that their scores can be compared."""
+    if order_by == "rows":
+        return await slots.ordered(0, None) if by_id or slots.link.hidden else slots
+    holder = site.settings.holders[order_by]
+    return await slots.ordered(
+        holder, bins.values_of(order_by, site) if holder == site.index else None
+    )
 
 
-@column_fit.both
-async def fit(me: Party, holdings: Sequence[Holding], plan: Plan) -> Verdict:
-    bases = []
-    for index, (own, outline) in enumerate(zip(holdings, plan.outlines, strict=True)):
-        admitted = await admit(me, own.columns, outline, plan.leverage)
-        if isinstance(admitted, Breach):
-            return Refused(index, admitted)
-        bases.append(admitted)
-    models = zip(holdings, bases, plan.outlines, strict=True)
-    return [await _fit_one(me, *model, plan.diagnose) for model in models]
+def _numbered_within(link: Link, rows: np.ndarray) -> Link:
+    """With only these rows of the table, in rising order, numbered from 0."""
+    return link._replace(
+        rows=np.where(np.isin(link.rows, rows), rows.searchsorted(link.rows), ABSENT)
+    )
 
 
-async def _fit_one(
-    me: Party, own: Holding, basis: JointBasis, outline: Outline, diagnose: bool
-) -> Fitted:
-    null_deviance = await estimation.open_null_deviance(me, own.response, outline)
-    if not null_deviance:
-        return Fitted(null_deviance)
-    unit = estimation.unit_of(null_deviance)
-    reporter = estimation.Reporter(me, own, outline, unit)
-    weights, residuals = await estimation.solve(me, basis, own.response, unit)
-    deviance = await estimation.open_deviance(me, residuals, unit)
-    coefficients, completion = await reporter.apply(me, basis, weights)
-    found = Fitted(null_deviance, deviance, await reporter.open_coefficients(me, coefficients))
-    if deviance <= EXACT * null_deviance:
-        return found
-    found = found._replace(covariances=await reporter.open_covariances(me, completion))
-    if not diagnose:
-        return found
-    z = await standardise(me, residuals[0], math.ldexp(deviance, -2 * unit), outline.n)
-    return found._replace(checks=await check(me, Residuals(z, basis, own.order, own.bins), outline))
+async def _remember(
+    me: Party, own: Holding, memory: Memory, settings: ColumnSettings
+) -> tuple[History, Noise]:
+    """The same analysis of the same two tables gets the same noise, and any other gets its own."""
 
+    def tag() -> bytes:
+        digest = hashlib.blake2b(msgspec.msgpack.encode([me.index, settings, own.records.ids]))
+        digest.update(own.records.complete.tobytes())
+        for column in own.batch.values():
+            digest.update(repr(column.levels).encode() if isinstance(column, Text) else b"")
+            digest.update((column.codes if isinstance(column, Text) else column).tobytes())
+        return hmac.digest(memory.secret, digest.digest(), "sha256")
 
-@column_fit.simulator
-async def fake_fit(sim: Simulator, _: Sequence[Holding], verdict: Verdict, plan: Plan) -> None:
-    """Each call returns fresh shares, or else a part of the output."""
-    if isinstance(verdict, Refused):
-        for index, outline in enumerate(plan.outlines[: verdict.model + 1]):
-            breach = verdict.breach if index == verdict.model else None
-            await fake_admit(sim, breach, outline, plan.leverage)
-        return
-    for outline in plan.outlines:
-        await fake_admit(sim, None, outline, plan.leverage)
-    for null_deviance, deviance, coefficients, covariances, checks in verdict:
-        await sim.answer(float_opening, np.array([null_deviance]))
-        for values in (np.array([deviance]), coefficients, covariances) if null_deviance else ():
-            if values is not None:
-                await sim.answer(float_opening, values)
-        if checks is not None:
-            await sim.answer(column_checks, checks)
+    tags = await releases.REPEATED.open(me, announcement, await me.compute(tag), bytes)
+    run = hashlib.sha256(b"".join(tags)).digest()
+    is_allowed = await me.compute(memory.begin, run, settings.rules.stopped_runs)
+    if not all(await releases.STOPS.open(me, announcement, is_allowed, bool)):
+        raise settings.rules.refusal("stopped_runs")
+    history = await me.compute(History.of, memory, len(own.records.complete), run)
+    key = await me.compute(
+        lambda: hmac.digest(memory.secret, b"noise %d " % me.index + run, "sha256")
+    )
+    return history, Noise(Tape(key), 2)

@@ -1,207 +1,221 @@
-"""One model, from a party's columns to its `Holding`, and from what is opened to a `Model`."""
+"""One admitted model: fit it, open its figures, check its residuals."""
 
-import dataclasses
-import itertools
 import math
-import operator
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import chdtrc
 
-from hushfit.actors.errors import Refusal
-from hushfit.protocols.columns import bins
-from hushfit.protocols.columns.holding import (
-    Holding,
-    Outline,
-    Response,
-    TermPlace,
-    check_size,
-    polished,
-)
-from hushfit.protocols.columns.plain import Checks, Fitted
-from hushfit.protocols.crypto.benes import Permutation
-from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics.design import Block, Design
-from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Diagnostics
-from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
-from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate
-from hushfit.protocols.statistics.formula import Formula, Term, Variable
+from hushfit.protocols.columns import bins, figures
+from hushfit.protocols.columns.basis import Layout, OwnBasis
+from hushfit.protocols.columns.checks import check
+from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
+from hushfit.protocols.columns.exposure import Level, orthonormal
+from hushfit.protocols.columns.figures import Blur, Deviances, Units
+from hushfit.protocols.columns.generalised import Generalised, generalised
+from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
+from hushfit.protocols.columns.releases import DEVIANCES
+from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.site import Site
+from hushfit.protocols.disclosure.noise import Noise, rounded_bound
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.statistics import growth
+from hushfit.protocols.statistics.design import Block
+from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend
+from hushfit.protocols.statistics.encodings import Spline
+from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.model import Model, root_of, term_tests
-from hushfit.protocols.statistics.parser import parse
-from hushfit.protocols.statistics.solve import collinearity
-from hushfit.protocols.statistics.table import Batch, Numbers
-from hushfit.protocols.statistics.terms.regression_spline import CubicSpline, TruncatedPower
+from hushfit.protocols.statistics.table import Numbers
 
-COLLINEAR = 1e-7  # of a column's length, left after the earlier ones; as in R
+DEVIANCE_NOISE = 0.025
+"""In units of the scale, unless the noise is raised. Then it is of one person's size."""
+LINEAR_PREDICTOR = "the linear predictor"
 
 
 @dataclass(frozen=True)
-class Site:
-    """One party's complete, matched rows, and who holds which column."""
+class Run:
+    """What the models of a run have in common."""
 
-    index: int
-    batch: Batch
-    file_rows: NDArray[np.intp]
-    holders: Mapping[str, int]
-    rules: Rules
-
-    def holder(self, expression: Expression) -> int:
-        return self.holders[columns_of(expression)[0]]
+    site: Site
+    noise: Noise
+    level: Level
+    persons: float
+    continuous: list[str]
+    order_by: str
+    binned: str | None
 
 
 @dataclass(frozen=True)
 class Candidate:
-    site: Site
-    design: Design
-    """With declared encodings only."""
-    order_by: str | None
-    shuffled: bool
-    """Matching has put the rows in an order that is neither party's."""
+    layout: Layout
+    response: Response
+    admitted: Admitted
+    own: OwnBasis
 
-    @cached_property
-    def column(self) -> Name | None:
-        """The one to bin by, and to order by unless the order is that of the rows."""
-        if self.order_by not in (None, "rows"):
-            return Name(str(self.order_by))
-        variables, encodings = self.design.parsed.variables, self.design.encodings
-        numeric = (v for v in variables if not isinstance(encodings[v.label], Factor))
-        return next((Name(columns_of(v.expression)[0]) for v in numeric), None)
+    def bases(self) -> Numbers:
+        """All that the model's results are sums over, at this party. See `exposure.py`."""
+        response, rows = self.response, self.own.columns.shape[1]
+        parts = [response.offset, None if response.seen is None else response.seen.y]
+        centred = [each - each.mean() for each in parts if each is not None]
+        columns = np.vstack([np.ones(rows), self.own.columns, *centred])
+        return orthonormal(columns if response.weights is None else columns * response.weights)
 
-    @property
-    def order(self) -> Name | None:
-        return None if self.order_by == "rows" else self.column
+    async def fit(self, run: Run, index: int) -> Model:
+        model, response, rules = self.admitted, self.response, run.site.rules
+        slots, design, likelihood = model.columns.slots, self.layout.design, response.likelihood
+        noise = run.noise.fork(f"model {index}")
+        fitted: LeastSquares | Generalised
+        if likelihood.is_least_squares:
+            fitted = await least_squares(model, response, rules.dominance < 1)
+        else:
+            coins = run.noise.fork("coins").uniform(len(run.site.table_rows))
+            fitted = await generalised(model, response, coins, bool(rules.blur))
+        estimate, blur = fitted.estimate, self._blur(run, fitted.estimate, noise)
 
-    @cached_property
-    def outline(self) -> Outline:
-        site, formula, n = self.site, self.design.parsed, len(self.site.file_rows)
-        terms = [
-            TermPlace(
-                site.holder(block.term.variables[0].expression),
-                block.size,
-                all(isinstance(part.encoding, Factor) for part in block.parts),
-            )
-            for block in self.design.blocks
-            if block.parts
-        ]
-        if formula.intercept:
-            terms.insert(0, TermPlace(Outline(n, terms, ()).lead, 1, True))
-        responders = sorted({site.holder(each) for each in (formula.response, *formula.offsets)})
-        outline = Outline(n, terms, responders, self.order is not None or self.shuffled)
-        if self.column is None:
-            return outline
-        return outline._replace(binner=site.holder(self.column), bins=bins.most_bins(n, site.rules))
+        if not self.layout.holds_predictors(1 - response.holder):
+            rules = msgspec.structs.replace(rules, explained=1.0)
+        label, known = response.formula.response.label, not likelihood.estimates_scale
+        deviances = await figures.open_deviances(estimate, slots.n, known, rules, blur, label)
+        lost = await figures.open_freedom(model, estimate)
+        edf = design.size - float(lost.sum())
+        dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
+        scale = 1.0 if known else dispersion or deviances.residual / (slots.n - edf)
 
-    def hold(self, own: Mapping[str, Encoding]) -> Holding:
-        """Raises a Refusal if this party's own columns are collinear."""
-        site, outline = self.site, self.outline
-        columns, to_reported = self._orthonormalise(own)
-        order = None
-        if outline.ordered and site.index == (site.holder(self.order) if self.order else 0):
-            keys = [evaluate(self.order, site.batch)] if self.order else []
-            order = Permutation.sorting(*keys, site.file_rows)
-        return Holding(polished(columns), to_reported, self._response(), order)
-
-    def _orthonormalise(self, own: Mapping[str, Encoding]) -> tuple[Numbers, Numbers]:
-        """Both parties centre their columns on an intercept, and only its holder keeps it."""
-        design = _Centred(self.design.formula, {**self.design.encodings, **own})
-        pairs = zip(design.blocks, self.outline.terms, strict=True)
-        blocks = [b for b, term in pairs if term.owner == self.site.index or not b.parts]
-        places = [place for block in blocks for place in range(block.span.start, block.span.stop)]
-        for block in blocks:
-            _check_product(block)
-        q, r = np.linalg.qr(design.matrix(self.site.batch, blocks))
-        for place, left, length in zip(places, np.diag(r), np.linalg.norm(r, axis=0), strict=True):
-            if not abs(left) > COLLINEAR * length:
-                raise collinearity(design.block_at(place).label)
-        to_reported = design.to_user_units()[:, places] @ np.linalg.inv(r)
-        borrowed = len(places) - self.outline.width(self.site.index)
-        return np.ascontiguousarray(q.T[borrowed:]), to_reported[:, borrowed:]
-
-    def _response(self) -> Response:
-        site, formula = self.site, self.design.parsed
-        values = np.zeros(self.outline.n)
-        for sign, each in [(1, formula.response), *((-1, offset) for offset in formula.offsets)]:
-            if site.holder(each) == site.index:
-                values += sign * evaluate(each, site.batch)
-        return Response.of(values, formula.intercept, formula.response.label)
-
-    def model(self, own: Holding, fitted: Fitted, dropped: int) -> Model:
-        design, n = self.design, self.outline.n
-        if fitted.coefficients is None:
-            response = design.parsed.response.label
-            raise Refusal(f"the response {response} is constant, so there is nothing to fit.")
-        deviance, root = 0.0, np.zeros((design.size, design.size))
-        if fitted.covariances is not None:
-            deviance, entries = fitted.deviance, self.outline.covariances()
-            root[entries] = root[entries[::-1]] = fitted.covariances
-            for span in (block.span for block in design.blocks):
-                root[span, span] = root_of(root[span, span]) * math.sqrt(
-                    deviance / (n - design.size)
-                )
-        return Model(
-            design=design,
-            weights=fitted.coefficients.tolist(),
-            covariance_root=root.tolist(),
-            joint_covariance=False,
-            basis_means=np.concatenate([_reference(block) for block in design.blocks]).tolist(),
-            n=n,
-            dropped=dropped,
-            edf=float(design.size),
-            deviance=deviance,
-            null_deviance=fitted.null_deviance,
-            tests=term_tests(design, fitted.coefficients, root, n - design.size),
-            diagnostics=self._diagnostics(own, fitted.checks, deviance),
+        units = await Units.of(slots.me, self.layout, self.own.to_model)
+        weights = await units.open_coefficients(estimate, scale, blur)
+        covariance = np.zeros((design.size, design.size))
+        diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
+        if scale:
+            covariance = await units.open_covariances(estimate, scale, blur)
+        if not deviances.residual:
+            diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
+        elif run.site.settings.checks:
+            residuals = await fitted.residuals()
+            diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
+            if run.binned:
+                shown = estimate, residuals, scale, run.noise.fork("bins"), run.persons
+                binned = await bins.open_bins(model, run.site, run.binned, *shown)
+                diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
+        return assemble(
+            self.layout,
+            response,
+            weights,
+            covariance,
+            lost,
+            n=slots.n,
+            dropped=slots.link.dropped,
+            deviance=deviances.residual,
+            null_deviance=deviances.null,
+            saturated_log_likelihood=await self._open_saturated(run, blur),
+            diagnostics=diagnostics,
+            noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
+            family=run.site.settings.family,
         )
 
-    def _diagnostics(self, own: Holding, checks: Checks | None, deviance: float) -> Diagnostics:
-        n, order_by = self.outline.n, self.order.label if self.order else "rows"
-        if checks is None:
-            return Diagnostics(n, order_by) if deviance else Diagnostics(n, order_by, 0, 0.0)
-        jarque_bera, pagan, godfrey, durbin_watson = checks.statistics
-        binned = self._binned(own, checks, deviance)
-        found = Diagnostics(n, order_by, durbin_watson=durbin_watson, binned_residuals=binned)
-        found = found.with_edges(checks.edges, checks.shuffled_edges)
-        return found.with_tests(jarque_bera, pagan, godfrey, self.design.size)
+    def _blur(self, run: Run, estimate: Estimate, noise: Noise) -> Blur:
+        if not run.level.is_raised:
+            return Blur(noise, run.level.noise, DEVIANCE_NOISE * run.site.rules.blur)
+        # One person moves a count by a whole step, however small its variance is.
+        step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
+        if run.level.noise * step > 1:
+            raise run.site.rules.refusal("exposure", self.response.formula.text)
+        return Blur(noise, run.level.noise * step, 2 * run.persons * step, is_raised=True)
 
-    def _binned(self, own: Holding, checks: Checks, deviance: float) -> BinnedResiduals | None:
-        if self.column is None or own.bins is None:
-            return None
-        n, x = self.outline.n, evaluate(self.column, self.site.batch)
-        sums = np.array(checks.bin_sums) * math.sqrt(deviance / (n - 1))
-        return bins.binned(self.column.label, x, own.bins, sums, math.sqrt(deviance / n))
+    async def _open_saturated(self, run: Run, blur: Blur) -> float:
+        response, slots = self.response, self.admitted.columns.slots
+        is_plain = response.likelihood.is_least_squares and response.weigher is None
+        if is_plain or response.is_binary or not response.likelihood.has_distribution:
+            return 0.0
+        holder = response.holder if response.weigher is None else response.weigher
+        own = response.saturated(len(run.site.table_rows))
+        total = await slots.total(slots.input(holder, own, bound=2.0**40, point=20))
+        # The same for every model, so that it cancels when they are compared.
+        noise = run.noise.fork("saturated").part(blur.deviances / 2)
+        total += Shared.sum_of(slots.me, noise, bound=9 * blur.deviances, point=20)
+        return float(await total.open(DEVIANCES))
+
+    async def _check(
+        self,
+        run: Run,
+        estimate: Estimate,
+        residuals: Residuals,
+        deviances: Deviances,
+        blur: Blur,
+        found: Diagnostics,
+    ) -> Diagnostics:
+        model, formula, n = self.admitted, self.response.formula, found.n
+        normal, linear, rows = residuals.normal, residuals.linear, len(run.site.table_rows)
+        if not residuals.is_standard:
+            normal = normal.scaled(_to_one(deviances.pearson or deviances.residual, n, estimate))
+        absorbing = np.zeros((0, rows))
+        if self.response.likelihood.is_least_squares:
+            linear = linear.scaled(_to_one(deviances.null, n, estimate))
+            own = self.own.columns[: self.layout.unpenalised(run.site.index)]
+            absorbing = orthonormal(np.vstack([np.ones((int(formula.intercept), rows)), own]))
+        used = {name for each in formula.variables for name in columns_of(each.expression)}
+        names = [name for name in run.continuous if name in used]
+        trends = await bins.Trends.of(model.columns.slots, run.site, names, absorbing)
+        checks = await check(model, normal, linear, trends, blur.bits(10))
+
+        jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
+        looks = [*zip(trends.columns, checks.trends, trends.freedoms, strict=True)]
+        looks += [] if curvature is None else [(LINEAR_PREDICTOR, curvature, 1.0)]
+        along = tuple(Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
+        found = msgspec.structs.replace(found, durbin_watson=durbin_watson, trends=along)
+        size = len(model.columns)
+        return found.with_edges(*checks.edges).with_tests(
+            jarque_bera, pagan if size > 1 else None, godfrey, size
+        )
 
 
-class _Centred(Design, frozen=True, dict=True):
-    """A design with private encodings, whose `to_user_units` stops at the declared design's basis.
-
-    The two differ for truncated powers, which the declared design converts by itself.
-    """
-
-    @cached_property
-    def parsed(self) -> Formula:
-        def plain(v: Variable) -> Variable:
-            is_powers = isinstance(v.kind, TruncatedPower)
-            return dataclasses.replace(v, kind=CubicSpline(**vars(v.kind))) if is_powers else v
-
-        formula = parse(self.formula)
-        terms = tuple(Term(tuple(map(plain, term.variables))) for term in formula.terms)
-        return dataclasses.replace(formula, terms=terms)
+def _to_one(squares: float, n: int, estimate: Estimate) -> int:
+    """The power of two that brings values with this sum of squares to a mean square near 1."""
+    return (estimate.unit - math.frexp(squares / n)[1]) // 2
 
 
-def _check_product(block: Block) -> None:
-    """An interaction's coefficient is in the product of its variables' units."""
-    lines = [part.encoding for part in block.parts if isinstance(part.encoding, Numeric)]
-    if len(lines) > 1:
-        sizes = [math.hypot(each.centre, each.scale) for each in lines]
-        for size in itertools.accumulate(sizes, operator.mul):
-            check_size(np.array(size), block.label)
+def assemble(
+    layout: Layout,
+    response: Response,
+    weights: Numbers,
+    covariance: Numbers,
+    lost: Numbers,
+    **fields: object,
+) -> Model:
+    """From what was opened. `lost` is the freedom that each smooth's penalty takes away."""
+    design, root, kept = layout.design, np.zeros_like(covariance), np.ones(layout.design.size)
+    for block in design.blocks:
+        root[block.span, block.span] = root_of(covariance[block.span, block.span])
+        edf = block.size - sum(
+            x for s, x in zip(layout.smooths, lost, strict=True) if s.block is block
+        )
+        kept[block.span] = np.clip(edf - np.arange(block.size), 0, 1)
+    model = Model(
+        design=design,
+        weights=weights.tolist(),
+        covariance_root=root.tolist(),
+        joint_covariance=False,
+        basis_means=np.concatenate([_reference(block) for block in design.blocks]).tolist(),
+        edf=float(kept.sum()),
+        response_levels=response.classes,
+        **fields,  # type: ignore[arg-type]
+    )
+    # A smooth's coefficients are its values at the knots, which stand in for its fitted values.
+    penalised = (np.diag(kept), np.eye(design.size)) if layout.smooths else None
+    df = model.residual_df if response.likelihood.estimates_scale else None
+    tests = term_tests(design, weights, root, df, penalised)
+    evenly = np.repeat(
+        [kept[b.span].mean() for b in design.blocks], [b.size for b in design.blocks]
+    )
+    warnings = tuple(growth.warnings(design.parsed, design, np.diag(evenly)))
+    return msgspec.structs.replace(model, tests=tests, warnings=warnings)
 
 
 def _reference(block: Block) -> Numbers:
-    """Means are not opened. A curve is centred over its knots, and a factor on its first level."""
-    if len(block.parts) == 1 and isinstance(spline := block.parts[0].encoding, Spline):
-        return np.asarray(spline.basis(np.array(spline.knots or [spline.centre])).mean(axis=1))
+    """Means are not opened, so a regression spline is centred over its knots."""
+    match block.parts:
+        case [part] if isinstance(part.encoding, Spline) and not part.variable.kind.is_centred:
+            return np.asarray(
+                part.at(np.array(part.encoding.knots or [part.encoding.centre])).mean(axis=1)
+            )
     return np.zeros(block.size)

@@ -1,120 +1,273 @@
-"""What the parties learn, and how a trusted party would work it out from the pooled columns.
+"""The column fit as a trusted party would do it: join the tables, and fit in floating point.
 
-This is ordinary floating point, and shares no arithmetic with the protocols that are held to it.
+It takes its knots and levels as the protocol does, and shares none of its arithmetic. It adds no
+noise, knows no earlier run, and makes only those checks of the residuals that are not random.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import linalg, optimize
 
 from hushfit.actors import Tape
-from hushfit.protocols.columns.admission import Breach
-from hushfit.protocols.columns.basis import STRETCH_BITS
-from hushfit.protocols.columns.holding import Holding, Integers, Outline, floating
-from hushfit.protocols.crypto.benes import Permutation
-from hushfit.protocols.statistics.residual_graph import count_standardised_edges, standardise
-from hushfit.protocols.statistics.table import Numbers
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.columns import designs
+from hushfit.protocols.columns.newton import SEPARATION
+from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.statistics import residual_graph
+from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.diagnostics import Diagnostics
+from hushfit.protocols.statistics.encodings import Factor, as_levels
+from hushfit.protocols.statistics.expressions import Expression, Name, evaluate, value
+from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
+from hushfit.protocols.statistics.model import Model, root_of
+from hushfit.protocols.statistics.solve import collinearity
+from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
-EXACT = 2.0**-80
-"""A fit is exact if it leaves less than this share of the null deviance: 1e-12 in lengths."""
-FLAT_BITS = 20
-"""Residuals whose variance is under about 2^-this of their mean square have no shape to test."""
-STEADY_BITS = 30
-"""Likewise for the variance that an auxiliary regression starts from."""
-
-
-class Checks(NamedTuple):
-    edges: int
-    shuffled_edges: int
-    statistics: tuple[float | None, ...]
-    """Jarque-Bera, Breusch-Pagan, Breusch-Godfrey and Durbin-Watson."""
-    bin_sums: tuple[float, ...]
-    """Of the standardised residuals. Empty, but at the party that holds the bins."""
+Rows = NDArray[np.intp]
 
 
-class Fitted(NamedTuple):
-    """A constant response ends after the first field, and an exact fit after the third."""
+def column_fit(holdings: Sequence[Holding], settings: ColumnSettings) -> list[Model]:
+    rules, (pairs, dropped) = settings.rules, _join(holdings)
+    if (n := len(pairs[0])) < max(rules.party_rows, 10):
+        raise rules.refusal("party_rows")
+    tables = [take(own.batch, rows) for own, rows in zip(holdings, pairs, strict=True)]
+    pooled: Batch = {name: tables[who][name] for name, who in settings.holders.items()}
+    for x in _values(settings):
+        if (rows := _level_rows(x, pooled)) and min(rows) < rules.level_rows:
+            raise rules.refusal("level_rows", x.label)
 
-    null_deviance: float
-    deviance: float = 0.0
-    coefficients: Numbers | None = None
-    covariances: Numbers | None = None
-    """The entries of (X'X)^-1 that `Outline.covariances` lists."""
-    checks: Checks | None = None
+    first, second = (_declare(who, holdings[who], pairs[who], settings) for who in (0, 1))
+    declared = first | second
+    order_by, _ = designs.order_of(settings, declared)
+    order = np.argsort(pairs[0])
+    if order_by != "rows":
+        order = np.lexsort([pairs[settings.holders[order_by]], evaluate(Name(order_by), pooled)])
+    pooled = take(pooled, order)
+
+    every = [declared.design(formula) for formula in settings.formulas]
+    for design in every:
+        rules.check_coefficient_share(design.size, n, design.formula)
+        _admit(design, pooled, _observe(design, pooled, settings, declared), settings)
+    _check_equations(every, pooled, settings)
+    return [_fit(design, pooled, settings, declared, order_by, dropped) for design in every]
 
 
-def breach(holdings: Sequence[Holding], outline: Outline, limit: float) -> Breach | None:
-    factors = []
-    for terms in range(1, len(outline.terms) + 1):
-        parts = [holdings[i].columns[: outline.width(i, terms)] for i in (0, 1)]
-        factors.append(np.linalg.qr(_pooled(parts[:: -1 if outline.lead else 1])))
-    for term, (_, r) in enumerate(factors):
-        bound = 2**STRETCH_BITS
-        if abs(np.diag(r)).min() * bound <= 1 or abs(np.linalg.inv(r)).max() >= bound:
-            return Breach("collinearity", term)
-    for term, (q, _) in enumerate(factors):
-        if limit < 1 and np.sum(q**2, axis=1).max() > limit:
-            return Breach("leverage", term)
+def _join(holdings: Sequence[Holding]) -> tuple[Rows, int]:
+    """Each party's rows that are used, and how many pairs are incomplete."""
+    a, b = (own.records for own in holdings)
+    pairs = list(zip(range(len(a.complete)), range(len(b.complete)), strict=False))
+    if a.ids is not None and b.ids is not None:
+        places = {id: row for row, id in enumerate(b.ids) if id}
+        pairs = [(row, places[id]) for row, id in enumerate(a.ids) if id in places]
+    used = [pair for pair in pairs if a.complete[pair[0]] and b.complete[pair[1]]]
+    return np.array(used, np.intp).reshape(-1, 2).T, len(pairs) - len(used)
+
+
+def _values(settings: ColumnSettings) -> list[Expression]:
+    sides = ((*f.response_parts, *(v.expression for v in f.variables)) for f in settings.formulas)
+    return list(dict.fromkeys(itertools.chain(*sides)))
+
+
+def _level_rows(x: Expression, batch: Batch) -> list[int]:
+    values = value(x, batch)
+    counts = np.unique(values.codes if isinstance(values, Text) else values, return_counts=True)[1]
+    return counts.tolist() if isinstance(values, Text) or len(counts) <= 2 else []
+
+
+def _declare(who: int, own: Holding, used: Rows, settings: ColumnSettings) -> designs.Declaration:
+    """If the used rows are hidden, a party encodes all that it has in the levels that occur."""
+    rows = np.flatnonzero(own.records.complete) if settings.rules.hide_matches else np.sort(used)
+    site = Site(who, take(own.batch, rows), rows, settings)
+    for x in filter(site.holds, _values(settings)):
+        if _level_rows(x, site.batch):
+            codes = as_levels(x, site.batch).codes
+            site = site.only(np.isin(codes, codes[np.isin(site.table_rows, used)]))
+    return designs.declare(site, len(used), Noise(Tape(bytes(32)), 2), 0)
+
+
+def _observe(
+    design: Design, pooled: Batch, settings: ColumnSettings, declared: designs.Declaration
+) -> Observed:
+    formula, weight = design.parsed, settings.weight
+    if classes := declared.classes.get(formula.response.label):
+        parts = [Factor(classes).codes(formula.response, pooled).astype(np.float64)]
+    else:
+        parts = [evaluate(part, pooled) for part in formula.response_parts]
+    weights = evaluate(weight, pooled) if weight else np.ones(len(parts[0]))
+    return settings.likelihood.observe(formula.response.label, parts, weights)
+
+
+def _admit(design: Design, pooled: Batch, seen: Observed, settings: ColumnSettings) -> None:
+    rules, squares = settings.rules, (seen.y - seen.y.mean()) ** 2
+    if squares.max() > rules.dominance * squares.sum():
+        raise rules.refusal("dominance", design.parsed.response.label)
+    x = _scaled(design, pooled)[0] * np.sqrt(seen.weights)[:, None]
+    q, r = np.linalg.qr(x)
+    lost = abs(np.diag(r)) < 2.0**-16 * np.linalg.norm(x, axis=0)
+    for block in design.blocks:
+        if lost[block.span].any() and not block.term.is_penalised:
+            raise collinearity(block.label)
+    leverages = np.cumsum((q * ~lost) ** 2, axis=1).max(axis=0)
+    for block in design.blocks:
+        if rules.leverage < 1 and leverages[block.span.stop - 1] > rules.leverage:
+            raise rules.refusal("leverage", block.label)
+
+
+def _check_equations(every: Sequence[Design], pooled: Batch, settings: ColumnSettings) -> None:
+    for who in 0, 1:
+        names = {
+            name
+            for design in every
+            for block in design.blocks
+            if block.parts and settings.holders[block.term.columns[0]] != who
+            for name in block.names
+        }
+        names |= {f.response.label for f in settings.formulas if settings.holder(f.response) != who}
+        for x in _values(settings):
+            rows = _level_rows(x, pooled) if settings.holder(x) == who else []
+            if rows and min(rows) * settings.rules.equations < len(names):
+                raise settings.rules.refusal("equations", x.label)
+
+
+def _scaled(design: Design, pooled: Batch) -> tuple[Numbers, Numbers]:
+    """Centred columns of length 1, and the matrix that takes the model's columns to them."""
+    x, change = design.matrix(pooled), np.eye(design.size)
+    if design.parsed.intercept:
+        change[0, 1:] = -x[:, 1:].mean(axis=0)
+    centred = x + (change[0] - np.eye(design.size)[0])
+    lengths = np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return centred / lengths, change / lengths
+
+
+class Optimum(NamedTuple):
+    beta: Numbers
+    eta: Numbers
+    information: Numbers
+    score: Numbers
+
+
+def _maximise(
+    x: Numbers, offset: Numbers, seen: Observed, likelihood: Likelihood, penalty: Numbers
+) -> Optimum | None:
+    """None if a coefficient runs off to infinity."""
+    start = seen.y if likelihood.is_least_squares else (seen.y + np.mean(seen.y) + 0.5) / 3
+    beta = np.linalg.lstsq(x, likelihood.link.of_mean(start) - offset)[0]
+    for _ in range(50):
+        eta = x @ beta + offset
+        terms = likelihood.terms(seen, eta)
+        information, score = x.T @ (x * terms.weight[:, None]), x.T @ terms.score
+        step = np.linalg.lstsq(information + penalty, score - penalty @ beta, rcond=1e-30)[0]
+        if (longest := abs(x @ step).max(initial=0)) < 1e-7 * (1 + abs(eta).max()):
+            return Optimum(beta + step, eta + x @ step, information, score)
+        beta = beta + step / (1 if likelihood.is_least_squares else max(1, longest / 3))
     return None
 
 
-def fit(
-    tape: Tape, holdings: Sequence[Holding], outline: Outline, diagnose: bool
-) -> tuple[Fitted, Fitted]:
-    a, b = holdings
-    y = sum(np.ldexp(floating(each.response.integers), each.response.exponent) for each in holdings)
-    found = Fitted(float(np.dot(y, y)))
-    if not found.null_deviance:
-        return found, found
-    q, r = np.linalg.qr(_pooled([a.columns, b.columns]))
-    root = np.hstack([a.to_reported, b.to_reported]) @ np.linalg.inv(r)
-    coefficients, residuals = root @ (q.T @ y), y - q @ (q.T @ y)
-    coefficients[0] += a.response.mean + b.response.mean
-    found = found._replace(deviance=float(residuals @ residuals), coefficients=coefficients)
-    if found.deviance <= EXACT * found.null_deviance:
-        return found, found
-    found = found._replace(covariances=(root @ root.T)[outline.covariances()])
-    if not diagnose:
-        return found, found
-    z, bins = standardise(residuals), holdings[outline.binner].bins
-    first, second = check(tape, z, [a.columns, b.columns], a.order or b.order, bins, outline)
-    return found._replace(checks=first), found._replace(checks=second)
+def _reml(gamma: Numbers, covariance: Numbers) -> float:
+    """The penalty under which these free estimates, in units of sqrt(φ), are likeliest."""
+    variances, axes = np.linalg.eigh(covariance)
+
+    def criterion(log_penalty: float) -> float:
+        spread = variances + np.exp(-log_penalty)
+        return float(np.sum(np.log(spread) + (gamma @ axes) ** 2 / spread))
+
+    trials = np.linspace(-12, 14, 105) - np.log(np.median(variances))
+    best = min(trials, key=criterion)
+    return float(np.exp(optimize.minimize_scalar(criterion, bounds=(best - 0.25, best + 0.25)).x))
 
 
-def check(
-    tape: Tape,
-    z: Numbers,
-    columns: Sequence[Integers],
-    order: Permutation | None,
-    bins: NDArray[np.intp] | None,
-    outline: Outline,
-) -> tuple[Checks, Checks]:
-    n, q = len(z), np.linalg.qr(_pooled(columns))[0]
-    order = order or Permutation(np.arange(n))
-    ordered = order.apply(z)
-    lag = order.apply(np.concatenate([[0], ordered[:-1]]), inverse=True)
-    swing, room = z**2 - z @ z / n, lag @ lag - np.sum((lag @ q) ** 2)
-    m2, m3, m4 = (float(np.mean((z - z.mean()) ** power)) for power in (2, 3, 4))
-    jarque_bera = pagan = godfrey = None
-    if m2 > 2**-FLAT_BITS:
-        jarque_bera = n * (m3**2 / m2**3 / 6 + (m4 / m2**2 - 3) ** 2 / 24)
-    if outline.size > 1 and swing @ swing > n * 2**-STEADY_BITS:
-        pagan = float(n * np.sum((swing @ q) ** 2) / (swing @ swing))
-    if room > n * 2**-STEADY_BITS:
-        godfrey = float(n * (z @ lag) ** 2 / (z @ z) / room)
-    found = Checks(
-        count_standardised_edges(ordered),
-        count_standardised_edges(z[tape.permutation(n)]),
-        (jarque_bera, pagan, godfrey, float(np.sum(np.diff(ordered) ** 2) / (z @ z))),
-        (),
+def _fit(
+    design: Design,
+    pooled: Batch,
+    settings: ColumnSettings,
+    declared: designs.Declaration,
+    order_by: str,
+    dropped: int,
+) -> Model:
+    likelihood, formula = settings.likelihood, design.parsed
+    seen, offset = _observe(design, pooled, settings, declared), design.offset(pooled)
+    (x, change), n = _scaled(design, pooled), len(seen.y)
+    roots = [root @ change for root in design.penalties()]
+
+    def fit(columns: Numbers, penalty: Numbers) -> Optimum:
+        if not (found := _maximise(columns, offset, seen, likelihood, penalty)):
+            raise Refusal(SEPARATION.format(formula.text))
+        return found
+
+    def scale_at(eta: Numbers, edf: float) -> float:
+        return likelihood.terms(seen, eta).pearson / (n - edf) if likelihood.estimates_scale else 1
+
+    penalty = np.zeros((design.size, design.size))
+    slight = 1e-6 * sum((r.T @ r / np.sum(r**2) for r in roots), penalty)
+    for _ in range(3 * bool(roots)):
+        working = fit(x, penalty + 1e3 * slight)
+        free = np.linalg.inv(working.information + slight)
+        gamma = working.beta + free @ (working.score - slight @ working.beta)
+        gamma /= np.sqrt(scale_at(x @ gamma + offset, design.size))
+        penalty = np.sum([_reml(r @ gamma, r @ free @ r.T) * r.T @ r for r in roots], axis=0)
+    best = fit(x, penalty)
+    constant = np.ones((n, int(formula.intercept)))
+    null = likelihood.terms(seen, fit(constant, np.zeros((constant.shape[1],) * 2)).eta).deviance
+    deviance = likelihood.terms(seen, best.eta).deviance
+    others = {settings.holder(v.expression) for v in formula.variables} - {
+        settings.holder(formula.response)
+    }
+    if not np.ptp(seen.y - offset) and formula.intercept:
+        raise Refusal(
+            f"the response {formula.response.label} is constant, so there is nothing to fit."
+        )
+    if others and deviance < (1 - settings.rules.explained) * null:
+        raise settings.rules.refusal("explained", formula.response.label)
+
+    inverse = np.linalg.inv(best.information + penalty)
+    edf = float(np.trace(inverse @ best.information))
+    covariance = change @ inverse @ change.T * (scale := scale_at(best.eta, edf))
+    diagnostics = Diagnostics(n, order_by)
+    if not likelihood.is_least_squares:
+        diagnostics = Diagnostics(
+            n, order_by, dispersion=scale if likelihood.estimates_scale else None
+        )
+    elif settings.checks:
+        weights = np.sqrt(seen.weights)
+        diagnostics = _checks((seen.y - best.eta) * weights, x * weights[:, None], order_by)
+    return Model(
+        design=design,
+        family=settings.family,
+        weights=(change @ best.beta).tolist(),
+        covariance_root=linalg.block_diag(
+            *(root_of(covariance[b.span, b.span]) for b in design.blocks)
+        ).tolist(),
+        joint_covariance=False,
+        basis_means=[0.0] * design.size,
+        n=n,
+        dropped=dropped,
+        edf=edf,
+        deviance=deviance,
+        null_deviance=null,
+        saturated_log_likelihood=likelihood.saturated(seen) * likelihood.has_distribution,
+        diagnostics=diagnostics,
     )
-    if bins is None:
-        return found, found
-    binned = found._replace(bin_sums=tuple(np.bincount(bins, z, outline.bins).tolist()))
-    return (found, binned) if outline.binner else (binned, found)
 
 
-def _pooled(columns: Sequence[Integers]) -> Numbers:
-    return floating(np.vstack(columns)).T
+def _checks(residuals: Numbers, x: Numbers, order_by: str) -> Diagnostics:
+    z, q, n = residual_graph.standardise(residuals), np.linalg.qr(x)[0], len(x)
+    m2, m3, m4 = (np.mean((z - z.mean()) ** power) for power in (2, 3, 4))
+    swing, lag = z**2 - np.mean(z**2), np.r_[0, z[:-1]]
+    lag -= q @ (lag @ q)
+    return Diagnostics(
+        n,
+        order_by,
+        edges=residual_graph.count_standardised_edges(z),
+        jarque_bera=float(n * (m3**2 / m2**3 / 6 + (m4 / m2**2 - 3) ** 2 / 24)),
+        breusch_pagan=float(n * np.sum((swing @ q) ** 2) / (swing @ swing))
+        if len(x.T) > 1
+        else None,
+        breusch_godfrey=float(n * (z @ lag) ** 2 / (z @ z) / (lag @ lag)),
+        durbin_watson=float(np.sum(np.diff(z) ** 2) / (z @ z)),
+    )

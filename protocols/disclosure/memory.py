@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Hashes = NDArray[np.uint64]
 
+_BEGUN, _ENDED = "run begun 1", "run ended 1"
+
 
 class Memory:
     """This one lasts for a single simulation. A ledger's lasts for good."""
@@ -30,6 +32,17 @@ class Memory:
 
     def keep(self, kind: str, note: bytes) -> None:
         self._notes[kind].append(note)
+
+    def begin(self, run: bytes, most_stopped: int) -> bool:
+        """Note that a run begins, unless too many others never ended."""
+        stopped = set(self.recall(_BEGUN)) - set(self.recall(_ENDED))
+        if is_allowed := len(stopped - {run}) < most_stopped:
+            self.keep(_BEGUN, run)
+        return is_allowed
+
+    def end(self, run: bytes) -> None:
+        """Note that a run was neither refused nor stopped."""
+        self.keep(_ENDED, run)
 
 
 def scrambled(bits: Hashes) -> Hashes:

@@ -120,10 +120,30 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Rule(
             min,
             "{0} runs on these people have been refused or stopped, and each of those says "
-            "something about them. If all were honest mistakes, every site may raise the rule.",
+            "something about them. If all were honest mistakes, every party may raise the rule.",
             "refusals may be used to ask about a person",
         ),
     ] = 10
+    explained: Annotated[
+        _Share,
+        Rule(
+            min,
+            "a model explains over {0} of {1}, so in a column split one party's columns would "
+            "give the other's away. Drop a term that all but repeats the response.",
+            "a party may work out the other's column from a fit that is nearly exact",
+        ),
+    ] = 0.99
+    equations: Annotated[
+        float,
+        Meta(gt=0, le=1e6),
+        Rule(
+            min,
+            "for each row in the rarest level of {1}, the other party has used over {0} columns, "
+            "in this run and earlier ones. It could solve for who is in that level. Merge rare "
+            "levels, or use fewer of the other party's columns.",
+            "a party may solve for who is in the other's rare levels",
+        ),
+    ] = 1
     blur: Annotated[
         _Switch, Rule(max, risk="exact sums were opened, which may combine to give a person away")
     ] = 1

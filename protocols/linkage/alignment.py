@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors import Party, Simulator, Tape, functionality
-from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.announcement import announce, announcement
 from hushfit.protocols.linkage.matching import (
     MOST_IDS,
@@ -16,7 +15,7 @@ from hushfit.protocols.linkage.matching import (
     matching,
     offer_matches,
 )
-from hushfit.protocols.linkage.row_order import UnusedIds, check_row_order
+from hushfit.protocols.linkage.row_order import UnusedIds
 
 Mask = NDArray[np.bool]
 
@@ -35,46 +34,6 @@ class Pairing(NamedTuple):
     their_size: int
     rows: RowNumbers  # its own rows that have a partner, in the common order
     partner_complete: Mask  # for each of those
-
-
-class Alignment(NamedTuple):
-    rows: RowNumbers  # this party's row numbers, in the common order
-    dropped: int  # pairs of rows that are incomplete at either party
-
-
-async def line_up(me: Party, records: Records) -> Alignment:
-    """The pairs of rows that are complete at both parties. Both refuse if there are no pairs."""
-    their_size, rows, partner_complete = await pair_rows(me, records)
-    sizes = _in_party_order(me, len(records.complete), their_size)
-    counts = f"{me.names[0]} has {sizes[0]} rows and {me.names[1]} has {sizes[1]}"
-    if records.ids is None and sizes[0] != sizes[1]:
-        noted = any(await announce(me, bool(records.note), bool))
-        note = records.note or "In a table of one column, a blank row is a missing value." * noted
-        raise Refusal(
-            f"{counts}: the tables must have the same rows in the same order, "
-            f"or be matched with --id. {note}".rstrip()
-        )
-    if records.ids is None:
-        await check_row_order(me, records.unused_ids)
-        await _check_empty_rows(me, records.empty_rows)
-    if records.ids is not None and not len(rows):
-        raise Refusal(
-            f"no IDs match: {counts}, with no ID in common. "
-            "Check that both columns hold the same kind of ID, with the same prefix"
-        )
-    usable = rows[records.complete[rows] & partner_complete]
-    return Alignment(usable, len(rows) - len(usable))
-
-
-async def _check_empty_rows(me: Party, own: tuple[int, ...]) -> None:
-    """If each party skipped as many, they may be records, and equal lengths prove nothing."""
-    if await announce(me, len(own), int) != [len(own)] * 2 or not own:
-        return
-    if await announce(me, own, tuple[int, ...]) != [own] * 2:
-        raise Refusal(
-            "both tables have rows of empty cells, in different places, so their rows could be "
-            "paired in two ways. Delete those that are spacers, and write NA in the others"
-        )
 
 
 @functionality

@@ -23,7 +23,7 @@ from hushfit.protocols.linkage.counts import counts_if_enough
 from hushfit.protocols.linkage.matching import MOST_IDS, RowNumbers
 from hushfit.protocols.linkage.oprf import Sizes
 from hushfit.protocols.linkage.private_id import private_id
-from hushfit.protocols.linkage.row_order import check_row_order
+from hushfit.protocols.linkage.row_order import ROW_ORDER, check_row_order
 
 ABSENT = -1
 
@@ -42,7 +42,7 @@ def link_releases(by_id: bool, hide: bool) -> tuple[Release, ...]:
     """All that `link_rows` opens."""
     if by_id:
         return SIZES, MATCHED if hide else MATCHES
-    return SIZES, LAYOUT, COMPLETE if hide else GAPS
+    return SIZES, ROW_ORDER, LAYOUT, COMPLETE if hide else GAPS
 
 
 class Link(NamedTuple):

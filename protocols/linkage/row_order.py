@@ -4,8 +4,13 @@ from typing import NamedTuple
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.blocks.announcement import announce
-from hushfit.protocols.linkage.matching import find_matches, offer_matches
+from hushfit.actors.release import Release
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.linkage.matching import matching
+
+ROW_ORDER = Release(
+    "row-order", "whether both tables have an ID column, and whether those agree", "verdict"
+)
 
 
 class UnusedIds(NamedTuple):
@@ -18,10 +23,10 @@ class UnusedIds(NamedTuple):
 
 async def check_row_order(me: Party, own: UnusedIds | None) -> None:
     """Refuse if both hold what seems to be one ID column, and it differs in any row."""
-    if not all(await announce(me, own is not None, bool)) or own is None:
+    if not all(await ROW_ORDER.open(me, announcement, own is not None, bool)) or own is None:
         return
     items = [f"{field}: {value}" for field, value in zip(own._fields, own, strict=True)]
-    rows = await (find_matches if me.first else offer_matches)(me, items, (len(items), len(items)))
+    rows = await ROW_ORDER.open(me, matching, items, (len(items), len(items)))
     equal = {own._fields[row] for row in rows}
     if equal and "order" not in equal:
         raise Refusal(

@@ -12,7 +12,7 @@ from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Sp
 from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
 from hushfit.protocols.statistics.formula import Formula, Term
 from hushfit.protocols.statistics.needs import Knots, Need, Summary, needs_of
-from hushfit.protocols.statistics.outline import Outline
+from hushfit.protocols.statistics.outline import Outline, held_level
 from hushfit.protocols.statistics.solve import collinearity
 
 
@@ -92,24 +92,12 @@ class Agreed:
         )
 
     def levelled(self, term: Term) -> "Agreed | None":
-        """With the term's curves held level at both ends, if there is any that is not yet.
-
-        One far row in a long tail has a curve to itself, and fails the rule `leverage`. Held
-        level, the curve has several rows at each end. Given knots ask for R's fit, and are left.
-        """
+        """With the term's curves held level at both ends, if there is any that is not yet."""
         splines, shortfalls = dict(self.splines), dict(self.shortfalls)
         for need in (variable.knots for variable in term.variables):
-            if need and need.count and not need.boundary and not splines[need].limits:
-                low, high = splines[need].extent
-                if low == high:
-                    continue
-                splines[need] = msgspec.structs.replace(splines[need], limits=(low, high))
-                column = need.expression.label
-                shortfalls[need] = (
-                    f"{shortfalls.get(need, '')} {need.label} is held level outside {low:g} to "
-                    f"{high:g}. Few rows lie there, and a free curve would have given one away. If "
-                    f"they matter, look for mistyped values of {column}, or take its logarithm."
-                ).lstrip()
+            if need and (held := held_level(need, splines[need])):
+                splines[need] = held[0]
+                shortfalls[need] = f"{shortfalls.get(need, '')} {held[1]}".lstrip()
         has_changed = splines != self.splines
         return replace(self, splines=splines, shortfalls=shortfalls) if has_changed else None
 

@@ -7,22 +7,18 @@ Smooth functions are polynomials on 64 pieces, which cost a few hundred OTs a va
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
 from hushfit.actors import Party
 from hushfit.protocols.blocks.chunks import in_chunks
-from hushfit.protocols.blocks.floats import FEWEST_LANES
-from hushfit.protocols.blocks.garbling import run_circuit
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Ring, Words
 from hushfit.protocols.blocks.selection import pick
-from hushfit.protocols.crypto import arithmetic, longs
-from hushfit.protocols.crypto import circuits as c
-from hushfit.protocols.shares import kernels
+from hushfit.protocols.crypto import longs
 from hushfit.protocols.shares.local import roomy, width_for
-from hushfit.protocols.shares.shared import Shared
+from hushfit.protocols.shares.powers import Power, raise_to
+from hushfit.protocols.shares.shared import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
 PIECE_BITS = 6
@@ -56,29 +52,10 @@ def _least_place(x: Shared, smallest: float) -> int:
 
 
 async def _by_circuit(x: Shared, least: int, root: bool, invert: bool, bound: float) -> Shared:
-    circuit = _circuit(x.width - 1, x.point, least, root, invert)
-    bits = longs.bits_of(x.words.reshape(len(x.words), x.size), x.width - 1)
-    groups = np.hsplit(bits, x.size if 0 < x.size < FEWEST_LANES else 1)
-    outputs = await x.me.each(lambda me, group: run_circuit(me, group, circuit), groups)
-    ring = roomy(width_for(bound, x.point))
-    words = await kernels.from_bits(x.me, np.hstack(outputs), ring)
+    ring, flat = roomy(width_for(bound, x.point), x.size), x.words.reshape(len(x.words), x.size)
+    power = Power(x.width - 1, x.point, least, root, invert)
+    words = await raise_to(x.me, longs.low(flat, power.bits), power, ring)
     return Shared(x.me, words.reshape(len(words), *x.shape), ring, x.point, bound)
-
-
-@cache
-def _circuit(bits: int, point: int, least: int, root: bool, invert: bool) -> c.Circuit:
-    def function(alice: c.Number, bob: c.Number) -> c.Number:
-        *x, negative, _ = c.add(alice, bob)
-        usable = c.any_set(x[least:]) & (negative ^ True)
-        x, floor = c.choose(usable, x, c.constant(1 << least, len(x))), least
-        if root:
-            x = c.constant(0, point) + x
-            x, floor = arithmetic.square_root(c.widen(x, len(x) + len(x) % 2)), (point + least) // 2
-        if invert:
-            x = arithmetic.divide(c.constant(1 << floor, len(x)), x, 2 * point - floor)
-        return x
-
-    return c.Circuit(function, bits, bits)
 
 
 @dataclass(frozen=True)
@@ -99,12 +76,7 @@ class Curves:
 
     async def at(self, x: Shared, point: int) -> Shared:
         """One row for each function, with `point` bits after the point. x is a vector."""
-        top = self.reach - 2.0**-x.point
-        pieces = (await x.clip(-self.reach, top) + self.reach).scaled(
-            PIECE_BITS - self.reach.bit_length()
-        )
-        index = await pieces.floor(0)
-        offset = (pieces - index - 0.5).within(0.5)
+        index, offset = await self._locate(x)
         fine = point + GUARD_BITS
         coefficients = await self._coefficients(index, fine)
         value = coefficients[self.degree]
@@ -112,6 +84,20 @@ class Curves:
             product = await value.times(offset, point=fine if power else point + 1)
             value = (product + coefficients[power]).within(2 * self.bound)
         return (await value.round(point)).within(self.bound)
+
+    async def _locate(self, x: Shared) -> tuple[Shared, Shared]:
+        """Each value's piece, and its place from the middle of that piece, from -1/2 to 1/2."""
+        place = (x + self.reach).scaled(PIECE_BITS - self.reach.bit_length())
+        index = await place.floor(0)
+        offset = (place - index - 0.5).within(0.5)
+        if x.bound < self.reach:
+            return index, offset
+        excess = stack([-index, index - (PIECES - 1)])  # cheaper to compare than the values
+        outside = await (excess > 0)
+        pulls = [excess, stack([-offset - 0.5, offset - 0.5]).scaled(offset.point)]
+        inwards = await outside.select(stack(pulls))
+        pull = inwards[:, 0] - inwards[:, 1]
+        return index + pull[0], (offset + pull[1].scaled(-offset.point)).within(0.5)
 
     async def _coefficients(self, index: Shared, point: int) -> Shared:
         width = width_for(2 * self.bound, point)
@@ -160,6 +146,15 @@ async def _everywhere(function: Curves, x: Shared) -> Shared:
 async def logistic(x: Shared) -> Shared:
     """1 / (1 + e^-x), to 2e-7."""
     return await _everywhere(curves(lambda x: 1 / (1 + np.exp(-x)), reach=16, bound=1), x)
+
+
+async def log(x: Shared) -> Shared:
+    """To 1e-9, for values from 2^-30 to 2^30. Five roots bring them near 1, so keep x short."""
+    root = await x.reshape(x.size).round(70)
+    for _ in range(5):
+        root = await sqrt(root)
+    near_one = Curves(lambda t, _: np.log(1.25 + t)[None, :, None], 1, 1, 6, 2)
+    return (await near_one.at(await (root - 1.25).round(40), 40)).scaled(5).reshape(*x.shape)
 
 
 async def exp(x: Shared) -> Shared:

@@ -25,19 +25,18 @@ async def whitener(gram: Shared, smallest: float) -> Shared:
 
 
 async def is_singular(whitened: Shared) -> Shared:
-    """Whether the promise that gave this result of `whitener` was broken, as far as it matters.
+    """Whether the promise behind these entries of a `whitener` was broken, as far as it matters.
 
     The first column with an entry past the bound is still exact, though later ones are noise.
     """
-    limit, size = whitened.bound, whitened.shape[-1]
-    rows, columns = np.triu_indices(size)
-    entries = whitened[..., rows, columns].within(2.0 ** (whitened.ring - whitened.point - 4))
-    return await (await (stack([entries, -entries]) > limit)).any()
+    room = 2.0 ** (whitened.ring - whitened.point - 4)
+    entries = whitened.within(min(room, 2.0**24 * whitened.bound**2))
+    return await (await (stack([entries, -entries]) > whitened.bound)).any()
 
 
 async def inverse(gram: Shared, smallest: float) -> Shared:
     root = await whitener(gram, smallest)
-    return await root.dot(root.T, bound=1 / smallest)
+    return await root.gram(bound=1 / smallest)
 
 
 async def solve(gram: Shared, right: Shared, smallest: float) -> Shared:

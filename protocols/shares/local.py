@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hushfit.actors import Party
-from hushfit.protocols.blocks.ring import Shape, Words
+from hushfit.protocols.blocks.ring import Ring, Shape, Words
 from hushfit.protocols.crypto import longs
 from hushfit.protocols.crypto.longs import Longs
 
 HEADROOM = 16  # bits that a fresh value has for sums and small multiples
+SHORT, SHORT_RING = 256, 256  # so few values get at least so many bits, which costs next to nothing
 
 
 def width_for(bound: float, point: int) -> int:
@@ -21,8 +22,10 @@ def width_for(bound: float, point: int) -> int:
     return math.ceil(math.ldexp(bound, point)).bit_length() + 2
 
 
-def roomy(width: int) -> int:
-    return longs.WORD * longs.count_for(width + HEADROOM)
+def roomy(width: int, size: int = SHORT + 1) -> int:
+    """A ring for so many values of this width."""
+    bits = width + HEADROOM if size > SHORT else max(width + 4 * HEADROOM, SHORT_RING)
+    return longs.WORD * longs.count_for(bits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,22 +71,26 @@ class Local:
     @classmethod
     def sum_of(cls, me: Party, values: ArrayLike, *, bound: float, point: int) -> Self:
         """The sum of both parties' values, each of which is within the bound."""
-        ring = roomy(width_for(2 * bound, point))
+        ring = roomy(width_for(2 * bound, point), np.size(values))
         return cls(me, encode(values, np.shape(values), bound, point, ring), ring, point, 2 * bound)
 
     @classmethod
-    def constant(cls, me: Party, values: ArrayLike, *, point: int) -> Self:
+    def constant(cls, me: Party, values: ArrayLike, *, point: int, holder: int = 0) -> Self:
         bound = float(np.max(np.abs(values), initial=0))
-        return cls.input(me, 0, values, np.shape(values), bound=bound, point=point)
+        return cls.input(me, holder, values, np.shape(values), bound=bound, point=point)
 
     @classmethod
     def from_words(cls, me: Party, shares: Words, ring: int, *, bound: float, point: int) -> Self:
         """From the shares that the protocols of `blocks/` use."""
         return cls(me, longs.from_integers(shares, ring), ring, point, bound)
 
-    def to_words(self) -> Words:
-        """This party's shares as those protocols take them. `Ring.reduce` cuts them to size."""
-        return self.words[0] if len(self.words) == 1 else longs.to_integers(self.words, self.ring)
+    def to_words(self, ring: Ring | None = None) -> Words:
+        """This party's shares as those protocols take them, in this ring or a smaller one."""
+        bits = ring.bits if ring else self.ring
+        words = longs.resize(self.words, bits, is_signed=True)
+        return Ring(bits).reduce(
+            words[0, ...] if len(words) == 1 else longs.to_integers(words, bits)
+        )
 
     @property
     def width(self) -> int:
@@ -142,7 +149,7 @@ class Local:
 
     def __add__(self, other: Self | ArrayLike) -> Self:
         if not isinstance(other, Local):
-            return self + self.constant(self.me, other, point=self.point)
+            return self + self.constant(self.me, other, point=self.point, holder=self.holder or 0)
         bound = self.bound + other.bound
         x, y = self.aligned([self, other], bound)
         words = longs.add(*same_dimensions(x.words, y.words))
@@ -171,14 +178,14 @@ class Local:
 
     @classmethod
     def aligned(cls, parts: Sequence[Any], bound: float) -> list[Self]:
-        """With one point, ring and holder. A private value takes on any ring."""
-        point, holders = max(x.point for x in parts), {x.holder for x in parts}
+        """With one point, ring and holder. A private or empty value takes on any ring."""
+        point, holders = max(x.point for x in parts), {x.holder for x in parts if x.size}
         refined = [x.refined(point) for x in parts]
-        rings = [x.ring for x in refined if x.holder is None]
-        ring = min(rings, default=roomy(width_for(bound, point)))
+        rings = [x.ring for x in refined if x.holder is None and x.size]
+        ring = min(rings, default=roomy(width_for(bound, point), max(x.size for x in parts)))
         holder = holders.pop() if len(holders) == 1 else None
         return [
-            cls(x.me, longs.resize(x.words, ring, is_signed=True), ring, point, x.bound, holder)
+            cls(x.me, longs.resize(x.words, ring, is_signed=True), ring, point, bound, holder)
             for x in refined
         ]
 

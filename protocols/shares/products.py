@@ -1,7 +1,7 @@
 """Exact products of shared arrays. Each takes the cheapest way that its operands allow."""
 
 import math
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,9 @@ class Operand(NamedTuple):
         flat = self.words.reshape(len(self.words), -1)
         widened = await kernels.rescale(me, longs.low(flat, self.width), self.width, ring, 0)
         return widened.reshape(len(widened), *self.words.shape[1:])
+
+
+Way = Callable[[Party, Operand, Operand, int], Awaitable[Longs]]
 
 
 def _directions(x: Operand, y: Operand) -> list[int]:
@@ -78,6 +81,17 @@ async def matrix(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
     return longs.total(await elementwise(me, x, y, ring), -2)
 
 
+async def symmetric(me: Party, x: Operand, transposed: Operand, ring: int) -> Longs:
+    """x·x'. One cross term is the other's transpose, but its factors fill the ring."""
+    if x.holder is not None or x.words.ndim != 3 or not x.words.size:
+        return await matrix(me, x, transposed, ring)
+    words = longs.signed(await x.in_ring(me, ring), ring)
+    first, second = (Operand(words * np.uint64(me.index == i), ring, ring, i) for i in (0, 1))
+    crossed = await matrix(me, first, second.T, ring)
+    own = await me.compute(plain_product, words, words.swapaxes(1, 2), ring, ring)
+    return longs.add(own, longs.add(crossed, crossed.swapaxes(1, 2)))
+
+
 def _factor_bits(y: Operand, ring: int) -> int:
     return ring if y.holder is None else min(ring, y.width)
 
@@ -109,6 +123,6 @@ def with_public(x: Local, factor: Longs, is_matrix: bool) -> Longs:
     if not is_matrix:
         pair = same_dimensions(x.words, longs.resize(factor, x.ring, is_signed=True))
         return longs.multiply(*np.broadcast_arrays(*pair))
-    rows = replace(x, words=x.words.reshape(len(x.words), math.prod(x.shape[:-1]), x.shape[-1]))
-    product = plain_product(rows.words, factor, longs.WORD, longs.WORD * len(x.words))
+    rows = x.words.reshape(len(x.words), math.prod(x.shape[:-1]), x.shape[-1])
+    product = plain_product(rows, factor, longs.WORD, longs.WORD * len(x.words))
     return product.reshape(len(product), *x.shape[:-1], factor.shape[-1])

@@ -14,7 +14,7 @@ from hushfit.protocols.blocks.opening import opening
 from hushfit.protocols.blocks.ring import Ring, Words
 from hushfit.protocols.crypto import longs
 from hushfit.protocols.shares import kernels, products
-from hushfit.protocols.shares.local import Local, exactly, roomy, width_for
+from hushfit.protocols.shares.local import SHORT, Local, exactly, roomy, width_for
 from hushfit.protocols.shares.products import Operand
 from hushfit.protocols.statistics.table import Numbers
 
@@ -76,7 +76,9 @@ class Shared(Local):
             product = await self.widen(math.ldexp(largest, places)) * other
             product = product.within(bound or product.bound)
             return await product.round(self.point if point is None else point)
-        return await self._product(other, False, point, bound or self.bound * other.bound)
+        return await self._product(
+            other, products.elementwise, point, bound or self.bound * other.bound
+        )
 
     async def dot(
         self, other: "Shared", *, point: int | None = None, bound: float | None = None
@@ -90,19 +92,28 @@ class Shared(Local):
         if self.shape[-1] != other.shape[-2]:
             raise ValueError(f"the shapes {self.shape} and {other.shape} do not multiply")
         bound = bound or self.bound * other.bound * self.shape[-1]
-        return await self._product(other, True, point, bound)
+        return await self._product(other, products.matrix, point, bound)
+
+    async def gram(self, *, point: int | None = None, bound: float | None = None) -> "Shared":
+        """x·x' for a vector or a matrix, at half the cost of `dot`."""
+        if len(self.shape) == 1:
+            return (await self[None].gram(point=point, bound=bound))[0, 0]
+        bound = bound or self.bound**2 * self.shape[-1]
+        return await self._product(self.T, products.symmetric, point, bound)
 
     async def _product(
-        self, other: "Shared", is_matrix: bool, point: int | None, bound: float
+        self, other: "Shared", way: products.Way, point: int | None, bound: float
     ) -> "Shared":
         exact = self.point + other.point
         point = max(self.point, other.point) if point is None else point
         ring = width_for(bound + 2.0**-point, exact) + SPARE_BITS * (point >= exact)
         holder = self.holder if self.holder == other.holder else None
         ring = roomy(ring) if holder is not None else ring + -ring % 8
-        way = products.matrix if is_matrix else products.elementwise
         words = await way(self.me, Operand.of(self), Operand.of(other), ring)
-        return await Shared(self.me, words, ring, exact, bound, holder).round(point)
+        product = Shared(self.me, words, ring, exact, bound, holder)
+        if point >= exact and product.size <= SHORT:
+            product = await product._rescaled(roomy(ring, product.size), 0, bound)
+        return await product.round(point)
 
     async def round(self, point: int) -> "Shared":
         """To the nearest multiple of 2^-point, exactly, whatever the shares are."""
@@ -115,12 +126,29 @@ class Shared(Local):
         if point >= self.point:
             return self.refined(point)
         bound = bound or self.bound + 2.0**-point
-        return await self._rescaled(roomy(width_for(bound, point)), self.point - point, bound)
+        return await self._rescaled(
+            roomy(width_for(bound, point), self.size), self.point - point, bound
+        )
 
     async def widen(self, factor: float) -> "Shared":
         """The same values, in a ring with room for them to grow by this factor."""
         width = width_for(self.bound * factor, self.point) + 1
-        return self if width <= self.ring else await self._rescaled(roomy(width), 0, self.bound)
+        return (
+            self
+            if width <= self.ring
+            else await self._rescaled(roomy(width, self.size), 0, self.bound)
+        )
+
+    async def plus(self, other: "Shared") -> "Shared":
+        """`+`, with room made for it."""
+        bound = self.bound + other.bound
+        x, y = [await each.widen(bound / (each.bound or bound or 1)) for each in (self, other)]
+        return x + y
+
+    async def total(self, axis: int = -1) -> "Shared":
+        """`sum`, with room made before and after it."""
+        total = (await self.widen(self.shape[axis])).sum(axis)
+        return await total._rescaled(roomy(total.width, total.size), 0, total.bound)
 
     async def _rescaled(self, into: int, shift: int, bound: float) -> "Shared":
         flat, width = self.words.reshape(len(self.words), self.size), max(self.width, shift + 2)
@@ -139,8 +167,11 @@ class Shared(Local):
     async def is_negative(self) -> "Shared":
         """Shares of 1 or 0."""
         flat, bits = self.words.reshape(len(self.words), self.size), self.width - 1
-        words = await kernels.negatives(self.me, longs.low(flat, bits), bits, longs.WORD)
-        return Shared(self.me, words.reshape(1, *self.shape), longs.WORD, 0, 1)
+        if self.holder is not None or not self.size:
+            words = longs.field(flat, bits - 1, 1).astype(np.uint64)
+        else:
+            words = await kernels.negatives(self.me, longs.low(flat, bits), bits, longs.WORD)
+        return Shared(self.me, words.reshape(1, *self.shape), longs.WORD, 0, 1, self.holder)
 
     def __lt__(self, other: "Shared | ArrayLike") -> Awaitable["Shared"]:
         return (self - other).is_negative()
@@ -200,7 +231,7 @@ class Shared(Local):
 
     def _opened_shares(self) -> tuple[Ring, Words]:
         ring = Ring(self.width)
-        return ring, ring.reduce(np.ravel(self.to_words()))
+        return ring, np.ravel(self.to_words(ring))
 
 
 def concatenate(parts: Sequence[Shared], axis: int = 0) -> Shared:

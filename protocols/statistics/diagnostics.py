@@ -47,6 +47,15 @@ class Drift(msgspec.Struct, frozen=True):
     p_value: float
 
 
+class Trend(msgspec.Struct, frozen=True):
+    """A χ² test of whether the residuals' mean changes along a column. Its bins stay shared."""
+
+    column: str
+    statistic: float
+    df: float
+    p_value: float
+
+
 class Diagnostics(msgspec.Struct, frozen=True, omit_defaults=True):
     """A check that does not apply, as to a binomial fit or a perfect one, is None."""
 
@@ -75,6 +84,8 @@ class Diagnostics(msgspec.Struct, frozen=True, omit_defaults=True):
     """Along `order_by`."""
     other_bins: tuple[BinnedResiduals, ...] = ()
     """Along each other continuous predictor, and along the linear predictor."""
+    trends: tuple[Trend, ...] = ()
+    """In a column split, in place of `other_bins`."""
     proportional_hazards: tuple[Drift, ...] = ()
     """For each term of a Cox model, and last for all at once."""
 

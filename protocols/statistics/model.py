@@ -80,6 +80,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     """The mean of each basis column over the fitted rows, by which curves are centred."""
     n: int
     dropped: int = 0
+    match_rate: float | None = None
+    """If rows were matched by ID: the share of the smaller table's that have a partner."""
     edf: float
     deviance: float
     null_deviance: float

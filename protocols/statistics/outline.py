@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+import msgspec
 import numpy as np
 
 from hushfit.protocols.disclosure.rules import Rules
@@ -124,6 +125,22 @@ def outline_of(
         cuts = outlining.cuts()
         outlining.settle([(rows_between(ordered, c.points) >= c.least).tolist() for c in cuts])
     return outlining.result()
+
+
+def held_level(need: Knots, spline: Spline) -> tuple[Spline, str] | None:
+    """The curve held level at both ends, with a sentence that says so, unless it cannot be.
+
+    One far row in a long tail has a curve to itself, and fails the rule `leverage`. Held level, the
+    curve has several rows at each end. Given knots ask for R's fit, and are left.
+    """
+    if not need.count or need.boundary or spline.limits or len(set(spline.extent)) < 2:
+        return None
+    low, high = spline.extent
+    return msgspec.structs.replace(spline, limits=(low, high)), (
+        f"{need.label} is held level outside {low:g} to {high:g}. Few rows lie there, and a free "
+        "curve would have given one away. If they matter, look for mistyped values of "
+        f"{need.expression.label}, or take its logarithm."
+    )
 
 
 def rows_between(ordered: Numbers, points: Sequence[float]) -> Counts:

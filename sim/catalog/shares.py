@@ -7,6 +7,7 @@ import numpy as np
 
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.encrypted_product import MaskedProducts, encrypted_product, packing
+from hushfit.protocols.blocks.floats import float_opening
 from hushfit.protocols.blocks.long_product import (
     Terms,
     join_longs,
@@ -14,10 +15,11 @@ from hushfit.protocols.blocks.long_product import (
     random_longs,
     share_longs,
 )
-from hushfit.protocols.blocks.ring import WORD32, Words
+from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.crypto import limbs, rlwe
 from hushfit.protocols.crypto.longs import Longs
 from hushfit.protocols.shares import kernels
+from hushfit.protocols.shares.powers import Power, long_power
 from hushfit.sim.audit import Case, Entry, Seen
 
 NARROW, WIDE = 12, 72
@@ -45,6 +47,11 @@ def _matrices(tape: Tape, parties: int) -> Case:
     return Case((random_longs(tape, (2, 2), 16), random_longs(tape, (2, 1), 8)), ((2, 2, 1), 8, 16))
 
 
+def _scaled_numbers(tape: Tape, parties: int) -> Case:
+    shares = WORD64.share(tape, [tape.integer(tape.below(62)) - 9])
+    return Case([(share, np.array([tape.below(99) - 50])) for share in shares], (WORD64,))
+
+
 def _phases(seen: Seen) -> Mapping[str, Any]:
     """All that Alice can decrypt, with the low limbs, whose errors depend on Bob's matrix."""
     if not isinstance(reply := seen.value, MaskedProducts):
@@ -57,6 +64,7 @@ def _phases(seen: Seen) -> Mapping[str, Any]:
 ENTRIES = [
     Entry(long_product, _terms, meaning=longs_in(WIDE)),
     Entry(encrypted_product, _matrices, meaning=longs_in(16), opens=_phases, runs=24),
+    Entry(float_opening, _scaled_numbers, runs=24),
     Entry(kernels.long_multiplication, _factors, meaning=longs_in(WIDE)),
     Entry(
         kernels.long_rescaling,
@@ -66,6 +74,11 @@ ENTRIES = [
     Entry(
         kernels.long_comparison,
         lambda tape, _: Case(_small(tape), (NARROW, 64)),
+        meaning=longs_in(64),
+    ),
+    Entry(
+        long_power,
+        lambda tape, _: Case(_small(tape), (Power(NARROW, 6, 2, True, True), 64)),
         meaning=longs_in(64),
     ),
     Entry(

@@ -242,9 +242,9 @@ def test_a_hidden_count_is_not_opened_again_for_a_few_rows_more(stage, id):
     assert "sizes/announcement" in paths
 
 
-def test_a_column_split_is_checked_on_the_matched_rows(stage):
+def test_an_open_column_split_is_checked_on_the_matched_rows(stage):
     stage.cast("alice", "bob")
-    stage.study(task="fit", split="columns", models=["y ~ x"], id="id")
+    stage.study(task="fit", split="columns", models=["y ~ x"], id="id", rules={"hide_matches": 0})
     table = TABLE.with_row_index("id")
     stage.tables(alice=table.select("id", "x"), bob=table.select("id", "y")[4:].reverse())
     Ledger("alice.ledger").enter(sketch(table.select("id", "z"), "z", id="id"), 10, Path())
@@ -269,7 +269,7 @@ def test_a_refusal_that_comes_after_the_means_stays_entered(stage):
     assert entries("north") == 1
 
 
-def test_a_column_split_is_entered_once_levels_and_knots_are_declared(stage):
+def test_a_column_split_is_not_entered_for_a_slip_in_a_partys_own_table(stage):
     stage.cast("alice", "bob")
     stage.study(
         task="fit", split="columns", models=["y ~ log(x)"], rules={"coefficient_share": 1e-3}

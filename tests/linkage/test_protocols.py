@@ -9,7 +9,8 @@ from hushfit.actors import Tape
 from hushfit.actors.errors import BadInput, PeerError
 from hushfit.protocols.blocks.announcement import announce
 from hushfit.protocols.linkage import matching as psi
-from hushfit.protocols.linkage.alignment import Records, alignment, line_up
+from hushfit.protocols.linkage.alignment import Records, alignment
+from hushfit.protocols.linkage.link import link_rows
 from hushfit.protocols.linkage.matching import MOST_IDS, Marks, matching
 from hushfit.protocols.linkage.oprf import (
     ITEM,
@@ -53,7 +54,9 @@ def test_thousands_of_rows_pair_up_in_an_order_that_ignores_both_files():
     rng, orders = np.random.default_rng(0), []
     for arrange in np.sort, rng.permutation:
         a, b = arrange(np.arange(5000)), arrange(np.arange(2000, 6000))
-        done = run(line_up, {"a": records(a), "b": records(b)}, seed=len(orders)).outputs
+        done = run(
+            link_rows, {"a": records(a), "b": records(b)}, False, 1, seed=len(orders)
+        ).outputs
         np.testing.assert_array_equal(a[done["a"].rows], b[done["b"].rows])
         assert sorted(a[done["a"].rows]) == [n for n in range(2000, 5000) if n % 5]
         assert done["a"].dropped == done["b"].dropped == 600

@@ -11,6 +11,7 @@ from hushfit.protocols import shares
 from hushfit.protocols.blocks.long_product import join_longs, share_longs
 from hushfit.protocols.crypto import longs
 from hushfit.protocols.shares import Shared, kernels, linear
+from hushfit.protocols.shares.powers import Power, long_power
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
 
@@ -75,6 +76,9 @@ def test_kernels_follow_their_ideals(width, ring, data):
         (kernels.long_rescaling, *x, width, ring, shift),
         (kernels.long_comparison, *x, width, ring),
     ]
+    least, root = data.draw(st.integers(0, min(width - 3, 3))), data.draw(st.booleans())
+    power = Power(width, 4, least, root, not root or data.draw(st.booleans()))
+    cases += [(long_power, *x, power, ring)] * (width < 100)
     if width <= ring:
         factors = kernels.Factors(width, ring)
         cases.append((kernels.long_multiplication, *zip(x, y, strict=True), factors))
@@ -127,11 +131,13 @@ def test_large_products_are_encrypted_and_exact(pair):
         return held(me, a, pair[0], 40) @ held(me, b, pair[1], 9)
 
     np.testing.assert_array_equal(value_of(program), a @ b)
+    np.testing.assert_array_equal(value_of(lambda me: held(me, a, pair[0], 9).gram()), a @ a.T)
 
 
 def test_overflow_is_an_error_when_a_value_is_built():
     async def program(me):
         x = held(me, [3.0], None, point=40)
+        assert x.ring == 64
         with pytest.raises(OverflowError, match="do not fit a ring of 64 bits"):
             x * (2.0**23 + 1)
         with pytest.raises(OverflowError, match="beyond its bound"):
@@ -150,6 +156,7 @@ def test_overflow_is_an_error_when_a_value_is_built():
         (lambda x: shares.reciprocal(x, 0.01), np.reciprocal, np.array([0.01, 3, 900]), 1e-7, 1e-9),
         (lambda x: shares.inverse_root(x, 0.01), lambda x: x**-0.5, np.array([0.01, 70]), 1e-7, 0),
         (shares.logistic, lambda x: 1 / (1 + np.exp(-x)), np.linspace(-20, 20, 401), 0, 2e-7),
+        (shares.log, np.log, np.array([2.0**-30, 0.75, 1e9]), 0, 1e-9),
         (shares.exp, np.exp, np.linspace(-16, 16, 401), 1e-6, 3e-8),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from hushfit.actors import Party, Tape
 from hushfit.actors.errors import PeerError
 from hushfit.actors.messages import decode
-from hushfit.protocols.blocks import matrices, tiles
+from hushfit.protocols.blocks import tiles
 from hushfit.protocols.blocks.encrypted_product import (
     Ciphertexts,
     MaskedProducts,
@@ -26,8 +26,7 @@ RING = Ring(64)
 
 def spy(protocol, x, y, bits, ring=RING):
     dimensions = *x.shape, y.shape[1]
-    if protocol is encrypted_product:
-        x, y, ring = longs.from_integers(x, ring.bits), longs.from_integers(y, bits), ring.bits
+    x, y, ring = longs.from_integers(x, ring.bits), longs.from_integers(y, bits), ring.bits
     return run(protocol, {"alice": x, "bob": y}, dimensions, bits, ring, seed=0, views=True)
 
 
@@ -116,7 +115,12 @@ def test_each_ciphertext_has_an_error_of_its_own():
 
 def test_tiles_share_no_randomness(monkeypatch):
     monkeypatch.setattr(tiles, "TILE_BYTES", 1 << 19)
-    result = spy(matrices.matrix_product, RING.zeros((2, 9000)), np.zeros((9000, 2), int), 62)
+    result = spy(
+        lambda me, *args: tiles.tiled_product(me, 0, *args),
+        RING.zeros((2, 9000)),
+        np.zeros((9000, 2), int),
+        62,
+    )
     queries, replies = messages(result, Ciphertexts), messages(result, MaskedProducts)
     assert len({query.seed.tobytes() for query in queries}) == len(queries) > 1
     assert len({reply.b.tobytes() for reply in replies}) == len(queries)

@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import real_and_ideal, shared_result
+from support import real_and_ideal
 
-from hushfit.protocols.blocks import matrices, tiles
+from hushfit.protocols.blocks import tiles
 from hushfit.protocols.blocks.encrypted_product import encrypted_product, packing
-from hushfit.protocols.blocks.floats import float_opening, ratio_opening
-from hushfit.protocols.blocks.inverse_root import inverse_root
+from hushfit.protocols.blocks.floats import float_opening
 from hushfit.protocols.blocks.long_product import join_longs
-from hushfit.protocols.blocks.ring import BIT, WORD64, Ring
+from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.crypto import arithmetic, longs, rlwe
 from hushfit.protocols.crypto.circuits import constant
+from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
 
 
@@ -49,13 +49,15 @@ def test_encrypted_products_are_exact(dimensions, widths):
     np.testing.assert_array_equal(join_longs(*real, ring.bits), expected)
 
 
-@pytest.mark.parametrize("dimensions", [(3, 5, 2), (2, 9001, 3), (3, 2, 9001), (40, 41, 42)])
-def test_products_by_ot_and_in_tiles_are_exact(dimensions, monkeypatch):
+@pytest.mark.parametrize("dimensions", [(2, 9001, 3), (3, 2, 9001), (40, 41, 42)])
+def test_products_in_tiles_are_exact(dimensions, monkeypatch):
     monkeypatch.setattr(tiles, "TILE_BYTES", 1 << 20)
     ring = Ring(128)
     x, y = factors(dimensions, 62, ring)
-    found = shared_result(matrices.matrix_product, x, y, dimensions, 62, ring, ring=ring)
-    np.testing.assert_array_equal(found, ring.signed(x @ y.astype(object)))
+    words = {"alice": longs.from_integers(x, 128), "bob": longs.from_integers(y, 62)}
+    done = run(lambda me, own: tiles.tiled_product(me, 0, own, dimensions, 62, 128), words, seed=0)
+    expected = ring.signed(x @ y.astype(object))
+    np.testing.assert_array_equal(join_longs(*done.outputs.values(), 128), expected)
 
 
 def test_the_fft_has_room_to_spare_at_the_widest_modulus():
@@ -74,13 +76,6 @@ def test_errors_and_secrets_have_the_standard_distributions():
     assert np.ptp(np.bincount(rlwe.ternary(tape, (90_000,)) + 1, minlength=3)) < 900
 
 
-@settings(max_examples=8)
-@given(st.integers(0, 61).flatmap(lambda bits: st.integers(-(2**bits) // 4, 2**bits)))
-def test_inverse_roots(x):
-    bits = shared_result(inverse_root, *WORD64.share(seeded_tape(0), [x]), 60, 17, ring=BIT)
-    assert number(-bits) / 2**60 == pytest.approx(max(x / 2**60, 2**-34) ** -0.5, rel=1e-12)
-
-
 wide = st.integers(0, 126).flatmap(lambda bits: st.integers(-(2**bits), 2**bits))
 
 
@@ -95,12 +90,3 @@ def test_floats_open_as_the_ideal_says(numbers):
     np.testing.assert_array_equal(real, ideal)
     expected = [math.ldexp(value + (value < 0), exponent) for value, exponent in numbers]
     np.testing.assert_allclose(real[0], expected, rtol=1e-15)
-
-
-@settings(max_examples=10)
-@given(wide.map(abs), wide)
-def test_ratios_open_as_the_ideal_says(x, y):
-    ring = Ring(128)
-    real, ideal = real_and_ideal(ratio_opening, *ring.share(seeded_tape(0), [x, y]), ring, 3)
-    assert real == ideal
-    assert real[0] == (pytest.approx(x / y, rel=2e-9, abs=0) if y >= 8 else None)

@@ -1,0 +1,122 @@
+"""What a column split can be asked for. Each expression is computed by one party, in the clear."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.actors.errors import BadInput, Refusal
+from hushfit.fitting.settings import FitSettings
+from hushfit.protocols.columns.links import shared_link
+from hushfit.protocols.columns.site import ColumnSettings
+from hushfit.protocols.statistics.batches import is_complete, row_count, take
+from hushfit.protocols.statistics.expressions import (
+    Apply,
+    Expression,
+    Name,
+    columns_of,
+    evaluate,
+    holds,
+    value,
+)
+from hushfit.protocols.statistics.formula import PARTY
+from hushfit.protocols.statistics.likelihoods import likelihood_of
+from hushfit.protocols.statistics.parser import parse_expression
+from hushfit.protocols.statistics.table import Batch
+
+
+def check_request(settings: FitSettings) -> None:
+    likelihood = likelihood_of(settings.family, settings.link)
+    if not (likelihood.is_least_squares or shared_link(likelihood)):
+        raise BadInput(
+            "a column split fits the gaussian, binomial, poisson, quasibinomial and quasipoisson "
+            f"families, each with its usual link. For {settings.family} with the "
+            f"{likelihood.link.name} link, use --split rows"
+        )
+    is_smooth = any(term.is_penalised for formula in settings.formulas for term in formula.terms)
+    for asked, message in [
+        (settings.errors != "model" or settings.cluster, "has no robust or clustered errors"),
+        (settings.contrast, "opens no covariance between terms, so it has no --contrast"),
+        (is_smooth and settings.smoothing != "reml", "chooses smoothness by REML only"),
+        (any(f.has_dot for f in settings.formulas), "needs the columns listed in place of the dot"),
+        (PARTY in settings.needs(), f"has no {PARTY}, since every row is at both parties"),
+    ]:
+        if asked:
+            raise BadInput(f"a column split {message}")
+
+
+def check_holders(
+    settings: ColumnSettings, subset: str | None, offers: Sequence[Collection[str]]
+) -> None:
+    weight = [settings.weight] if settings.weight else []
+    for formula in settings.formulas:
+        parts = {x.label: columns_of(x) for x in (formula.response, *formula.offsets, *weight)}
+        for label, columns in (parts | {t.label: t.columns for t in formula.terms}).items():
+            if len({settings.holders[column] for column in columns}) != 1:
+                raise Refusal(
+                    f"{label} must use the columns of just one party. In a column split, an "
+                    "interaction or an expression cannot span both"
+                )
+        apart = weight and settings.holder(weight[0]) != settings.holder(formula.response)
+        if apart and not settings.likelihood.is_least_squares:
+            raise Refusal(
+                f"in a {settings.family} fit, the response's holder must hold the weights"
+            )
+    for condition in _conditions(subset):
+        if not any(_is_within(condition, columns) for columns in offers):
+            raise Refusal(
+                f"the subset's condition {condition.label} must use the columns of just one party. "
+                "Join the parties' own conditions with &"
+            )
+
+
+def usable_rows(batch: Batch, settings: FitSettings) -> NDArray[np.bool_]:
+    """Those that meet this party's part of the subset, lack no value, and have some weight."""
+    usable = np.ones(row_count(batch), np.bool_)
+    for condition in _conditions(settings.subset):
+        if _is_within(condition, batch):
+            usable &= holds(condition, batch)
+    if not usable.any():
+        raise BadInput(f"no row is in the subset {settings.subset}")
+    weight = [parse_expression(settings.weights)] if settings.weights else []
+    order = [Name(str(settings.order_by))] * (settings.order_by not in (None, "rows"))
+    every = [*(x for formula in settings.formulas for x in formula.expressions), *weight, *order]
+    own = [x for x in every if _is_within(x, batch)]
+    if read := {name: batch[name] for x in own for name in columns_of(x)}:
+        usable[usable] = is_complete(take(read, usable), own)
+    trials = [f.response_parts for f in settings.formulas if f.response_form == "cbind"]
+    for parts in [weight, *trials]:
+        if parts and all(_is_within(x, batch) for x in parts):
+            values = np.array([evaluate(x, take(batch, usable)) for x in parts])
+            if parts is weight and (values < 0).any():
+                raise BadInput(
+                    f"a weight cannot be negative; {parts[0].label} holds {values.min():g}"
+                )
+            usable[usable] = values.any(axis=0)
+    return usable
+
+
+def check_values(batch: Batch, settings: FitSettings) -> None:
+    """Of the usable rows. A slip that is found now costs no entry in the ledgers."""
+    weight = parse_expression(settings.weights) if settings.weights else None
+    weights = np.ones(row_count(batch))
+    if weight and _is_within(weight, batch):
+        weights = evaluate(weight, batch)
+    for formula in settings.formulas:
+        values = {x: value(x, batch) for x in formula.expressions if _is_within(x, batch)}
+        parts = [values.get(part) for part in formula.response_parts]
+        if numbers := [part for part in parts if isinstance(part, np.ndarray)]:
+            likelihood_of(settings.family).observe(formula.response.label, numbers, weights)
+
+
+def _conditions(subset: str | None) -> list[Expression]:
+    def split(x: Expression) -> list[Expression]:
+        if isinstance(x, Apply) and x.function == "&":
+            return [part for each in x.arguments for part in split(each)]
+        return [x]
+
+    return split(parse_expression(subset)) if subset else []
+
+
+def _is_within(x: Expression, columns: Collection[str]) -> bool:
+    return bool(names := columns_of(x)) and all(name in columns for name in names)

@@ -1,0 +1,81 @@
+"""The deviances of a generalised fit, and Pearson's χ², on shares and in the likelihood's unit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hushfit.protocols.columns.newton import WEIGHTS_POINT, Newton, Optimum
+from hushfit.protocols.columns.response import Response
+from hushfit.protocols.shares import Shared, reciprocal
+
+POINT = 30
+
+
+async def deviances(newton: Newton, response: Response, x: Shared) -> tuple[Shared, Shared]:
+    """At x in the used rows, and of the null model."""
+    link, slots = newton.link, newton.columns.slots
+    own = None if response.seen is None else link.saturated(response.seen.y)
+    terms = slots.input(response.holder, own, bound=64 * link.largest, point=POINT)
+    if newton.prior is None:
+        saturated = await slots.total(terms)
+    else:
+        saturated = await _sum(newton, await slots.gather(terms))
+    fitted, null = await _misfit(newton, x), await _null_misfit(newton, response)
+    return (saturated + fitted).scaled(1), (saturated + null).scaled(1)
+
+
+async def pearson_residuals(newton: Newton, x: Shared, at: Optimum, roots: Shared | None) -> Shared:
+    residuals = await (newton.y - at.last.mean).times(await newton.link.precision_root(x))
+    if roots is None:
+        return residuals
+    return await residuals.times(await newton.columns.slots.gather(roots), point=POINT)
+
+
+async def _sum(newton: Newton, values: Shared) -> Shared:
+    """Over the used rows, with their prior weights."""
+    return await (values.total() if newton.prior is None else values @ newton.prior)
+
+
+async def _along(newton: Newton, x: Shared) -> Shared:
+    """Σ y·x."""
+    y = newton.y if newton.prior is None else await (newton.y * newton.prior)
+    return await y.dot(x, point=POINT)
+
+
+async def _misfit(newton: Newton, x: Shared) -> Shared:
+    return await _sum(newton, await newton.link.cumulant(x)) - await _along(newton, x)
+
+
+async def _null_misfit(newton: Newton, response: Response) -> Shared:
+    """As in R, the null model keeps the offsets, and the intercept if there is one."""
+    link, slots, me = newton.link, newton.columns.slots, newton.columns.me
+
+    async def offsets() -> Shared:
+        return await slots.gather(await newton.offset.round(link.fine.argument))
+
+    if not response.formula.intercept:
+        return await _misfit(newton, await offsets())
+    if response.offset_holders and not link.null_takes_offsets:
+        return await _misfit(newton, await _intercept_alone(newton))
+
+    weight = Shared.constant(me, slots.n, point=0)
+    if newton.prior is not None:
+        weight = await newton.prior.total()
+    share = await reciprocal(await weight.round(56), 2.0**-16)
+    observed = await (share * await _sum(newton, newton.y))
+    if not link.null_takes_offsets:
+        return await weight.times(await link.null(observed, observed), point=POINT)
+    x = await offsets()
+    expected = await (share * await _sum(newton, await link.cumulant(x)))
+    misfit = await weight.times(await link.null(observed, expected), point=POINT)
+    return misfit - await _along(newton, x)
+
+
+async def _intercept_alone(newton: Newton) -> Shared:
+    slots, point = newton.columns.slots, newton.columns.lead.point
+    level = np.full((1, np.count_nonzero(slots.link.present)), slots.n**-0.5)
+    constant = slots.input(0, level, 1, bound=slots.reach, point=point)
+    columns = replace(newton.columns, lead=constant, other=constant[:0], disjoint=1)
+    alone, zero = replace(newton, columns=columns), Shared.constant(slots.me, [0], point=0)
+    best = await alone.maximise(zero.refined(WEIGHTS_POINT), zero, None, newton.tolerance)
+    return await slots.gather(await alone.linear(best.weights, newton.link.fine.argument))

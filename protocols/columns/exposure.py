@@ -1,0 +1,202 @@
+"""The rule on exposure: across the models of a run, and across the runs in a party's ledger.
+
+Every result is a function of sums over the columns that it used, responses included. Put an
+orthonormal basis of each, over the noise in that result, side by side. A row's exposure is its
+leverage there, with a ridge of 1 (see `disclosure/exposure.py`). Two results whose columns differ
+in one row expose that row, so the later one gets more noise, in every direction.
+"""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.gram import STRETCH, Columns, Precision
+from hushfit.protocols.columns.leverage import singles_out
+from hushfit.protocols.columns.releases import EXPOSURE, WIDTHS
+from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.disclosure.exposure import BUCKETS, exposures, sketch
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.noise import LIGHT
+from hushfit.protocols.shares import Shared, concatenate
+from hushfit.protocols.statistics.table import Numbers
+
+KIND = "columns 1"
+LEVELS = tuple(LIGHT * 4**step for step in range(5))
+"""Of noise, in standard errors. A raised level is then doubled, to leave room for later runs."""
+SHARPEST = 1 / STRETCH
+"""Without noise, smaller differences between columns than this count as none."""
+NEAR_COUNT = 10
+MOST_KEPT_ENTRIES = 1 << 23
+MOST_COLUMNS = 4000
+PRECISION = Precision(columns=36, matrices=48)
+RANK_TOLERANCE = 1e-5
+
+
+class Note(msgspec.Struct, frozen=True):
+    """What a party's ledger keeps of a run. Matrices are little-endian 32-bit floats."""
+
+    run: bytes
+    """The same for the same analysis of the same two tables."""
+    n: int
+    noise: float
+    sketch: bytes
+    table: bytes
+    """A digest of the table's people, in order."""
+    columns: bytes
+    """One entry for each row of that table. Empty if the table is large."""
+
+
+class Level(NamedTuple):
+    noise: float
+    is_raised: bool
+    partners_columns: int
+    """In all runs together."""
+
+
+@dataclass(frozen=True)
+class History:
+    memory: Memory
+    table_size: int
+    run: bytes
+    notes: Sequence[Note]
+    """Of other runs."""
+    repeated: Note | None
+
+    @classmethod
+    def of(cls, memory: Memory, table_size: int, run: bytes) -> "History":
+        notes = [msgspec.msgpack.decode(each, type=Note) for each in memory.recall(KIND)]
+        repeated = next((note for note in notes if note.run == run), None)
+        earlier = notes[: notes.index(repeated)] if repeated else notes
+        return cls(memory, table_size, run, earlier, repeated)
+
+    @property
+    def people(self) -> np.ndarray:
+        return self.memory.people(0, self.table_size)
+
+    @property
+    def table(self) -> bytes:
+        return hashlib.blake2s(self.people.astype("<u2").tobytes()).digest()
+
+    def sketches(self) -> Numbers:
+        found = [_matrix(note.sketch, BUCKETS) / note.noise for note in self.notes]
+        return np.vstack([np.zeros((0, BUCKETS)), *found])
+
+    def columns(self, rows: np.ndarray) -> Numbers:
+        table = self.table
+        kept = (note for note in self.notes if note.table == table)
+        found = [_matrix(note.columns, self.table_size)[:, rows] / note.noise for note in kept]
+        return np.vstack([np.zeros((0, len(rows))), *found])
+
+    def keep(self, site: Site, bases: Numbers, n: int, noise: float) -> None:
+        if self.repeated:
+            return
+        basis = _compressed(bases)
+        whole = np.zeros(
+            (len(basis), self.table_size * (len(basis) * self.table_size <= MOST_KEPT_ENTRIES)),
+            "<f4",
+        )
+        if whole.size:
+            whole[:, site.table_rows] = basis
+        sketched = sketch(self.people[site.table_rows], basis).astype("<f4").tobytes()
+        note = Note(self.run, n, noise or SHARPEST, sketched, self.table, whole.tobytes())
+        self.memory.keep(KIND, msgspec.msgpack.encode(note))
+
+
+async def weigh(
+    slots: Slots, site: Site, history: History, bases: Numbers, models: int
+) -> Level | None:
+    """The least noise that keeps everyone's exposure under the limit, or None if none does.
+
+    `bases` has an orthonormal basis of this party's columns in each model, one vector to a row.
+    """
+    me, rules = slots.me, site.rules
+    levels = LEVELS if rules.blur else (SHARPEST,)
+    own = await me.compute(_by_sketches, site, history, bases, slots.n, levels)
+    told = await WIDTHS.open(me, announcement, (*own, bool(history.notes)), tuple[int, int, bool])
+    first, columns = max(told[0][0], told[1][0], 0), told[1 - me.index][1]
+    has_company = rules.exposure < 1 and (models > 1 or told[0][2] or told[1][2])
+    earlier = await me.compute(history.columns, site.table_rows)
+    for index in range(first, len(levels)):
+        if not (
+            has_company
+            and await _is_exposed(slots, site, np.vstack([earlier, bases / levels[index]]))
+        ):
+            return Level(levels[index] * (2 if index else rules.blur), index > 0, columns)
+    return None
+
+
+def _by_sketches(
+    site: Site, history: History, bases: Numbers, n: int, levels: Sequence[float]
+) -> tuple[int, int]:
+    """The first level that suits this party's own table, and its number of columns in all runs.
+
+    The sketches see rows that earlier runs had and this one lacks, which have no slot.
+    """
+    limit, earlier = site.rules.exposure, history.sketches()
+    present = sketch(history.people[site.table_rows], bases)
+    columns = len(_compressed(np.vstack([_normalised(earlier), present]))) - 1
+    if not len(earlier) or limit == 1:
+        return 0, columns
+    # A row that stands out in one run is that run's business, and may not even be used.
+    watched = np.maximum(exposures(earlier), exposures(present / levels[0])) <= limit
+    # Counts that differ by a few show that the used rows do, whoever's table changed.
+    is_near = any(0 < abs(note.n - n) < NEAR_COUNT for note in history.notes)
+    least = min(math.sqrt(len(bases) / n) / 3, LEVELS[-1]) * is_near
+    for index, level in enumerate(levels):
+        if (
+            level >= least
+            and (exposures(np.vstack([earlier, present / level]))[watched] <= limit).all()
+        ):
+            return index, columns
+    return len(levels), columns
+
+
+async def _is_exposed(slots: Slots, site: Site, stack: Numbers) -> bool:
+    """On shares, for both parties' columns together, in the used rows."""
+    me, rows = slots.me, len(site.table_rows)
+    if not me.first:  # the first party's columns hold the constant
+        stack = stack - stack.mean(axis=1, keepdims=True)
+    _, sizes, axes = await me.compute(lambda: np.linalg.svd(stack, full_matrices=False))
+    kept = sizes > 0.1
+    own, ridges = axes[kept] * math.sqrt(rows / slots.n), rows / slots.n / sizes[kept] ** 2
+    widths = await WIDTHS.open(me, announcement, len(own), int)
+    if not all(0 <= width <= MOST_COLUMNS for width in widths):
+        raise me.blame("an impossible number of columns")
+    columns, largest = Columns.of(slots, own, widths, 0, PRECISION), 100 * slots.reach**2
+    ridges = np.clip(ridges, 2 * SHARPEST**2, largest)
+    ridge = concatenate(
+        [
+            Shared.input(me, who, ridges, (width,), bound=largest, point=columns.point)
+            for who, width in enumerate(widths)
+        ]
+    )
+    whitening = await (await columns.gram(None)).plus(ridge).whitening()
+    return await singles_out(columns, own, whitening, None, site.rules.exposure, EXPOSURE)
+
+
+def orthonormal(columns: Numbers) -> Numbers:
+    """A basis of what these rows span."""
+    _, sizes, axes = np.linalg.svd(_normalised(columns), full_matrices=False)
+    return np.asarray(axes[sizes > RANK_TOLERANCE**2])
+
+
+def _normalised(rows: Numbers) -> Numbers:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1))
+
+
+def _compressed(stack: Numbers) -> Numbers:
+    """As few rows as have the same products."""
+    _, sizes, axes = np.linalg.svd(stack, full_matrices=False)
+    return np.asarray((sizes[:, None] * axes)[sizes > RANK_TOLERANCE])
+
+
+def _matrix(data: bytes, columns: int) -> Numbers:
+    return np.frombuffer(data, "<f4").reshape(-1, columns).astype(np.float64)

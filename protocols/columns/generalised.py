@@ -1,0 +1,164 @@
+"""A binomial or Poisson fit: its start, its penalties, and its residuals."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hushfit.actors.errors import BadInput
+from hushfit.protocols.columns.deviance import POINT, deviances, pearson_residuals
+from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, magnitudes
+from hushfit.protocols.columns.gram import Precision
+from hushfit.protocols.columns.links import LARGEST_COUNT, shared_link
+from hushfit.protocols.columns.newton import LARGEST_WEIGHT, NEAR, WEIGHTS_POINT, Newton, Optimum
+from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.smoothing import PILOT
+from hushfit.protocols.shares import Shared, inverse_root
+from hushfit.protocols.shares.functions import Curves
+from hushfit.protocols.statistics.likelihoods.base import Observed
+from hushfit.protocols.statistics.table import Numbers
+
+PRECISION = Precision(columns=30, matrices=46)
+LARGEST_OFFSET = 500
+FARTHEST_RESIDUAL = 8
+BLURRED_TOLERANCE, EXACT_TOLERANCE = 1e-4, 1e-9
+"""The χ² of a last step."""
+
+
+@dataclass(frozen=True)
+class Generalised:
+    model: Admitted
+    response: Response
+    newton: Newton
+    optimum: Optimum
+    linear: Shared
+    pearson_residuals: Shared | None
+    coins: Numbers
+    estimate: Estimate
+
+    async def residuals(self) -> Residuals:
+        has_distribution = self.response.likelihood.has_distribution
+        if has_distribution or self.pearson_residuals is None:
+            normal = await self._quantile_residuals()
+        else:
+            normal = await self.newton.columns.slots.scatter(self.pearson_residuals)
+        raw, variances = self.optimum.last.residuals, self.optimum.row_weights
+        return Residuals(normal, has_distribution, raw, variances, self.linear)
+
+    async def _quantile_residuals(self) -> Shared:
+        """To the response's holder, a row's residual is a known function of its η."""
+        slots, link, holder = self.model.columns.slots, self.newton.link, self.response.holder
+        nothing = np.zeros(len(self.coins))
+        y, weights, size = self.response.seen or Observed(nothing, nothing)
+        centres, slopes = link.standardisation(Observed(y, weights, size))
+        slopes = np.minimum(slopes, link.steepest)
+
+        def tabulate(points: Numbers, part: slice) -> Numbers:
+            rows = slots.link.rows[part]  # an absent slot repeats the last row, to no effect
+            seen = Observed(y[rows], weights[rows], None if size is None else size[rows])
+            eta = centres[rows] + points[:, None] / slopes[rows]
+            return self.response.likelihood.normal_residuals(seen, eta, 1.0, self.coins[rows])[None]
+
+        gaps = self.linear - slots.input(holder, centres - link.origin, bound=2**7, point=16)
+        place = await gaps.times(
+            slots.input(holder, slopes, bound=link.steepest, point=10), point=8
+        )
+        curves = Curves(tabulate, 1, FARTHEST_RESIDUAL, 1, 2 * FARTHEST_RESIDUAL, holder)
+        return (await curves.at(place, 14))[0]
+
+
+async def generalised(
+    model: Admitted, response: Response, coins: Numbers, is_blurred: bool
+) -> Generalised:
+    newton, shift = await _set_up(model, response, is_blurred)
+    start = await _start(model, shift)
+    if model.penalties.smooths:
+        start, penalty = await _choose_penalty(model, newton, response, start)
+        best = await newton.maximise(start, penalty, None, newton.tolerance)
+    else:
+        penalty = model.penalties.at([])
+        best = await newton.maximise(start, penalty, model.whitening, newton.tolerance)
+
+    linear = await newton.linear(best.weights, newton.link.fine.argument)
+    x, residuals, pearson = await newton.columns.slots.gather(linear), None, None
+    deviance, null = await deviances(newton, response, x)
+    if response.has_dispersion:
+        residuals = await pearson_residuals(newton, x, best, model.prior.roots)
+        pearson = await residuals.gram(point=POINT)
+    estimate = Estimate(
+        weights=best.weights,
+        whitening=best.whitening,
+        penalty=penalty,
+        shift=shift * model.has_intercept,
+        exponent=0,
+        response_exponent=newton.link.unit,
+        unit=newton.unit,
+        deviance=deviance,
+        null_deviance=null,
+        pearson=pearson,
+    )
+    return Generalised(model, response, newton, best, linear, residuals, coins, estimate)
+
+
+async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tuple[Newton, float]:
+    """Also this party's shift. The two add up to a null model's η, judged by their own tables."""
+    slots, likelihood, seen = model.columns.slots.in_any_order(), response.likelihood, response.seen
+    me, sizes, shift, kind = slots.me, [], 0.0, shared_link(likelihood)
+    assert kind
+    if seen is not None:
+        one = seen.weights.min()  # half a case more keeps the mean in range
+        mean = np.array((seen.weights @ seen.y + one / 2) / (seen.weights.sum() + one))
+        sizes = [max(float(likelihood.variance(mean)) / math.sqrt(2), seen.y.max() / LARGEST_COUNT)]
+        shift = float(likelihood.link.of_mean(mean))
+    [link_unit] = await magnitudes(me, sizes, response.holder, 1, step=1)
+    unit = link_unit + model.prior.exponent
+    link = kind.of(link_unit, math.ldexp(slots.n, unit), is_blurred, response.is_binary)
+
+    offset = response.offset
+    offset = np.zeros(np.count_nonzero(slots.link.present)) if offset is None else offset
+    if abs(offset).max() > LARGEST_OFFSET:
+        raise BadInput(f"an offset is beyond ±{LARGEST_OFFSET}. Did you mean offset(log(...))?")
+    shift -= float(np.log(np.mean(np.exp(offset))) if link.null_takes_offsets else offset.mean())
+    own = slots.link.spread(offset + shift * model.has_intercept - link.origin * me.first)
+    y = None if seen is None else np.ldexp(seen.y, -link_unit)
+    y_in_slots = slots.input(response.holder, y, bound=link.largest, point=link.fine.value)
+    newton = Newton(
+        formula=response.formula.text,
+        link=link,
+        columns=replace(model.columns, slots=slots),
+        offset=Shared.sum_of(me, own, bound=3 * LARGEST_OFFSET, point=POINT),
+        y=await slots.gather(y_in_slots),
+        prior=None if model.prior.weights is None else await slots.gather(model.prior.weights),
+        unit=unit,
+        tolerance=max(BLURRED_TOLERANCE if is_blurred else EXACT_TOLERANCE, 2.0 ** (unit - 40)),
+    )
+    return newton, shift
+
+
+async def _start(model: Admitted, shift: float) -> Shared:
+    """Without an intercept to take the shifts, the columns come as near to them as they can."""
+    columns, whitening = model.columns, model.whitening
+    if model.has_intercept:
+        return Shared.constant(columns.me, np.zeros(len(columns)), point=WEIGHTS_POINT)
+    shifts = np.full(columns.slots.link.slots, shift)
+    level = Shared.sum_of(columns.me, shifts, bound=2 * LARGEST_OFFSET, point=16)
+    sums = await columns.project(await columns.weighted(level, model.prior.weights), LARGEST_WEIGHT)
+    start = await whitening.colour(await whitening.whiten(sums, LARGEST_WEIGHT), LARGEST_WEIGHT)
+    return await start.round(WEIGHTS_POINT)
+
+
+async def _choose_penalty(
+    model: Admitted, newton: Newton, response: Response, start: Shared
+) -> tuple[Shared, Shared]:
+    """By REML on the working model of a lightly penalised fit, which is also the next start."""
+    penalties, slots = model.penalties, newton.columns.slots
+    pilot = await newton.maximise(start, penalties.at([PILOT] * len(penalties.smooths)), None, NEAR)
+    free = await newton.whitening(pilot.hessian, lightest := penalties.lightest())
+    step, _ = await newton.step(pilot.last, lightest, free)
+    estimates = await (pilot.last.weights + step).times(math.sqrt(2.0**newton.unit))
+    if response.likelihood.estimates_scale:
+        x = await slots.gather(await newton.linear(pilot.last.weights, newton.link.rough.argument))
+        residuals = await pearson_residuals(newton, x, pilot, model.prior.roots)
+        scale = await (await residuals.gram(point=POINT)).times(2.0**newton.unit / slots.n)
+        estimates = await (estimates * await inverse_root(scale, 2.0**-20))
+    return pilot.weights, penalties.at(await penalties.choose(free, estimates))

@@ -1,0 +1,178 @@
+"""Both parties' columns X on shares: products with them, X'WX, and its inverse root."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.shares import Shared, concatenate, inverse_root, whitener
+from hushfit.protocols.shares.linear import is_singular
+from hushfit.protocols.statistics.table import Numbers
+
+STRETCH = 2.0**16
+"""Columns count as collinear once an entry of the inverse root reaches this."""
+
+
+class Precision(NamedTuple):
+    """Bits after the point. Errors grow with the square of STRETCH."""
+
+    columns: int
+    matrices: int
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The upper triangular W with W'GW = I. Its first columns are diagonal."""
+
+    roots: Shared
+    rest: Shared
+
+    @property
+    def bound(self) -> float:
+        """On how much W lengthens a vector."""
+        return STRETCH * math.sqrt(self.rest.size + 1)
+
+    async def whiten(self, x: Shared, bound: float) -> Shared:
+        """W'x, along the last axis."""
+        scaled = await x[..., : len(self.roots)].times(self.roots, bound=bound)
+        return concatenate([scaled, await x.dot(self.rest, bound=bound)], -1)
+
+    async def colour(self, x: Shared, bound: float) -> Shared:
+        """Wx."""
+        first = len(self.roots)
+        scaled = await x[:first].times(self.roots, bound=bound)
+        rest = await self.rest.dot(x[first:], bound=bound)
+        return concatenate([rest[:first] + scaled, rest[first:]]).within(bound)
+
+    async def is_singular(self) -> Shared:
+        size = self.rest.shape[1]
+        upper = np.triu_indices(len(self.rest), size - len(self.rest), size)
+        return (await is_singular(self.roots)) + await is_singular(self.rest[upper])
+
+
+@dataclass(frozen=True)
+class Gram:
+    """G, whose first block is diagonal."""
+
+    diagonal: Shared
+    rest: Shared
+    """The later columns, whole."""
+    is_unit: bool = False
+    """The diagonal is all ones."""
+
+    def plus(self, extra: Shared) -> "Gram":
+        """With a vector added along the diagonal of the later columns."""
+        first = len(self.diagonal)
+        return replace(self, rest=self.rest + extra.rearranged(np.diag)[:, first:])
+
+    async def whitening(self) -> Whitening:
+        first, point, longest = len(self.diagonal), self.rest.point, math.sqrt(self.rest.bound)
+        roots = self.diagonal
+        if first and not self.is_unit:
+            roots = await inverse_root(self.diagonal, (2 * STRETCH) ** -2)
+        overlap = await self.rest[:first].times(roots[:, None], point=point, bound=2 * longest)
+        schur = self.rest[first:] - await overlap.T.gram(bound=2 * self.rest.bound)
+        lower = await whitener(schur.within(self.rest.bound), STRETCH**-2)
+        upper = await overlap.dot(lower, bound=2 * longest * STRETCH * math.sqrt(len(lower) + 1))
+        upper = await (await upper.times(roots[:, None], point=point)).widen(2**8 * STRETCH)
+        rest = concatenate([-upper.within(STRETCH), lower])
+        return Whitening(roots.within(min(STRETCH, roots.bound)), rest)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """One column to a row, and one slot to a place in it."""
+
+    slots: Slots
+    lead: Shared
+    other: Shared
+    point: int
+    """Of the small matrices."""
+    disjoint: int
+    """So many of the lead's first columns are orthogonal under any weights."""
+    orthonormal: int
+    """So many are, if all slots are used and have equal weights."""
+
+    @classmethod
+    def of(
+        cls,
+        slots: Slots,
+        own: Numbers,
+        widths: tuple[int, int],
+        lead: int,
+        precision: Precision,
+        disjoint: int = 0,
+        orthonormal: int = 0,
+    ) -> "Columns":
+        parts = (
+            slots.input(party, own, widths[party], bound=slots.reach, point=precision.columns)
+            for party in (lead, 1 - lead)
+        )
+        return cls(slots, next(parts), next(parts), precision.matrices, disjoint, orthonormal)
+
+    @property
+    def me(self) -> Party:
+        return self.slots.me
+
+    def __len__(self) -> int:
+        return len(self.lead) + len(self.other)
+
+    async def coarse(self, point: int) -> "Columns":
+        point = min(point, self.lead.point)
+        return replace(self, lead=await self.lead.round(point), other=await self.other.round(point))
+
+    async def project(self, x: Shared, bound: float) -> Shared:
+        """X'x, along the last axis of x, which is 0 in the unused slots."""
+
+        async def part(me: Party, columns: Shared) -> Shared:
+            return await x.on(me).dot(columns.T, point=self.point, bound=bound)
+
+        return concatenate(await self.me.each(part, [self.lead, self.other]), -1).on(self.me)
+
+    async def combine(self, weights: Shared, bound: float) -> Shared:
+        """Xβ, not rounded. The bound need only hold in the used slots."""
+        point, split = weights.point + self.lead.point, len(self.lead)
+
+        async def part(me: Party, pair: tuple[Shared, Shared]) -> Shared:
+            return (await pair[0].on(me).dot(pair[1], point=point, bound=bound)).within(bound / 2)
+
+        pairs = (weights[..., :split], self.lead), (weights[..., split:], self.other)
+        one, other = await self.me.each(part, pairs)
+        return (one + other).on(self.me)
+
+    async def weighted(self, x: Shared, weights: Shared | None) -> Shared:
+        """Not rounded. Weights are 0 in the unused slots, and None stands for 1 in the others."""
+        if weights is not None:
+            return await weights.on(x.me).times(x, point=weights.point + x.point)
+        return x if self.slots.used is None else await self.slots.used.on(x.me).select(x)
+
+    async def gram(self, weights: Shared | None) -> Gram:
+        is_unit = weights is None and self.slots.used is None
+        first = self.orthonormal if is_unit else self.disjoint
+        bound = self.slots.reach**2 * (1 if weights is None else weights.bound)
+        dot = partial(Shared.dot, point=self.point, bound=bound)
+
+        async def lead_block(me: Party) -> Shared:
+            return await dot(await self.weighted(self.lead[first:].on(me), weights), self.lead.T)
+
+        async def other_blocks(me: Party) -> Shared:
+            other = await self.weighted(self.other.on(me), weights)
+            # The lead's columns are 0 in the slots that it lacks, so they need no mask.
+            cross = await dot(self.other.on(me) if weights is None else other, self.lead.T)
+            return concatenate([cross, await dot(other, self.other.T)], 1)
+
+        upper, lower = await self.me.together(lead_block, other_blocks)
+        later = lower[:, first : len(self.lead)].T
+        rest = concatenate([concatenate([upper, later], 1), lower]).T.on(self.me).within(bound)
+        if is_unit:
+            holder = self.lead.holder or 0
+            ones = Shared.input(self.me, holder, np.ones(first), (first,), bound=1, point=0)
+            return Gram(ones, rest, is_unit)
+        levels, mask = self.lead[:first], self.slots.used if weights is None else weights
+        assert mask is not None
+        squares = await levels.times(levels, point=self.point + self.slots.n.bit_length())
+        return Gram(await dot(mask.on(self.me), squares.T), rest)

@@ -1,0 +1,103 @@
+"""The Gaussian fit: one solution of the normal equations, or two if there are penalties."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, magnitudes
+from hushfit.protocols.columns.gram import Precision
+from hushfit.protocols.columns.response import Response
+from hushfit.protocols.shares import Shared, inverse_root, reciprocal
+
+PRECISION = Precision(columns=54, matrices=58)
+RESPONSE_POINT = 60
+RESIDUAL_POINT = 42
+OFFSET_BITS = 2
+
+
+@dataclass(frozen=True)
+class LeastSquares:
+    model: Admitted
+    y: Shared
+    estimate: Estimate
+
+    async def residuals(self) -> Residuals:
+        model, y = self.model, await self.y.round(RESIDUAL_POINT)
+        weights = await self.estimate.weights.round(RESIDUAL_POINT)
+        columns = await model.columns.coarse(RESIDUAL_POINT - 6)
+        longest = y.bound * (1 if model.prior.weights is None else 2**16)
+        linear = await (await columns.combine(weights, longest)).round(RESIDUAL_POINT)
+        normal = raw = await y.plus(-linear)
+        if model.prior.roots is not None:
+            normal = await raw.times(model.prior.roots, bound=64 * y.bound)
+            raw = await normal.times(model.prior.roots)
+        return Residuals(normal, False, raw, None, linear)
+
+
+async def least_squares(model: Admitted, response: Response, guards: bool) -> LeastSquares:
+    """If it `guards`, the other party's offset may not dwarf the response."""
+    columns, whitening, weights = model.columns, model.whitening, model.prior.weights
+    y, shift, exponent = await _share(model, response, guards)
+    n, point = columns.slots.n, columns.point
+    length = y.bound * math.sqrt(1 if weights is None else weights.bound)
+
+    weighted = await columns.weighted(y, weights)
+    moments = await columns.project(weighted, length * math.sqrt(model.gram.rest.bound))
+    total = await weighted.dot(y, point=point, bound=length**2)
+    null = total - await _between(model, weighted, length) if model.has_intercept else total
+
+    async def solve(penalty: Shared) -> tuple[Shared, Shared]:
+        whitened = await whitening.whiten(moments, 2 * length)
+        beta = await whitening.colour(whitened, 2 * length * whitening.bound)
+        explained = await whitened.gram(bound=2 * length**2)
+        if model.penalties.smooths:
+            explained += await (await beta.times(penalty)).dot(beta, bound=2 * length**2)
+        return beta, (total - explained).within(2 * length**2)
+
+    beta, deviance = await solve(penalty := model.penalties.lightest())
+    if model.penalties.smooths:
+        per_error = await inverse_root(await deviance.times(1 / (n - len(columns))), 2.0**-point)
+        places = await model.penalties.choose(whitening, await beta.times(per_error))
+        whitening = await model.gram.plus(penalty := model.penalties.at(places)).whitening()
+        beta, deviance = await solve(penalty)
+    unit = 2 * exponent + model.prior.exponent
+    found = beta, whitening, penalty, shift, exponent, exponent, unit, deviance, null, None
+    return LeastSquares(model, y, Estimate(*found))
+
+
+async def _share(model: Admitted, response: Response, guards: bool) -> tuple[Shared, float, int]:
+    """The response, centred and in units of 2^exponent; this party's centre; and that exponent."""
+    own, holder, responders = response.less_offsets, response.holder, response.responders
+    slots, centre, sizes = model.columns.slots, 0.0, []
+    if own is not None:
+        for _ in range(2 * model.has_intercept):  # the second takes out the first's rounding
+            step = float(own.mean() if np.ptp(own) else own[0])
+            own, centre = own - step, centre + step
+        sizes = [float(np.linalg.norm(own)) * math.sqrt(slots.n / len(own))]
+    me, step = slots.me, 4 if len(responders) == 1 else 1
+    told = {who: (await magnitudes(me, sizes, who, 1, step))[0] for who in responders}
+    exponent = max(told.values())
+    if guards and exponent > told[holder] + OFFSET_BITS:
+        raise Refusal(
+            "refused by the rule dominance: an offset varies far more than the response, so the "
+            "checks would answer questions about single rows. Check the offset's units."
+        )
+    scaled = None if own is None else np.ldexp(own, -exponent)
+    first, *second = (
+        slots.input(who, scaled, bound=slots.reach, point=RESPONSE_POINT) for who in responders
+    )
+    return sum(second, first), centre, exponent
+
+
+async def _between(model: Admitted, weighted: Shared, length: float) -> Shared:
+    """The part of the sum of squares that the mean accounts for."""
+    n, weights, point = model.columns.slots.n, model.prior.weights, model.columns.point
+    total = await (await weighted.total()).round(point + n.bit_length())
+    if weights is None:
+        mean = await total.times(1 / n)
+    else:
+        weight = await (await weights.total()).round(total.point)
+        mean = await total.times(await reciprocal(weight, 2.0**-16))
+    return await mean.times(total, point=point, bound=length**2)

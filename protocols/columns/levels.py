@@ -1,0 +1,192 @@
+"""The rules on how few rows a level may have. The used rows of each are counted on shares."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.actors.errors import Refusal
+from hushfit.actors.release import Release
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.releases import EMPTY, EQUATIONS, LEVEL_ROWS, WIDTHS, holds
+from hushfit.protocols.columns.site import Site, unless_refused
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.statistics.design import MAX_COEFFICIENTS
+from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate, value
+from hushfit.protocols.statistics.formula import Formula
+from hushfit.protocols.statistics.knots import given_intervals
+from hushfit.protocols.statistics.levels import as_text
+from hushfit.protocols.statistics.needs import Knots, needs_of
+from hushfit.protocols.statistics.table import Numbers, Text
+
+Codes = NDArray[np.intp]
+
+MOST_CELLS = 4 * MAX_COEFFICIENTS
+PADDING = 8
+
+
+class Partition(NamedTuple):
+    """Of a party's rows, into cells."""
+
+    label: str
+    codes: Codes
+    rule: str | None
+    """None if only the rule on equations counts its cells."""
+    is_discrete: bool
+    may_be_empty: bool = True
+
+
+@dataclass(frozen=True)
+class Cells:
+    slots: Slots
+    site: Site
+    partitions: Sequence[Partition]
+    counts: Sequence[Shared]
+    """Of each party's cells, padded."""
+
+    @classmethod
+    async def count(cls, slots: Slots, site: Site) -> "Cells":
+        me = slots.me
+        partitions = await unless_refused(me, lambda: _partitions(site))
+        cells = sum(int(each.codes.max()) + 1 for each in partitions)
+        widths = await WIDTHS.open(me, announcement, cells + -cells % PADDING, int)
+        if not all(0 <= width <= MOST_CELLS for width in widths):
+            raise me.blame("an impossible number of levels")
+        members, start = np.zeros((widths[me.index], len(site.table_rows)), np.int8), 0
+        for each in partitions:
+            members[start + each.codes, np.arange(len(each.codes))] = 1
+            start += each.codes.max() + 1
+        counts = [
+            await slots.total(slots.input(who, members, width, bound=1, point=0))
+            for who, width in enumerate(widths)
+        ]
+        return cls(slots, site, partitions, counts)
+
+    async def check_rows(self) -> None:
+        """A level may have no rows, or else enough. A knot interval must have enough."""
+        rules = self.site.rules
+        least = [getattr(rules, each.rule) if each.rule else 0 for each in self.partitions]
+        if refusal := await self._first_short(least, LEVEL_ROWS):
+            raise refusal
+
+    async def empty_rows(self) -> NDArray[np.bool_]:
+        """This party's rows in a level that has no used row. As in R, it is then no level."""
+        me, empty = self.slots.me, np.zeros(len(self.site.table_rows), np.bool_)
+        for who, counts in enumerate(self.counts):
+            if self.slots.used is None or not counts.size:
+                continue
+            is_level = self._by_cell(who, [each.rule == "level_rows" for each in self.partitions])
+            flags, start = await (await (counts < is_level)).open(EMPTY, to=who), 0
+            for each in self.partitions if who == me.index else ():
+                empty |= flags[start + each.codes] > 0
+                start += each.codes.max() + 1
+        return empty
+
+    async def check_equations(self, partners_columns: int) -> Refusal | None:
+        """Each column of the partner's is one equation in this party's rare levels."""
+        least = np.ceil(partners_columns / self.site.rules.equations)
+        return await self._first_short([least * p.is_discrete for p in self.partitions], EQUATIONS)
+
+    def _by_cell(self, who: int, values: Sequence[float]) -> Shared:
+        own: Numbers = np.zeros(len(self.counts[who]))
+        if who == self.slots.me.index and values:
+            cells = np.repeat(values, [each.codes.max() + 1 for each in self.partitions])
+            own[: len(cells)] = np.minimum(cells, self.slots.n + 1)
+        return Shared.input(self.slots.me, who, own, own.shape, bound=self.slots.n + 1, point=0)
+
+    async def _first_short(self, least: Sequence[float], verdict: Release) -> Refusal | None:
+        me = self.slots.me
+        pairs = zip(least, self.partitions, strict=True)
+        excused = [min(rows, 1) * each.may_be_empty for rows, each in pairs]
+        for who, counts in enumerate(self.counts):
+            short = await (counts < self._by_cell(who, least))
+            short -= await (counts < self._by_cell(who, excused))
+            if not await holds(await short.any(), verdict):
+                continue
+            # Only the holder learns in which of its terms, and not in which level.
+            places = self._by_cell(who, range(1, len(self.partitions) + 1))
+            everyone = np.arange(1, len(counts) + 1)[:, None]
+            upto = await (await (await (places < everyone + 1)).dot(short) > 0)
+            flags = await upto.open(verdict, to=who)
+
+            def name(flags: Numbers = flags) -> None:
+                if not np.isnan(flags).any():
+                    label, _, rule, *_ = self.partitions[int(flags.argmax())]
+                    raise self.site.rules.refusal(
+                        "equations" if verdict is EQUATIONS else str(rule), label
+                    )
+
+            try:
+                await unless_refused(me, name)
+            except Refusal as refusal:
+                return refusal
+        return None
+
+
+def _partitions(site: Site) -> list[Partition]:
+    found = list(
+        {each.label: each for f in site.settings.formulas for each in _of(f, site)}.values()
+    )
+    found += _intervals(site)
+    if sum(each.codes.max() + 1 for each in found) > MOST_CELLS - PADDING:
+        largest = max(found, key=lambda each: each.codes.max())
+        raise site.rules.refusal("level_rows", largest.label)
+    return found
+
+
+def _of(formula: Formula, site: Site) -> Iterator[Partition]:
+    """Factors, anything with two values, and their interactions."""
+    values = [*formula.response_parts, *(each.expression for each in formula.variables)]
+    raw = [
+        Name(name)
+        for x in (*values, *formula.offsets)
+        if site.holds(x) and not isinstance(value(x, site.batch), Text)
+        for name in columns_of(x)
+    ]
+    for x in filter(site.holds, dict.fromkeys([*values, *raw])):
+        if (codes := level_codes(x, site)) is not None:
+            yield Partition(
+                x.label,
+                codes,
+                "level_rows" if x in values or codes.max() < 2 else None,
+                x in values,
+            )
+        elif x in values and (codes := _off_the_mode(x, site)) is not None:
+            yield Partition(x.label, codes, None, True)
+    for term in formula.terms:
+        if len(term.variables) > 1 and site.holds(term.variables[0].expression):
+            parts = [level_codes(each.expression, site) for each in term.variables]
+            if all(part is not None for part in parts):
+                cells = np.unique(np.array(parts), axis=1, return_inverse=True)[1]
+                yield Partition(term.label, cells.ravel(), "level_rows", False)
+
+
+def _intervals(site: Site) -> Iterator[Partition]:
+    needs = needs_of(site.settings.formulas)
+    own = [need for need in needs if isinstance(need, Knots) and site.holds(need.expression)]
+    for label, x, points, may_be_empty in given_intervals(own):
+        intervals = np.searchsorted(points, evaluate(x, site.batch))
+        if intervals.max() < len(points) and site.rules.interval_rows and not may_be_empty:
+            raise site.rules.refusal("interval_rows", label)
+        yield Partition(label, intervals, "interval_rows", False, may_be_empty)
+
+
+def level_codes(x: Expression, site: Site) -> Codes | None:
+    """Each row's level, for a factor or for a column with two values."""
+    values = value(x, site.batch)
+    if isinstance(values, Text):
+        text = as_text(values)
+        codes = np.unique([*text.levels, ""], return_inverse=True)[1][text.codes]
+        return np.unique(codes, return_inverse=True)[1]
+    low, high = values.min(), values.max()
+    return (values > low).astype(np.intp) if ((values == low) | (values == high)).all() else None
+
+
+def _off_the_mode(x: Expression, site: Site) -> Codes | None:
+    """A column that is mostly one value is as sparse as a rare level."""
+    values = np.asarray(value(x, site.batch))
+    others = values != np.median(values)
+    return others.astype(np.intp) if others.mean() < 0.5 else None

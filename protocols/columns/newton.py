@@ -1,0 +1,157 @@
+"""Newton's method on shares. Each step opens a few bits, which say what kind of step comes next."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.columns.gram import Columns, Gram, Whitening
+from hushfit.protocols.columns.links import WEIGHT_POINT, Grade, SharedLink
+from hushfit.protocols.columns.releases import PROGRESS, holds
+from hushfit.protocols.shares import Shared, stack
+
+MOST_STEPS = 40
+NEAR = 4.0
+"""Distances are χ²: squares, in standard errors."""
+FAST = 100
+"""A Hessian serves again while each step cuts the distance by this much."""
+FLAT = 1e-4
+"""Nearer than this, a step that still moves η belongs to a coefficient on its way to infinity."""
+MOST_FLAT_STEPS = 3
+
+WEIGHTS_POINT, LARGEST_WEIGHT, LARGEST_LINEAR = 26, 2.0**40, 2.0**21
+
+SEPARATION = (
+    "the fit of {} does not converge: some terms predict the response perfectly, for some rows or "
+    "for all (separation), so a coefficient would be infinite. Merge levels in which the response "
+    "never varies, or drop the term that gives the response away."
+)
+NO_CONVERGENCE = (
+    f"the fit of {{}} did not converge in {MOST_STEPS} steps. Check for separation, for outliers, "
+    "and for an offset that lacks its log()."
+)
+
+
+class Point(NamedTuple):
+    weights: Shared
+    mean: Shared
+    """In the used rows."""
+    residuals: Shared
+    """Weighted, in the slots."""
+    score: Shared
+
+
+class Optimum(NamedTuple):
+    weights: Shared
+    last: Point
+    row_weights: Shared
+    hessian: Gram
+    whitening: Whitening
+
+
+@dataclass(frozen=True)
+class Newton:
+    formula: str
+    link: SharedLink
+    columns: Columns
+    offset: Shared
+    """In the slots."""
+    y: Shared
+    prior: Shared | None
+    """These two are in the used rows."""
+    unit: int
+    """Of the log-likelihood, as an exponent of two."""
+    tolerance: float
+    """The χ² of a last step."""
+
+    async def linear(self, weights: Shared, point: int) -> Shared:
+        eta = await self.columns.combine(weights, LARGEST_LINEAR)
+        return await (eta + self.offset).round(point)
+
+    async def at(self, weights: Shared, grade: Grade) -> Point:
+        slots = self.columns.slots
+        mean = await self.link.mean(
+            await slots.gather(await self.linear(weights, grade.argument)), grade
+        )
+        residuals = self.y - mean
+        if self.prior is not None:
+            residuals = await (residuals * self.prior)
+        residuals = await slots.scatter(residuals)
+        score = await self.columns.project(residuals, residuals.bound * slots.reach * slots.n**0.5)
+        return Point(weights, mean, residuals, score)
+
+    async def row_weights(self, mean: Shared) -> Shared:
+        weights = await self.link.weight(mean)
+        if self.prior is not None:
+            weights = await weights.times(self.prior, point=WEIGHT_POINT + 8)
+        return await self.columns.slots.scatter(weights)
+
+    async def whitening(self, hessian: Gram, penalty: Shared) -> Whitening:
+        whitening = await hessian.plus(penalty).whitening()
+        if await holds(await (await whitening.is_singular() > 0), PROGRESS):
+            raise Refusal(SEPARATION.format(self.formula))
+        return whitening
+
+    async def step(self, point: Point, penalty: Shared, metric: Whitening) -> tuple[Shared, Shared]:
+        """The step, and its χ²."""
+        gradient = point.score
+        if penalty.bound:
+            gradient = await gradient.plus(
+                -await penalty.times(point.weights, bound=LARGEST_WEIGHT)
+            )
+        whitened = await metric.whiten(gradient, LARGEST_WEIGHT)
+        step = await (await metric.colour(whitened, LARGEST_WEIGHT)).round(WEIGHTS_POINT)
+        return step, (await whitened.gram()).scaled(self.unit)
+
+    async def maximise(
+        self, start: Shared, penalty: Shared, metric: Whitening | None, tolerance: float
+    ) -> Optimum:
+        """`metric` may stand in for the first Hessian."""
+        weights, step, grade, flat_steps = start, start, self.link.rough, 0
+        last: Shared | None = None
+        is_stand_in = metric is not None
+        for _ in range(MOST_STEPS):
+            point = await self.at(weights, grade)
+            worse = near = arrived = False
+            slow = metric is None
+            if metric is not None:
+                onward, distance = await self.step(point, penalty, metric)
+                worse, slow, near, arrived = await _judge(distance, last, tolerance)
+            if worse:  # Deuflhard's test, which needs no deviance
+                step = await step.scaled(-1).round(WEIGHTS_POINT)
+                weights = (weights - step).within(LARGEST_WEIGHT)
+                continue
+            arrived &= grade == self.link.fine or tolerance >= NEAR
+            if slow or arrived or (is_stand_in and last is not None):
+                row_weights = await self.row_weights(point.mean)
+                hessian, is_stand_in = await self.columns.gram(row_weights), False
+                metric = await self.whitening(hessian, penalty)
+                onward, distance = await self.step(point, penalty, metric)
+                flat, long, close = await _judge_afresh(onward, distance, tolerance)
+                if (flat_steps := flat_steps + (flat and long)) == MOST_FLAT_STEPS:
+                    raise Refusal(SEPARATION.format(self.formula))
+                if arrived and close and (not long or tolerance >= NEAR):
+                    best = (weights + onward).within(LARGEST_WEIGHT)
+                    return Optimum(best, point, row_weights, hessian, metric)
+            step, last, grade = onward, distance, self.link.fine if near else grade
+            weights = (weights + step).within(LARGEST_WEIGHT)
+        raise Refusal(NO_CONVERGENCE.format(self.formula))
+
+
+async def _judge(distance: Shared, last: Shared | None, tolerance: float) -> list[bool]:
+    """Whether the last step made things worse, or was slow; and how near the end is."""
+    distance = await distance.widen(2 * FAST)
+    before = FAST * distance if last is None else last
+    gaps = before + 1 - distance, before - FAST * distance, distance - NEAR, distance - tolerance
+    return await _negatives(*gaps)
+
+
+async def _judge_afresh(step: Shared, distance: Shared, tolerance: float) -> list[bool]:
+    """With the Hessian of this point: whether the likelihood is flat, the step long, the end close.
+
+    The columns are near orthonormal, so a step's length is about that of the change in η.
+    """
+    return await _negatives(distance - FLAT, 1 - await step.gram(), distance - 4 * tolerance)
+
+
+async def _negatives(*gaps: Shared) -> list[bool]:
+    return [bool(flag) for flag in await (await (stack(gaps) < 0)).open(PROGRESS)]

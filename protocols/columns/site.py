@@ -1,0 +1,92 @@
+"""What a party brings to a column fit, and what both know of it beforehand."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.actors import Party
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.releases import OWN_TABLE
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.alignment import Records
+from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.expressions import Expression, columns_of
+from hushfit.protocols.statistics.formula import Formula
+from hushfit.protocols.statistics.likelihoods import likelihood_of
+from hushfit.protocols.statistics.likelihoods.base import Likelihood
+from hushfit.protocols.statistics.parser import parse, parse_expression
+from hushfit.protocols.statistics.table import Batch
+
+T = TypeVar("T")
+
+
+class Holding(NamedTuple):
+    batch: Batch
+    records: Records
+    """A row outside the subset, or of weight 0, counts as incomplete."""
+    memory: Memory | None = None
+
+
+@dataclass(frozen=True)
+class ColumnSettings:
+    """Public. A party is named by its index."""
+
+    models: tuple[str, ...]
+    holders: Mapping[str, int]
+    rules: Rules
+    family: str = "gaussian"
+    order_by: str | None = None
+    weights: str | None = None
+    checks: bool = True
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [parse(model) for model in self.models]
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.family)
+
+    @property
+    def weight(self) -> Expression | None:
+        return parse_expression(self.weights) if self.weights else None
+
+    def holder(self, expression: Expression) -> int:
+        return self.holders[columns_of(expression)[0]]
+
+
+@dataclass(frozen=True)
+class Site:
+    """The rows that a party has in the slots. It may not know which of them are used."""
+
+    index: int
+    batch: Batch
+    table_rows: NDArray[np.intp]
+    settings: ColumnSettings
+
+    @property
+    def rules(self) -> Rules:
+        return self.settings.rules
+
+    def holds(self, expression: Expression) -> bool:
+        return self.settings.holder(expression) == self.index
+
+    def only(self, kept: NDArray[np.bool_]) -> "Site":
+        return Site(self.index, take(self.batch, kept), self.table_rows[kept], self.settings)
+
+
+async def unless_refused(me: Party, step: Callable[[], T]) -> T:
+    """Take a local step. If it ends in a refusal at either party, both raise that."""
+    results, reason = [], None
+    try:
+        results.append(await me.compute(step))
+    except Refusal as refusal:
+        reason = str(refusal)
+    for text in filter(None, await OWN_TABLE.open(me, announcement, reason, str | None)):
+        raise Refusal("".join(filter(str.isprintable, text[:1000])))
+    return results[0]
