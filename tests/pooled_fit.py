@@ -59,7 +59,7 @@ def answer(need, batch):
         ends = (0.0, 1.0) if x.max() <= 1 else (x.min(), x.max())
         knots = np.linspace(*ends, need.count + 2)[slice(None) if need.natural else slice(1, -1)]
         return Spline(x.mean(), x.std(), tuple(knots.tolist()), need.natural, ends)
-    return Numeric(x.mean(), x.std(ddof=1), (x.min(), x.max()))
+    return Numeric(np.median(x), 1.1 * x.std(), (x.min(), x.max()))  # as rough as in a row split
 
 
 class Fit(NamedTuple):

@@ -19,7 +19,7 @@ def warnings(design: Design, batch: Batch) -> list[str]:
         margin = MARGIN * (high - low)
         if ((x < low - margin) | (x > high + margin)).any():
             found.append(
-                f"Some predictions are extrapolated: {variable.expression.label} is outside the "
+                f"Some predictions may be extrapolated: {variable.expression.label} is outside the "
                 f"range from {low:.6g} to {high:.6g}, where nearly all the fitted rows lie."
             )
     return list(dict.fromkeys(found))

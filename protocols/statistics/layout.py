@@ -58,7 +58,7 @@ def codings(
                 optional.add(variable)
             elif variable.kind.needs_margin(beside_factor=bool(members & factors)):
                 raise _lacks(term, [each for each in term.variables if each != variable])
-            if variable.kind.needs_main_effect and frozenset([variable]) not in spanned:
+            if variable.kind.needs_main_effect and Term((variable,)) not in terms:
                 raise _lacks(term, [variable])
         if term.repeats_constant and frozenset() not in spanned:
             raise _lacks(term, [])
@@ -75,6 +75,6 @@ def _without_any(members: _Product, optional: Iterable[Variable]) -> set[_Produc
 def _lacks(term: Term, margin: list[Variable]) -> BadInput:
     rest = ":".join(variable.label for variable in margin) or "an intercept"
     return BadInput(
-        f"{term.label} needs {rest} in the model too. Without it, R's fit depends on where R "
-        "anchors the curve, such as at the column's minimum, which is never opened"
+        f"{term.label} needs {rest} in the model too. Without it, R's result depends on the "
+        "column's exact minimum or mean, which is not opened"
     )

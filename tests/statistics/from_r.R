@@ -17,9 +17,9 @@ d$y <- with(d, sin(2 * pi * x) * (1 + (f == "c")) + 3 * x * z^2 + (f == "b") + a
 linear <- c(
   "y ~ factor(floor(dose)) + age", "y ~ relevel(factor(f), ref = \"c\") + x",
   "y ~ relevel(factor(f), 2)", "y ~ factor(f, levels = c(\"c\", \"a\"), labels = c(\"C\", \"A\"))",
-  "y ~ poly(age, 3) + f", "y ~ poly(age, 2) * g", "y ~ f/poly(x, degree = 2)",
+  "y ~ poly(age, 3) + f", "y ~ poly(age, 2) * g", "y ~ f * poly(x, degree = 2)",
   "y ~ poly(age, 3, raw = TRUE)", "y ~ poly(age, 2, raw = TRUE):x", "y ~ poly(x, 2) * poly(z, 2)",
-  "y ~ scale(age) * x", "y ~ scale(age, scale = FALSE):x", "y ~ (x + z + f)^2", "y ~ f/x",
+  "y ~ scale(age) * x", "y ~ scale(age, scale = FALSE) * f", "y ~ (x + z + f)^2", "y ~ f/x",
   "y ~ (f + g)/x", "y ~ g + x %in% g", "y ~ (x + z + age)^3 - x:z", "y ~ (x - 1) + f",
   "y ~ I(age > 50) * x", "y ~ (age > 50) + (f == \"a\")", "y ~ I(age >= 30 & f != \"b\" | !(x < 0.9))",
   "y ~ cut(age, c(25, 40, 60, Inf))", "y ~ cut(age, seq(20, 80, by = 15), right = FALSE)",

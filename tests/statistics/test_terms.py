@@ -146,6 +146,7 @@ def test_a_surface_beside_its_own_main_effect_is_told_of_ti():
         ("s(x, by=f)", "needs f in the model"),
         ("te(x, z) - 1", "needs an intercept"),
         ("z + poly(x, 2):z", r"needs poly\(x, 2\) in the model"),
+        ("f/scale(x)", r"needs scale\(x\) in the model"),
         ('s(age, bs="re")', r"s\(factor\(g\)"),
         ('relevel(f, "d")', "Choose from 'a', 'b', 'c'"),
     ],

@@ -94,6 +94,28 @@ class Scale(TermType):
     def columns(self, label: str, x: Expression, encoding: Any, marginal: bool) -> Columns:
         return Powers([label], encoding)
 
+    def needs_margin(self, beside_factor: bool) -> bool:
+        return True
+
+    @property
+    def is_centred(self) -> bool:
+        return True
+
+    @property
+    def needs_main_effect(self) -> bool:
+        return True
+
+    def centred(self, encoding: Any, moments: Numbers, n: int) -> Encoding:
+        """The centre and scale that were answered may be rough."""
+        rough: Polynomial = encoding
+        mean = float(moments[0, 1])
+        variance = float(moments[1, 1] - mean**2) * n / max(n - 1, 1)
+        if not variance > 0:
+            return rough
+        spread = math.sqrt(variance)
+        weights, unit = ((-mean / spread, 1 / spread),), 1 if self.divides else spread * rough.scale
+        return msgspec.structs.replace(rough, weights=weights, unit=float(unit))
+
 
 def _standard(label: str, spread: Numeric, weights: Numbers) -> Polynomial:
     if not spread.scale:

@@ -1,0 +1,56 @@
+"""R's formulas through the whole row fit, the saved model and the report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pooled_fit import FROM_R, SOME, TABLE
+from rows.sites import ideal_fit
+
+import hushfit
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.statistics.table import Text
+
+FRAME = pd.DataFrame(
+    {k: np.array(v.levels)[v.codes] if isinstance(v, Text) else v for k, v in TABLE.items()}
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ poly(age, 2) * g",
+        "y ~ scale(age) * x",
+        "y ~ cut(age, c(25, 40, 60, Inf))",
+        "y ~ ifelse(is.na(gap), 0, gap) + is.na(gap)",
+        'y ~ factor(f, levels = c("c", "a"), labels = c("C", "A"))',
+    ],
+)
+def test_the_rows_and_coefficients_are_those_of_lm(text):
+    result, in_r = ideal_fit(text, FRAME), FROM_R["lm"][text]
+    assert result.n == in_r["n"] == np.isfinite(result.predict(FRAME).values).sum()
+    assert [*result.coefficients.values()] == pytest.approx([*in_r["coefficients"].values()])
+
+
+@pytest.mark.parametrize(
+    ("text", "in_r", "within"),
+    [
+        ("y ~ s(x) + s(age) + f", "usual", 0.2),
+        ('y ~ treated + x + s(ward, bs = "re")', "reml", 0.05),
+        ("y ~ te(x, z, k = c(6, 4))", "reml", 0.5),
+    ],
+)
+def test_a_smooth_is_close_to_mgcv_under_default_rules(text, in_r, within, tmp_path):
+    ideal_fit(text, FRAME, rules=Rules()).save(tmp_path / "model.json")
+    result, expected = hushfit.load(tmp_path / "model.json"), FROM_R[in_r][text]
+    gaps = (result.predict(FRAME).values[SOME] - expected["fitted"]) / expected["fitted_errors"]
+    assert abs(gaps).max() < within
+    assert result.edf == pytest.approx(expected["edf"], abs=0.5)
+    assert result.model.tests[-1].term in result.summary()
+
+
+def test_predicting_outside_the_fitted_range_warns():
+    result = ideal_fit("y ~ s(age) + x", FRAME)
+    assert not result.predict(FRAME).warnings
+    beyond = {"age": [50, 95], "x": [0.5, 0.5]}
+    (warning,) = result.predict(beyond).warnings
+    assert "age is outside" in warning and warning in result.as_json(beyond)[0]["warnings"]
