@@ -8,12 +8,13 @@ import time
 
 import numpy as np
 
+import hushfit
 from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.link import link_rows
 from hushfit.sim import run
 from hushfit.wording import size
 
-SIZES = "1000:1000", "100000:100000", "1000000:1000000", "1000:100000", "10000:1000000"
+SIZES = "1000:1000", "100000:100000", "1000:100000", "10000:1000000"
 
 
 def ids(first, count):
@@ -28,13 +29,23 @@ def matching(tables, hide):
     return time.process_time() - start, done.cost
 
 
+def score(tables, hide):
+    random, parties = np.random.default_rng(0), {}
+    for (name, own), spread in zip(tables.items(), (1, 2), strict=True):
+        parties[name] = {"id": own, name: random.normal(0, spread, len(own))}
+    start = time.process_time()
+    result = hushfit.score(*tables, parties=parties, id="id", rules={"hide_matches": int(hide)})
+    return time.process_time() - start, result.cost
+
+
 def main(pairs):
+    score({"alice": ids(0, 600), "bob": ids(0, 700)}, True)  # imports and caches
     print("| IDs | Work | Hidden: CPU | Traffic | Rounds | Open: CPU | Traffic | Rounds | Ratio |")
     print("|--:|---|--:|--:|--:|--:|--:|--:|--:|")
     for pair in pairs:
         smaller, larger = map(int, pair.split(":"))
         tables = {"alice": ids(0, smaller), "bob": ids(smaller // 5, larger)}
-        for work in (matching,):
+        for work in matching, score:
             runs = work(tables, True), work(tables, False)
             cells = [f"{cpu:.2f} s | {size(cost.bytes)} | {cost.rounds}" for cpu, cost in runs]
             print(

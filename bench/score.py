@@ -2,7 +2,7 @@
 
     python bench/score.py [spu] [scaling]
 
-`spu` needs SPU_PYTHON, an interpreter with spu installed, and SPU_SCRIPT, the peer's spu_score.py.
+`spu` needs SPU_PYTHON, an interpreter with spu installed, as `spu_runner.py` describes.
 Both sides get the same rows in file order, and both times include key set-up but not imports.
 `scaling` redraws docs/scaling.png.
 """
@@ -21,7 +21,8 @@ from hushfit.protocols.statistics.residual_graph import count_edges
 from hushfit.wording import size
 
 ROOT = Path(__file__).parent.parent
-SPU_SETTINGS = "softspoken", "ferret"
+HUSHFIT = sys.executable, "-c", "from hushfit.cli import main; main()"
+SPU_SETTINGS = "Softspoken", "Ferret"
 SIZES = 100, 392, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000, 1_000_000
 
 
@@ -50,16 +51,15 @@ def measured(command):
 
 
 def ours(path, *options):
-    command = [Path(sys.executable).with_name("hushfit"), "score", "--json", "--order-by", "rows"]
+    command = [*HUSHFIT, "score", "--json", "--order-by", "rows"]
     command += [f"--party=alice={path}", f"--party=bob={path}", "--predicted=f", "--observed=y"]
     result = measured([*command, *options])
     return result | result["cost"]
 
 
 def theirs(path, setting):
-    script = os.environ.get("SPU_SCRIPT", ROOT.parent / "shared/peers/spu_score.py")
-    result = measured([os.environ["SPU_PYTHON"], script, path, "--ot", setting])
-    return result | {"seconds": result["wall_s"]}
+    script = Path(__file__).with_name("spu_score.py")
+    return measured([os.environ["SPU_PYTHON"], script, path, f"--ot=YACL_{setting}"])
 
 
 def median(runs):
