@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from hushfit.deployment.api import rehearse as rehearse
     from hushfit.deployment.keys import keygen as keygen
     from hushfit.deployment.template import study as study
+    from hushfit.describing.api import describe as describe
+    from hushfit.describing.job import TableOne as TableOne
     from hushfit.fitting.api import fit as fit
     from hushfit.fitting.api import predict as predict
     from hushfit.fitting.result import FitResult as FitResult
@@ -37,6 +39,8 @@ _HOMES = {
     "party_async": "deployment.api",
     "rehearse": "deployment.api",
     "study": "deployment.template",
+    "describe": "describing.api",
+    "TableOne": "describing.job",
     "FitResult": "fitting.result",
     "fit": "fitting.api",
     "inspect": "inspection.api",

@@ -17,6 +17,7 @@ from hushfit.cli.endings import exit_status, guarded
 COMMANDS = (
     "demo",
     "score",
+    "describe",
     "fit",
     "predict",
     "inspect",

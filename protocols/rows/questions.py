@@ -16,11 +16,6 @@ Answers = tuple[Words, Words]
 
 MOST_SITES = 2**16 - 1
 
-FAN_OUT = 64
-"""A search tries this many positions at once, twice over."""
-
-PLACES = FAN_OUT**2
-
 
 def _to_both(answer: ArrayLike) -> Answers:
     words = WORD64.reduce(np.asarray(answer))

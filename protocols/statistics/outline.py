@@ -16,7 +16,7 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.encodings import Numeric, Spline
 from hushfit.protocols.statistics.knots import Cuts, Ends, Placement, Room
 from hushfit.protocols.statistics.needs import Knots
-from hushfit.protocols.statistics.quantiles import Cell, Counts, Search
+from hushfit.protocols.statistics.quantiles import Cell, Counts, Search, Window
 from hushfit.protocols.statistics.table import Numbers
 
 BIN_ROWS = 10
@@ -53,10 +53,9 @@ class Outlining:
         self._room = room = Room(n, rules.interval_rows)
         self._bin_rows = max(BIN_ROWS, rules.interval_rows)
         self._placements = [Placement(need, room) for need in needs]
-        self._ranks = _rough_ranks(room)
         bins = min(MAX_BINS, n // (3 * self._bin_rows)) * is_predictor
         groups = [
-            [room.around(rank, min(rank, n + 1 - rank) / 4, _ROUGH) for rank in self._ranks],
+            rough_windows(room),
             room.outermost() * is_predictor,
             [room.around(rank, n / bins / 6, _ROUGH) for rank in room.ladder(bins - 1)],
             *(placement.windows() for placement in self._placements),
@@ -92,10 +91,12 @@ class Outlining:
 
     def result(self) -> Outline:
         rough, outermost, *_ = self._groups()
-        centre, scale = _centre_and_scale([cell.value for cell in rough], self._ranks, self._room.n)
+        centre, scale = centre_and_scale(rough, self._room)
         extent = (outermost[0].low, outermost[1].value) if outermost else ()
         if extent and not scale:
-            scale = (extent[1] - extent[0]) * math.sqrt(self._ranks[0] / self._room.n) / 2
+            scale = (
+                (extent[1] - extent[0]) * math.sqrt(_rough_ranks(self._room)[0] / self._room.n) / 2
+            )
         splines = {
             each.need: Spline(centre, scale, each.knots(self._ends()), each.need.natural, extent)
             for each in self._placements
@@ -148,6 +149,12 @@ def rows_between(ordered: Numbers, points: Sequence[float]) -> Counts:
     return np.diff(ordered.searchsorted(points, "right"), prepend=0, append=len(ordered))
 
 
+def rough_windows(room: Room) -> list[Window]:
+    """Those that `centre_and_scale` needs."""
+    ranks = _rough_ranks(room)
+    return [room.around(rank, min(rank, room.n + 1 - rank) / 4, _ROUGH) for rank in ranks]
+
+
 def _rough_ranks(room: Room) -> list[float]:
     """The shoulders, the sixths with a rank on the way to each, and the median."""
     n = room.n
@@ -157,9 +164,10 @@ def _rough_ranks(room: Room) -> list[float]:
     return [*lower, (n + 1) / 2, *(n + 1 - rank for rank in reversed(lower))]
 
 
-def _centre_and_scale(values: list[float], ranks: list[float], n: int) -> tuple[float, float]:
+def centre_and_scale(cells: Sequence[Cell], room: Room) -> tuple[float, float]:
     """Each quantile stands for the rows nearest to it, on a scale that stretches the tails."""
-    odds = [rank / (n + 1 - rank) for rank in ranks]
+    values = [cell.value for cell in cells]
+    odds = [rank / (room.n + 1 - rank) for rank in _rough_ranks(room)]
     borders = [0.0, *(1 - 1 / (1 + math.sqrt(a * b)) for a, b in pairwise(odds)), 1.0]
     shares = [(high - low, x) for (low, high), x in zip(pairwise(borders), values, strict=True)]
     median = values[len(values) // 2]

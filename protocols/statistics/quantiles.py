@@ -38,6 +38,12 @@ class Window:
     precision: float = 1e-4
     """Rows that all hold one long number, such as log(2), are located to this relative error."""
 
+    def in_parts(self, n: int) -> "Window":
+        """For about n rows. It lies within the rows, whatever their true number."""
+        first = min(max(math.floor(PARTS * (self.first - 0.5) / n), 1), PARTS - 2)
+        last = min(max(math.ceil(PARTS * (self.last - 0.5) / n), first + 1), PARTS - 1)
+        return Window(0, 0, first, last, self.precision)
+
 
 class Cell(NamedTuple):
     """Where a window lies. The ends are equal once a number in the window is found."""

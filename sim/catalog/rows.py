@@ -25,6 +25,7 @@ from hushfit.sim.audit import Case, Entry, Seen, Weakness
 T = TypeVar("T")
 
 ITEMS = 3
+JUDGES = Weakness("the two judges can add up their shares", lambda held, _: {0, 1} <= {*held})
 
 
 def _counts(tape: Tape, shape: int | tuple[int, ...], below: int) -> Words:
@@ -81,7 +82,7 @@ def shared_vectors(tape: Tape, parties: int) -> Case:
 
 
 @dataclass(frozen=True)
-class _OneBatch:
+class OneBatch:
     batch: Batch
 
     def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
@@ -94,7 +95,7 @@ def small_sites(plan: RowSettings) -> Callable[[Tape, int], Case]:
         for rows in (22 + tape.below(9) for _ in range(parties)):
             x, noise = _uniform(tape, rows), _uniform(tape, rows)
             y = x + noise if plan.family == "gaussian" else np.floor(2 * x + 3 * noise)
-            table = _OneBatch({"x": x, "y": y})
+            table = OneBatch({"x": x, "y": y})
             sites.append(site_for(plan, str(len(sites)), table, Rules(), tape.read(32), Memory()))
         return Case(sites, (plan,))
 
@@ -123,9 +124,7 @@ ENTRIES = [
         small_sites(RowSettings(("y ~ x",))),
         meaning=figures,
         tolerance=0.02,
-        weakness=Weakness(
-            "the two judges can add up their shares", lambda held, _: {0, 1} <= {*held}
-        ),
+        weakness=JUDGES,
         runs=24,
         fewest_parties=3,
     ),

@@ -1,0 +1,1 @@
+"""Table 1, from tables to a result."""

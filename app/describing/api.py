@@ -1,0 +1,56 @@
+"""`hushfit.describe`."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+
+from hushfit.actors.errors import BadInput
+from hushfit.describing.job import Describing, TableOne
+from hushfit.describing.settings import DescribeSettings
+from hushfit.jobs import simulate
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.render.displayed import ReportPath, check_report, with_report
+from hushfit.tables import Source
+
+
+def describe(
+    columns: str | Sequence[str],
+    parties: Mapping[str, Source],
+    *,
+    by: str | None = None,
+    subset: str | None = None,
+    rules: Mapping[str, object] | None = None,
+    report: ReportPath = None,
+    seed: int | None = None,
+    network: str | None = None,
+    record: str | PathLike[str] | None = None,
+    encoding: str | None = None,
+    missing: Sequence[str] = (),
+    ledger: str | PathLike[str] | None = None,
+) -> TableOne:
+    """Table 1 of sites that hold different rows, simulating every site in this process.
+
+    Each of `columns` is a name or an expression, as in a formula. `by` gives the groups.
+
+    >>> hushfit.describe(["age", "factor(stage)"], {"a": "a.csv", "b": b, "c": c}, by="arm")
+    """
+    if not isinstance(parties, Mapping):
+        raise BadInput("give the parties as {name: table, ...}")
+    settings = DescribeSettings(
+        columns=(columns,) if isinstance(columns, str) else tuple(columns),
+        by=by,
+        subset=subset,
+        rules=Rules().changed(rules or {}),
+    )
+    job = Describing(list(parties), settings)
+    check_report(report)
+    result = simulate(
+        job,
+        parties,
+        seed=seed,
+        network=network,
+        record=record,
+        encoding=encoding,
+        missing=missing,
+        ledger=ledger,
+    )
+    return with_report(result, report)

@@ -1,0 +1,1 @@
+"""Table 1 over sites that hold different rows."""
