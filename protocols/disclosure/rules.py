@@ -143,7 +143,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "levels, or use fewer of the other party's columns.",
             "a party may solve for who is in the other's rare levels",
         ),
-    ] = 1
+    ] = 1.0
     blur: Annotated[
         _Switch, Rule(max, risk="exact sums were opened, which may combine to give a person away")
     ] = 1
