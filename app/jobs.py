@@ -57,7 +57,7 @@ class Estimate(NamedTuple):
 class Job(ABC, Generic[Private, Outcome, Result]):
     """Made from public settings alone, so every party builds the same one."""
 
-    slow = False  # if so, the estimate is shown however short the run
+    slow = False  # too slow to rehearse: its price is its forecast, and is shown before each run
 
     def __init__(self, names: Sequence[str]) -> None:
         for name in names:
@@ -89,8 +89,9 @@ class Job(ABC, Generic[Private, Outcome, Result]):
     @abstractmethod
     def disclosure(self, name: str) -> Disclosure: ...
 
-    @abstractmethod
-    def estimate(self, private: Private) -> Estimate: ...
+    def price(self, private: Private) -> Estimate | None:
+        """From the protocol's own model of its cost, if it has one. It sizes the progress bar."""
+        return None
 
 
 def simulate(
@@ -117,8 +118,8 @@ def simulate(
             from hushfit.sim.recording import record_to
 
             observers.append(stack.enter_context(record_to(record, job.names)))
-        estimate = job.estimate(inputs[job.names[0]])
-        observers += stack.enter_context(progress_bar(*estimate, job.names, job.slow))
+        price = job.price(inputs[job.names[0]])
+        observers += stack.enter_context(progress_bar(price, job.names, job.slow))
         done = run(job.run, inputs, seed=seed, network=network, observers=observers)
     return job.result(done.outputs, done.cost)
 

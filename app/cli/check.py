@@ -21,7 +21,8 @@ def command(
 ) -> None:
     """Check a party's own table against a study, without any network.
 
-    It shows what the party would learn and disclose, and the expected time and traffic.
+    It shows what the party would learn and disclose, and then the time and traffic to expect,
+    which it finds by rehearsing on short tables.
 
     \b
     Example:
@@ -38,4 +39,5 @@ def command(
         encoding=encoding,
         missing=missing or (),
     )
-    print(f"{preview.summary()}\n\nThe table suits the study. Nothing was sent.")
+    print(preview.facts(), flush=True)
+    print(f"{preview.expected()}\n\nThe table suits the study. Nothing was sent.")

@@ -11,16 +11,15 @@ from hushfit.columns.requests import check_holders, check_request, check_values,
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
-from hushfit.jobs import Disclosure, Estimate, Job
-from hushfit.linking import linking_estimate, records_of
+from hushfit.jobs import Disclosure, Job
+from hushfit.linking import records_of
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import releases
 from hushfit.protocols.columns.fit import column_fit
 from hushfit.protocols.columns.site import ColumnSettings, Holding
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
-from hushfit.protocols.residual import plan
-from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
+from hushfit.protocols.residual.fixed_point import MOST_ROWS
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.formula import merge_needs
 from hushfit.protocols.statistics.model import Model
@@ -138,20 +137,6 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
     def disclosure(self, name: str) -> Disclosure:
         by_id, hide = self.settings.id is not None, bool(self.settings.rules.hide_matches)
         return Disclosure.of(releases.releases(by_id, hide))
-
-    def estimate(self, private: Columns) -> Estimate:
-        """As if the other party had as many columns as this one."""
-        records = private.holding.records
-        n, (seconds, traffic) = len(records.complete), linking_estimate(records)
-        score = plan.price(max(n, FEWEST_ROWS), plan.cheapest(max(n, FEWEST_ROWS)))
-        passes = 1 if self.settings.family == "gaussian" else 4
-        for formula in self.settings.formulas:
-            side = sum(1 + (v.knots.count if v.knots else 0) for v in formula.variables) / 2
-            seconds += (
-                passes * (1 + 0.1 * side + n * (1e-4 + 1e-5 * side)) + 2e-9 * score.nanoseconds
-            )
-            traffic += passes * int(2e7 + 2e6 * side + n * (4000 + 300 * side)) + 2 * score.bytes
-        return Estimate(seconds, traffic)
 
 
 def _similar(column: str, names: Sequence[str]) -> list[str]:

@@ -104,7 +104,7 @@ class Participant:
     def _read_table(self) -> Prepared:
         encoding = self._options.get("encoding")
         prepared = prepare(self._study, self._job, self._name, self._data, encoding, self._ledger)
-        self._tell(prepared.preview.summary())
+        self._tell(prepared.preview.facts())
         return prepared
 
     async def _perform(self, prepared: Prepared, transport: Transport) -> None:
@@ -112,10 +112,13 @@ class Participant:
         aside = Session(name, tape.fork("aside"), transport)
         gate = Gate(aside, study, prepared.memory, prepared.census)
         await gate.open()
-        seconds, traffic = prepared.preview.estimate
-        # A party sees only its own links, which carry about this much of the whole.
-        expected = 0 if self._options.get("quiet") else seconds, 2 * traffic // len(study.names)
-        with progress_bar(*expected, [name]) as bar:
+        if price := self._job.price(prepared.private):
+            # A party sees only its own links, which carry about this much of the whole.
+            price = price._replace(bytes=2 * price.bytes // len(study.names))
+        with ExitStack() as stack:
+            bar: list[Observer] = []
+            if not self._options.get("quiet"):
+                bar = stack.enter_context(progress_bar(price, [name], self._job.slow))
             meter = Meter(name)
             observers = [meter, *bar, *self._recorders, *event_logs()]
             session = Session(name, tape.fork("job"), transport, observers, gate.perform)

@@ -1,15 +1,19 @@
 """What a party can know of a run beforehand, from the study and its own table alone."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from hushfit import wording
+from hushfit.actors.errors import BadInput, Refusal
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
-from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.forecast.rehearsals import Forecast, forecast
+from hushfit.jobs import Disclosure, Job
 from hushfit.protocols.disclosure.rules import RULES, Rules
 from hushfit.results.run import loosened
 from hushfit.sim.network import NETWORKS
@@ -25,14 +29,34 @@ class Preview:
     columns: tuple[str, ...]
     rows: int  # this party's complete rows
     disclosure: Disclosure
-    estimate: Estimate
     rules: dict[str, float]
+    rehearse: Callable[[], Forecast] = field(compare=False)
     fingerprints: dict[str, str] = field(default_factory=dict)  # if the certificates were read
 
+    @cached_property
+    def estimate(self) -> Forecast:
+        """Rehearsing takes some seconds, so it is done only when this is first asked for."""
+        return self.rehearse()
+
     def summary(self) -> str:
-        seconds, traffic = self.estimate
-        wan = NETWORKS["wan"]
-        slower = wording.duration(seconds + 8 * traffic / wan.bits_per_second)
+        return f"{self.facts()}\n{self.expected()}"
+
+    def expected(self) -> str:
+        try:
+            seconds, traffic, wan_seconds = self.estimate
+        except (BadInput, Refusal) as error:
+            return _line(
+                "Expected", f"unknown, since a rehearsal on stand-in tables stopped: {error}"
+            )
+        speed = NETWORKS["wan"].bits_per_second / 1e6
+        return _line(
+            "Expected",
+            f"about {wording.duration(seconds)} and {wording.size(traffic)} in all; "
+            f"{wording.duration(wan_seconds)} at {speed:g} Mbit/s. That is for tables as long as "
+            "this one, and machines as fast",
+        )
+
+    def facts(self) -> str:
         consent = "whether each party's ledger allows the run"
         own_consent = "whether its own ledger allows the run"
         shared = {rule: value for rule, value in self.rules.items() if rule in RULES}
@@ -44,16 +68,8 @@ class Preview:
             ("Discloses", wording.listing([own_consent, *self.disclosure.discloses])),
             ("Rules", ", ".join(f"{rule}={value:g}" for rule, value in self.rules.items())),
             *(("Warning", sentence) for sentence in loosened(Rules().changed(shared))),
-            (
-                "Expected",
-                f"about {wording.duration(seconds)} and {wording.size(traffic)} in all; at least "
-                f"{slower} at {wan.bits_per_second / 1e6:g} Mbit/s",
-            ),
         ]
-        lines = [
-            textwrap.fill(text, 88, initial_indent=f"{label:<11}", subsequent_indent=" " * 11)
-            for label, text in facts
-        ]
+        lines = [_line(label, text) for label, text in facts]
         for name, fingerprint in self.fingerprints.items():
             lines += [
                 f"{'Pinned':<11}{name}'s certificate, with the fingerprint",
@@ -63,6 +79,10 @@ class Preview:
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def _line(label: str, text: str) -> str:
+    return textwrap.fill(text, 88, initial_indent=f"{label:<11}", subsequent_indent=" " * 11)
 
 
 class Prepared(NamedTuple):
@@ -93,7 +113,7 @@ def prepare(
         columns=(*columns, *filter(None, [settings.id])),
         rows=census.complete.rows,
         disclosure=job.disclosure(name),
-        estimate=job.estimate(private),
         rules=study.rules,
+        rehearse=lambda: forecast(job, name, table, study.partner(name, table)),
     )
     return Prepared(private, census, memory, preview)

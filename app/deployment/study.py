@@ -15,7 +15,9 @@ from hushfit.actors.net.meeting import Address, Peer
 from hushfit.actors.net.tls.identity import Certificate
 from hushfit.deployment import ledger
 from hushfit.files import PathName
+from hushfit.forecast.partner import Partner
 from hushfit.jobs import Job, check_name
+from hushfit.tables import Table
 from hushfit.tables.missing import spellings_of
 from hushfit.tables.source import printable, quoted
 from hushfit.tasks import TASKS
@@ -74,6 +76,9 @@ class Study:
 
     def in_words(self) -> str:
         return TASKS[self.task].in_words(self.names, self.settings)
+
+    def partner(self, name: str, table: Table) -> Partner | None:
+        return TASKS[self.task].partner(self.names, self.settings, name, table)
 
     def check_member(self, name: str) -> None:
         if name not in self.members:

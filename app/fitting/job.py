@@ -10,7 +10,7 @@ from hushfit.actors.errors import BadInput, Refusal
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
-from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.jobs import Disclosure, Job
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import strictest
@@ -99,14 +99,3 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
         if len(self.names) == 2:
             return Disclosure.of(row_fit.releases, "its own part of those, which its peer can tell")
         return Disclosure.of(row_fit.releases, "its part of those pooled values, never on its own")
-
-    def estimate(self, private: Holdings) -> Estimate:
-        """As if every site had as many rows as this one."""
-        sites, rows = len(self.names), private.site.inspection.rows
-        passes = 4 if self.settings.family == "gaussian" else 12
-        seconds, traffic = 0.2, 3e6
-        for formula in self.settings.formulas:
-            size = 1 + sum(3 + (v.knots.count if v.knots else 0) for v in formula.variables)
-            seconds += passes * sites * (6e-9 * rows * size + 2e-7 * sites * size**2)
-            traffic += sites * (70 * passes * size**2 + 1e5 * len(formula.variables))
-        return Estimate(seconds, int(traffic))

@@ -198,7 +198,7 @@ class Scoring(Job[Holdings, Outcome, Score]):
         holder = ("who holds the column that orders the rows",) * (self._order == "column")
         return Disclosure(every.learns + holder, every.learns + holder)
 
-    def estimate(self, private: Holdings) -> Estimate:
+    def price(self, private: Holdings) -> Estimate:
         n = len(private.values)
         if self.settings.engine == "fast":
             nanoseconds, traffic = plan.price(n, plan.cheapest(n))

@@ -5,7 +5,10 @@ from typing import Any
 
 from hushfit.fitting.api import job_for
 from hushfit.fitting.settings import FitSettings
+from hushfit.forecast.partner import Partner, plausible
 from hushfit.jobs import Job
+from hushfit.protocols.statistics.parser import parse_expression
+from hushfit.tables import Table
 from hushfit.tables.source import printable
 from hushfit.tasks.task import Task
 from hushfit.wording import listing
@@ -32,3 +35,12 @@ class FitTask(Task[FitSettings]):
 
     def pairs_rows(self, settings: FitSettings) -> bool:
         return settings.split == "columns"
+
+    def partner(
+        self, names: Sequence[str], settings: FitSettings, name: str, table: Table
+    ) -> Partner | None:
+        if not self.pairs_rows(settings):
+            return None
+        theirs = {c: kind for c, kind in settings.needs().items() if not table.has(c)}
+        subset = [parse_expression(settings.subset)] if settings.subset else []
+        return Partner(settings.id, plausible(theirs, settings.formulas, settings.family, subset))

@@ -10,6 +10,7 @@ from hushfit.actors import Party
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.fitting.settings import Split
+from hushfit.forecast.partner import ANY, Partner, Values
 from hushfit.jobs import Disclosure, Estimate, Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
@@ -77,6 +78,15 @@ class PlanTask(Task[PlanSettings]):
 
     def pairs_rows(self, settings: PlanSettings) -> bool:
         return settings.split == "columns"
+
+    def partner(
+        self, names: Sequence[str], settings: PlanSettings, name: str, table: Table
+    ) -> Partner | None:
+        each = (task.partner(names, own, name, table) for _, task, own in self.analyses(settings))
+        columns: dict[str, Values] = {}
+        for partner in filter(None, each):
+            columns |= {c: v for c, v in partner.columns.items() if c not in columns or v != ANY}
+        return Partner(settings.id, columns) if self.pairs_rows(settings) else None
 
     def analyses(self, plan: PlanSettings) -> list[Analysis]:
         if not 1 <= len(plan.analysis) <= MOST_ANALYSES:
@@ -174,8 +184,11 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
         discloses = dict.fromkeys(words for one in each for words in one.discloses)
         return Disclosure(tuple(learns), tuple(discloses))
 
-    def estimate(self, private: list[Any]) -> Estimate:
-        each = [job.estimate(own) for job, own in zip(self._jobs, private, strict=True)]
+    def price(self, private: list[Any]) -> Estimate | None:
+        """Of the slow analyses, beside which the others count for little."""
+        prices = [job.price(own) for job, own in zip(self._jobs, private, strict=True) if job.slow]
+        if not (each := list(filter(None, prices))):
+            return None
         return Estimate(sum(one.seconds for one in each), sum(one.bytes for one in each))
 
     def _learned(self) -> tuple[str, ...]:

@@ -6,7 +6,9 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from hushfit.forecast.partner import Partner
 from hushfit.jobs import Job
+from hushfit.tables import Table
 from hushfit.tasks.keys import settings_from
 
 Settings = TypeVar("Settings", bound=msgspec.Struct)
@@ -34,3 +36,9 @@ class Task(ABC, Generic[Settings]):
     @abstractmethod
     def pairs_rows(self, settings: Settings) -> bool:
         """Whether the rows used depend on another party's table."""
+
+    def partner(
+        self, names: Sequence[str], settings: Settings, name: str, table: Table
+    ) -> Partner | None:
+        """If it pairs rows: what the party `name`, which has `table`, can guess of the other's."""
+        return None

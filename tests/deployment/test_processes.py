@@ -34,7 +34,7 @@ def test_a_score_gives_the_simulations_result_at_the_simulations_cost(stage):
         (found,) = outcome.json
         found["cost"]["seconds"] = expected["cost"]["seconds"]
         assert found == expected
-        assert re.search(r"Learns +the number of edges.*Discloses.*Expected", outcome.err, re.S)
+        assert re.search(r"Learns +the number of edges.*Discloses.*Rules", outcome.err, re.S)
 
 
 def test_three_sites_get_the_simulations_fit(stage):
@@ -66,7 +66,7 @@ def test_a_column_split_gets_the_simulations_fit(stage):
 def test_a_lost_peer_ends_the_run_and_is_named_with_the_step(stage, blow, news, phase):
     stage.score()
     bob = stage.start(stage.arguments("bob"), fault=f"{blow}@{phase}")
-    await_line(bob, "Expected")
+    await_line(bob, "Rules")
     status, out, err = hushfit_command(*stage.arguments("alice", "--timeout", 2))
     assert (status, out) == (3, "")
     assert re.search(rf"hushfit: (at .+|while connecting|before the first step), {news}", err)
@@ -76,7 +76,7 @@ def test_a_lost_peer_ends_the_run_and_is_named_with_the_step(stage, blow, news, 
 def test_a_peer_lost_at_the_very_end_costs_nobody_a_finished_result(stage, blow):
     stage.score()
     bob = stage.start(stage.arguments("bob", "--json"), fault=f"{blow}@goodbye")
-    await_line(bob, "Expected")
+    await_line(bob, "Rules")
     alice = hushfit_command(*stage.arguments("alice", "--json", "--timeout", 2))
     assert (alice.status, alice.json[0]["n"]) == (0, 60)
     assert "its peers may lack theirs" in alice.err

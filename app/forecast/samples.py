@@ -1,0 +1,90 @@
+"""Tables of any length that are like a party's own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.protocols.statistics.batches import concatenate, row_count, take
+from hushfit.protocols.statistics.table import Batch, Column, Text
+from hushfit.tables import Kind, Table
+
+POOL_ROWS = 50_000
+MOST_LEVELS = 100  # of text, for each to be made common
+MOST_CODES = 12  # distinct numbers, for a column to count as categories too
+LEVEL_ROWS = 12
+
+
+class Sampler:
+    """Draws whole rows, since a fit's iterations depend on how the columns go together.
+
+    A rule would refuse a small sample for its rare levels, so their rows are repeated.
+    """
+
+    def __init__(self, table: Table, columns: Mapping[str, Kind]) -> None:
+        rows = table.select(columns)
+        self.rows = sum(rows.map(row_count))
+        """How many the table has."""
+        parts = list(rows.map(partial(_some, POOL_ROWS / max(self.rows, 1))))
+        pool = _joined([common for common, _ in parts])
+        self._pooled = row_count(pool)
+        every = _joined([pool, *(rare for _, rare in parts)])
+        self._pool = {name: _varied(column) for name, column in every.items()}
+        found = map(_categories, self._pool.values())
+        self._categories = [codes for codes in found if codes is not None]
+
+    def draw(self, rows: int, random: np.random.Generator) -> dict[str, NDArray[Any]]:
+        """At least `rows` rows."""
+        chosen = np.resize(random.permutation(self._pooled), rows)
+        for codes in self._categories:
+            counts = np.bincount(codes[chosen] + 1, minlength=codes.max() + 2)[1:]
+            for code in np.flatnonzero(counts < LEVEL_ROWS):
+                more = np.resize(np.flatnonzero(codes == code), LEVEL_ROWS - counts[code])
+                chosen = np.append(chosen, more)
+        batch = take(self._pool, random.permutation(chosen))
+        return {name: _cells(column) for name, column in batch.items()}
+
+
+def _some(share: float, batch: Batch) -> tuple[Batch, Batch]:
+    """A share of the rows, and a few of each category."""
+    common = np.flatnonzero(np.random.default_rng(0).random(row_count(batch)) < share)
+    rare = [np.empty(0, np.intp)]
+    for codes in map(_categories, batch.values()):
+        if codes is not None:
+            rare += [np.flatnonzero(codes == code)[:LEVEL_ROWS] for code in range(codes.max() + 1)]
+    return take(batch, common), take(batch, np.concatenate(rare))
+
+
+def _categories(column: Column) -> NDArray[np.intp] | None:
+    """A code for each row, or -1 where it is missing. None if the column has many values."""
+    values = (
+        np.where(column.codes < 0, np.nan, column.codes) if isinstance(column, Text) else column
+    )
+    distinct = np.unique(values[~np.isnan(values)])
+    if not 0 < len(distinct) <= (MOST_LEVELS if isinstance(column, Text) else MOST_CODES):
+        return None
+    return np.where(np.isnan(values), -1, np.searchsorted(distinct, values))
+
+
+def _varied(column: Column) -> Column:
+    """A column with one value here, such as a site's region, has others at other sites."""
+    if (codes := _categories(column)) is None or codes.max() > 0:
+        return column
+    other = (codes == 0) & (np.random.default_rng(0).random(len(codes)) < 0.5)
+    if not isinstance(column, Text):
+        return np.where(other, column != 1, column)
+    changed = np.where(other, len(column.levels), column.codes).astype(np.int32)
+    return replace(column, codes=changed, levels=(*column.levels, "elsewhere"))
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    return {name: concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _cells(column: Column) -> NDArray[Any]:
+    if isinstance(column, Text):
+        return np.asarray(np.array([*column.levels, None], object)[column.codes])
+    return column

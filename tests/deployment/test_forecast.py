@@ -1,0 +1,102 @@
+"""`check` foretells a run's traffic. Its time is found the same way, and `bench/` tests that."""
+
+import numpy as np
+import polars as pl
+import pytest
+from command import hushfit_command
+from deployment.stage import people
+
+import hushfit
+from hushfit import progress
+from hushfit.forecast import rehearsals
+from hushfit.forecast.partner import OUTCOMES, plausible
+from hushfit.forecast.samples import LEVEL_ROWS, Sampler
+from hushfit.protocols.statistics.parser import parse, parse_expression
+from hushfit.tables import open_table
+
+
+@pytest.fixture
+def lengths(monkeypatch):
+    """Of the tables that were rehearsed. The fewest rehearsals are made to be enough."""
+    seen, measure = [], rehearsals._measure
+
+    def noted(job, tables):
+        seen.append(len(next(iter(tables[job.names[0]].values()))))
+        return measure(job, tables)._replace(seconds=len(seen) ** 2)
+
+    monkeypatch.setattr(rehearsals, "_measure", noted)
+    return seen
+
+
+def traffic_ratio(stage, name):
+    expected = hushfit.check("study.toml", name, f"{name}.csv").estimate
+    assert 0 < expected.wan_seconds < 1000
+    return expected.bytes / hushfit.rehearse("study.toml", stage.files()).cost.bytes
+
+
+def test_a_score_is_carried_on_from_short_tables(stage, lengths):
+    stage.score(rows=10_000)
+    assert 0.5 < traffic_ratio(stage, "bob") < 2
+    assert lengths == [500, 2000, 4000]
+
+
+def test_a_site_with_a_rare_level_and_a_column_of_one_value(stage, lengths):
+    stage.sites(models=["y ~ s(x, k=5) + group + region"])
+    for seed, name in enumerate(stage.addresses):
+        groups = pl.Series(["rare"] * 8 + ["a", "b"] * 4996)
+        regions = np.resize([["north"], ["north", "south"], ["south"]][seed], 10_000)
+        stage.tables(**{name: people(10_000, seed).with_columns(group=groups, region=regions)})
+    assert 0.5 < traffic_ratio(stage, "north") < 2
+    assert max(lengths) < 5000
+
+
+def test_a_plan_over_columns_with_the_partners_made_up(stage):
+    stage.cast("alice", "bob")
+    analysis = {"name": "main", "task": "fit", "models": ['y ~ x + I(group == "b")']}
+    stage.study(task="plan", split="columns", id="id", analysis=[analysis])
+    table = people(200).with_row_index("id")
+    stage.tables(alice=table.select("id", "x"), bob=table.select("id", "y", "group"))
+    assert 0.5 < traffic_ratio(stage, "alice") < 2
+
+
+def test_the_paillier_engine_is_priced_and_not_rehearsed(stage, lengths):
+    stage.score(rows=2000, engine="paillier")
+    assert hushfit.check("study.toml", "bob", "bob.csv").estimate.seconds > 60
+    assert lengths == []
+
+
+def test_a_refused_rehearsal_is_told_and_fails_no_check(stage):
+    stage.sites(models=["y ~ x + I(2 * x)"])
+    status, out, _ = hushfit_command("check", "study.toml", "--as", "west", "--data", "west.csv")
+    assert status == 0 and "Expected   unknown, since a rehearsal" in out
+
+
+def test_a_sample_keeps_its_rows_whole_and_every_level_common():
+    table = {"x": np.arange(9000.0), "twice": 2 * np.arange(9000.0), "f": ["rare"] + ["a"] * 8999}
+    sampler = Sampler(open_table(table), dict.fromkeys(table, "either"))
+    sample = sampler.draw(100, np.random.default_rng(0))
+    assert (sample["twice"] == 2 * sample["x"]).all() and sample["x"].max() > 4000
+    assert list(sample["f"]).count("rare") == LEVEL_ROWS
+
+
+def test_made_up_columns_suit_their_uses():
+    formula = parse("ill ~ bs(age, knots=[40, 60]) + cut(dose, c(0, 5, 50)) + relevel(f, 'none')")
+    subset = parse_expression("year >= 2015 & ward %in% c(3, 7)")
+    needs = formula.needs("binomial") | {"year": "number", "ward": "either"}
+    values = plausible(needs, [formula], "binomial", [subset])
+    assert values["ill"] == OUTCOMES and "none" in values["f"] and {3, 7} < set(values["ward"])
+    for column, low, high in ("age", 40, 60), ("dose", 0, 50), ("year", 2015, 2015):
+        assert values[column].low < low <= high < values[column].high
+
+
+@pytest.mark.parametrize("price", [None, (1.0, 10**7)])
+def test_the_bar_shows_the_traffic_with_or_without_a_total(stage, monkeypatch, price):
+    monkeypatch.setattr(progress, "BAR_SECONDS", 0)
+    monkeypatch.setattr("hushfit.scoring.job.Scoring.price", lambda *_: price)
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    stage.score()
+    parties = "--party", "alice=alice.csv", "--party", "bob=bob.csv"
+    status, _, err = hushfit_command("rehearse", "study.toml", *parties)
+    assert status == 0 and "Computing privately" in err and "B in" in err
+    assert ("%" in err) == bool(price)
