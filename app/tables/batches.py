@@ -1,7 +1,7 @@
 """Chosen columns as batches: kept in memory, read again from disk, or left on a cluster."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.table import Batch, Column, Rows, Text
+from hushfit.protocols.statistics.table import Batch, Column, Rows, Sense, Text
 from hushfit.tables.columns import ColumnReader
 from hushfit.tables.frames import open_object
 from hushfit.tables.source import BadCell, Chunk, printable, quoted
@@ -56,6 +56,10 @@ class Selection:
     def settled(self) -> bool:
         return all(reader.kind != "either" for reader in self.readers.values())
 
+    @property
+    def senses(self) -> dict[str, Sense]:
+        return {name: reader.sense for name, reader in self.readers.items()}
+
     def batches(self, chunks: Iterable[Chunk], unit: str) -> Iterator[Batch]:
         """At least one batch, which is empty only if the table is."""
         empty = True
@@ -93,6 +97,7 @@ class Selection:
 @dataclass
 class LocalRows:
     batches: Callable[[], Iterable[Batch]]
+    senses: Mapping[str, Sense]
 
     def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
         return map(function, self.batches())
@@ -100,7 +105,7 @@ class LocalRows:
 
 def keep(selection: Selection, batches: Iterable[Batch]) -> Rows:
     kept = [selection.conform(batch) for batch in list(batches)]
-    return LocalRows(lambda: kept)
+    return LocalRows(lambda: kept, selection.senses)
 
 
 def keep_or_reread(selection: Selection, batches: Callable[[], Iterator[Batch]]) -> Rows:
@@ -111,7 +116,7 @@ def keep_or_reread(selection: Selection, batches: Callable[[], Iterator[Batch]])
         return keep(selection, kept)
     while not selection.settled and next(first, None):
         pass
-    return LocalRows(batches)
+    return LocalRows(batches, selection.senses)
 
 
 def keep_or_spill(selection: Selection, batches: Callable[[], Iterator[Batch]]) -> Rows:
@@ -128,7 +133,7 @@ def keep_or_spill(selection: Selection, batches: Callable[[], Iterator[Batch]]) 
             spill.append(batch)
     except OSError:  # no room for it
         return keep_or_reread(selection, batches)
-    return LocalRows(lambda: map(selection.conform, spill))
+    return LocalRows(lambda: map(selection.conform, spill), selection.senses)
 
 
 def _within_budget(batches: Iterator[Batch]) -> tuple[list[Batch], bool]:
@@ -161,7 +166,7 @@ class DaskRows:
             selection = dask.delayed(_settle)(partition, number, selection).compute()
             if selection.settled:
                 break
-        self.selection = selection
+        self.selection, self.senses = selection, selection.senses
 
     def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
         import dask

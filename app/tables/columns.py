@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.statistics.spelling import TRUTHS
-from hushfit.protocols.statistics.table import Column, Numbers, Text
+from hushfit.protocols.statistics.table import Column, Numbers, Sense, Text
 from hushfit.tables.levels import MOST_LEVELS, Spellings, renamed
 from hushfit.tables.missing import Missing, advice_on
 from hushfit.tables.numerals import NUMBER, OTHER, SPACERS
@@ -54,6 +54,10 @@ class ColumnReader:
         self.has_numbers = self.has_dates = False
         self.uses_labels: bool | None = None
 
+    @property
+    def sense(self) -> Sense:
+        return "dates" if self.has_dates else "numbers" if self.has_numbers else "other"
+
     def read(self, cells: Cells) -> Column:
         column = self._read(cells)
         return (
@@ -94,8 +98,8 @@ class ColumnReader:
             self.kind = "text"
         if self.kind == "text":
             return _numbers_as_text(cells)
-        if self.kind == "either" and not np.isnan(cells).all():
-            self.kind = "number"
+        if not self.has_numbers and not np.isnan(cells).all():
+            self.kind, self.has_numbers = "number", True
         return self.missing.blank_codes(np.ascontiguousarray(cells, np.float64))
 
     def _read_categories(self, cells: "pl.Series") -> Column:

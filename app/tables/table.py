@@ -68,8 +68,6 @@ class Table:
         self.label = label
         self.empty_rows: tuple[int, ...] = ()
         """After a read: for each skipped row of empty cells, how many rows came before it."""
-        self.dates: frozenset[str] = frozenset()
-        """After a read: the columns whose numbers stand for dates."""
         self._gaps: list[int] = []
         self._grids, self._missing, self._cluster = grids, missing, cluster
 
@@ -120,16 +118,11 @@ class Table:
     def _select(self, columns: Mapping[str, Kind], whole: bool) -> Rows:
         grid, selection = self._selection(columns, self._missing)
         batches = partial(self._batches, grid, selection)
-        rows: Rows
         if self._cluster is not None:
-            rows = on_cluster = DaskRows(self._cluster, selection)
-            selection = on_cluster.selection
-        elif whole or grid.in_memory:
-            rows = keep(selection, batches())
-        else:
-            rows = (keep_or_spill if grid.is_slow else keep_or_reread)(selection, batches)
-        self.dates |= {name for name, reader in selection.readers.items() if reader.has_dates}
-        return rows
+            return DaskRows(self._cluster, selection)
+        if whole or grid.in_memory:
+            return keep(selection, batches())
+        return (keep_or_spill if grid.is_slow else keep_or_reread)(selection, batches)
 
     def _selection(self, columns: Mapping[str, Kind], missing: Missing) -> tuple[Grid, Selection]:
         if not columns:

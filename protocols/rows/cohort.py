@@ -1,7 +1,7 @@
 """The start of a run: which of a site's rows take part, and the key of its noise."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -17,7 +17,7 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
 from hushfit.protocols.statistics.batches import complete_rows, row_count, take
 from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds
-from hushfit.protocols.statistics.table import Batch, Rows, Text
+from hushfit.protocols.statistics.table import Batch, ReadRows, Rows, Sense, Text
 
 T = TypeVar("T")
 
@@ -87,6 +87,7 @@ class Inspection(NamedTuple):
     dropped: int
     digest: bytes
     fault: str | None = None
+    senses: Mapping[str, Sense] = {}
 
 
 def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
@@ -95,7 +96,8 @@ def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
     for found in cohort.table.map(partial(_inspect, replace(cohort, table=_NoRows()), check)):
         rows, dropped, fault = rows + found.rows, dropped + found.dropped, fault or found.fault
         digest.update(found.digest)
-    return Inspection(rows, dropped, digest.digest(), fault)
+    senses = cohort.table.senses if isinstance(cohort.table, ReadRows) else {}
+    return Inspection(rows, dropped, digest.digest(), fault, senses)
 
 
 def _inspect(cohort: Cohort, check: Callable[[Batch], object], whole: Batch) -> Inspection:
@@ -139,7 +141,9 @@ async def begin(
 
     secret, own, is_allowed = await me.compute(consult)
     flags = [not is_allowed, is_allowed and found.fault is not None]
-    (too_many, faulty), (total,) = await me.together(
+    columns = sorted(found.senses)
+    flags += [found.senses[each] == sense for each in columns for sense in ("dates", "numbers")]
+    (too_many, faulty, *kinds), (total,) = await me.together(
         lambda branch: at_any_site(branch, releases.STOPS, flags),
         lambda branch: pooled_integers(branch, releases.RUN, [int.from_bytes(own[:16])], 128),
     )
@@ -154,9 +158,19 @@ async def begin(
                 else "That site is told which, and `hushfit check` finds it beforehand"
             )
         )
+    for column, has_dates, has_numbers in zip(columns, kinds[::2], kinds[1::2], strict=True):
+        if has_dates and has_numbers:
+            raise dates_beside_numbers(column)
     name = (total % (1 << 128)).to_bytes(16)
     noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
     return Run(name, noise, partial(memory.keep, _ENDED, own))
+
+
+def dates_beside_numbers(column: str) -> Refusal:
+    return Refusal(
+        f"column {column!r} holds dates at some sites and bare numbers at others, which may count "
+        "from another day, as a spreadsheet's do. Write the dates as YYYY-MM-DD at every site."
+    )
 
 
 def _keyed(secret: bytes, purpose: bytes, text: bytes) -> bytes:

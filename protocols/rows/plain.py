@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit.protocols.disclosure.rules import Rules, strictest
+from hushfit.protocols.rows.cohort import dates_beside_numbers
 from hushfit.protocols.rows.plain_agreement import names, numbers, plain_agreement
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
@@ -40,6 +41,9 @@ def plain_fit(sites: Sequence[Site], settings: RowSettings) -> list[Figures]:
     rules = strictest(site.rules for site in sites)
     if len(sites) < rules.sites:
         raise rules.refusal("sites")
+    for column in sorted(sites[0].inspection.senses):
+        if {"dates", "numbers"} <= {site.inspection.senses[column] for site in sites}:
+            raise dates_beside_numbers(column)
     tables = [[b for b in site.rows.map(dict) if row_count(b)] for site in sites]
     agreed = plain_agreement(tables, settings.wanted, rules)
     pooled = [batch for table in tables for batch in table]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,7 @@ class Text:
 
 Column = Numbers | Text
 Batch = Mapping[str, Column]
+Sense = Literal["dates", "numbers", "other"]
 
 
 class Rows(Protocol):
@@ -39,3 +40,12 @@ class Rows(Protocol):
 
     def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
         """Apply a pure function to each batch, perhaps elsewhere. Results come in row order."""
+
+
+@runtime_checkable
+class ReadRows(Rows, Protocol):
+    """Rows as they come from the table reader."""
+
+    @property
+    def senses(self) -> Mapping[str, Sense]:
+        """What each column held, since a batch shows no difference between dates and numbers."""

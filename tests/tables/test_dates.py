@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tables.plain import read, refusal
 
+import hushfit
 from hushfit.actors.errors import BadInput
-from hushfit.tables import open_table
 
 DATES = [date(2022, 2, 7), None, date(1969, 9, 30)]
 DAYS = {"day": [19030, None, -93]}
@@ -38,10 +38,16 @@ def test_stored_dates_are_too(tmp_path):
     assert read(STAMPS, day="text") == {"day": ["2022-02-07", None, "1969-09-30"]}
 
 
-def test_a_table_says_which_numbers_were_dates():
-    table = open_table({"stored": np.array(DATES, "M8[D]"), "typed": DATES, "serial": [44599] * 3})
-    table.select(dict.fromkeys(table.names, "either"))
-    assert table.dates == {"stored", "typed"}
+@pytest.mark.parametrize(
+    ("model", "subset"), [("y ~ day", None), ("y ~ x", "day > 19010"), ("y ~ I(day / 7)", None)]
+)
+def test_dates_beside_serial_numbers_at_another_site_are_refused(model, subset):
+    days = np.arange(19000, 19060)
+    x, y = np.random.default_rng(0).normal(size=(2, len(days)))
+    forms = {"a": days.astype("M8[D]"), "b": days.astype("M8[D]").astype(str), "c": days + 25569}
+    sites = {name: {"day": day, "x": x, "y": y} for name, day in forms.items()}
+    with pytest.raises(hushfit.Refusal, match="'day' holds dates at some sites and bare numbers"):
+        hushfit.fit(model, sites, split="rows", subset=subset)
 
 
 def test_times_and_durations_are_fractions_of_a_day():
