@@ -78,6 +78,25 @@ class Experiment:
         """How much of the budget a sample uses."""
         return (1 + self.replays * len(self.corrupt)) * self.spent / self._work
 
+    @property
+    def may_compare(self) -> bool:
+        """Some of the comparisons that the bound on false alarms allows are kept for the end."""
+        return self._comparisons < COMPARISONS - 8
+
+    def outputs_differ(self, case: Case) -> bool:
+        """Are everyone's real outputs distributed otherwise than the ideal's?"""
+
+        def draw() -> tuple[Sample, Sample]:
+            real = list(self.subject.real(case, self.entry.idealised).outputs.values())
+            one, other = (dict(enumerate(each)) for each in (real, self.subject.ideal(case)))
+            return plain_sample(Place("", ""), "", one), plain_sample(Place("", ""), "", other)
+
+        try:
+            self.compare(case, draw, HISTORY, bar=STRIKING)
+        except Found:
+            return True
+        return False
+
     def real(self, case: Case, coins: Coins | None = None) -> Trial:
         return self.subject.real(case, self.entry.idealised, self.corrupt, coins)
 

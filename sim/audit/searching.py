@@ -7,7 +7,7 @@ from functools import partial
 
 from hushfit.sim.audit.entry import Case
 from hushfit.sim.audit.experiment import HISTORY, STRIKING, Experiment, settled
-from hushfit.sim.audit.findings import NOT_LEAKS, Found
+from hushfit.sim.audit.findings import NOT_LEAKS, Found, Step
 from hushfit.sim.audit.inputs import Variation
 from hushfit.sim.audit.testing import casts_doubt
 
@@ -39,13 +39,8 @@ def blamed_on(
     try:
         yield
     except Found as found:
-        step = found.findings[0].step
         guessed = variation is not None and not experiment.entry.domain
-        if (
-            guessed
-            and variation
-            and (step in NOT_LEAKS or (step == "shapes" and variation.fixed_size))
-        ):
+        if variation and guessed and _outside_domain(experiment, variation, found.findings[0].step):
             return
         inputs = repr(dict(zip(experiment.subject.names, case.inputs, strict=True)))
         inputs += f", public {tuple(case.public)!r}" * bool(variation and variation.resized)
@@ -53,6 +48,14 @@ def blamed_on(
         inputs += ". If it cannot get those, declare its `domain`" * guessed
         experiment.blamed = case
         raise Found(*(replace(finding, inputs=inputs) for finding in found.findings)) from None
+
+
+def _outside_domain(experiment: Experiment, variation: Variation, step: Step) -> bool:
+    if step in NOT_LEAKS or (step == "shapes" and variation.fixed_size):
+        return True
+    entry = experiment.entry
+    unchecked = entry.randomised and not (entry.meaning or experiment.rounded)
+    return unchecked and experiment.may_compare and experiment.outputs_differ(variation.case)
 
 
 def search(
@@ -87,14 +90,14 @@ def search(
             candidates[-1] = replace(candidates[-1], cost=float("inf"))
 
     for variation in variations:
-        if experiment.spent - start > share / 2:
+        if experiment.spent - start > share / 2 or not experiment.may_compare:
             break
         with blamed_on(experiment, variation.case, None if drawn else variation):
             settled(partial(glance, variation))
     likeliest = sorted(candidates, key=lambda each: each.promise, reverse=True)
     affordable = [each for each in likeliest if 2 * HISTORY * each.cost < share]
     for each in affordable[:MOST_COMPARED]:
-        if experiment.spent - start > share:
+        if experiment.spent - start > share or not experiment.may_compare:
             break
         case = each.variation.case
         with blamed_on(experiment, case, None if drawn else each.variation):
