@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -35,3 +36,8 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_list_of_releases_is_the_protocols_own():
+    written = runpy.run_path(str(ROOT / "docs" / "make_releases.py"))["page"]()
+    assert (ROOT / "docs" / "releases.md").read_text("utf-8") == written, "run make_releases.py"

@@ -1,0 +1,38 @@
+"""Write docs/releases.md from the protocols' own lists.
+
+python docs/make_releases.py
+"""
+
+from pathlib import Path
+
+from hushfit.actors.composed import Composed
+from hushfit.sim import catalog
+
+HEAD = """# Releases
+
+Every value that a composed protocol can open, under the name that it has in a [transcript](transcripts.md).
+A *setting* holds no data. A *verdict* says whether a rule holds, or gives what the rules need to know. All
+else is a *statistic*, and waits for the verdicts that protect it. `docs/make_releases.py` writes this page.
+"""
+
+
+def page() -> str:
+    protocols = {entry.protocol.name: entry.protocol for entry in catalog.entries()}
+    lines = [HEAD]
+    for name, protocol in sorted(protocols.items()):
+        if isinstance(protocol, Composed):
+            lines += [
+                f"## `{name}`",
+                "",
+                "| Release | Kind | What is learned | After |",
+                "|---|---|---|---|",
+            ]
+            for each in protocol.releases:
+                after = ", ".join(f"`{verdict.name}`" for verdict in each.after)
+                lines.append(f"| `{each.name}` | {each.kind} | {each.words} | {after} |")
+            lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("releases.md").write_text(page(), "utf-8")
