@@ -10,9 +10,10 @@ from hushfit.sim import catalog
 
 HEAD = """# Releases
 
-Every value that a composed protocol can open, under the name that it has in a [transcript](transcripts.md).
-A *setting* holds no data. A *verdict* says whether a rule holds, or gives what the rules need to know. All
-else is a *statistic*, and waits for the verdicts that protect it. `docs/make_releases.py` writes this page.
+Every value that a composed protocol can open, by its name in a [transcript](transcripts.md).
+A *setting* holds no data. A *verdict* says whether a rule holds, or gives what the rules need to
+know. All else is a *statistic*, and waits for the verdicts that protect it.
+`docs/make_releases.py` writes this page.
 """
 
 

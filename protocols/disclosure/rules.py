@@ -108,9 +108,9 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         _Share,
         Rule(
             min,
-            "{1} comes so close to other results that together they would explain over {0} of a "
-            "person's value. Use the same rows and terms as before, or ones that differ in more "
-            "people.",
+            "the results for {1}, alone or with earlier ones, would explain over {0} of a person's "
+            "value, and the rules allow too little noise to hide that. Use the same rows as before "
+            "or ones that differ in more people, use fewer terms or knots, or leave blur at 1.",
             "this and other results together may give a person's value away",
         ),
     ] = 0.9

@@ -60,7 +60,8 @@ async def sharpen(
 ) -> Numbers:
     """A root of the covariance, changed as little as makes each contrast's variance right.
 
-    Many `declared` contrasts would show the whole matrix, so their noise grows with their number.
+    Many `declared` contrasts would show the whole matrix, so the noise grows with their number,
+    as it does with the number of earlier results.
     """
     middle = await me.compute(lambda: Blurred.of(sandwich.middle()))
     if amounts.is_exact:
@@ -74,7 +75,8 @@ async def sharpen(
         if sandwich.shields is not None:
             clearer += np.sum((along @ sandwich.root.T @ sandwich.shields) ** 2, axis=1)
         sizes = np.full(
-            len(along), max(0.0025, amounts.estimate**2 / 4) * math.sqrt(1 + declared / 3)
+            len(along),
+            max(0.0025 * amounts.bins, amounts.estimate**2 / 4) * math.sqrt(1 + declared / 3),
         )
         return np.asarray(clearer / blurred - 1 + noise.part(sizes))
 

@@ -178,7 +178,8 @@ async def _open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise)
         noisy_rows = objective.shields * noise.normal(objective.shields.shape[1])
         meat += estimate.scale * noisy_rows @ noisy_rows.T
     shielded = (
-        np.sum((estimate.solution.root.T @ objective.shields) ** 2) * 1.2 ** noise.normal(1)[0]
+        np.linalg.svdvals(estimate.solution.root.T @ objective.shields).max(initial=0) ** 2
+        * 1.2 ** noise.normal(1)[0]
     )
 
     units = np.array([estimate.scale or fit.null.start.scale] * 3 + [1, 1, 1])
