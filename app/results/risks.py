@@ -55,8 +55,11 @@ def sections(risks: Risks, n: int, persons: float) -> list[Section]:
     if p is None or risks.calibration is None:
         title, words = "The calibration could not be tested", NO_SLOPE
     elif p >= LEVEL:
-        title = "No sign that the risks are miscalibrated"
-        words = f"A slope of 1 and an intercept of 0 fit the outcomes ({p_phrase(p)})."
+        title = "No clear sign that the risks are miscalibrated"
+        words = (
+            f"A slope of 1 and an intercept of 0 are not ruled out at the {LEVEL:.0%} level "
+            f"({p_phrase(p)})."
+        )
     else:
         title = "The risks are miscalibrated"
         words = (

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,7 +21,8 @@ from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.link import Link, link_releases, link_rows
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
-from hushfit.protocols.scoring.repeats import TURN, persons_of_noise, token
+from hushfit.protocols.scoring import repeats
+from hushfit.protocols.scoring.repeats import STOPS, TURN, token
 from hushfit.protocols.scoring.score import score
 from hushfit.protocols.scoring.terms import NOISES, RELEASES, Found, Side, Terms
 from hushfit.protocols.statistics.table import Numbers, Text
@@ -30,6 +31,9 @@ from hushfit.scoring.result import Score
 from hushfit.scoring.settings import ScoreSettings
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
+
+if TYPE_CHECKING:
+    from hushfit.protocols.paillier.residual import Options
 
 OFFERS = Release("offers", "the other's rules, and whether it repeats an earlier input", "setting")
 DOMINANCE = Release("dominance", "whether one row dominates a column", "verdict")
@@ -117,19 +121,15 @@ class Scoring(Job[Holdings, Outcome, Score]):
         return Holdings(values, keys, records, digest, memory)
 
     async def run(self, me: Party, private: Holdings) -> Outcome:
-        values, keys, records, digest, memory = private
+        values, keys, _, digest, memory = private
         own = Offer(self.settings.rules, token(digest, secret=memory.secret), keys is not None)
         offers = await OFFERS.open(me, announcement, own, Offer)
         rules, orderer = strictest(offer.rules for offer in offers), self._orderer(offers)
-        if rules.hide_matches:
-            await self._check_dominance(me, values[records.complete], rules)
-        link = await link_rows(
-            me, records, bool(rules.hide_matches), max(FEWEST_ROWS, rules.party_rows)
-        )
-        if not rules.hide_matches:
-            await self._check_dominance(me, values[link.rows], rules)
         run = token(*(offer.token for offer in offers), f"{self._family} {self._order}".encode())
-        persons = await persons_of_noise(me, memory, run, rules)
+        await repeats.begin(me, memory, run, rules)
+        link = await self._link(me, private, rules)
+        entry = await me.compute(repeats.enter, memory, run)
+        persons = await repeats.persons_of_noise(me, memory, run, rules)
         seed = token(digest, run, repr(persons).encode(), secret=memory.secret)
         side = Side(
             link, values, keys if me.index == orderer else None, Noise(Tape(seed), 2).normal(NOISES)
@@ -138,14 +138,30 @@ class Scoring(Job[Holdings, Outcome, Score]):
             # They do not depend on Bob's table, so that its order and format change nothing.
             draws = Noise(Tape(token(digest, b"quantiles", secret=memory.secret)), 2)
             side = side._replace(uniforms=draws.uniform(len(values)))
-        terms = Terms(self._family, orderer, rules, persons)
-        if self.settings.engine == "paillier":
-            from hushfit.protocols.crypto.paillier import KeySize
-            from hushfit.protocols.paillier.residual import Options
+        terms = Terms(self._family, orderer, rules, persons, self._paillier())
+        outcome = await score.play(me, side, terms)
+        if all(each.release.kind != "statistic" for each in outcome.opened):
+            await me.compute(repeats.withdraw, memory, entry)
+        found = outcome.unwrap()
+        await me.compute(memory.end, run)
+        return Outcome(link, found, rules, persons)
 
-            options = Options(KeySize(self.settings.key_bits), self.settings.pairs == "all")
-            terms = terms._replace(paillier=options)
-        return Outcome(link, (await score.play(me, side, terms)).unwrap(), rules, persons)
+    async def _link(self, me: Party, private: Holdings, rules: Rules) -> Link:
+        records, hide = private.records, bool(rules.hide_matches)
+        if hide:
+            await self._check_dominance(me, private.values[records.complete], rules)
+        link = await link_rows(me, records, hide, max(FEWEST_ROWS, rules.party_rows))
+        if not hide:
+            await self._check_dominance(me, private.values[link.rows], rules)
+        return link
+
+    def _paillier(self) -> "Options | None":
+        if self.settings.engine != "paillier":
+            return None
+        from hushfit.protocols.crypto.paillier import KeySize
+        from hushfit.protocols.paillier.residual import Options
+
+        return Options(KeySize(self.settings.key_bits), self.settings.pairs == "all")
 
     def _orderer(self, offers: Sequence[Offer]) -> int | None:
         if self._order == "rows":
@@ -194,7 +210,9 @@ class Scoring(Job[Holdings, Outcome, Score]):
     def _disclosure(self, rules: Rules) -> Disclosure:
         linking = link_releases(self.settings.id is not None, bool(rules.hide_matches))
         checks = (DOMINANCE,) * (self._family == "gaussian")
-        every = Disclosure.of([*RELEASES[self._family][::-1], *checks, *linking, TURN, OFFERS])
+        every = Disclosure.of(
+            [*RELEASES[self._family][::-1], *checks, *linking, TURN, STOPS, OFFERS]
+        )
         holder = ("who holds the column that orders the rows",) * (self._order == "column")
         return Disclosure(every.learns + holder, every.learns + holder)
 

@@ -28,7 +28,7 @@ from hushfit.protocols.linkage.row_order import ROW_ORDER, check_row_order
 ABSENT = -1
 
 SIZES = Release("sizes", "the sizes of both tables", "verdict")
-LAYOUT = Release("layout", "whether the files' empty rows and any ID columns agree", "verdict")
+LAYOUT = Release("layout", "whether the files' empty rows agree", "verdict")
 # Two such counts can differ by one person, so the ledger must see them.
 MATCHED = Release("matched", "how many IDs match, and how many of those are complete", "statistic")
 COMPLETE = Release("complete", "how many rows are complete at both", "statistic")

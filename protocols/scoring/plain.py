@@ -36,7 +36,7 @@ def score(sides: list[Side], terms: Terms) -> Found:
         order = order[
             np.lexsort([link.rows[order], *([] if keys is None else [keys[link.rows[order]]])])
         ]
-    if (noise := repeats.edge_noise(len(order), terms.persons)) > 1:
+    if (noise := repeats.edge_noise(len(order), terms.persons)) > terms.rules.blur:
         raise repeats.too_many_scores()
     f, y, risks = alice.link.spread(alice.values), bob.link.spread(bob.values), None
     if alice.uniforms is None:

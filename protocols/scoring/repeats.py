@@ -16,8 +16,9 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.residual_graph import REFERENCE_DEVIATION
 
-NOTES = "score 1"
+ENTERED, WITHDRAWN = "score 1", "score withdrawn 1"
 MOST_TURNS = 10**9
+STOPS = Release("stops", "whether too many runs have been refused or stopped", "setting")
 TURN = Release("turn", "how many other scores there were of these people", "setting")
 
 
@@ -28,21 +29,37 @@ def token(*tokens: bytes, secret: bytes = b"") -> bytes:
     return digest.digest()
 
 
+async def begin(me: Party, memory: Memory, run: bytes, rules: Rules) -> None:
+    """A refusal is an answer too, so their number is limited."""
+    is_allowed = await me.compute(memory.begin, run, rules.stopped_runs)
+    if not all(await STOPS.open(me, announcement, is_allowed, bool)):
+        raise rules.refusal("stopped_runs")
+
+
+def enter(memory: Memory, run: bytes) -> bytes:
+    """Take a turn for the run that `run` names, and return this attempt's entry."""
+    entry = run + len(memory.recall(ENTERED)).to_bytes(8, "little")
+    memory.keep(ENTERED, entry)
+    return entry
+
+
+def withdraw(memory: Memory, entry: bytes) -> None:
+    """Give the turn back, after a refusal that came before any statistic."""
+    memory.keep(WITHDRAWN, entry)
+
+
 async def persons_of_noise(me: Party, memory: Memory, run: bytes, rules: Rules) -> float:
-    """Enter this run, which `run` names, and find its noise. A repeat gets the same again."""
+    """For a run that has been entered. A repeat has the same turn, and so the same noise."""
 
-    def enter() -> int:
-        if run not in memory.recall(NOTES):
-            memory.keep(NOTES, run)
-        return list(dict.fromkeys(memory.recall(NOTES))).index(run) + 1
+    def own_turn() -> int:
+        withdrawn = set(memory.recall(WITHDRAWN))
+        runs = (each[: len(run)] for each in memory.recall(ENTERED) if each not in withdrawn)
+        return list(dict.fromkeys(runs)).index(run) + 1
 
-    turn = max(await TURN.open(me, announcement, await me.compute(enter), int))
+    turn = max(await TURN.open(me, announcement, await me.compute(own_turn), int))
     if turn > MOST_TURNS:
         raise me.blame("an impossible number of earlier scores")
-    persons = math.sqrt(turn * (turn - 1) * (1 - rules.exposure) / rules.exposure)
-    if persons and not rules.blur:
-        raise too_many_scores()
-    return persons
+    return math.sqrt(turn * (turn - 1) * (1 - rules.exposure) / rules.exposure)
 
 
 def edges_a_person(n: int) -> float:

@@ -20,7 +20,7 @@ from hushfit.protocols.scoring.terms import EDGES, RELEASES, SPREAD, Found, Side
 async def score(me: Party, side: Side, terms: Terms) -> Found:
     """Both learn the number of edges in the residual graph and, for risks, their validation."""
     link, risks = side.link, None
-    if (noise := repeats.edge_noise(link.n, terms.persons)) > 1:
+    if (noise := repeats.edge_noise(link.n, terms.persons)) > terms.rules.blur:
         raise repeats.too_many_scores()
     if terms.family == "binomial":
         scaled, risks, risk_noise = await validate(me, side, terms)

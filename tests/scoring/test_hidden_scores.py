@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import hushfit
-from hushfit.protocols.scoring import repeats
+from hushfit.protocols.linkage.link import Link
+from hushfit.protocols.scoring import plain, repeats
+from hushfit.protocols.scoring.terms import Side, Terms
 from hushfit.protocols.statistics.residual_graph import count_edges
 
 rng = np.random.default_rng(0)
@@ -71,11 +73,20 @@ def test_later_scores_of_the_same_people_get_noise_that_a_repeat_keeps(tmp_path)
     assert attempt(5, rules={"exposure": 1}).edges == first.edges
 
 
-def test_the_noise_is_as_large_as_the_result_says():
-    from hushfit.protocols.linkage.link import Link
-    from hushfit.protocols.scoring import plain
-    from hushfit.protocols.scoring.terms import Side, Terms
+def test_a_refusal_costs_no_turn_but_refusals_are_counted(tmp_path):
+    def attempt(factor, **rules):
+        parties = {"a": {"id": range(200), "f": factor * F}, "b": {"id": range(200), "y": Y}}
+        return hushfit.score("f", "y", parties=parties, ledger=tmp_path, rules=rules)
 
+    with pytest.raises(hushfit.Refusal, match="observed_spread"):
+        attempt(1000)
+    assert attempt(1).noise == 0
+    with pytest.raises(hushfit.Refusal, match="stopped_runs"):
+        attempt(2, stopped_runs=1)
+    assert attempt(1000, observed_spread=0).noise > 0
+
+
+def test_the_noise_is_as_large_as_the_result_says():
     link = Link(np.arange(200), 200, 200, (200, 200))
     found = [
         plain.score([Side(link, F, None, a), Side(link, Y, None, b)], Terms(persons=1))
