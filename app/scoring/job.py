@@ -131,9 +131,9 @@ class Scoring(Job[Holdings, Outcome, Score]):
         entry = await me.compute(repeats.enter, memory, run)
         persons = await repeats.persons_of_noise(me, memory, run, rules)
         seed = token(digest, run, repr(persons).encode(), secret=memory.secret)
-        side = Side(
-            link, values, keys if me.index == orderer else None, Noise(Tape(seed), 2).normal(NOISES)
-        )
+        is_noisy = persons or self._family == "binomial"
+        noise = Noise(Tape(seed), 2).normal(NOISES) if is_noisy else np.zeros(NOISES)
+        side = Side(link, values, keys if me.index == orderer else None, noise)
         if self._family == "binomial" and me.first:
             # They do not depend on Bob's table, so that its order and format change nothing.
             draws = Noise(Tape(token(digest, b"quantiles", secret=memory.secret)), 2)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
+import scipy  # its slow parts load on first use, which a plain score never makes
 
 from hushfit.actors.tape import Shape, Tape
 from hushfit.protocols.statistics.table import Numbers
@@ -36,7 +36,7 @@ class Noise:
         return ((self._tape.words(shape, np.uint64) >> np.uint64(12)) + 0.5) / 2.0**52
 
     def normal(self, shape: Shape) -> Numbers:
-        return np.asarray(special.ndtri(self.uniform(shape)))
+        return np.asarray(scipy.special.ndtri(self.uniform(shape)))
 
     def part(self, sizes: Numbers | float) -> Numbers:
         """The other sites' parts add up to these standard deviations, whoever looks."""

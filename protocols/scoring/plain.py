@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.plan import cheapest
@@ -52,7 +52,7 @@ def score(sides: list[Side], terms: Terms) -> Found:
         risks = _validate(f[by_risk], y[by_risk], alice.noise + bob.noise, terms)
         p, u = f.clip(LEAST_RISK, 1 - LEAST_RISK), alice.link.spread(alice.uniforms)
         quantiles = np.where(y == 1, 1 - p * u, (1 - p) * u)[order]
-        edges = residual_graph.count_edges(special.ndtri(quantiles))
+        edges = residual_graph.count_edges(scipy.special.ndtri(quantiles))
     size = terms.persons * repeats.edges_a_person(len(order))
     return Found(max(0, edges + sum(round(side.noise[0] * size) for side in sides)), noise, risks)
 
@@ -66,7 +66,7 @@ def _validate(risks: Numbers, y: Numbers, noise: Numbers, terms: Terms) -> Risks
     ranks = (np.searchsorted(risks, risks) + np.searchsorted(risks, risks, "right") + 1) / 2
     auc = (ranks @ y - events * (events + 1) / 2) / (events * (n - events))
     p = risks.clip(LEAST_RISK, 1 - LEAST_RISK)
-    x = np.column_stack([np.ones(n), special.logit(p)])
+    x = np.column_stack([np.ones(n), scipy.special.logit(p)])
     basis, sizes, _ = np.linalg.svd(np.column_stack([x, risks, ranks / n]), full_matrices=False)
     if (basis[:, sizes > 1e-3] ** 2).sum(axis=1).max() > terms.rules.leverage + 1e-3:
         raise singled_out(terms.rules)
@@ -93,5 +93,5 @@ def _calibrate(x: Numbers, risks: Numbers, y: Numbers) -> Calibration:
 
     beta = np.array([math.log(y.mean() / (1 - y.mean())), 0])
     for _ in range(25):
-        beta += step(special.expit(x @ beta))
+        beta += step(scipy.special.expit(x @ beta))
     return Calibration(beta[0], beta[1], float(step(risks) @ x.T @ (y - risks)))

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
@@ -63,10 +63,10 @@ class Prepared(NamedTuple):
         """Quantile residuals are those of Dunn and Smyth (1996): normal if the risks are right."""
         link = side.link
         risks = link.spread(side.values).clip(LEAST_RISK, 1 - LEAST_RISK)
-        odds = special.logit(risks)
+        odds = scipy.special.logit(risks)
         centre, scale = odds[link.present].mean(), max(odds[link.present].std(), LEAST_SCALE)
         uniforms = np.full(link.slots, 0.5) if side.uniforms is None else side.uniforms[link.rows]
-        normal = special.ndtri(np.stack([1 - risks, risks]) * uniforms).clip(-7.9, 7.9)
+        normal = scipy.special.ndtri(np.stack([1 - risks, risks]) * uniforms).clip(-7.9, 7.9)
         residuals = np.rint(np.ldexp(normal, RESIDUAL_POINT)) * [[1], [-1]]
         return cls(risks, (odds - centre) / scale * link.present, centre, scale, residuals)
 
