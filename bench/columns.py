@@ -1,6 +1,6 @@
-"""The column split with 10 + 10 columns: with all diagnostics, and the fit alone beside SPU.
+"""The column split under default rules and with all its checks, beside SPU's bare fits.
 
-    SPU_PYTHON=/path/to/python python bench/columns.py [ROWS ...]
+    SPU_PYTHON=/path/to/python python bench/columns.py [peers|hiding|sizes ...]
 
 SPU_PYTHON is a Python that can run `spu_least_squares.py`. Without it the peer is left out. Times
 run from tables in memory to the result, with key set-up, and count both parties.
@@ -17,18 +17,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import statsmodels.api as sm
 
-from hushfit.columns.job import ColumnSplit
-from hushfit.fitting.settings import FitSettings
-from hushfit.jobs import simulate
-from hushfit.protocols.disclosure.rules import Rules
+import hushfit
 from hushfit.wording import size
 
 SIDE = 10
 NAMES = [f"x{index}" for index in range(2 * SIDE)]
 MODEL = "y ~ " + " + ".join(NAMES)
-PEER_ROWS, ACCURACY = 10_000, 1e-6
-PEER_SETTINGS = [("Softspoken", 64, 30), ("Softspoken", 128, 36), ("Ferret", 128, 36)]
+ROWS = 10_000
+PEERS = {
+    "gaussian": ("spu_least_squares.py", [("Softspoken", 64, 30), ("Softspoken", 128, 36)]),
+    "binomial": ("spu_logistic.py", [("Softspoken", 64, 18), ("Ferret", 64, 18)]),
+}
 
 
 class Timing(NamedTuple):
@@ -39,76 +40,84 @@ class Timing(NamedTuple):
     bytes: int
 
 
-def data(n):
+def data(n, family):
     """Every pair of predictors has correlation 0.5."""
     random = np.random.default_rng(n)
     x = random.normal(size=(n, 2 * SIDE)) + random.normal(size=(n, 1))
-    return x, x @ random.uniform(0.5, 2, 2 * SIDE) + 3 * random.normal(size=n)
+    if family == "gaussian":
+        return x, x @ random.uniform(0.5, 2, 2 * SIDE) + 3 * random.normal(size=n)
+    odds = np.exp(x @ random.normal(0, 0.2, 2 * SIDE) - 0.5)
+    return x, 1.0 * (random.random(n) < odds / (1 + odds))
 
 
-def error(timing, x, y):
-    """The largest relative error in a slope or its standard error, against pooled least squares."""
-    design = np.column_stack([x, np.ones(len(y))])
-    slopes, [sse] = np.linalg.lstsq(design, y)[:2]
-    variances = np.diag(np.linalg.inv(design.T @ design)) * sse / (len(y) - len(slopes))
-    return abs(np.array(timing[:2]) / np.array([slopes, np.sqrt(variances)])[:, :-1] - 1).max()
-
-
-def ours(x, y, diagnose=True, **rules):
+def split(x, y):
     columns = list(zip(NAMES, x.T, strict=True))
-    tables = {"alice": dict(columns[:SIDE]), "bob": dict(columns[SIDE:], y=y)}
-    settings = FitSettings(split="columns", models=(MODEL,), rules=Rules(**rules))
+    return {"alice": dict(columns[:SIDE]), "bob": dict(columns[SIDE:], y=y)}
+
+
+def ours(model, tables, **options):
     start = time.process_time()
-    fit = simulate(ColumnSplit(list(tables), settings, diagnose), tables)
-    cpu = time.process_time() - start
-    found = ([each[name] for name in NAMES] for each in (fit.coefficients, fit.std_errors))
-    return Timing(*found, fit.cost.seconds, cpu, fit.cost.bytes)
+    fit = hushfit.fit(model, tables, split="columns", **options)
+    found = ([each.get(name) for name in NAMES] for each in (fit.coefficients, fit.std_errors))
+    return Timing(*found, fit.cost.seconds, time.process_time() - start, fit.cost.bytes)
 
 
-def peer(python, x, y, ot, ring, fraction):
+def peer(script, x, y, ot, ring, fraction):
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "data.npz"), a=x[:, :SIDE], b=x[:, SIDE:], y=y)
-        script = Path(__file__).with_name("spu_least_squares.py")
+        command = [os.environ["SPU_PYTHON"], Path(__file__).with_name(script), path]
         options = [f"--ot=YACL_{ot}", f"--ring={ring}", f"--fraction-bits={fraction}"]
-        output = subprocess.check_output([python, script, path, *options])
-    return Timing(**json.loads(output))
+        return Timing(**json.loads(subprocess.check_output(command + options)))
 
 
-def show(label, timing, x, y):
-    print(
-        f"| {label} | {len(y):,} | {timing.seconds:.1f} s | {timing.cpu_seconds:.1f} s "
-        f"| {size(timing.bytes)} | {timing.bytes / len(y) / 1000:.1f} KB "
-        f"| {error(timing, x, y):.1e} |",
-        flush=True,
-    )
-    return timing
+def show(label, timing, pooled=None):
+    """The error is the largest in a slope, in standard errors, against the pooled fit."""
+    error = ""
+    if pooled:
+        error = f"{max(abs(timing.coefficients - pooled.params[1:]) / pooled.bse[1:]):.0e} "
+    times = f"{timing.seconds:.1f} s | {timing.cpu_seconds:.1f} s"
+    print(f"| {label} | {times} | {size(timing.bytes)} | {error}|", flush=True)
 
 
-def side_by_side():
-    x, y = data(PEER_ROWS)
-    show("hushfit, the fit and the rules", ours(x, y, diagnose=False), x, y)
-    own = show("hushfit, the fit alone", ours(x, y, diagnose=False, leverage=1, blur=0), x, y)
-    if not (python := os.environ.get("SPU_PYTHON")):
-        return "Set SPU_PYTHON to time the peer too."
-    timings = [
-        show("SPU, {}, {}-bit ring".format(*setting), peer(python, x, y, *setting), x, y)
-        for setting in PEER_SETTINGS
-    ]
-    accurate = [timing for timing in timings if error(timing, x, y) <= ACCURACY]
-    wall = min(timing.seconds for timing in accurate) / own.seconds
-    cpu = min(timing.cpu_seconds for timing in accurate) / own.cpu_seconds
-    return f"Against SPU's best at {ACCURACY:g}: {wall:.1f}x faster, and {cpu:.1f}x in CPU time."
+def peers():
+    for family, (script, settings) in PEERS.items():
+        x, y = data(ROWS, family)
+        pooled = sm.GLM(y, sm.add_constant(x), getattr(sm.families, family.title())()).fit()
+        show(f"{family}: hushfit", ours(MODEL, split(x, y), family=family), pooled)
+        for setting in settings if "SPU_PYTHON" in os.environ else ():
+            label = "{}: SPU, {}, {}-bit ring".format(family, *setting)
+            show(label, peer(script, x, y, *setting), pooled)
 
 
-def main(counts):
-    print("| Run | Rows | Wall | CPU | Traffic | A row | Error |\n|---|--:|--:|--:|--:|--:|--:|")
-    verdict = side_by_side()
-    for n in counts:
-        x, y = data(n)
-        show("hushfit, with all diagnostics", ours(x, y), x, y)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(f"\n{verdict} Our peak memory was {size(peak)}.")
+def hiding():
+    """Each table has a tenth that the other lacks. Then a cohort meets a registry."""
+    tables = split(*data(ROWS, "gaussian"))
+    tables["alice"]["id"] = np.arange(ROWS)
+    tables["bob"]["id"] = np.where(np.arange(ROWS) % 10, np.arange(ROWS), ROWS + np.arange(ROWS))
+    show("by ID, matches hidden", ours(MODEL, tables, id="id"))
+    show("by ID, matches open", ours(MODEL, tables, id="id", rules={"hide_matches": 0}))
+    tables = split(*data(10 * ROWS, "gaussian"))
+    tables["alice"]["id"] = tables["bob"]["id"] = np.arange(10 * ROWS)
+    tables["bob"] = {name: column[::100] for name, column in tables["bob"].items()}
+    show("1,000 rows among 100,000, hidden", ours(MODEL, tables, id="id"))
+
+
+def sizes():
+    x, y = data(2000, "gaussian")
+    tables = split(x, y)
+    tables["alice"]["g"] = [f"g{row % 300}" for row in range(len(y))]
+    show("2,000 rows, a factor of 300 levels", ours("y ~ g + x10", tables))
+    show("2,000 rows, two smooths", ours("y ~ s(x0) + s(x10)", tables))
+    for family in PEERS:
+        tables = split(*data(10 * ROWS, family))
+        show(f"100,000 rows, {family}", ours(MODEL, tables, family=family))
 
 
 if __name__ == "__main__":
-    main([int(count) for count in sys.argv[1:]] or [10_000, 100_000])
+    print("| Run | Wall | CPU | Traffic | Error |\n|---|--:|--:|--:|--:|")
+    for part in peers, hiding, sizes:
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            part()
+    print(
+        f"\nOur peak memory was {size(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)}."
+    )

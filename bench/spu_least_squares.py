@@ -12,52 +12,83 @@ import json
 
 import jax.numpy as jnp
 import numpy as np
-from spu_runner import OT_KINDS, run
 
 
-def least_squares(a, b, gram_a, gram_b):
-    """Sweep the correlation matrix, whose last column is the response's (Goodnight 1979)."""
-    cross = a.T @ b
-    matrix = jnp.block([[gram_a, cross], [cross.T, gram_b]])
-    size = len(matrix)
-    for j in range(size - 1):
-        pivot = np.arange(size) == j
+def sweep(matrix, pivots):
+    """Goodnight's operator (1979). On all the pivots it gives minus the inverse."""
+    for j in range(pivots):
+        pivot = np.arange(len(matrix)) == j
         column = jnp.where(pivot, -1.0, matrix[j])
         rest = jnp.where(pivot[:, None] | pivot, 0.0, matrix)
         matrix = rest - jnp.outer(column, column * (1 / matrix[j, j]))
+    return matrix
+
+
+def least_squares(a, b, gram_a, gram_b):
+    """From the correlation matrix, whose last column is the response's."""
+    cross = a.T @ b
+    matrix = jnp.block([[gram_a, cross], [cross.T, gram_b]])
+    matrix = sweep(matrix, len(matrix) - 1)
     return matrix[-1], -jnp.diag(matrix)[:-1]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def options(description):
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("data")
-    parser.add_argument("--ot", choices=OT_KINDS, required=True)
+    parser.add_argument("--ot", choices=["YACL_Ferret", "YACL_Softspoken"], required=True)
     parser.add_argument("--ring", type=int, choices=[64, 128], required=True)
     parser.add_argument("--fraction-bits", type=int, required=True)
-    options = parser.parse_args()
-    data = np.load(options.data)
+    return parser.parse_args()
+
+
+def timed(function, inputs, chosen, **more_settings):
+    """The function's two outputs on secret inputs, and their cost."""
+    config = libspu.RuntimeConfig()
+    settings = {
+        "protocol": "CHEETAH",
+        "field": f"FM{chosen.ring}",
+        "fxp_fraction_bits": chosen.fraction_bits,
+        "cheetah_2pc_config": {"ot_kind": chosen.ot},
+        "enable_pphlo_profile": True,  # for the link's byte counts
+    }
+    config.ParseFromJsonString(json.dumps(settings | more_settings))
+    with tempfile.TemporaryDirectory() as folder:
+        log = libspu.logging.LogOptions()
+        log.enable_console_logger, log.system_log_path = False, str(Path(folder, "log"))
+        libspu.logging.setup_logging(log)
+        program, _ = frontend.compile(
+            frontend.Kind.JAX,
+            function,
+            inputs,
+            {},
+            [f"input{index}" for index in range(len(inputs))],
+            [libspu.Visibility.VIS_SECRET] * len(inputs),
+            lambda outputs: ["first", "second"],
+        )
+        wall, cpu = time.perf_counter(), time.process_time()
+        outputs = simulation.Simulator(2, config)(program, *inputs)
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        link = re.search(r"send bytes (\d+), recv bytes (\d+)", Path(folder, "log").read_text())
+    return outputs, {"seconds": wall, "cpu_seconds": cpu, "bytes": int(link[1]) + int(link[2])}
+
+
+def report(slopes, variances, cost):
+    found = {"coefficients": slopes.tolist(), "std_errors": np.sqrt(abs(variances)).tolist()}
+    print(json.dumps(found | cost))
+
+
+def main():
+    chosen = options(__doc__)
+    data = np.load(chosen.data)
     columns = np.column_stack([data["a"], data["b"], data["y"]])
     columns = columns - columns.mean(axis=0)
     lengths = np.linalg.norm(columns, axis=0)
     a, b = np.hsplit(columns / lengths, [data["a"].shape[1]])
     inputs = a, b, a.T @ a, b.T @ b
-
-    (last_row, diagonal), cost = run(
-        least_squares,
-        inputs,
-        options.ot,
-        options.ring,
-        fxp_fraction_bits=options.fraction_bits,
-        fxp_div_goldschmidt_iters=3,
-    )
-
+    (last_row, diagonal), cost = timed(least_squares, inputs, chosen, fxp_div_goldschmidt_iters=3)
     units = lengths[-1] / lengths[:-1]
     variance = last_row[-1] / (len(columns) - columns.shape[1])
-    found = {
-        "coefficients": (last_row[:-1] * units).tolist(),
-        "std_errors": (np.sqrt(abs(variance * diagonal)) * units).tolist(),
-    }
-    print(json.dumps(found | cost))
+    report(last_row[:-1] * units, variance * diagonal * units**2, cost)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.actors import Party
 from hushfit.protocols.blocks.opening import opening
 from hushfit.protocols.blocks.permutation import permute
-from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
+from hushfit.protocols.blocks.ring import WORD32, WORD64
 from hushfit.protocols.columns.bins import Trends
 from hushfit.protocols.columns.estimate import Admitted
 from hushfit.protocols.columns.releases import CHECKS
@@ -20,8 +19,8 @@ from hushfit.protocols.residual.tiers import count_edges
 from hushfit.protocols.shares import Shared, concatenate, inverse_root, reciprocal, stack
 from hushfit.protocols.statistics.table import Numbers
 
-Z_POINT = SPREAD_BITS + 3
-LINEAR_POINT = 11
+Z_POINT = SPREAD_BITS + 1
+SQUARED_POINT, LINEAR_POINT = 14, 8  # of z and of η, before they are squared
 POINT = 40  # of means
 FLAT = 2.0**-16
 """A mean square under this has no shape to test."""
@@ -44,25 +43,31 @@ async def check(
     trends: Trends,
     bits: int,
 ) -> Checks:
-    """Residuals and η are in the slots, scaled to a mean square within 2^±6 of 1."""
-    slots, n = model.columns.slots, model.columns.slots.n
-    rough = await residuals.within(min(residuals.bound, 8 * math.sqrt(n))).round(Z_POINT + 1)
-    z = await _standardised(await slots.gather(rough), Z_POINT, n - 1)
-    edges = await _count_edges(z)
+    """Residuals and η are in the slots, scaled to a mean square within 2^±4 of 1."""
+    slots, order = model.columns.slots.in_any_order(), model.columns.slots.only_sorting()
+    n = slots.n
+    rough = await residuals.within(min(residuals.bound, 4 * math.sqrt(n))).round(Z_POINT + 2)
+    z = await _standardised(await slots.gather(rough), Z_POINT, n - 1, 2.0**-8)
+    ordered = await order.gather(z)
+    edges = await _count_edges(ordered)
 
-    eta = await slots.gather(await linear.round(LINEAR_POINT + 5))
+    eta = await slots.gather(await linear.round(LINEAR_POINT + 6))
     centre = await (await eta.total()).times(1 / n)
-    eta = await _standardised(eta - centre, LINEAR_POINT, n)
-    squares, lag = await z.times(z, bound=n), z.rearranged(lambda x: np.r_[x[:1] * 0, x[:-1]])
-    vectors = stack([z, squares - (n - 1) / n, lag, await eta.times(eta, bound=2 * n)])
-    exact = await vectors.gram(point=2 * Z_POINT, bound=4 * n**2)
+    eta = await _standardised(eta - centre, LINEAR_POINT, n, 2.0**-20)
+    short = await z.round(min(bits, SQUARED_POINT))
+    swing = (
+        await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n) - (n - 1) / n
+    )
+    lag = await order.scatter(ordered.rearranged(lambda x: np.r_[x[:1] * 0, x[:-1]]))
+    vectors = stack([z, swing, lag, await eta.times(eta, point=2 * LINEAR_POINT, bound=4 * n)])
+    exact = await vectors.gram(point=2 * vectors.point, bound=16 * n**2)
     moments = await exact.times(1 / n, point=POINT)
     mean = await (await z.total()).times(1 / n, point=POINT, bound=1)
 
     in_slots = await slots.scatter(vectors)
     explained = await _explained(model, in_slots)
     left = moments - explained
-    first = await z[0].times(await z[0].times(1 / n, point=POINT))
+    first = await ordered[0].times(await ordered[0].times(1 / n, point=POINT))
     ratios = [
         await _jarque_bera(moments, mean, n),
         (explained[1, 1], moments[1, 1]),
@@ -70,33 +75,31 @@ async def check(
         (moments[0, 0] - 2 * moments[0, 2] + moments[2, 2] - first, moments[0, 0]),
         await _added_term(left, 3),
     ]
-    opened = await _open_ratios(ratios, bits)
+    opened = await _open_ratios(ratios, n**2, bits)
     factors = n, n, n * n / (n - 1), 1, n - len(model.columns)
     statistics = [None if x < 0 else float(x * by) for x, by in zip(opened, factors, strict=True)]
     return Checks(edges, statistics, await _trends(slots, in_slots[0], trends))
 
 
-async def _standardised(x: Shared, point: int, squares: int) -> Shared:
-    """Scaled so that its squares add up to so much."""
+async def _standardised(x: Shared, point: int, squares: int, least: float) -> Shared:
+    """Scaled so that its squares add up to so much, if its mean square is at least `least`."""
     mean_square = await (await x.gram(point=POINT)).times(1 / squares)
-    factor = await (await inverse_root(mean_square, 2.0**-24)).round(point + 4)
+    factor = await (await inverse_root(mean_square, least)).round(point + 3)
     return await x.times(factor, point=point, bound=math.sqrt(len(x)) + 1)
 
 
 async def _count_edges(z: Shared) -> list[int]:
     """In the given order, and after each party has shuffled the rows."""
     me = z.me
-    ordered = shuffled = (await z.round(SPREAD_BITS + 1)).to_words(WORD32)
+    ordered = shuffled = z.to_words(WORD32)
     for who in 0, 1:
         shuffle = Permutation(me.tape.permutation(len(z))) if me.index == who else None
         shuffled = await permute(me, shuffle, shuffled, WORD32)
 
-    async def count(me: Party, residuals: Words) -> Words:
-        return await count_edges(
-            me, Scaled(residuals, WORD64.reduce([me.first << 2 * SPREAD_BITS]))
-        )
-
-    counts = np.concatenate(await me.each(count, [ordered, shuffled]))
+    bar = WORD64.reduce([me.first << 2 * SPREAD_BITS])
+    counts = np.concatenate(
+        await me.each(lambda me, r: count_edges(me, Scaled(r, bar)), [ordered, shuffled])
+    )
     return list((await CHECKS.open(me, opening, counts, WORD32)).tolist())
 
 
@@ -105,9 +108,9 @@ async def _explained(model: Admitted, vectors: Shared) -> Shared:
     n, columns = model.columns.slots.n, await model.columns.coarse(36)
     if model.prior.roots is not None:
         vectors = await vectors.times(model.prior.roots, point=vectors.point)
-    sums = await columns.project(vectors, 2 * n * math.sqrt(model.gram.rest.bound))
-    projections = await (await model.whitening.whiten(sums, 4 * n)).round(POINT)
-    return await (await projections.gram(bound=4 * n**2)).times(1 / n)
+    sums = await columns.project(vectors, 4 * n * math.sqrt(model.gram.rest.bound))
+    projections = await (await model.whitening.whiten(sums, 8 * n)).round(POINT)
+    return await (await projections.gram(bound=16 * n**2)).times(1 / n)
 
 
 async def _added_term(left: Shared, vector: int) -> tuple[Shared, Shared]:
@@ -131,10 +134,10 @@ async def _jarque_bera(moments: Shared, mean: Shared, n: int) -> tuple[Shared, S
     return await (statistic * m2), m2
 
 
-async def _open_ratios(pairs: Sequence[tuple[Shared, Shared]], bits: int) -> Numbers:
+async def _open_ratios(pairs: Sequence[tuple[Shared, Shared]], bound: float, bits: int) -> Numbers:
     """-1 stands for a ratio whose denominator is mere rounding."""
     tops, bottoms = stack([top for top, _ in pairs]), stack([bottom for _, bottom in pairs])
-    ratios = await (tops * await reciprocal(bottoms, FLAT))
+    ratios = await tops.times(await reciprocal(bottoms, FLAT), bound=bound)
     ratios = await (await (ratios > 0)).select(ratios)
     return await (await (await (bottoms > FLAT)).select(ratios, -1)).open_digits(CHECKS, bits)
 
@@ -142,9 +145,10 @@ async def _open_ratios(pairs: Sequence[tuple[Shared, Shared]], bits: int) -> Num
 async def _trends(slots: Slots, z: Shared, trends: Trends) -> list[float]:
     if not trends.columns:
         return []
-    n = slots.n
-    sums = concatenate([await z.dot(each.T, point=12, bound=n) for each in trends.members])
-    rows = concatenate([await slots.total(each) for each in trends.members]).within(n)
-    means = await sums.times(await reciprocal(await rows.round(n.bit_length() + 8), 1), bound=n)
-    terms = await (await means.times(sums, point=16, bound=2 * n)).widen(trends.bins)
+    n, parts = slots.n, []
+    for members in filter(len, trends.members):
+        sums, rows = await z.dot(members.T, point=12, bound=n), await slots.total(members)
+        shares = await reciprocal(await rows.within(n).round(n.bit_length() + 8), 1)
+        parts.append(await (await sums.times(shares, bound=n)).times(sums, point=16, bound=2 * n))
+    terms = await concatenate(parts).widen(trends.bins)
     return list((await terms.reshape(-1, trends.bins).sum(1).open_digits(CHECKS, 8)).tolist())

@@ -1,6 +1,7 @@
 """Both parties' columns X on shares: products with them, X'WX, and its inverse root."""
 
 import math
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from hushfit.protocols.statistics.table import Numbers
 
 STRETCH = 2.0**16
 """Columns count as collinear once an entry of the inverse root reaches this."""
+FEW_COLUMNS = 16
+"""Up to here, a column for each pair costs less than weighting each entry."""
 
 
 class Precision(NamedTuple):
@@ -156,16 +159,22 @@ class Columns:
         bound = self.slots.reach**2 * (1 if weights is None else weights.bound)
         dot = partial(Shared.dot, point=self.point, bound=bound)
 
-        async def lead_block(me: Party) -> Shared:
-            return await dot(await self.weighted(self.lead[first:].on(me), weights), self.lead.T)
+        async def own_block(x: Shared, skipped: int, weighted: Shared | None = None) -> Shared:
+            if weights is not None and 0 < len(x) <= FEW_COLUMNS:
+                return await _by_pairs(x, skipped, weights, self.point + 8, dot)
+            weighted = await self.weighted(x[skipped:], weights) if weighted is None else weighted
+            return await dot(weighted, x.T)
 
         async def other_blocks(me: Party) -> Shared:
-            other = await self.weighted(self.other.on(me), weights)
+            other = self.other.on(me)
+            weighted = await self.weighted(other, weights)
             # The lead's columns are 0 in the slots that it lacks, so they need no mask.
-            cross = await dot(self.other.on(me) if weights is None else other, self.lead.T)
-            return concatenate([cross, await dot(other, self.other.T)], 1)
+            cross = await dot(other if weights is None else weighted, self.lead.T)
+            return concatenate([cross, await own_block(other, 0, weighted)], 1)
 
-        upper, lower = await self.me.together(lead_block, other_blocks)
+        upper, lower = await self.me.together(
+            lambda me: own_block(self.lead.on(me), first), other_blocks
+        )
         later = lower[:, first : len(self.lead)].T
         rest = concatenate([concatenate([upper, later], 1), lower]).T.on(self.me).within(bound)
         if is_unit:
@@ -176,3 +185,14 @@ class Columns:
         assert mask is not None
         squares = await levels.times(levels, point=self.point + self.slots.n.bit_length())
         return Gram(await dot(mask.on(self.me), squares.T), rest)
+
+
+async def _by_pairs(
+    x: Shared, skipped: int, weights: Shared, point: int, dot: Callable[..., Awaitable[Shared]]
+) -> Shared:
+    """X'WX of one party's columns, from their products, which that party works out alone."""
+    rows, columns = np.nonzero(np.tri(len(x)) * (np.arange(len(x)) >= skipped)[:, None])
+    sums = await dot(weights.on(x.me), (await x[rows].times(x[columns], point=point)).T)
+    places = np.zeros((len(x), len(x)), np.intp)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return sums[places[skipped:]]

@@ -156,7 +156,7 @@ class Candidate:
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
         trends = await bins.Trends.of(model.columns.slots, run.site, names, absorbing)
-        checks = await check(model, normal, linear, trends, blur.bits(10))
+        checks = await check(model, normal, linear, trends, blur.bits(9))
 
         jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
         looks = [*zip(trends.columns, checks.trends, trends.freedoms, strict=True)]

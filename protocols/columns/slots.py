@@ -40,6 +40,10 @@ class Slots:
     def in_any_order(self) -> "Slots":
         return self if self.link.hidden else replace(self, way=())
 
+    def only_sorting(self) -> "Slots":
+        """What is left to do after `in_any_order` has gathered the rows."""
+        return replace(self, way=()) if self.link.hidden else self
+
     @property
     def n(self) -> int:
         return self.link.n

@@ -17,7 +17,7 @@ from hushfit.protocols.blocks.ring import WORD32, WORD64, Ring, Words
 from hushfit.protocols.blocks.selection import pick
 from hushfit.protocols.crypto import longs
 from hushfit.protocols.shares.local import roomy, width_for
-from hushfit.protocols.shares.powers import Power, raise_to
+from hushfit.protocols.shares.powers import Power, in_the_clear, raise_to
 from hushfit.protocols.shares.shared import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
@@ -54,8 +54,12 @@ def _least_place(x: Shared, smallest: float) -> int:
 async def _by_circuit(x: Shared, least: int, root: bool, invert: bool, bound: float) -> Shared:
     ring, flat = roomy(width_for(bound, x.point), x.size), x.words.reshape(len(x.words), x.size)
     power = Power(x.width - 1, x.point, least, root, invert)
-    words = await raise_to(x.me, longs.low(flat, power.bits), power, ring)
-    return Shared(x.me, words.reshape(len(words), *x.shape), ring, x.point, bound)
+    if x.holder is None and x.size:
+        words = await raise_to(x.me, longs.low(flat, power.bits), power, ring)
+    else:
+        results = in_the_clear(longs.to_integers(flat, power.bits), power)
+        words = longs.from_integers(results * (x.me.index == x.holder), ring)
+    return Shared(x.me, words.reshape(len(words), *x.shape), ring, x.point, bound, x.holder)
 
 
 @dataclass(frozen=True)

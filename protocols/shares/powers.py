@@ -10,6 +10,7 @@ from hushfit.actors import Party, Tape, functionality
 from hushfit.protocols.blocks.floats import FEWEST_LANES
 from hushfit.protocols.blocks.garbling import run_circuit
 from hushfit.protocols.blocks.long_product import join_longs, random_longs, share_longs
+from hushfit.protocols.blocks.ring import Words
 from hushfit.protocols.crypto import arithmetic, longs
 from hushfit.protocols.crypto import circuits as c
 from hushfit.protocols.crypto.longs import Longs
@@ -24,15 +25,19 @@ class Power(NamedTuple):
     invert: bool
 
 
-@functionality
-def long_power(tape: Tape, a: Longs, b: Longs, power: Power, into: int) -> kernels.Shares:
-    """Shares of each value's root, its reciprocal, or the root's reciprocal, all rounded down."""
+def in_the_clear(values: Words, power: Power) -> Words:
     results = []
-    for value in join_longs(a, b, power.bits):
+    for value in values:
         value = max(value, 1 << power.least)
         value = math.isqrt(value << power.point) if power.root else value
         results.append((1 << 2 * power.point) // value if power.invert else value)
-    return share_longs(tape, np.array(results, object), into)
+    return np.array(results, object)
+
+
+@functionality
+def long_power(tape: Tape, a: Longs, b: Longs, power: Power, into: int) -> kernels.Shares:
+    """Shares of each value's root, its reciprocal, or the root's reciprocal, all rounded down."""
+    return share_longs(tape, in_the_clear(join_longs(a, b, power.bits), power), into)
 
 
 @long_power.both

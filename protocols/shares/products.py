@@ -14,6 +14,7 @@ from hushfit.protocols.crypto.longs import Longs
 from hushfit.protocols.shares import kernels
 from hushfit.protocols.shares.local import Local, same_dimensions
 
+QUERY_BYTES = 4
 COEFFICIENTS_AN_OT_WORD = 6  # where the two ways to multiply matrices cost the same
 
 
@@ -54,7 +55,7 @@ async def elementwise(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
     shape = np.broadcast_shapes(left.shape[1:], right.shape[1:])
     if not math.prod(shape):
         return longs.zeros(shape, ring)
-    if (y.width, right[0].size) < (x.width, left[0].size):
+    if x.width > 1 and _bytes_by_bits(y, shape, ring) < _bytes_by_bits(x, shape, ring):
         x, y, left, right = y, x, right, left
     right = await y._replace(words=right).in_ring(me, ring)
     if not _directions(x, y) and x.width > 1:
@@ -66,6 +67,12 @@ async def elementwise(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
     own = longs.low(own[0], width), longs.low(own[1], ring)
     product = await kernels.multiply(me, own, kernels.Factors(width, ring, x.holder, y.holder))
     return product.reshape(moved.shape).transpose(np.argsort([0, *order]))
+
+
+def _bytes_by_bits(x: Operand, shape: tuple[int, ...], ring: int) -> float:
+    """If x's bits are the choices: a query for each, and corrections that shorten as they rise."""
+    width = min(x.width, ring)
+    return width * (QUERY_BYTES * x.words[0].size + math.prod(shape) * (ring - width / 2) / 8)
 
 
 async def matrix(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
