@@ -12,6 +12,7 @@ import json
 
 import jax.numpy as jnp
 import numpy as np
+from spu_runner import OT_KINDS, run
 
 
 def sweep(matrix, pivots):
@@ -32,44 +33,13 @@ def least_squares(a, b, gram_a, gram_b):
     return matrix[-1], -jnp.diag(matrix)[:-1]
 
 
-def options(description):
+def read_options(description):
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
     parser.add_argument("data")
-    parser.add_argument("--ot", choices=["YACL_Ferret", "YACL_Softspoken"], required=True)
+    parser.add_argument("--ot", choices=OT_KINDS, required=True)
     parser.add_argument("--ring", type=int, choices=[64, 128], required=True)
     parser.add_argument("--fraction-bits", type=int, required=True)
     return parser.parse_args()
-
-
-def timed(function, inputs, chosen, **more_settings):
-    """The function's two outputs on secret inputs, and their cost."""
-    config = libspu.RuntimeConfig()
-    settings = {
-        "protocol": "CHEETAH",
-        "field": f"FM{chosen.ring}",
-        "fxp_fraction_bits": chosen.fraction_bits,
-        "cheetah_2pc_config": {"ot_kind": chosen.ot},
-        "enable_pphlo_profile": True,  # for the link's byte counts
-    }
-    config.ParseFromJsonString(json.dumps(settings | more_settings))
-    with tempfile.TemporaryDirectory() as folder:
-        log = libspu.logging.LogOptions()
-        log.enable_console_logger, log.system_log_path = False, str(Path(folder, "log"))
-        libspu.logging.setup_logging(log)
-        program, _ = frontend.compile(
-            frontend.Kind.JAX,
-            function,
-            inputs,
-            {},
-            [f"input{index}" for index in range(len(inputs))],
-            [libspu.Visibility.VIS_SECRET] * len(inputs),
-            lambda outputs: ["first", "second"],
-        )
-        wall, cpu = time.perf_counter(), time.process_time()
-        outputs = simulation.Simulator(2, config)(program, *inputs)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        link = re.search(r"send bytes (\d+), recv bytes (\d+)", Path(folder, "log").read_text())
-    return outputs, {"seconds": wall, "cpu_seconds": cpu, "bytes": int(link[1]) + int(link[2])}
 
 
 def report(slopes, variances, cost):
@@ -78,14 +48,23 @@ def report(slopes, variances, cost):
 
 
 def main():
-    chosen = options(__doc__)
-    data = np.load(chosen.data)
+    options = read_options(__doc__)
+    data = np.load(options.data)
     columns = np.column_stack([data["a"], data["b"], data["y"]])
     columns = columns - columns.mean(axis=0)
     lengths = np.linalg.norm(columns, axis=0)
     a, b = np.hsplit(columns / lengths, [data["a"].shape[1]])
     inputs = a, b, a.T @ a, b.T @ b
-    (last_row, diagonal), cost = timed(least_squares, inputs, chosen, fxp_div_goldschmidt_iters=3)
+
+    (last_row, diagonal), cost = run(
+        least_squares,
+        inputs,
+        options.ot,
+        options.ring,
+        fxp_fraction_bits=options.fraction_bits,
+        fxp_div_goldschmidt_iters=3,
+    )
+
     units = lengths[-1] / lengths[:-1]
     variance = last_row[-1] / (len(columns) - columns.shape[1])
     report(last_row[:-1] * units, variance * diagonal * units**2, cost)

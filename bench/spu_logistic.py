@@ -1,7 +1,7 @@
 """The peer for `columns.py`: a logistic regression in SecretFlow SPU, on CHEETAH.
 
 Set it up and call it as `spu_least_squares.py`, with a 0/1 `y`. SPU gets the same favours. It also
-gets the cheapest schedule of Newton steps that is right to 0.01 standard errors, found in the clear.
+gets the cheapest schedule of Newton steps that is right to 0.01 standard errors.
 """
 
 import itertools
@@ -9,7 +9,8 @@ import itertools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from spu_least_squares import options, report, sweep, timed
+from spu_least_squares import read_options, report, sweep
+from spu_runner import run
 
 WITHIN = 0.005
 
@@ -43,15 +44,22 @@ def cheapest(inputs):
 
 
 def main():
-    chosen = options(__doc__)
-    data = np.load(chosen.data)
+    options = read_options(__doc__)
+    data = np.load(options.data)
     n, y = len(data["y"]), data["y"]
     (a, back_a), (b, back_b) = (np.linalg.qr(data[k] - data[k].mean(axis=0)) for k in "ab")
     start = np.r_[np.log(y.mean() / (1 - y.mean())), np.zeros(a.shape[1] + b.shape[1])]
     inputs = np.c_[np.ones(n), a * n**0.5], b * n**0.5, y, start
     renewals = cheapest(inputs)
-    curves = {"sigmoid_mode": "SIGMOID_REAL", "fxp_exp_mode": "EXP_PADE"}
-    (beta, inverse), cost = timed(lambda *each: newton(*each, renewals), inputs, chosen, **curves)
+    (beta, inverse), cost = run(
+        lambda *each: newton(*each, renewals),
+        inputs,
+        options.ot,
+        options.ring,
+        fxp_fraction_bits=options.fraction_bits,
+        sigmoid_mode="SIGMOID_REAL",
+        fxp_exp_mode="EXP_PADE",
+    )
     back = np.linalg.inv(jax.scipy.linalg.block_diag(back_a, back_b)) * n**0.5
     report(back @ beta[1:], np.diag(back @ inverse[1:, 1:] @ back.T) / n, cost)
 

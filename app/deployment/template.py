@@ -49,6 +49,8 @@ _NOTES = {
     "exposure": "The largest share of a person's variance that all results may explain.",
     "stopped_runs": "The most refused or stopped runs on the same people.",
     "blur": "0 gives R's digits, with no noise, if every party sets it.",
+    "explained": "In a column split, the largest share of the deviance that a model may explain.",
+    "equations": "In a column split, the most columns of one party for each row in a rare level.",
     "observed_spread": "In a score, the least spread of the observations beside the predictions'.",
     ledger.RULE: "The fewest rows by which a party's rows may differ from an earlier run's.",
 }

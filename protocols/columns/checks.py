@@ -54,7 +54,7 @@ async def check(
     eta = await slots.gather(await linear.round(LINEAR_POINT + 6))
     centre = await (await eta.total()).times(1 / n)
     eta = await _standardised(eta - centre, LINEAR_POINT, n, 2.0**-20)
-    short = await z.round(min(bits, SQUARED_POINT))
+    short = await z.round(min(bits + 2, SQUARED_POINT))
     swing = (
         await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n) - (n - 1) / n
     )

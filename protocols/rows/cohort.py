@@ -23,8 +23,6 @@ T = TypeVar("T")
 
 PERSON = ".person"
 
-_BEGUN, _ENDED = "run begun 1", "run ended 1"
-
 
 @dataclass(frozen=True)
 class Cohort:
@@ -134,10 +132,7 @@ async def begin(
     def consult() -> tuple[bytes, bytes, bool]:
         secret = memory.secret
         own = _keyed(secret, b"token", repr((found.digest, me.names, settings, rules)).encode())
-        stopped = set(memory.recall(_BEGUN)) - set(memory.recall(_ENDED))
-        if is_allowed := len(stopped - {own}) < rules.stopped_runs:
-            memory.keep(_BEGUN, own)
-        return secret, own, is_allowed
+        return secret, own, memory.begin(own, rules.stopped_runs)
 
     secret, own, is_allowed = await me.compute(consult)
     flags = [not is_allowed, is_allowed and found.fault is not None]
@@ -163,7 +158,7 @@ async def begin(
             raise dates_beside_numbers(column)
     name = (total % (1 << 128)).to_bytes(16)
     noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
-    return Run(name, noise, partial(memory.keep, _ENDED, own))
+    return Run(name, noise, partial(memory.end, own))
 
 
 def dates_beside_numbers(column: str) -> Refusal:

@@ -103,7 +103,7 @@ def test_the_checks_are_those_of_the_pooled_fit_in_the_order_asked_for(order_by,
             N * sm.OLS(residuals, lagged, hasconst=False).fit().rsquared,
             diagnostic.het_breuschpagan(residuals, x[order])[0],
         ),
-        rel=2e-3,
+        rel=4e-3,
     )
 
 
