@@ -17,7 +17,7 @@ from hushfit.actors.net.tls.identity import Identity
 from hushfit.actors.party import Observer, Party, Session
 from hushfit.actors.tape import Tape
 from hushfit.actors.transport import Transport
-from hushfit.deployment.gate import Gate
+from hushfit.deployment.consent import Consent
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.preview import Prepared, prepare
 from hushfit.deployment.study import load_study
@@ -110,8 +110,8 @@ class Participant:
     async def _perform(self, prepared: Prepared, transport: Transport) -> None:
         name, study, tape = self._name, self._study, Tape.fresh()
         aside = Session(name, tape.fork("aside"), transport)
-        gate = Gate(aside, study, prepared.memory, prepared.census)
-        await gate.open()
+        consent = Consent(aside, study, prepared.memory, prepared.census)
+        await consent.open()
         if price := self._job.price(prepared.private):
             # A party sees only its own links, which carry about this much of the whole.
             price = price._replace(bytes=2 * price.bytes // len(study.names))
@@ -121,7 +121,7 @@ class Participant:
                 bar = stack.enter_context(progress_bar(price, [name], self._job.slow))
             meter = Meter(name)
             observers = [meter, *bar, *self._recorders, *event_logs()]
-            session = Session(name, tape.fork("job"), transport, observers, gate.perform)
+            session = Session(name, tape.fork("job"), transport, observers, consent.perform)
             outcome = await self._job.run(Party(session, study.names), prepared.private)
             self._ending = outcome, meter.total()
 

@@ -1,16 +1,14 @@
-"""The ledger's place in a run.
+"""The rule difference_rows, in a real run.
 
 Every party consents once the rows are known. It makes its entry just before it helps to open the
 first statistic, so a run that ends sooner, in whatever way, leaves none.
 """
 
 from collections.abc import Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import trio
 
-from hushfit.actors.composed import Composed
 from hushfit.actors.errors import Refusal
 from hushfit.actors.party import Party, Session, perform
 from hushfit.actors.protocol import Call
@@ -18,15 +16,13 @@ from hushfit.deployment.ledger import RULE
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census, Sketch
 from hushfit.deployment.study import Study
-from hushfit.protocols.blocks.announcement import announce, announcement
+from hushfit.protocols.blocks.announcement import announce
 from hushfit.protocols.linkage.alignment import alignment
 from hushfit.protocols.linkage.link import COMPLETE, MATCHED
 from hushfit.wording import listing
 
-_within_harmless = ContextVar("within a verdict", default=False)  # branches run side by side
 
-
-class Gate:
+class Consent:
     def __init__(self, aside: Session, study: Study, memory: Remembered, census: Census) -> None:
         self._aside = aside  # no observer follows it, so a view and a cost are the job's alone
         self._study, self._memory, self._census = study, memory, census
@@ -50,16 +46,9 @@ class Gate:
             return pairing
         if call.release in (MATCHED, COMPLETE):
             return await self._count_hidden_rows(me, call)
-        if self._unentered is None or _within_harmless.get() or isinstance(call.protocol, Composed):
-            return await perform(me, call)
-        if not self._is_harmless(call):
+        if call.release and call.release.kind == "statistic":
             await self._enter()
-            return await perform(me, call)
-        token = _within_harmless.set(True)
-        try:
-            return await perform(me, call)
-        finally:
-            _within_harmless.reset(token)
+        return await perform(me, call)
 
     async def _count_hidden_rows(self, me: Party, call: Call) -> Any:
         """Nobody knows which rows are used, so each party answers for all that it brings."""
@@ -70,13 +59,6 @@ class Gate:
             await self._consent(self._census.complete, used)
             self._unentered = None
         return counts
-
-    def _is_harmless(self, call: Call) -> bool:
-        if call.release:
-            return call.release.kind != "statistic"
-        if call.protocol is announcement:  # a count or a refusal, as against levels and knots
-            return isinstance(call.private, int | str | tuple | None)
-        return False
 
     async def _consent(self, sketch: Sketch, used: int | None = None) -> None:
         """Each party says one bit."""
