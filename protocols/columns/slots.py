@@ -9,6 +9,7 @@ from hushfit.protocols.blocks.ring import WORD32, WORD64, Ring
 from hushfit.protocols.linkage import gathering
 from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares.local import HEADROOM
 from hushfit.protocols.statistics.table import Numbers
 
 
@@ -89,4 +90,4 @@ def _ring_for(x: Shared) -> Ring:
 
 async def _like(x: Shared, words: np.ndarray, ring: Ring) -> Shared:
     moved = Shared.from_words(x.me, words, min(ring.bits, x.ring), bound=x.bound, point=x.point)
-    return await moved.widen(16)
+    return await moved.widen(2**HEADROOM)

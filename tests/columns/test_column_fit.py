@@ -130,6 +130,14 @@ def test_families_offsets_weights_and_subsets_with_hidden_matches(model, options
     assert_ideal(model, *linked(A, B), id="id", rules=EXACT, errors=1e-4, relative=1e-4, **options)
 
 
+@pytest.mark.parametrize(("n", "family"), [(20, "gaussian"), (260, "binomial"), (1000, "poisson")])
+def test_every_value_fits_its_ring_whatever_the_number_of_rows(n, family):
+    x, z, errors = normals(3, n=n)
+    y = errors if family == "gaussian" else 1.0 * (errors > 0)
+    result = fit("y ~ x + z", {"x": x}, {"z": z, "y": y}, family=family, checks=True)
+    assert result.diagnostics.jarque_bera_p_value > 0.001
+
+
 def test_hidden_gaps_and_open_matches_give_the_same_fit():
     a, b = A | {"x": np.where(W > 1, np.nan, X)}, B | {"y": np.where(T < 0.7, np.nan, Y)}
     hidden = assert_ideal("y ~ x + z", a, b, rules=EXACT)
