@@ -133,7 +133,8 @@ def test_families_offsets_weights_and_subsets_with_hidden_matches(model, options
 @pytest.mark.parametrize(("n", "family"), [(20, "gaussian"), (260, "binomial"), (1000, "poisson")])
 def test_every_value_fits_its_ring_whatever_the_number_of_rows(n, family):
     x, z, errors = normals(3, n=n)
-    y = errors if family == "gaussian" else 1.0 * (errors > 0)
+    counts = np.random.default_rng(n).poisson(2, n)
+    y = {"gaussian": errors, "binomial": errors > 0, "poisson": counts}[family] * 1.0
     result = fit("y ~ x + z", {"x": x}, {"z": z, "y": y}, family=family, checks=True)
     assert result.diagnostics.jarque_bera_p_value > 0.001
 
