@@ -12,6 +12,8 @@ Verdict = Literal["below", "consistent", "above"]
 REFERENCE_MEAN = 0.4308
 REFERENCE_DEVIATION = 0.59
 LEVEL = 0.01
+# Of N - N', over N + N'. Simulation gives 0.4 to 0.7 for errors of any shape, before any noise.
+SHUFFLE_VARIANCE = 0.75
 
 
 def standardise(residuals: ArrayLike) -> NDArray[np.float64]:
@@ -67,4 +69,5 @@ def judge(edges: int, n: int, noise: float = 0) -> tuple[float, Verdict]:
 
 def structure_p_value(edges: int, shuffled_edges: int) -> float:
     """Two-sided, for the count in the true order against the count in a random order."""
-    return math.erfc(abs(edges - shuffled_edges) / math.sqrt(2 * max(1, edges + shuffled_edges)))
+    variance = SHUFFLE_VARIANCE * max(1, edges + shuffled_edges)
+    return math.erfc(abs(edges - shuffled_edges) / math.sqrt(2 * variance))
