@@ -4,7 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = "features", "score", "rows", "columns", "matching", "tls", "paillier", "calibration", "verdicts"
+NAMES = (
+    "features",
+    "score",
+    "rows",
+    "columns",
+    "matching",
+    "tls",
+    "paillier",
+    "calibration",
+    "verdicts",
+)
 
 failed = []
 for name in sys.argv[1:] or NAMES:

@@ -131,7 +131,13 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
         )
         sentences = *views[0].learned, NOT_OPENED
         return FitResult(
-            models, "columns", self.names, sentences, cost, agreed_rules=views[0].rules
+            models,
+            "columns",
+            self.names,
+            sentences,
+            cost,
+            options=self.settings.row_options(),
+            agreed_rules=views[0].rules,
         )
 
     def disclosure(self, name: str) -> Disclosure:

@@ -65,7 +65,7 @@ def _effect(model: Model, terms: list[Block]) -> Effect:
     elif _levels(along := block.parts[0]):
         series = {"": _against_reference(model, block)}
         if block.size < len(levels := _levels(along)):
-            notes.append(f"Against {next(iter(levels))}, as in the table.")
+            notes.append(f"Against the level {next(iter(levels))}, as in the table.")
     else:
         series = {"": _line(model, terms, along, _positions(model, along))}
     if _is_bare_slope(along):

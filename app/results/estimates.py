@@ -47,14 +47,13 @@ def coefficients(model: Model, level: float = 0.95) -> list[Estimate]:
 
 
 def contrasts(model: Model, level: float = 0.95) -> list[Estimate]:
-    """Those that were declared. A column split knows no error for one that spans terms."""
+    """Those that were declared, along which the covariance is sharp."""
     rows, design = [], model.design
     for text in model.contrasts:
         weights = contrast_weights(text, design)
         value = float(weights @ model.weights)
         terms = [block.label for block in design.blocks if weights[block.span].any()]
-        is_known = model.joint_covariance or len(terms) == 1
-        error = float(np.linalg.norm(weights @ model.covariance_root)) if is_known else np.nan
+        error = float(np.linalg.norm(weights @ model.covariance_root))
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic = float(np.divide(value, error))
         if model.likelihood.estimates_scale:

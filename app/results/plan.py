@@ -105,13 +105,14 @@ class Planned(run.RunResult):
             else Row(
                 name,
                 [documents[name].facts.get("Rows", ""), f"{result.noise:g}"],
-                flagged=result.noise >= run.VISIBLE_NOISE,
+                flagged=bool(result.warnings),
             )
             for name, _, result in self.parts
         ]
         note = (
             "Noise is a bound on that in any estimate, in standard errors. Each analysis is "
-            "weighed against those before it, so put the most important first."
+            "weighed against those before it, so put the most important first. A marked one has a "
+            "warning."
         )
         return Table("", ["Analysis", "Rows", "Noise"], rows, note)
 

@@ -56,14 +56,15 @@ def curve_of_sum(
     """Some terms, each at given values of its variables, drawn along one of those.
 
     The band includes the error of the overall mean, so it covers a nearly straight curve too.
-    See Marra and Wood (2012), Scandinavian Journal of Statistics 39.
+    See Marra and Wood (2012), Scandinavian Journal of Statistics 39. A Cox model has no such mean.
     """
     means, root = np.array(model.basis_means), np.array(model.covariance_root)
     centred = np.zeros((len(x), len(means)))
     for block, values in terms:
         centred[:, block.span] = block.at(values).T - means[block.span]
     effect = centred @ np.array(model.weights)
-    spread = (centred + means * model.joint_covariance) @ root
+    has_mean = model.joint_covariance and not model.likelihood.compares_rows
+    spread = (centred + means * has_mean) @ root
     margin = model.critical_value(level) * np.linalg.norm(spread, axis=1)
     encoding = along.encoding
     return Curve(

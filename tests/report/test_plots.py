@@ -142,3 +142,33 @@ def test_long_labels_stay_whole_distinct_and_within_the_picture():
     assert [label.get_text().replace("\n", " ") for label in labels] == [*levels, *levels, axis]
     for label in labels:
         assert all(figure.bbox.contains(*corner) for corner in label.get_window_extent().corners())
+
+
+def test_two_values_are_two_points_and_a_line_stays_among_the_data():
+    sites = {
+        name: table.with_columns(
+            male=2 * (table["sex"] == "m").cast(int) + 1, cost=table["w0"].exp()
+        )
+        for name, table in SITES.items()
+    }
+    fit = hushfit.fit("y ~ male + cost", sites, split="rows", seed=1)
+    male, cost = (effect.series[""] for effect in effects(fit.model))
+    assert male.levels == ("1", "3")
+    assert list(male.upper) == pytest.approx([0, 2 * fit.conf_high["male"]])
+    costs = PEOPLE["w0"].exp()
+    assert costs.min() <= cost.x[0] < costs.median() < cost.x[-1] <= costs.max()
+
+
+def test_a_cox_curve_and_its_band_are_the_predicted_ratio():
+    fit = row_fit("Surv(exp(-y), ill == 'yes') ~ ns(x, df=3) + strata(.party)", family="cox")
+    [curve] = fit.curves()
+    predicted = fit.predict({"x": curve.x})
+    assert np.exp([curve.effect, curve.upper]) == pytest.approx(
+        np.array([predicted.values, predicted.upper])
+    )
+
+
+def test_a_notebook_shows_table_one():
+    table = hushfit.describe("sex", SITES, seed=1)
+    cell = BeautifulSoup(table._repr_html_(), "html.parser")
+    assert [words(name) for name in cell.select(".nested .name")] == ["f", "m"]
