@@ -27,6 +27,7 @@ LEVEL = FALSE_ALARM_RATE / (COMPARISONS * MOST_SUSPECTS * len(LOOKS))
 FIRST_HOPE, HOPE = 0.2, 0.4  # to earn more runs, a p-value must be this small, and keep shrinking
 SHARE = 4  # the most suspects from one search of one reading
 MOST_NAMED = 8
+FIRST_RUNS, SPOT_CHECKS = 48, 8
 GLANCES = 14  # runs, after which a value that has not moved is no accident
 
 Draw = Callable[[], tuple[Sample, Sample]]
@@ -135,7 +136,7 @@ class Comparison:
 
     def differences(self, step: Step, bar: float = 1) -> list[Finding]:
         """Only suspects whose p-value is under `bar` on the first runs get more."""
-        leads = self._leads(bar)
+        leads = self._unrefuted(self._leads(bar))
         for before, look in itertools.pairwise((0, *LOOKS)):
             if not leads:
                 break
@@ -156,6 +157,21 @@ class Comparison:
                 return list(findings.values())
             leads = hopeful
         return []
+
+    def _unrefuted(self, leads: list[Lead]) -> list[Lead]:
+        """Most relations that held in every run did so by chance, and a few more runs show it."""
+
+        def always_held(lead: Lead) -> bool:
+            table = self.tables(lead.reading.layout)[lead.commoner].head(FIRST_RUNS)
+            return len(lead.event.items) > 1 and lead.event.count(table) == len(table)
+
+        if not (exact := list(filter(always_held, leads))):
+            return leads
+        batch = self._batch(SPOT_CHECKS)
+        held = {
+            id(each): each.event.count(each.reading.table(batch[each.commoner])) for each in exact
+        }
+        return [each for each in leads if held.get(id(each), SPOT_CHECKS) >= SPOT_CHECKS - 1]
 
     def _count(self, leads: Sequence[Lead]) -> None:
         batch = self._batch(self._runs)
