@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from hushfit.actors.errors import BadInput, Refusal
@@ -25,9 +26,10 @@ MANY_LEVELS = 12  # from here on, a factor's pivots are cheaper all at once
 class Smooth(NamedTuple):
     """The columns on which one penalty acts, among those of both parties."""
 
-    block: Block
     holder: int
     columns: slice
+    covers: NDArray[np.intp]
+    """The model's own coefficients that make up the curve."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,12 @@ class Layout:
         found, end = [], 0
         for party in self.lead, 1 - self.lead:
             own = [block for block in self.blocks if self.holder(block) == party]
-            ranks = [(block, len(root)) for block in own for root in self.penalties(block)]
+            roots = [(block, root) for block in own for root in self.penalties(block)]
             end += self.width(party)
-            start = end - sum(rank for _, rank in ranks)
-            for block, rank in ranks:
-                found.append(Smooth(block, party, slice(start, start := start + rank)))
+            start = end - sum(len(root) for _, root in roots)
+            for block, root in roots:
+                covers = block.span.start + np.flatnonzero(root.any(axis=0))
+                found.append(Smooth(party, slice(start, start := start + len(root)), covers))
         return found
 
     def unpenalised(self, party: int) -> int:

@@ -78,7 +78,7 @@ async def check(
     opened = await _open_ratios(ratios, n**2, bits)
     factors = n, n, n * n / (n - 1), 1, n - len(model.columns)
     statistics = [None if x < 0 else float(x * by) for x, by in zip(opened, factors, strict=True)]
-    return Checks(edges, statistics, await _trends(slots, in_slots[0], trends))
+    return Checks(edges, statistics, await _trends(slots, in_slots[0], trends, bits))
 
 
 async def _standardised(x: Shared, point: int, squares: int, least: float) -> Shared:
@@ -142,7 +142,7 @@ async def _open_ratios(pairs: Sequence[tuple[Shared, Shared]], bound: float, bit
     return await (await (await (bottoms > FLAT)).select(ratios, -1)).open_digits(CHECKS, bits)
 
 
-async def _trends(slots: Slots, z: Shared, trends: Trends) -> list[float]:
+async def _trends(slots: Slots, z: Shared, trends: Trends, bits: int) -> list[float]:
     if not trends.columns:
         return []
     n, parts = slots.n, []
@@ -151,4 +151,4 @@ async def _trends(slots: Slots, z: Shared, trends: Trends) -> list[float]:
         shares = await reciprocal(await rows.within(n).round(n.bit_length() + 8), 1)
         parts.append(await (await sums.times(shares, bound=n)).times(sums, point=16, bound=2 * n))
     terms = await concatenate(parts).widen(trends.bins)
-    return list((await terms.reshape(-1, trends.bins).sum(1).open_digits(CHECKS, 8)).tolist())
+    return list((await terms.reshape(-1, trends.bins).sum(1).open_digits(CHECKS, bits)).tolist())

@@ -73,7 +73,7 @@ async def agree(me: Party, site: Site, n: int, noise: Noise, jitter: float) -> D
     own = await unless_refused(me, lambda: declare(site, n, noise, jitter))
     first, second = await ENCODINGS.open(me, announcement, own, Declaration)
     theirs: Declaration = second if me.first else first
-    variables = (v for formula in site.settings.formulas for v in formula.variables)
+    variables = (v for formula in site.formulas for v in formula.variables)
     due = {v.label: v for v in variables if not site.holds(v.expression)}
     if (
         theirs.encodings.keys() != due.keys()
@@ -89,7 +89,7 @@ async def agree(me: Party, site: Site, n: int, noise: Noise, jitter: float) -> D
 
 def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
     """Means that an encoding shows are taken after so much noise, in standard deviations."""
-    formulas, batch = site.settings.formulas, site.batch
+    formulas, batch = site.formulas, site.batch
     by_expression: dict[Expression, list[Need]] = defaultdict(list)
     for need in needs_of(formulas):
         if site.holds(need.expression):
@@ -186,7 +186,7 @@ def _encode(
 
 def _classes(site: Site) -> dict[str, tuple[str, ...]]:
     found = {}
-    for formula in site.settings.formulas:
+    for formula in site.formulas:
         if formula.response_form == "single" and site.holds(formula.response):
             values = value(formula.response, site.batch)
             if isinstance(values, Text) and site.settings.likelihood.takes_classes:

@@ -3,20 +3,22 @@
 import hashlib
 import hmac
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from hushfit.actors import Party, Tape
 from hushfit.actors.composed import composed
+from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import bins, designs, generalised, least_squares, plain, releases
 from hushfit.protocols.columns.admission import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.basis import Layout
 from hushfit.protocols.columns.estimate import Prior
-from hushfit.protocols.columns.exposure import History, weigh
+from hushfit.protocols.columns.exposure import History, Level, weigh
 from hushfit.protocols.columns.levels import Cells
-from hushfit.protocols.columns.models import Candidate, Run
+from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
 from hushfit.protocols.columns.slots import Slots
@@ -25,8 +27,22 @@ from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons
 from hushfit.protocols.linkage.link import ABSENT, Link, link_rows
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS
 from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.table import Text
+from hushfit.protocols.statistics.table import Numbers, Text
+
+MOST_GROWTHS = 2
+"""Each doubles a smooth's knots, and more than doubles its cost."""
+
+
+class Attempt(NamedTuple):
+    """Every model, fitted on shares. Of the fits, only the smooths' freedoms are open."""
+
+    site: Site
+    declared: designs.Declaration
+    bases: Numbers
+    level: Level
+    fits: list[Fit]
 
 
 @composed(plain.column_fit, releases.EVERY)
@@ -34,44 +50,75 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     """Both learn each fitted model with its checks, or else why the rules refuse the run."""
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
-    fewest = max(rules.party_rows, FEWEST_ROWS)
-    link = await link_rows(me, own.records, bool(rules.hide_matches), fewest)
-    rows = np.sort(link.rows[link.present])
-    site = Site(me.index, take(own.batch, rows), rows, settings)
-    slots = await Slots.of(me, _numbered_within(link, rows))
+    slots, site, cells = await _line_up(me, own, settings)
+    size = persons(len(history.notes))
+    jitter = rules.blur * (size / len(site.table_rows) ** 0.5 if history.notes else LIGHT)
+    declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
+    order_by, binned = designs.order_of(settings, declared)
+    slots = await _in_order(slots, site, order_by, own.records.ids is not None)
 
+    async def attempt(site: Site, declared: designs.Declaration) -> Attempt:
+        candidates, declared = await _admit_all(slots, site, declared)
+        bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
+        if not (level := await weigh(slots, site, history, bases, len(candidates))):
+            raise rules.refusal("exposure", "this run")
+        if refusal := await cells.check_equations(level.partners_columns):
+            raise refusal
+        fits = [await each.fit(site, noise.fork("coins")) for each in candidates]
+        return Attempt(site, declared, bases, level, fits)
+
+    best = await attempt(site, declared)
+    for _ in range(MOST_GROWTHS):
+        if not (formulas := grown(best.fits)):
+            break
+        try:
+            site = replace(site, formulas=formulas)
+            best = await attempt(
+                site, await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
+            )
+        except Refusal:  # the rules leave no more room, and the result will say so
+            break
+
+    await me.compute(history.keep, site, best.bases, slots.n, best.level.noise)
+    binned = binned if binned and await _may_bin(cells, binned, best.level) else None
+    run = Run(
+        best.site,
+        noise.fork(f"level {best.level.noise}"),
+        best.level,
+        size,
+        declared.continuous,
+        order_by,
+        binned,
+    )
+    models = [await each.open(run, index) for index, each in enumerate(best.fits)]
+    await me.compute(memory.end, history.run)
+    match_rate = None if own.records.ids is None else slots.link.match_rate
+    warned = (designs.with_warnings(model, best.declared, slots.link.hidden) for model in models)
+    return [msgspec.structs.replace(model, match_rate=match_rate) for model in warned]
+
+
+async def _line_up(me: Party, own: Holding, settings: ColumnSettings) -> tuple[Slots, Site, Cells]:
+    """Match the rows and count each level's. The rows of a level that is never used are let go."""
+    rules = settings.rules
+    link = await link_rows(
+        me, own.records, bool(rules.hide_matches), max(rules.party_rows, FEWEST_ROWS)
+    )
+    rows = np.sort(link.rows[link.present])
+    site = Site(me.index, take(own.batch, rows), rows, settings, settings.formulas)
+    slots = await Slots.of(me, _numbered_within(link, rows))
     cells = await Cells.count(slots, site)
     await cells.check_rows()
     site = site.only(~await cells.empty_rows())
-    slots = replace(slots, link=_numbered_within(link, site.table_rows))
-    jitter = persons(len(history.notes)) / len(site.table_rows) ** 0.5 if history.notes else LIGHT
-    declared = await designs.agree(me, site, link.n, noise.fork("means"), jitter * rules.blur)
-    order_by, binned = designs.order_of(settings, declared)
-    if settings.checks:
-        slots = await _in_order(slots, site, order_by, own.records.ids is not None)
-    elif link.hidden:
-        slots = await slots.ordered(None, None)
+    return replace(slots, link=_numbered_within(link, site.table_rows)), site, cells
 
-    candidates, declared = await _admit_all(slots, site, declared)
-    bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
-    if not (level := await weigh(slots, site, history, bases, len(candidates))):
-        raise rules.refusal("exposure", "this run")
-    if refusal := await cells.check_equations(level.partners_columns):
-        raise refusal
-    if binned and (count := bins.most_bins(link.n, site)):
-        more = count * (settings.holders[binned] != me.index)
-        binned = None if await cells.check_equations(level.partners_columns + more) else binned
-    else:
-        binned = None
 
-    await me.compute(history.keep, site, bases, link.n, level.noise)
-    noise, size = noise.fork(f"level {level.noise}"), persons(len(history.notes))
-    run = Run(site, noise, level, size, declared.continuous, order_by, binned)
-    models = [await each.fit(run, index) for index, each in enumerate(candidates)]
-    await me.compute(memory.end, history.run)
-    match_rate = None if own.records.ids is None else link.match_rate
-    warned = (designs.with_warnings(model, declared, link.hidden) for model in models)
-    return [msgspec.structs.replace(model, match_rate=match_rate) for model in warned]
+async def _may_bin(cells: Cells, column: str, level: Level) -> bool:
+    """Each bin is one more equation for its holder, and would tell two close results apart."""
+    site, count = cells.site, bins.most_bins(cells.slots.n, cells.site)
+    more = count * (site.settings.holders[column] != site.index)
+    if not count or level.is_raised:
+        return False
+    return not await cells.check_equations(level.partners_columns + more)
 
 
 async def _admit_all(
@@ -79,19 +126,20 @@ async def _admit_all(
 ) -> tuple[list[Candidate], designs.Declaration]:
     while True:
         try:
-            models = range(len(site.settings.models))
-            return [await _admit(slots, site, declared, index) for index in models], declared
+            return [await _admit(slots, site, declared, each) for each in site.formulas], declared
         except StandsOut as refusal:
             if not (levelled := declared.levelled(refusal.term)):
                 raise
             declared = levelled
 
 
-async def _admit(slots: Slots, site: Site, declared: designs.Declaration, index: int) -> Candidate:
-    design, rules = declared.design(site.settings.formulas[index]), site.rules
+async def _admit(
+    slots: Slots, site: Site, declared: designs.Declaration, formula: Formula
+) -> Candidate:
+    design, rules = declared.design(formula), site.rules
     rules.check_coefficient_share(design.size, slots.n, design.formula)
     layout = Layout(design, design.blocks, site.settings.holders)
-    response = Response.of(site, design.parsed, declared)
+    response = Response.of(site, formula, declared)
     for label, holder, values in response.continuous_parts():
         if await is_dominated(slots, holder, values, rules.dominance):
             raise rules.refusal("dominance", label)
@@ -102,6 +150,8 @@ async def _admit(slots: Slots, site: Site, declared: designs.Declaration, index:
 
 async def _in_order(slots: Slots, site: Site, order_by: str, by_id: bool) -> Slots:
     """One order serves all the models, so that their scores can be compared."""
+    if not site.settings.checks:
+        return await slots.ordered(None, None)
     if order_by == "rows":
         return await slots.ordered(0, None) if by_id or slots.link.hidden else slots
     holder = site.settings.holders[order_by]

@@ -10,7 +10,7 @@ from hushfit.protocols.columns.deviance import POINT, deviances, pearson_residua
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, magnitudes
 from hushfit.protocols.columns.gram import Precision
 from hushfit.protocols.columns.links import LARGEST_COUNT, shared_link
-from hushfit.protocols.columns.newton import LARGEST_WEIGHT, NEAR, WEIGHTS_POINT, Newton, Optimum
+from hushfit.protocols.columns.newton import LARGEST_WEIGHT, WEIGHTS_POINT, Newton, Optimum
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.smoothing import PILOT
 from hushfit.protocols.shares import Shared, inverse_root
@@ -152,7 +152,9 @@ async def _choose_penalty(
 ) -> tuple[Shared, Shared]:
     """By REML on the working model of a lightly penalised fit, which is also the next start."""
     penalties, slots = model.penalties, newton.columns.slots
-    pilot = await newton.maximise(start, penalties.at([PILOT] * len(penalties.smooths)), None, NEAR)
+    pilot = await newton.maximise(
+        start, penalties.at([PILOT] * len(penalties.smooths)), None, newton.near
+    )
     free = await newton.whitening(pilot.hessian, lightest := penalties.lightest())
     step, _ = await newton.step(pilot.last, lightest, free)
     estimates = await (pilot.last.weights + step).times(math.sqrt(2.0**newton.unit))

@@ -26,6 +26,8 @@ Codes = NDArray[np.intp]
 
 MOST_CELLS = 4 * MAX_COEFFICIENTS
 PADDING = 8
+FAR = 1000
+"""Interquartile ranges from the median."""
 
 
 class Partition(NamedTuple):
@@ -34,9 +36,12 @@ class Partition(NamedTuple):
     label: str
     codes: Codes
     rule: str | None
-    """None if only the rule on equations counts its cells."""
+    """The one that sets its cells' least size, if any."""
     is_discrete: bool
+    """The rule on equations counts its cells."""
     may_be_empty: bool = True
+    is_dropped: bool = False
+    """A cell with no used row is let go, with its rows."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Cells:
         for who, counts in enumerate(self.counts):
             if self.slots.used is None or not counts.size:
                 continue
-            is_level = self._by_cell(who, [each.rule == "level_rows" for each in self.partitions])
+            is_level = self._by_cell(who, [each.is_dropped for each in self.partitions])
             flags, start = await (await (counts < is_level)).open(EMPTY, to=who), 0
             for each in self.partitions if who == me.index else ():
                 empty |= flags[start + each.codes] > 0
@@ -127,10 +132,8 @@ class Cells:
 
 
 def _partitions(site: Site) -> list[Partition]:
-    found = list(
-        {each.label: each for f in site.settings.formulas for each in _of(f, site)}.values()
-    )
-    found += _intervals(site)
+    every = (each for formula in site.formulas for each in _of(formula, site))
+    found = [*{(each.label, each.is_dropped): each for each in every}.values(), *_intervals(site)]
     if sum(each.codes.max() + 1 for each in found) > MOST_CELLS - PADDING:
         largest = max(found, key=lambda each: each.codes.max())
         raise site.rules.refusal("level_rows", largest.label)
@@ -138,34 +141,41 @@ def _partitions(site: Site) -> list[Partition]:
 
 
 def _of(formula: Formula, site: Site) -> Iterator[Partition]:
-    """Factors, anything with two values, and their interactions."""
-    values = [*formula.response_parts, *(each.expression for each in formula.variables)]
-    raw = [
-        Name(name)
-        for x in (*values, *formula.offsets)
-        if site.holds(x) and not isinstance(value(x, site.batch), Text)
-        for name in columns_of(x)
-    ]
-    for x in filter(site.holds, dict.fromkeys([*values, *raw])):
-        if (codes := level_codes(x, site)) is not None:
-            yield Partition(
-                x.label,
-                codes,
-                "level_rows" if x in values or codes.max() < 2 else None,
-                x in values,
-            )
-        elif x in values and (codes := _off_the_mode(x, site)) is not None:
-            yield Partition(x.label, codes, None, True)
+    """Factors, anything with two values, their interactions, and what stands out in a number."""
+    modelled = [*formula.response_parts, *(each.expression for each in formula.variables)]
+    for x in filter(site.holds, [*modelled, *formula.offsets]):
+        values = value(x, site.batch)
+        for raw in () if isinstance(values, Text) else map(Name, columns_of(x)):
+            if (
+                raw not in modelled
+                and (codes := level_codes(raw, site)) is not None
+                and codes.max() < 2
+            ):
+                yield Partition(raw.label, codes, "level_rows", False, is_dropped=True)
+        if x in modelled and (codes := level_codes(x, site)) is not None:
+            yield Partition(x.label, codes, "level_rows", True, is_dropped=True)
+        elif not isinstance(values, Text):
+            yield from _of_numbers(x.label, values)
     for term in formula.terms:
         if len(term.variables) > 1 and site.holds(term.variables[0].expression):
             parts = [level_codes(each.expression, site) for each in term.variables]
             if all(part is not None for part in parts):
                 cells = np.unique(np.array(parts), axis=1, return_inverse=True)[1]
-                yield Partition(term.label, cells.ravel(), "level_rows", False)
+                yield Partition(term.label, cells.ravel(), "level_rows", False, is_dropped=True)
+
+
+def _of_numbers(label: str, values: Numbers) -> Iterator[Partition]:
+    low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+    # A column that is mostly one value is as sparse as a rare level.
+    if (others := values != median).mean() < 0.5:
+        yield Partition(label, others.astype(np.intp), None, True)
+    # A placeholder in a row that is never used would leave the others too few digits.
+    elif (far := abs(values - median) > FAR * (high - low)).any():
+        yield Partition(label, far.astype(np.intp), None, False, is_dropped=True)
 
 
 def _intervals(site: Site) -> Iterator[Partition]:
-    needs = needs_of(site.settings.formulas)
+    needs = needs_of(site.formulas)
     own = [need for need in needs if isinstance(need, Knots) and site.holds(need.expression)]
     for label, x, points, may_be_empty in given_intervals(own):
         intervals = np.searchsorted(points, evaluate(x, site.batch))
@@ -183,10 +193,3 @@ def level_codes(x: Expression, site: Site) -> Codes | None:
         return np.unique(codes, return_inverse=True)[1]
     low, high = values.min(), values.max()
     return (values > low).astype(np.intp) if ((values == low) | (values == high)).all() else None
-
-
-def _off_the_mode(x: Expression, site: Site) -> Codes | None:
-    """A column that is mostly one value is as sparse as a rare level."""
-    values = np.asarray(value(x, site.batch))
-    others = values != np.median(values)
-    return others.astype(np.intp) if others.mean() < 0.5 else None

@@ -171,7 +171,8 @@ class Log(SharedLink):
         return await mean.round(WEIGHT_POINT)
 
     async def cumulant(self, x: Shared) -> Shared:
-        return await self.mean(x, self.grades[-1])
+        """Large counts magnify its error."""
+        return await self.mean(x, self.grades[-1] if self.unit < 6 else Grade(x.point, 38, 7))
 
     def saturated(self, y: Numbers) -> Numbers:
         return np.ldexp(special.xlogy(y, y) - y * (1 + self.origin), -self.unit)

@@ -1,10 +1,12 @@
 """One admitted model: fit it, open its figures, check its residuals."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
+from scipy import linalg
 from scipy.special import chdtrc
 
 from hushfit.protocols.columns import bins, figures
@@ -25,7 +27,8 @@ from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend
 from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.expressions import columns_of
-from hushfit.protocols.statistics.model import Model, root_of, term_tests
+from hushfit.protocols.statistics.formula import Formula, Variable
+from hushfit.protocols.statistics.model import Model, TermTest, root_of, term_tests
 from hushfit.protocols.statistics.table import Numbers
 
 DEVIANCE_NOISE = 0.025
@@ -61,24 +64,41 @@ class Candidate:
         columns = np.vstack([np.ones(rows), self.own.columns, *centred])
         return orthonormal(columns if response.weights is None else columns * response.weights)
 
-    async def fit(self, run: Run, index: int) -> Model:
-        model, response, rules = self.admitted, self.response, run.site.rules
-        slots, design, likelihood = model.columns.slots, self.layout.design, response.likelihood
-        noise = run.noise.fork(f"model {index}")
+    async def fit(self, site: Site, coins: Noise) -> "Fit":
+        model, response, rules = self.admitted, self.response, site.rules
         fitted: LeastSquares | Generalised
-        if likelihood.is_least_squares:
+        if response.likelihood.is_least_squares:
             fitted = await least_squares(model, response, rules.dominance < 1)
         else:
-            coins = run.noise.fork("coins").uniform(len(run.site.table_rows))
-            fitted = await generalised(model, response, coins, bool(rules.blur))
-        estimate, blur = fitted.estimate, self._blur(run, fitted.estimate, noise)
+            own_coins = coins.uniform(len(site.table_rows))
+            fitted = await generalised(model, response, own_coins, bool(rules.blur))
+        lost = await figures.open_freedom(model, fitted.estimate)
+        freedom = np.ones(self.layout.design.size)
+        for smooth, taken in zip(self.layout.smooths, lost, strict=True):
+            freedom[smooth.covers] -= taken / len(smooth.covers)
+        return Fit(self.layout, response, model, self.own, fitted, freedom)
 
+
+@dataclass(frozen=True)
+class Fit:
+    layout: Layout
+    response: Response
+    admitted: Admitted
+    own: OwnBasis
+    fitted: LeastSquares | Generalised
+    freedom: Numbers
+    """Of each coefficient. A smooth's is spread evenly over its own."""
+
+    async def open(self, run: Run, index: int) -> Model:
+        model, response, rules = self.admitted, self.response, run.site.rules
+        slots, design, likelihood = model.columns.slots, self.layout.design, response.likelihood
+        estimate = self.fitted.estimate
+        blur = self._blur(run, estimate, run.noise.fork(f"model {index}"))
         if not self.layout.holds_predictors(1 - response.holder):
             rules = msgspec.structs.replace(rules, explained=1.0)
         label, known = response.formula.response.label, not likelihood.estimates_scale
         deviances = await figures.open_deviances(estimate, slots.n, known, rules, blur, label)
-        lost = await figures.open_freedom(model, estimate)
-        edf = design.size - float(lost.sum())
+        edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
         scale = 1.0 if known else dispersion or deviances.residual / (slots.n - edf)
 
@@ -91,26 +111,41 @@ class Candidate:
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
-            residuals = await fitted.residuals()
+            residuals = await self.fitted.residuals()
             diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
             if run.binned:
                 shown = estimate, residuals, scale, run.noise.fork("bins"), run.persons
                 binned = await bins.open_bins(model, run.site, run.binned, *shown)
                 diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
-        return assemble(
-            self.layout,
-            response,
-            weights,
-            covariance,
-            lost,
+        root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
+        return Model(
+            design=design,
+            family=run.site.settings.family,
+            weights=weights.tolist(),
+            covariance_root=root.tolist(),
+            joint_covariance=False,
+            basis_means=np.concatenate([_reference(block) for block in design.blocks]).tolist(),
             n=slots.n,
             dropped=slots.link.dropped,
+            edf=edf,
             deviance=deviances.residual,
             null_deviance=deviances.null,
             saturated_log_likelihood=await self._open_saturated(run, blur),
+            tests=self._tests(weights, root, None if known else slots.n - edf),
             diagnostics=diagnostics,
+            response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            family=run.site.settings.family,
+            warnings=tuple(growth.warnings(response.formula, design, np.diag(self.freedom))),
+        )
+
+    def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
+        """A smooth's coefficients are its values at the knots, which stand in for the rows."""
+        design = self.layout.design
+        kept = [
+            np.clip(self.freedom[b.span].sum() - np.arange(b.size), 0, 1) for b in design.blocks
+        ]
+        return term_tests(
+            design, weights, root, df, (np.diag(np.concatenate(kept)), np.eye(len(root)))
         )
 
     def _blur(self, run: Run, estimate: Estimate, noise: Noise) -> Blur:
@@ -174,41 +209,15 @@ def _to_one(squares: float, n: int, estimate: Estimate) -> int:
     return (estimate.unit - math.frexp(squares / n)[1]) // 2
 
 
-def assemble(
-    layout: Layout,
-    response: Response,
-    weights: Numbers,
-    covariance: Numbers,
-    lost: Numbers,
-    **fields: object,
-) -> Model:
-    """From what was opened. `lost` is the freedom that each smooth's penalty takes away."""
-    design, root, kept = layout.design, np.zeros_like(covariance), np.ones(layout.design.size)
-    for block in design.blocks:
-        root[block.span, block.span] = root_of(covariance[block.span, block.span])
-        edf = block.size - sum(
-            x for s, x in zip(layout.smooths, lost, strict=True) if s.block is block
-        )
-        kept[block.span] = np.clip(edf - np.arange(block.size), 0, 1)
-    model = Model(
-        design=design,
-        weights=weights.tolist(),
-        covariance_root=root.tolist(),
-        joint_covariance=False,
-        basis_means=np.concatenate([_reference(block) for block in design.blocks]).tolist(),
-        edf=float(kept.sum()),
-        response_levels=response.classes,
-        **fields,  # type: ignore[arg-type]
-    )
-    # A smooth's coefficients are its values at the knots, which stand in for its fitted values.
-    penalised = (np.diag(kept), np.eye(design.size)) if layout.smooths else None
-    df = model.residual_df if response.likelihood.estimates_scale else None
-    tests = term_tests(design, weights, root, df, penalised)
-    evenly = np.repeat(
-        [kept[b.span].mean() for b in design.blocks], [b.size for b in design.blocks]
-    )
-    warnings = tuple(growth.warnings(design.parsed, design, np.diag(evenly)))
-    return msgspec.structs.replace(model, tests=tests, warnings=warnings)
+def grown(fits: Sequence[Fit]) -> list[Formula] | None:
+    """A smooth that one model uses up grows in all, since they share its knots."""
+    larger: dict[Variable, Variable] = {}
+    for fit in fits:
+        formula = fit.response.formula
+        if other := growth.grown(formula, fit.layout.design, np.diag(fit.freedom)):
+            pairs = zip(formula.variables, other.variables, strict=True)
+            larger |= {old: new for old, new in pairs if old != new}
+    return [growth.renewed(fit.response.formula, larger) for fit in fits] if larger else None
 
 
 def _reference(block: Block) -> Numbers:

@@ -1,5 +1,6 @@
 """Newton's method on shares. Each step opens a few bits, which say what kind of step comes next."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,6 +64,11 @@ class Newton:
     tolerance: float
     """The χ² of a last step."""
 
+    @property
+    def near(self) -> float:
+        """With large counts, a rough link's own error is more than NEAR."""
+        return max(NEAR, math.ldexp(self.columns.slots.n, self.unit - 18))
+
     async def linear(self, weights: Shared, point: int) -> Shared:
         eta = await self.columns.combine(weights, LARGEST_LINEAR)
         return await (eta + self.offset).round(point)
@@ -115,7 +121,7 @@ class Newton:
             slow = metric is None
             if metric is not None:
                 onward, distance = await self.step(point, penalty, metric)
-                worse, slow, near, arrived = await _judge(distance, last, tolerance)
+                worse, slow, near, arrived = await _judge(distance, last, self.near, tolerance)
             if worse:  # Deuflhard's test, which needs no deviance
                 step = await step.scaled(-1).round(WEIGHTS_POINT)
                 weights = (weights - step).within(LARGEST_WEIGHT)
@@ -137,11 +143,13 @@ class Newton:
         raise Refusal(NO_CONVERGENCE.format(self.formula))
 
 
-async def _judge(distance: Shared, last: Shared | None, tolerance: float) -> list[bool]:
+async def _judge(
+    distance: Shared, last: Shared | None, near: float, tolerance: float
+) -> list[bool]:
     """Whether the last step made things worse, or was slow; and how near the end is."""
     distance = await distance.widen(2 * FAST)
     before = FAST * distance if last is None else last
-    gaps = before + 1 - distance, before - FAST * distance, distance - NEAR, distance - tolerance
+    gaps = before + near - distance, before - FAST * distance, distance - near, distance - tolerance
     return await _negatives(*gaps)
 
 

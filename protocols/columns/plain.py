@@ -1,7 +1,8 @@
 """The column fit as a trusted party would do it: join the tables, and fit in floating point.
 
 It takes its knots and levels as the protocol does, and shares none of its arithmetic. It adds no
-noise, knows no earlier run, and makes only those checks of the residuals that are not random.
+noise, knows no earlier run, never changes its first knots, and makes only those checks of the
+residuals that are not random.
 """
 
 import itertools
@@ -83,7 +84,7 @@ def _level_rows(x: Expression, batch: Batch) -> list[int]:
 def _declare(who: int, own: Holding, used: Rows, settings: ColumnSettings) -> designs.Declaration:
     """If the used rows are hidden, a party encodes all that it has in the levels that occur."""
     rows = np.flatnonzero(own.records.complete) if settings.rules.hide_matches else np.sort(used)
-    site = Site(who, take(own.batch, rows), rows, settings)
+    site = Site(who, take(own.batch, rows), rows, settings, settings.formulas)
     for x in filter(site.holds, _values(settings)):
         if _level_rows(x, site.batch):
             codes = as_levels(x, site.batch).codes

@@ -21,7 +21,9 @@ STOPS = _declare("stops", "whether too many earlier runs were refused", "verdict
 OWN_TABLE = _declare("own-table", "whether each table suits the models", "verdict")
 WIDTHS = _declare("widths", "about how many levels and earlier columns each party has", "verdict")
 LEVEL_ROWS = _declare("level-rows", "whether a level or a knot interval is too rare", "verdict")
-EMPTY = _declare("empty-levels", "which of its own levels have no row in the fit", "verdict")
+EMPTY = _declare(
+    "empty-levels", "which of its own levels and outliers have no row in the fit", "verdict"
+)
 ENCODINGS = _declare(
     "encodings",
     "each factor's levels, each spline's knots and range, and each polynomial's centre and scale",

@@ -1,7 +1,7 @@
 """What a party brings to a column fit, and what both know of it beforehand."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -68,6 +68,8 @@ class Site:
     batch: Batch
     table_rows: NDArray[np.intp]
     settings: ColumnSettings
+    formulas: Sequence[Formula]
+    """Those of the settings, with more knots for any smooth that has grown."""
 
     @property
     def rules(self) -> Rules:
@@ -77,7 +79,7 @@ class Site:
         return self.settings.holder(expression) == self.index
 
     def only(self, kept: NDArray[np.bool_]) -> "Site":
-        return Site(self.index, take(self.batch, kept), self.table_rows[kept], self.settings)
+        return replace(self, batch=take(self.batch, kept), table_rows=self.table_rows[kept])
 
 
 async def unless_refused(me: Party, step: Callable[[], T]) -> T:

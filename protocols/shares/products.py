@@ -72,7 +72,9 @@ async def elementwise(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
 def _bytes_by_bits(x: Operand, shape: tuple[int, ...], ring: int) -> float:
     """If x's bits are the choices: a query for each, and corrections that shorten as they rise."""
     width = min(x.width, ring)
-    return width * (QUERY_BYTES * x.words[0].size + math.prod(shape) * (ring - width / 2) / 8)
+    return width * (
+        QUERY_BYTES * math.prod(x.words.shape[1:]) + math.prod(shape) * (ring - width / 2) / 8
+    )
 
 
 async def matrix(me: Party, x: Operand, y: Operand, ring: int) -> Longs:

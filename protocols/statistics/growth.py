@@ -1,6 +1,6 @@
 """Telling when a smooth has used up its knots, from the influence matrix of its fit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -28,14 +28,15 @@ def grown(formula: Formula, design: Design, influence: Numbers) -> Formula | Non
         for _, variable in _cramped(formula, design, influence)
         if (kind := variable.kind.larger())
     }
-    if not larger:
-        return None
+    return renewed(formula, larger) if larger else None
 
-    def renewed(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
+
+def renewed(formula: Formula, larger: Mapping[Variable, Variable]) -> Formula:
+    def swapped(variables: tuple[Variable, ...]) -> tuple[Variable, ...]:
         return tuple(larger.get(variable, variable) for variable in variables)
 
-    terms = tuple(Term(renewed(term.variables), term.call) for term in formula.terms)
-    return replace(formula, terms=terms, variables=renewed(formula.variables))
+    terms = tuple(Term(swapped(term.variables), term.call) for term in formula.terms)
+    return replace(formula, terms=terms, variables=swapped(formula.variables))
 
 
 def warnings(formula: Formula, design: Design, influence: Numbers) -> list[str]:

@@ -194,6 +194,26 @@ def test_smooths_are_penalised_by_reml(family):
     assert result.model.tests[1].edf < 2
 
 
+def test_a_smooth_grows_while_the_data_use_it_up():
+    x = np.linspace(0, 1, 300)
+    a, b = {"x": x}, {"y": np.sin(22 * x) + normals(1, n=300)[0] / 3}
+    grown, fixed = fit(["y ~ s(x)", "y ~ s(x, k=8)"], a, b).models
+    assert grown.design.size >= 20 and not grown.warnings and grown.scale < 0.13
+    assert "Give it a larger k" in fixed.warnings[0]
+
+
+def test_a_placeholder_in_an_unmatched_row_changes_nothing():
+    a, b = linked(A, B)
+    a["x"][next(row for row, id in enumerate(a["id"]) if id not in b["id"])] = 999_999_999
+    assert_ideal("y ~ x + z", a, b, id="id", rules=EXACT)
+
+
+def test_huge_counts_converge():
+    y = 1.0 * np.random.default_rng(0).poisson(np.exp(14 + X / 1000))
+    options = {"errors": 0.01, "relative": 0.002, "deviance": 0.5}
+    assert_ideal("y ~ x + z", {"x": X}, {"z": Z, "y": y}, family="poisson", **options)
+
+
 def test_a_random_intercept():
     groups = np.arange(N) % 6
     a, b = {"g": [f"g{each}" for each in groups]}, {"z": Z, "y": Y + np.sin(groups)}
