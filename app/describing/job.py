@@ -6,7 +6,7 @@ from hushfit.actors import Party
 from hushfit.actors.composed import Outcome
 from hushfit.actors.cost import Cost
 from hushfit.describing.settings import DescribeSettings
-from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.jobs import Disclosure, Job
 from hushfit.protocols.description.describe import site_for, table_one
 from hushfit.protocols.description.table import Description
 from hushfit.protocols.disclosure.memory import Memory
@@ -67,7 +67,3 @@ class Describing(Job[Site, Outcome[Description], TableOne]):
 
     def disclosure(self, name: str) -> Disclosure:
         return Disclosure.of(table_one.releases, "its part of those pooled values")
-
-    def estimate(self, private: Site) -> Estimate:
-        columns, rows = len(self.request.columns), private.inspection.rows * len(self.names)
-        return Estimate(0.3 + columns * (0.05 + 2e-7 * rows), 1_500_000 * columns)

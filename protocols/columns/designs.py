@@ -26,10 +26,11 @@ from hushfit.protocols.statistics.encodings import (
 )
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, value
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
+from hushfit.protocols.statistics.knots import level_warnings, stiffer
 from hushfit.protocols.statistics.levels import as_text
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.needs import Knots, Need, needs_of
-from hushfit.protocols.statistics.outline import held_level, outline_of
+from hushfit.protocols.statistics.outline import outline_of
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Numbers, Text
 
@@ -54,14 +55,14 @@ class Declaration(msgspec.Struct, frozen=True):
         )
 
     def levelled(self, term: Term) -> "Declaration | None":
-        """With the term's curves held level at both ends, if there is any that is not yet."""
+        """With the term's curves stiffer at both ends, if any can be made so."""
         encodings, warnings = dict(self.encodings), list(self.warnings)
         for variable in term.variables:
             need, spline = variable.knots, encodings[variable.label]
-            if need and isinstance(spline, Spline) and (held := held_level(need, spline)):
-                encodings[variable.label] = held[0]
-                warnings.append(held[1])
-        if warnings == self.warnings:
+            if need and isinstance(spline, Spline) and (held := stiffer(need, spline)) != spline:
+                encodings[variable.label] = held
+                warnings += level_warnings(need, held)
+        if encodings == self.encodings:
             return None
         return msgspec.structs.replace(self, encodings=encodings, warnings=warnings)
 

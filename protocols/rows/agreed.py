@@ -11,8 +11,9 @@ from hushfit.protocols.statistics.design import Design, design_from
 from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
 from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
 from hushfit.protocols.statistics.formula import Formula, Term
+from hushfit.protocols.statistics.knots import level_warnings, stiffer
 from hushfit.protocols.statistics.needs import Knots, Need, Summary, needs_of
-from hushfit.protocols.statistics.outline import Outline, held_level
+from hushfit.protocols.statistics.outline import Outline
 from hushfit.protocols.statistics.solve import collinearity
 
 
@@ -67,6 +68,7 @@ class Agreed:
     """Of the bins (a, b] of each predictor that has more than two values and rows for two bins."""
     splines: Mapping[Knots, Spline]
     shortfalls: Mapping[Knots, str]
+    shoulders: Mapping[Knots, tuple[float, float]]
 
     def design(self, formula: Formula) -> Design:
         answers: dict[Need, Encoding] = {Summary(x): each for x, each in self.encodings.items()}
@@ -78,7 +80,9 @@ class Agreed:
 
     def warnings(self, formula: Formula) -> list[str]:
         """What its splines lost."""
-        return [self.shortfalls[k] for k in Wanted([formula]).knots() if k in self.shortfalls]
+        needs = Wanted([formula]).knots()
+        lost = [self.shortfalls[need] for need in needs if need in self.shortfalls]
+        return lost + [why for need in needs for why in level_warnings(need, self.splines[need])]
 
     def is_discrete(self, x: Expression) -> bool:
         encoding = self.encodings[x]
@@ -87,19 +91,21 @@ class Agreed:
     def with_splines(self, outlines: Collection[Outline]) -> "Agreed":
         splines = {need: s for each in outlines for need, s in each.splines.items()}
         lost = {need: why for each in outlines for need, why in each.shortfalls.items()}
+        shoulders = {need: each.shoulders for each in outlines for need in each.splines}
         return replace(
-            self, splines={**self.splines, **splines}, shortfalls={**self.shortfalls, **lost}
+            self,
+            splines={**self.splines, **splines},
+            shortfalls={**self.shortfalls, **lost},
+            shoulders={**self.shoulders, **shoulders},
         )
 
     def levelled(self, term: Term) -> "Agreed | None":
-        """With the term's curves held level at both ends, if there is any that is not yet."""
-        splines, shortfalls = dict(self.splines), dict(self.shortfalls)
+        """With the term's curves stiffer at both ends, if any can be made so."""
+        splines = dict(self.splines)
         for need in (variable.knots for variable in term.variables):
-            if need and (held := held_level(need, splines[need])):
-                splines[need] = held[0]
-                shortfalls[need] = f"{shortfalls.get(need, '')} {held[1]}".lstrip()
-        has_changed = splines != self.splines
-        return replace(self, splines=splines, shortfalls=shortfalls) if has_changed else None
+            if need:
+                splines[need] = stiffer(need, splines[need], self.shoulders[need])
+        return replace(self, splines=splines) if splines != self.splines else None
 
     def without_outer_knots(self, term: Term) -> "Agreed | None":
         """With wider end intervals for the term's smooths, if any has knots to spare."""
@@ -137,4 +143,4 @@ def assemble(
         if classes < 2:
             raise rules.refusal("level_rows", y.label)
     edges = {x: each.edges for x, each in outlines.items() if each.edges and x not in pairs}
-    return Agreed(*counts, encodings, edges, {}, {}).with_splines(outlines.values())
+    return Agreed(*counts, encodings, edges, {}, {}, {}).with_splines(outlines.values())

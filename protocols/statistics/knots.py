@@ -10,6 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
+
+from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.needs import Knots
 from hushfit.protocols.statistics.quantiles import PARTS, Cell, Search, Window
@@ -92,9 +95,9 @@ class Placement:
             # Any knots will do, so wide windows make them round. The long outer intervals get more.
             ranks = [1 + (room.n - 1) * _outwards((rank - 1) / (room.n - 1)) for rank in ranks]
             slack = room.n / (self.wanted + 1) / 8
-        if len(ranks) > 1 and ranks[0] < room.margin:
-            step = (room.n + 1 - 2 * room.margin) / (len(ranks) - 1)
-            ranks = [room.margin + step * index for index in range(len(ranks))]
+        if len(ranks) > 1 and ranks[0] < (margin := _margin(self.need, room)):
+            step = (room.n + 1 - 2 * margin) / (len(ranks) - 1)
+            ranks = [margin + step * index for index in range(len(ranks))]
         return [room.around(rank, slack) for rank in ranks]
 
     @property
@@ -152,7 +155,8 @@ class Placement:
             return interior
         if self.need.boundary:
             return self.need.boundary[0], *interior, self.need.boundary[1]
-        below, above = self._has_rows_beyond
+        # A smooth runs straight through the outermost rows, which then have less leverage.
+        below, above = (False, False) if self.need.penalised else self._has_rows_beyond
         width = ends.high.value - ends.low.value or abs(interior[0]) or 1.0
         low = _boundary(-ends.low.low, -ends.low_shoulder, below, -interior[0], width)
         high = _boundary(ends.high.value, ends.high_shoulder, above, interior[-1], width)
@@ -198,6 +202,35 @@ class Placement:
         )
 
 
+def stiffer(need: Knots, spline: Spline, shoulders: Sequence[float] = ()) -> Spline:
+    """The next step for its tails, if any: straight, level from the ends, level from the shoulders.
+
+    One far row in a long tail has a curve to itself, and fails the rule `leverage`. Held level, the
+    curve has several rows at each end. Given knots ask for R's fit, and are left.
+    """
+    if not need.count or need.boundary:
+        return spline
+    (low, high), knots, inner = spline.extent, spline.knots, spline.interior_knots
+    if spline.natural and knots and (knots[0] < low or high < knots[-1]):
+        return msgspec.structs.replace(spline, knots=(low, *inner, high))
+    if spline.limits and shoulders:
+        low, high = max(low, shoulders[0]), min(high, shoulders[1])
+    if all(low < point < high for point in inner or [(low + high) / 2]):
+        return msgspec.structs.replace(spline, limits=(low, high))
+    return spline
+
+
+def level_warnings(need: Knots, spline: Spline) -> list[str]:
+    """A sentence if `stiffer` has held it level."""
+    if not spline.limits:
+        return []
+    return [
+        f"{need.label} is held level outside {spline.limits[0]:g} to {spline.limits[1]:g}. Few "
+        "rows lie there, and a free curve would have given one away. If they matter, look for "
+        f"mistyped values of {need.expression.label}, or take its logarithm."
+    ]
+
+
 class GivenIntervals(NamedTuple):
     """The intervals (a, b] between rising points, and both tails. Each needs `interval_rows`."""
 
@@ -229,7 +262,12 @@ def _affordable(need: Knots, room: Room) -> int:
     while need.prunable and count > 1 and 4 * max(room.interval_rows, 5) * (count + 1) > room.n:
         count //= 2
     spacing = max(1, (4 if need.penalised else 3) * room.slack)
-    return max(0, min(count, (room.n + 1 - 2 * room.margin) // spacing + 1))
+    return max(0, min(count, (room.n + 1 - 2 * _margin(need, room)) // spacing + 1))
+
+
+def _margin(need: Knots, room: Room) -> int:
+    """A smooth keeps more rows outside its knots, or the outermost would need noise to hide it."""
+    return max(room.margin, min(8 * room.slack, room.n // 6) * need.penalised)
 
 
 def _outwards(share: float) -> float:
@@ -240,4 +278,6 @@ def _outwards(share: float) -> float:
 def _boundary(end: float, shoulder: float, has_rows: bool, knot: float, width: float) -> float:
     """R's upper boundary knot is the maximum, which is one person's value. This guesses at it."""
     guess = end + _REACH * max(0.0, end - shoulder) * has_rows
-    return float(f"{guess if guess > knot else knot + width / 8:.14g}")
+    if guess <= knot:
+        return knot + width / 8
+    return max(end, float(f"{guess:.14g}")) if guess > end else end

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
-import msgspec
 import numpy as np
 
 from hushfit.protocols.disclosure.rules import Rules
@@ -32,6 +31,8 @@ class Outline:
     """Roughly the mean and standard deviation. The scale is 0 if nearly all rows are equal."""
     extent: tuple[float, ...]
     """Two numbers with only a few rows beyond each. A response has none."""
+    shoulders: tuple[float, float]
+    """Two numbers with about 16 rows beyond each."""
     edges: tuple[float, ...]
     """Of bins (a, b] of about equal size."""
     splines: dict[Knots, Spline]
@@ -104,7 +105,8 @@ class Outlining:
         shortfalls = {
             each.need: why for each in self._placements if (why := each.shortfall(self._ends()))
         }
-        return Outline(centre, scale, extent, self._edges, splines, shortfalls)
+        shoulders = rough[0].low, rough[-1].value
+        return Outline(centre, scale, extent, shoulders, self._edges, splines, shortfalls)
 
     def _groups(self) -> list[list[Cell]]:
         cells = iter(self._first.cells)
@@ -126,22 +128,6 @@ def outline_of(
         cuts = outlining.cuts()
         outlining.settle([(rows_between(ordered, c.points) >= c.least).tolist() for c in cuts])
     return outlining.result()
-
-
-def held_level(need: Knots, spline: Spline) -> tuple[Spline, str] | None:
-    """The curve held level at both ends, with a sentence that says so, unless it cannot be.
-
-    One far row in a long tail has a curve to itself, and fails the rule `leverage`. Held level, the
-    curve has several rows at each end. Given knots ask for R's fit, and are left.
-    """
-    if not need.count or need.boundary or spline.limits or len(set(spline.extent)) < 2:
-        return None
-    low, high = spline.extent
-    return msgspec.structs.replace(spline, limits=(low, high)), (
-        f"{need.label} is held level outside {low:g} to {high:g}. Few rows lie there, and a free "
-        "curve would have given one away. If they matter, look for mistyped values of "
-        f"{need.expression.label}, or take its logarithm."
-    )
 
 
 def rows_between(ordered: Numbers, points: Sequence[float]) -> Counts:
