@@ -197,7 +197,7 @@ def test_smooths_are_penalised_by_reml(family):
 def test_a_smooth_grows_while_the_data_use_it_up():
     x = np.linspace(0, 1, 300)
     a, b = {"x": x}, {"y": np.sin(22 * x) + normals(1, n=300)[0] / 3}
-    grown, fixed = fit(["y ~ s(x)", "y ~ s(x, k=8)"], a, b).models
+    grown, fixed = fit(["y ~ s(x)", "y ~ s(x, k=10)"], a, b).models
     assert grown.design.size >= 20 and not grown.warnings and grown.scale < 0.13
     assert "Give it a larger k" in fixed.warnings[0]
 
