@@ -85,6 +85,8 @@ def _contains(large: Model, small: Model) -> bool:
 
 
 def _term_contains(outer: Block, inner: Block) -> bool:
+    if outer.term.is_surface and inner.term.is_surface and outer.size < inner.size:
+        return False  # ti() lacks the main effects that te() has
     return len(outer.parts) == len(inner.parts) and any(
         all(map(_part_contains, parts, inner.parts))
         for parts in itertools.permutations(outer.parts)

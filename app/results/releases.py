@@ -35,7 +35,10 @@ def own_sums(sites: Sequence[str]) -> str:
             "learned the other's own sums and size."
         )
     else:
-        shown = "No site's own sums, size or range was opened."
+        shown = (
+            "No site's own sums, size or range was opened, except in a group that one site holds "
+            "alone, such as a level of .party."
+        )
     judges = (
         f"{sites[0]} and {sites[1]} computed on shares, and could together have learned the "
         "pooled values that they worked on."
