@@ -27,11 +27,9 @@ from hushfit.protocols.paillier.pairs import Block, Pairs
 from hushfit.protocols.paillier.product import help_multiply, multiply
 from hushfit.protocols.residual.band import join
 from hushfit.protocols.residual.fixed_point import Scaled, count_edges
+from hushfit.protocols.residual.score import Input
 
 WIDE = Ring(128)
-
-Input = tuple[Scaled, int]
-"""A party's shares of the residuals, in order, and the noise that it adds to the count."""
 
 
 class Options(NamedTuple):

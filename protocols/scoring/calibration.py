@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.scoring.terms import SETTLED
+from hushfit.protocols.scoring.terms import LEAST_VARIANCE, SETTLED
 from hushfit.protocols.shares import Shared, concatenate, logistic, reciprocal, stack
 from hushfit.protocols.statistics.table import Numbers
 
@@ -19,7 +19,6 @@ NODES, STENCIL = 64, 6
 POINT = 32
 MOST_STEPS, LONGEST_STEP = 14, 8
 SETTLED_CHI_SQUARED = 0.02  # of a step. The one after it would be under 0.005 standard errors
-LEAST_VARIANCE = 2.0**-10  # of t on the rows used, where that on all of Alice's is 1
 
 
 class Nodes(NamedTuple):

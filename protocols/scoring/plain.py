@@ -14,8 +14,11 @@ from hushfit.protocols.scoring.terms import (
     EVENTS_A_GROUP,
     HIGHEST_AUC,
     LEAST_RISK,
+    LEAST_SCALE,
+    LEAST_VARIANCE,
     LEVEL_ROWS_IN_EVENTS,
     MOST_GROUPS,
+    RIDGE,
     Calibration,
     Found,
     Risks,
@@ -49,7 +52,9 @@ def score(sides: list[Side], terms: Terms) -> Found:
         edges = edges_of(fixed_point.Scaled(residuals[order], bar), plan)
     else:
         by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]
-        risks = _validate(f[by_risk], y[by_risk], alice.noise + bob.noise, terms)
+        risks = _validate(
+            f[by_risk], y[by_risk], f[alice.link.present], alice.noise + bob.noise, terms
+        )
         p, u = f.clip(LEAST_RISK, 1 - LEAST_RISK), alice.link.spread(alice.uniforms)
         quantiles = np.where(y == 1, 1 - p * u, (1 - p) * u)[order]
         edges = residual_graph.count_edges(scipy.special.ndtri(quantiles))
@@ -57,8 +62,8 @@ def score(sides: list[Side], terms: Terms) -> Found:
     return Found(max(0, edges + sum(round(side.noise[0] * size) for side in sides)), noise, risks)
 
 
-def _validate(risks: Numbers, y: Numbers, noise: Numbers, terms: Terms) -> Risks:
-    """The risks are in ascending order."""
+def _validate(risks: Numbers, y: Numbers, every: Numbers, noise: Numbers, terms: Terms) -> Risks:
+    """The risks are in ascending order. `every` has those of all Alice's complete rows."""
     n, events = len(y), int(y.sum())
     rarest = min(events, n - events)
     if rarest < max(1, LEVEL_ROWS_IN_EVENTS * terms.rules.level_rows):
@@ -67,8 +72,13 @@ def _validate(risks: Numbers, y: Numbers, noise: Numbers, terms: Terms) -> Risks
     auc = (ranks @ y - events * (events + 1) / 2) / (events * (n - events))
     p = risks.clip(LEAST_RISK, 1 - LEAST_RISK)
     x = np.column_stack([np.ones(n), scipy.special.logit(p)])
-    basis, sizes, _ = np.linalg.svd(np.column_stack([x, risks, ranks / n]), full_matrices=False)
-    if (basis[:, sizes > 1e-3] ** 2).sum(axis=1).max() > terms.rules.leverage + 1e-3:
+    every = every.clip(LEAST_RISK, 1 - LEAST_RISK)
+    odds = scipy.special.logit(every)
+    t = (x[:, 1] - odds.mean()) / max(odds.std(), LEAST_SCALE)
+    standardised = (p - every.mean()) / max(every.std(), LEAST_RISK)
+    span = np.array([x[:, 0], t, standardised, (2 * ranks - n - 1) / 2 ** n.bit_length()])
+    leverage = (span * np.linalg.solve(span @ span.T + RIDGE * np.eye(4), span)).sum(axis=0)
+    if leverage.max() > terms.rules.leverage:
         raise singled_out(terms.rules)
     if terms.rules.leverage < 1 and abs(auc - 0.5) > HIGHEST_AUC - 0.5:
         raise separation()
@@ -81,7 +91,7 @@ def _validate(risks: Numbers, y: Numbers, noise: Numbers, terms: Terms) -> Risks
         risks.sum(),
         float(auc),
         float(np.mean((risks - y) ** 2)),
-        _calibrate(x, p, y) if x[:, 1].std() > 1e-5 else None,
+        _calibrate(x, p, y) if t.var() >= LEAST_VARIANCE else None,
         tuple(risks[g].mean() for g in groups),
         tuple(np.clip(rates, 0, 1)),
     )

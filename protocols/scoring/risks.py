@@ -28,9 +28,11 @@ from hushfit.protocols.scoring.terms import (
     GROUPS,
     HIGHEST_AUC,
     LEAST_RISK,
+    LEAST_SCALE,
     LEVEL_ROWS_IN_EVENTS,
     MOST_GROUPS,
     RANGE,
+    RIDGE,
     SAFE,
     Calibration,
     Risks,
@@ -41,9 +43,7 @@ from hushfit.protocols.shares import Shared, concatenate, stack, whitener
 from hushfit.protocols.statistics.table import Numbers
 
 RESIDUAL_POINT = POINT // 2  # residuals are under 8, so the bar is within its bound
-LEAST_SCALE = 1e-4  # of log odds
 ROW_POINT, FINE_POINT = 16, 26
-RIDGE = 2.0**-14  # what the rounding of the figures hides, in each standardised column
 ALL, WITH_EVENT = 0, 1
 ONE, RISK, RISK_SQUARED, T, RISK_T, WEIGHT, WEIGHT_T, WEIGHT_TT, SQUARE_0, SQUARE_1 = range(10)
 FIRST_NODE = 10

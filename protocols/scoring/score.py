@@ -1,7 +1,5 @@
 """The residual score: scale the residuals, put them in order, count the edges, and open that."""
 
-import numpy as np
-
 from hushfit.actors import Party
 from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.opening import opening
@@ -10,7 +8,7 @@ from hushfit.protocols.linkage.gathering import arrange, gather
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.fixed_point import Scaled
 from hushfit.protocols.residual.normalisation import Column, normalise
-from hushfit.protocols.residual.tiers import count_edges
+from hushfit.protocols.residual.score import residual
 from hushfit.protocols.scoring import plain, repeats
 from hushfit.protocols.scoring.risks import validate
 from hushfit.protocols.scoring.terms import EDGES, RELEASES, SPREAD, Found, Side, Terms
@@ -47,5 +45,4 @@ async def _open_edges(me: Party, scaled: Scaled, noise: int, terms: Terms) -> in
         from hushfit.protocols.paillier.residual import residual_paillier
 
         return int(await EDGES.open(me, residual_paillier, (scaled, noise), terms.paillier))
-    shares = await count_edges(me, scaled) + WORD32.reduce([noise])
-    return int((await EDGES.open(me, opening, shares, WORD32)).view(np.int32)[0])
+    return int(await EDGES.open(me, residual, (scaled, noise)))

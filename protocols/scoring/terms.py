@@ -15,6 +15,9 @@ EVENTS_A_GROUP = 10
 LEVEL_ROWS_IN_EVENTS = 4  # the figures hold about 25 bits, which must be far from naming the events
 HIGHEST_AUC = 0.99
 LEAST_RISK = 1e-7
+LEAST_SCALE = 1e-4  # of log odds
+LEAST_VARIANCE = 2.0**-10  # of the log odds of the rows used, where that of all of Alice's is 1
+RIDGE = 2.0**-14  # what the rounding of the figures hides, in each standardised column
 NOISES = 5 + MOST_GROUPS  # for the edges, four sums, and the groups
 
 SPREAD = Release("spread", "whether the predictions vary far more than the observations", "verdict")

@@ -138,7 +138,7 @@ def test_a_recorded_score(scored):
     assert sum(message.size for message in seen.messages()) == score.cost.bytes
     for name in seen.parties:
         assert seen.compare(name).alike
-        [_, opened] = seen.decrypt(name, path="score/edges/opening")
+        [_, opened] = seen.decrypt(name, path="residual/opening")
         assert opened.values[0].data.tolist() == [score.edges]
 
 

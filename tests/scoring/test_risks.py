@@ -12,7 +12,9 @@ from support import real_and_ideal
 import hushfit
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.scoring.score import score
-from hushfit.protocols.scoring.terms import NOISES, Side, Terms
+from hushfit.protocols.scoring.terms import NOISES, RELEASES, Side, Terms
+from hushfit.sim import run
+from hushfit.sim.worlds import HybridWorld, SimulatedWorld
 
 rng = np.random.default_rng(1)
 ODDS = rng.normal(-1, 1.2, 400)
@@ -48,6 +50,19 @@ def test_a_validation_equals_its_ideal(distort, seed):
     assert real.calibration[:2] == pytest.approx(ideal.calibration[:2], abs=2e-3)
     assert real.calibration[2] == pytest.approx(ideal.calibration[2], rel=0.01, abs=0.03)
     np.testing.assert_allclose(real[5:], ideal[5:], rtol=0.02, atol=0.003)
+
+
+def test_a_view_of_a_validation_can_be_simulated_from_its_releases():
+    link, noise = Link(np.arange(150), 150, 150, (150, 150)), np.zeros(NOISES)
+    inputs = {
+        "alice": Side(link, RISKS[:150], RISKS[:150], noise, np.full(150, 0.5)),
+        "bob": Side(link, EVENTS[:150], None, noise),
+    }
+    terms = Terms("binomial", 0, persons=0.2)
+    outcome = run(score, inputs, terms, world=HybridWorld()).outputs["alice"]
+    assert {each.release for each in outcome.opened} == set(RELEASES["binomial"])
+    faked = run(score, inputs, terms, world=SimulatedWorld({"alice": outcome}))
+    assert faked.outputs["alice"].result == outcome.result
 
 
 def test_the_command_gives_the_textbook_figures_of_the_matched_rows(tmp_path):
