@@ -71,13 +71,17 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     for _ in range(MOST_GROWTHS):
         if not (formulas := grown(best.fits)):
             break
+        site = replace(site, formulas=formulas)
         try:
-            site = replace(site, formulas=formulas)
-            best = await attempt(
-                site, await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
-            )
+            declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
+            larger = await attempt(site, declared)
         except Refusal:  # the rules leave no more room, and the result will say so
             break
+        pairs = zip(larger.fits, best.fits, strict=True)
+        if not any([await new.improves_on(old) for new, old in pairs]):
+            best = best._replace(site=site)  # which has had its larger k, and so needs no warning
+            break
+        best = larger
 
     await me.compute(history.keep, site, best.bases, slots.n, best.level.noise)
     binned = binned if binned and await _may_bin(cells, binned, best.level) else None

@@ -17,7 +17,7 @@ from hushfit.protocols.columns.exposure import Level, orthonormal
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
-from hushfit.protocols.columns.releases import DEVIANCES
+from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, rounded_bound
@@ -89,6 +89,21 @@ class Fit:
     freedom: Numbers
     """Of each coefficient. A smooth's is spread evenly over its own."""
 
+    async def improves_on(self, other: "Fit") -> bool:
+        """By AIC, for the same model with fewer knots."""
+        estimate, price = (
+            self.fitted.estimate,
+            round(2 * (self.freedom.sum() - other.freedom.sum()), 2),
+        )
+        gain = other.fitted.estimate.deviance - estimate.deviance
+        if self.response.likelihood.estimates_scale:
+            gain -= await estimate.deviance.times(price / self.admitted.columns.slots.n)
+        else:
+            gain -= math.ldexp(price, -estimate.unit)
+        return self.layout.design != other.layout.design and await holds(
+            await (gain > 0), SMOOTHNESS
+        )
+
     async def open(self, run: Run, index: int) -> Model:
         model, response, rules = self.admitted, self.response, run.site.rules
         slots, design, likelihood = model.columns.slots, self.layout.design, response.likelihood
@@ -135,7 +150,9 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            warnings=tuple(growth.warnings(response.formula, design, np.diag(self.freedom))),
+            warnings=tuple(
+                growth.warnings(run.site.formulas[index], design, np.diag(self.freedom))
+            ),
         )
 
     def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
