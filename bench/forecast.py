@@ -24,6 +24,7 @@ STUDIES: dict[str, tuple[int, dict[str, Any]]] = {
     "rows-line": (1_000_000, ROWS | {"models": ["y ~ age + dose"]}),
     "rows-smooths": (300_000, ROWS | {"models": ["y ~ s(age) + s(dose) + ward"]}),
     "rows-logistic": (300_000, ROWS | LOGISTIC | {"models": ["ill ~ ns(age, df=4) * arm + ward"]}),
+    "rows-ten-sites": (2_000, ROWS | {"models": ["y ~ s(age) + s(dose)"]}),
     "rows-short": (400, ROWS | {"models": ["y ~ s(age) + arm", "y ~ age + arm"]}),
     "columns-line": (50_000, COLUMNS | {"models": ["y ~ age + dose"]}),
     "columns-by-id": (20_000, COLUMNS | {"models": ["y ~ s(age) + ward + dose"], "id": "id"}),
@@ -47,7 +48,8 @@ def people(rows: int, seed: int) -> pl.DataFrame:
 
 def compare(folder: Path, name: str, rows: int, settings: dict[str, Any]) -> str:
     if settings.get("split") == "rows":
-        tables = {site: people(rows, seed) for seed, site in enumerate("abc")}
+        sites = "abcdefghij" if "ten" in name else "abc"
+        tables = {site: people(rows, seed) for seed, site in enumerate(sites)}
     else:
         whole = people(rows, 0)
         tables = {"a": whole.select("id", *FIRST_HOLDS), "b": whole.drop(FIRST_HOLDS)}

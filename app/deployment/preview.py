@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from hushfit import wording
@@ -17,7 +17,7 @@ from hushfit.jobs import Disclosure, Job
 from hushfit.protocols.disclosure.rules import RULES, Rules
 from hushfit.results.run import loosened
 from hushfit.sim.network import NETWORKS
-from hushfit.tables import Source, open_table
+from hushfit.tables import Source, Table, open_table
 from hushfit.tables.source import quoted
 
 
@@ -104,16 +104,22 @@ def prepare(
     table = open_table(data, label=name, encoding=encoding, missing=study.missing)
     memory = Remembered(ledger, name, table)
     private, columns = job.prepare(name, table, memory), job.columns(name, table)
-    settings = study.settings
-    census = Census(table, columns, settings.id)
+    id = getattr(study.settings, "id", None)
+    census = Census(table, columns, id)
     preview = Preview(
         name=name,
         peers=tuple(peer for peer in study.names if peer != name),
         task=study.in_words(),
-        columns=(*columns, *filter(None, [settings.id])),
+        columns=(*columns, *filter(None, [id])),
         rows=census.complete.rows,
         disclosure=job.disclosure(name),
         rules=study.rules,
-        rehearse=lambda: forecast(job, name, table, study.partner(name, table)),
+        rehearse=partial(_forecast, study, name, table),
     )
     return Prepared(private, census, memory, preview)
+
+
+def _forecast(study: Study, name: str, table: Table) -> Forecast:
+    """A level that is rare in a stand-in need not be so in the study, and costs no more."""
+    lenient = study.with_rules({"level_rows": 1} if "level_rows" in study.rules else {})
+    return forecast(lenient.job(), name, table, study.partner(name, table))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.actors.errors import BadInput, Refusal
+from hushfit.actors.errors import BadInput, Mishap, Refusal
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.people import are_linked, key_of, people_in
 from hushfit.protocols.disclosure.memory import Hashes, Memory, scrambled
@@ -55,6 +55,13 @@ class Remembered(Memory):
             insert = "INSERT INTO notes (population, party, kind, note) VALUES (?, ?, ?, ?)"
             entry = self.populations[0], self._party, kind, note
             self._latest = database.execute(insert, entry).lastrowid
+
+    def end(self, run: bytes) -> None:
+        """The result is open by now, so holding it back would protect nobody."""
+        try:
+            super().end(run)
+        except (BadInput, Refusal) as error:
+            Mishap.warn(f"the ledger will count this run as stopped: {error}", error)
 
     @cached_property
     def _codes(self) -> NDArray[np.uint16]:

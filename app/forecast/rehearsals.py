@@ -12,15 +12,16 @@ import trio
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.forecast.partner import Partner
-from hushfit.forecast.samples import Sampler
+from hushfit.forecast.samples import Sampler, StandIn
 from hushfit.jobs import Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.sim import run
 from hushfit.sim.network import NETWORKS, Clocks
-from hushfit.tables import Source, Table, open_table
+from hushfit.tables import Table
 
 FIRST_ROWS = 500
+FEWEST_ROWS = 100
 FEWEST_REHEARSALS = 3
 MOST_REFUSALS = 3
 ENOUGH_SECONDS = 1.0
@@ -48,36 +49,43 @@ def forecast(job: Job[Any, Any, Any], name: str, table: Table, partner: Partner 
         return Forecast(*price, price.seconds + 8 * price.bytes / NETWORKS["wan"].bits_per_second)
     sampler, random = Sampler(table, job.columns(name, table)), np.random.default_rng(0)
 
-    def stand_ins(rows: int) -> dict[str, dict[str, Any]]:
-        if partner is None:
-            return {each: sampler.draw(rows, random) for each in job.names}
+    def stand_ins(rows: int, in_full: bool) -> dict[str, dict[str, Any]]:
         own = sampler.draw(rows, random)
+        if partner is None:
+            # Sites work side by side, so one long table sets the time. Copies of its rows would
+            # make noise look like a curve, which a fit would then spend time on.
+            short = max(min(rows, 2 * FIRST_ROWS) // (len(job.names) - 1), FEWEST_ROWS)
+            length = rows if in_full else min(rows, short)
+            return {n: own if n == name else sampler.draw(length, random) for n in job.names}
         theirs = partner.made_up(row_count(own), random)
         ids = {} if partner.id is None else {partner.id: np.arange(row_count(own))}
-        return {each: (own if each == name else theirs) | ids for each in job.names}
+        return {n: (own if n == name else theirs) | ids for n in job.names}
 
     done: list[_Rehearsal] = []
     wanted, refusals = FIRST_ROWS, 0
     while True:
-        rows = sampler.rows if 2 * wanted > sampler.rows else wanted
-        tables = stand_ins(rows)
+        is_longest = 2 * wanted > sampler.most
+        tables = stand_ins(sampler.most if is_longest else wanted, in_full=refusals > 0)
         try:
-            done.append(_Rehearsal(row_count(tables[name]), _measure(job, tables)))
+            rows = row_count(tables[name])
+            cost = _measure(job, tables, name, rows * sampler.seconds_a_row)
+            done.append(_Rehearsal(rows, cost))
         except Refusal:  # the rules ask more of a short table
-            refusals += 1
-            if rows == sampler.rows or refusals > MOST_REFUSALS:
+            if refusals == MOST_REFUSALS or (is_longest and refusals):
                 raise
-            wanted = 4 * rows
+            wanted, refusals = 4 * wanted, refusals + 1
             continue
-        if rows == sampler.rows:
-            return done[-1].cost
-        if (longer := _next_rows(done)) is None:
-            return _extended(done, sampler.rows)
+        if is_longest or (longer := _next_rows(done)) is None:
+            return _extended(done, sampler.rows, paired=partner is not None)
         wanted = longer
 
 
-def _measure(job: Job[Any, Any, Any], tables: Mapping[str, Source]) -> Forecast:
-    inputs = {n: job.prepare(n, open_table(tables[n], label=n), Memory()) for n in job.names}
+def _measure(
+    job: Job[Any, Any, Any], columns: Mapping[str, Any], name: str, seconds_a_pass: float
+) -> Forecast:
+    tables = {each: StandIn(each, columns[each]) for each in job.names}
+    inputs = {each: job.prepare(each, tables[each], Memory()) for each in job.names}
+    tables[name].passes = 0
     lan, wan = (Clocks(NETWORKS[name]) for name in ("lan", "wan"))
 
     async def timed(me: Party, private: Any) -> Any:
@@ -89,7 +97,8 @@ def _measure(job: Job[Any, Any, Any], tables: Mapping[str, Source]) -> Forecast:
     finished = run(timed, inputs, observers=[lan, wan])
     if reason := job.result(finished.outputs, finished.cost).shortfall():
         raise Refusal(reason)
-    return Forecast(lan.seconds, finished.cost.bytes, wan.seconds)
+    reading = tables[name].passes * seconds_a_pass
+    return Forecast(lan.seconds + reading, finished.cost.bytes, wan.seconds + reading)
 
 
 def _next_rows(done: Sequence[_Rehearsal]) -> int | None:
@@ -102,10 +111,13 @@ def _next_rows(done: Sequence[_Rehearsal]) -> int | None:
     return int(done[-1].rows * np.clip(1.5 * enough / max(growth, 1e-9), 2, most))
 
 
-def _extended(done: Sequence[_Rehearsal], rows: int) -> Forecast:
+def _extended(done: Sequence[_Rehearsal], rows: int, paired: bool) -> Forecast:
     """At the steepest slope, since a protocol may take a costlier way with a short table."""
     *earlier, last = done
-    slopes = [np.subtract(last.cost, each.cost) / (last.rows - each.rows) for each in earlier]
-    growth = (rows - last.rows) * np.max(slopes, axis=0, initial=0)
+    shorter = [each for each in earlier if each.rows < last.rows]
+    slopes = [np.subtract(last.cost, each.cost) / (last.rows - each.rows) for each in shorter]
+    growth = max(rows - last.rows, 0) * np.max(slopes, axis=0, initial=0)
+    if not paired and shorter:  # sites send only sums, however many rows they have
+        growth = growth[0] * np.array([1, 0, 1])
     seconds, traffic, wan_seconds = (last.cost + growth).tolist()
     return Forecast(seconds, int(traffic), wan_seconds)

@@ -1,18 +1,23 @@
 """Tables of any length that are like a party's own."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.statistics.batches import concatenate, row_count, take
-from hushfit.protocols.statistics.table import Batch, Column, Text
+from hushfit.protocols.statistics.table import Batch, Column, Rows, Text
 from hushfit.tables import Kind, Table
+from hushfit.tables.frames import open_object
+from hushfit.tables.missing import Missing
 
-POOL_ROWS = 50_000
+T = TypeVar("T")
+
+POOL_CELLS = 8_000_000
 MOST_LEVELS = 100  # of text, for each to be made common
 MOST_CODES = 12  # distinct numbers, for a column to count as categories too
 LEVEL_ROWS = 12
@@ -26,11 +31,15 @@ class Sampler:
 
     def __init__(self, table: Table, columns: Mapping[str, Kind]) -> None:
         rows = table.select(columns)
+        start = time.process_time()
         self.rows = sum(rows.map(row_count))
         """How many the table has."""
-        parts = list(rows.map(partial(_some, POOL_ROWS / max(self.rows, 1))))
+        self.seconds_a_row = (time.process_time() - start) / max(self.rows, 1)
+        """For each pass, if the table is too large to be kept in memory."""
+        parts = list(rows.map(partial(_some, POOL_CELLS / max(self.rows * len(columns), 1))))
         pool = _joined([common for common, _ in parts])
-        self._pooled = row_count(pool)
+        self.most = row_count(pool)
+        """How many it can draw without repeating them."""
         every = _joined([pool, *(rare for _, rare in parts)])
         self._pool = {name: _varied(column) for name, column in every.items()}
         found = map(_categories, self._pool.values())
@@ -38,7 +47,7 @@ class Sampler:
 
     def draw(self, rows: int, random: np.random.Generator) -> dict[str, NDArray[Any]]:
         """At least `rows` rows."""
-        chosen = np.resize(random.permutation(self._pooled), rows)
+        chosen = np.resize(random.permutation(self.most), rows)
         for codes in self._categories:
             counts = np.bincount(codes[chosen] + 1, minlength=codes.max() + 2)[1:]
             for code in np.flatnonzero(counts < LEVEL_ROWS):
@@ -46,6 +55,27 @@ class Sampler:
                 chosen = np.append(chosen, more)
         batch = take(self._pool, random.permutation(chosen))
         return {name: _cells(column) for name, column in batch.items()}
+
+
+class StandIn(Table):
+    """A table in memory, which counts the passes that are made over it."""
+
+    def __init__(self, label: str, columns: Mapping[str, NDArray[Any]]) -> None:
+        super().__init__(label, [open_object(columns)], Missing(()))
+        self.passes = 0
+
+    def select(self, columns: Mapping[str, Kind]) -> Rows:
+        return _Counted(super().select(columns), self)
+
+
+@dataclass(frozen=True)
+class _Counted:
+    rows: Rows
+    table: StandIn
+
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        self.table.passes += 1
+        return self.rows.map(function)
 
 
 def _some(share: float, batch: Batch) -> tuple[Batch, Batch]:

@@ -15,6 +15,7 @@ from deployment.stage import finish
 import hushfit
 from hushfit.actors import owner_only
 from hushfit.fitting.result import FitResult
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.render import html
 from hushfit.sim.recording import format, replay
 
@@ -75,6 +76,18 @@ def test_one_partys_full_disk_stops_nobody(stage, monkeypatch):
     with pytest.warns(hushfit.Mishap, match="cut short"):
         scores = stage.together(bob={"record": "views"})
     assert scores["alice"].edges == scores["bob"].edges
+
+
+def test_a_ledger_that_cannot_note_the_end_of_a_run(stage, monkeypatch):
+    def fail(*_):
+        raise hushfit.BadInput("database or disk is full")
+
+    stage.addresses.clear()
+    Path("study.toml").unlink()
+    stage.sites()
+    monkeypatch.setattr(Memory, "end", fail)
+    with pytest.warns(hushfit.Mishap, match="count this run as stopped"):
+        assert [result.n for result in stage.together().values()] == [240] * 3
 
 
 def test_ctrl_c_while_the_recording_closes(stage, monkeypatch):

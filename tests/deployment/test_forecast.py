@@ -20,9 +20,9 @@ def lengths(monkeypatch):
     """Of the tables that were rehearsed. The fewest rehearsals are made to be enough."""
     seen, measure = [], rehearsals._measure
 
-    def noted(job, tables):
+    def noted(job, tables, *more):
         seen.append(len(next(iter(tables[job.names[0]].values()))))
-        return measure(job, tables)._replace(seconds=len(seen) ** 2)
+        return measure(job, tables, *more)._replace(seconds=len(seen) ** 2)
 
     monkeypatch.setattr(rehearsals, "_measure", noted)
     return seen
@@ -57,6 +57,12 @@ def test_a_plan_over_columns_with_the_partners_made_up(stage):
     table = people(200).with_row_index("id")
     stage.tables(alice=table.select("id", "x"), bob=table.select("id", "y", "group"))
     assert 0.5 < traffic_ratio(stage, "alice") < 2
+
+
+def test_a_description_can_be_checked(stage):
+    stage.sites()
+    stage.study("table.toml", task="describe", columns=["x", "group"], subset="z > 0")
+    assert hushfit.check("table.toml", "west", "west.csv").estimate.bytes > 1000
 
 
 def test_the_paillier_engine_is_priced_and_not_rehearsed(stage, lengths):
