@@ -14,7 +14,7 @@ from hushfit.protocols.linkage.link import link_rows
 from hushfit.sim import run
 from hushfit.wording import size
 
-SIZES = "1000:1000", "100000:100000", "1000:100000", "10000:1000000"
+SIZES = "1000:1000", "100000:100000", "1000:100000"
 
 
 def ids(first, count):
