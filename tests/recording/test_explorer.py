@@ -28,6 +28,8 @@ def test_calls_fold_and_filter(explore, scored):
     assert page.locator("#secrets").count() == 0
     page.click("#fold")
     assert page.locator(".message").count() == 0
+    page.locator(".call[title='score']").click()
+    page.locator(".call", has_text="edges").click()
     page.locator(".call", has_text="residual").click()
     page.locator(".call", has_text="opening").press("Enter")
     assert page.locator(".message .arrow").count() == 4
