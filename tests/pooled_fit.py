@@ -12,6 +12,7 @@ from hushfit.protocols.statistics.batches import complete_rows, row_count
 from hushfit.protocols.statistics.design import Design, design_from
 from hushfit.protocols.statistics.encodings import Numeric, Spline, as_levels, factor_of
 from hushfit.protocols.statistics.expressions import Name, evaluate, value
+from hushfit.protocols.statistics.growth import Evidence
 from hushfit.protocols.statistics.needs import Knots, needs_of
 from hushfit.protocols.statistics.solve import LeastSquares
 from hushfit.protocols.statistics.table import Text
@@ -69,6 +70,10 @@ class Fit(NamedTuple):
     root: np.ndarray
     influence: np.ndarray
     deviance: float
+
+    @property
+    def evidence(self):
+        return Evidence(self.design, self.influence, self.weights, self.root, len(self.basis))
 
 
 def fit(formula, table=TABLE, smoothing="reml"):

@@ -151,7 +151,9 @@ class Fit:
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
             warnings=tuple(
-                growth.warnings(run.site.formulas[index], design, np.diag(self.freedom))
+                growth.warnings(
+                    run.site.formulas[index], growth.Evidence(design, np.diag(self.freedom))
+                )
             ),
         )
 
@@ -231,7 +233,7 @@ def grown(fits: Sequence[Fit]) -> list[Formula] | None:
     larger: dict[Variable, Variable] = {}
     for fit in fits:
         formula = fit.response.formula
-        if other := growth.grown(formula, fit.layout.design, np.diag(fit.freedom)):
+        if other := growth.grown(formula, growth.Evidence(fit.layout.design, np.diag(fit.freedom))):
             pairs = zip(formula.variables, other.variables, strict=True)
             larger |= {old: new for old, new in pairs if old != new}
     return [growth.renewed(fit.response.formula, larger) for fit in fits] if larger else None

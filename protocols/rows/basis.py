@@ -14,12 +14,11 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.dominance import Variation, dominated
 from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
-from hushfit.protocols.rows.sample import Chunk, Point, Sample
+from hushfit.protocols.rows.sample import WELL_CONDITIONED, Chunk, Point, Sample
 from hushfit.protocols.rows.site import Largest, Sums
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.table import Numbers
 
-_WELL_CONDITIONED = 1e5
 _SHAKE = 0.5
 _MOST_ROUNDS = 40
 
@@ -67,7 +66,7 @@ class Basis:
         if not sample.likelihood.is_least_squares or sample.response.is_weighted:
             return None
         own, transform = self.own, self.transform
-        if np.sum(transform**2 * np.diag(self.gram)[:, None]) > _WELL_CONDITIONED:
+        if np.sum(transform**2 * np.diag(self.gram)[:, None]) > WELL_CONDITIONED:
             return None
         gradient, information = own.by_response @ transform, transform.T @ own.gram @ transform
         return Point(np.zeros(len(gradient)), own.squares, own.squares, gradient, information)
@@ -120,15 +119,17 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
 def _scan(sample: Sample) -> Scan:
     blocks, units = sample.design.blocks, sample.units
     polynomials = [block.span for block in sample.polynomial_blocks]
+    is_rate = sample.likelihood.link.name == "log" and bool(sample.design.parsed.offsets)
 
     def sums(chunk: Chunk) -> Sums:
-        plain, seen, offset = chunk.matrix, chunk.seen, chunk.design.offset(chunk.batch)
+        plain, seen, offset = chunk.matrix, chunk.seen, chunk.offset
         weights = seen.weights / units.weight
         rows = plain if (weights == 1).all() else plain * weights
         y, net = weights * (seen.y - units.centre) / units.scale, seen.y - offset
         squares = [np.einsum("ij,ij->j", rows[b.span], rows[b.span]) for b in blocks]
         people = np.asarray(chunk.batch[PERSON], np.uint16)
-        null = [np.ones(len(y)), seen.y, offset, np.exp(np.clip(offset, -200, 200))]
+        rate = np.exp(np.clip(offset, -200, 200)) if is_rate else np.zeros(len(y))
+        null = [np.ones(len(y)), seen.y, offset, rate]
         return (
             rows @ rows.T,
             np.vstack([sketch(people, rows), sketch(people, np.array([weights, y]))]),

@@ -77,6 +77,12 @@ class Fit:
         variance = self.estimate.scale * (1 + self.estimate.amounts.estimate**2)
         return math.sqrt(variance) * self.basis.transform @ self.estimate.solution.root
 
+    @property
+    def evidence(self) -> growth.Evidence:
+        return growth.Evidence(
+            self.design, self.influence, self.weights, self.rough_root, self.agreed.n
+        )
+
     def solved(self, information: Blurred) -> Solution:
         penalties, logs = self.objective.penalties, self.estimate.solution.log_penalties
         return LeastSquares(information.pooled, np.zeros(self.design.size), penalties).at(logs)
@@ -312,7 +318,7 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
 
 def _warnings(fit: Fit, noise: float, shielded: float) -> tuple[str, ...]:
     formula = fit.candidate.formula
-    found = [*fit.agreed.warnings(formula), *growth.warnings(formula, fit.design, fit.influence)]
+    found = [*fit.agreed.warnings(formula), *growth.warnings(formula, fit.evidence)]
     if not fit.estimate.amounts.is_light:
         found.append(
             f"Sharp results for {formula.text} could have given a person away, alone or beside "

@@ -120,7 +120,7 @@ class _Fitter:
     async def _with_other_knots(self, me: Party, trial: Fit) -> Candidate | None:
         """Smooths grow while the data use them up, and `df=auto` drops the knots it can spare."""
         agreed, formula, *_ = trial.candidate
-        if grown := growth.grown(formula, trial.design, trial.influence):
+        if grown := growth.grown(formula, trial.evidence):
             more = await agree_knots(me, self._site, agreed, grown, self._site.rules)
             larger = await self.candidate(me, more, grown)
             if larger.sample.design.size > trial.design.size:

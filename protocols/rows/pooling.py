@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.actors.release import Release
+from hushfit.protocols.blocks.digits import DigitRing
 from hushfit.protocols.blocks.ring import WORD32, Ring, Words
 from hushfit.protocols.blocks.summation import secure_sum
 from hushfit.protocols.rows.judges import Question, judged_sum
@@ -18,7 +19,7 @@ from hushfit.protocols.statistics.table import Numbers
 HEADROOM = 32
 """Spare bits in a ring, for the sign and the carries of up to 2^31 sites."""
 
-_FLOATS = Ring(256)
+_FLOATS = DigitRing(256)
 _LARGEST_STEPS = 2.0**170
 
 
@@ -44,13 +45,11 @@ async def pooled_unless_withheld(
         with np.errstate(all="ignore"):
             steps = np.rint(np.ldexp(values, -exponents))
         if not (abs(steps) < _LARGEST_STEPS).all():
-            return _FLOATS.random(me.tape, values.shape)
-        return np.array([int(step) for step in steps.ravel().tolist()], object).reshape(
-            values.shape
-        )
+            return _FLOATS.random(me.tape, _FLOATS.from_floats(np.zeros(values.shape)).shape)
+        return _FLOATS.from_floats(steps)
 
     total = await what.open(me, secure_sum, await me.compute(on_grid), _FLOATS)
-    steps = _FLOATS.signed(total).astype(np.float64)
+    steps = _FLOATS.to_floats(total)
     return np.ldexp(steps, exponents) if (abs(steps) < _LARGEST_STEPS * 2**HEADROOM).all() else None
 
 

@@ -21,6 +21,10 @@ from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
 from hushfit.protocols.statistics.table import Batch, Numbers
 
+WELL_CONDITIONED = 1e5
+"""Below this, a sum of products may be made orthonormal afterwards, and still keeps 11 digits."""
+_CACHED_NUMBERS = 1 << 16
+
 
 @dataclass(frozen=True)
 class Response:
@@ -65,11 +69,15 @@ class Chunk:
         """One row for each coefficient."""
         return self.design.matrix(self.batch).T
 
+    @property
+    def offset(self) -> Numbers:
+        return self.design.offset(self.batch)
+
     def column_sums(self, matrix: Numbers) -> Numbers:
         return np.asarray(matrix.sum(axis=1))
 
     def eta(self, weights: Numbers) -> Numbers:
-        return self.design.combine(self.batch, weights) + self.design.offset(self.batch)
+        return self.design.combine(self.batch, weights) + self.offset
 
     def project(self, values: Numbers) -> Numbers:
         return self.design.project(self.batch, values)
@@ -87,7 +95,7 @@ class Stratum(Chunk):
         return self.design.project(self.batch, np.ones(matrix.shape[1]))
 
     def eta(self, weights: Numbers) -> Numbers:
-        return weights @ self.matrix + self.design.offset(self.batch)
+        return weights @ self.matrix + self.offset
 
     def project(self, values: Numbers) -> Numbers:
         return self.matrix @ values
@@ -124,7 +132,7 @@ class Sample:
         design, likelihood, response = self.design, self.likelihood, self.response
         return self.site.total(
             lambda batch: function(Chunk(design, batch, response.observe(likelihood, batch))),
-            LONG_CHUNK if long else SHORT_CHUNK,
+            LONG_CHUNK if long else max(SHORT_CHUNK, _CACHED_NUMBERS // design.size),
         )
 
     def chunks(self) -> Iterator[Chunk]:
@@ -234,17 +242,23 @@ class Objective:
     def _by_pass(self, coefficients: Numbers, likelihood: Likelihood, information: bool) -> Point:
         transform = self.transform
         weights = transform @ coefficients
+        may_wait = np.sum(transform**2) * self.sample.units.n < WELL_CONDITIONED
 
         def sums(chunk: Chunk) -> Sums:
-            seen, eta = chunk.seen, chunk.eta(weights)
-            terms, theta = likelihood.terms(seen, eta), np.zeros(3)
+            seen, theta = chunk.seen, np.zeros(3)
+            basis = chunk.matrix if information else None
+            eta = chunk.eta(weights) if basis is None else weights @ basis + chunk.offset
+            terms = likelihood.terms(seen, eta)
             if likelihood.theta:
                 theta[:] = likelihood.saturated(seen), *likelihood.theta_terms(seen, eta)
-            if not information:
+            if basis is None:
                 return terms.deviance, terms.pearson, chunk.project(terms.score) @ transform, theta
-            basis = transform.T @ chunk.matrix
+            if not may_wait:
+                basis = transform.T @ basis
             matrix = likelihood.information(seen, eta, terms, basis)
             return terms.deviance, terms.pearson, basis @ terms.score, theta, matrix
 
         deviance, pearson, gradient, theta, *matrix = self.sample.total(sums, not information)
+        if matrix and may_wait:
+            gradient, matrix = gradient @ transform, [transform.T @ matrix[0] @ transform]
         return Point(coefficients, deviance, pearson, gradient, next(iter(matrix), None), theta)

@@ -132,7 +132,9 @@ class Block:
         matrices = of_parts or [part.columns.expansion() for part in self.parts]
         for part, matrix in zip(self.parts, matrices, strict=True):
             weights = {
-                monomial | ({(part.variable.label, index)} if index else set()): np.kron(row, old)
+                monomial | ({(part.variable.label, index)} if index else set()): np.outer(
+                    row, old
+                ).ravel()
                 for index, row in enumerate(matrix)
                 if row.any()
                 for monomial, old in weights.items()
@@ -298,8 +300,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         design = Design(self.formula, encodings, self.constant_elsewhere, shifts)
         if design == self:
             return self, np.eye(self.size)
-        pairs = zip(design.blocks, self.blocks, strict=True)
-        change = self._coordinates([_minus(new.expansion(), old.expansion()) for new, old in pairs])
+        change = self._coordinates(list(map(_minus, design._expansions, self._expansions)))
         assert change is not None
         # Where the constant has no column, a term cannot hand its mean over to one.
         for block in design.blocks:
@@ -311,12 +312,16 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         """Takes coefficients on this basis to those on another that has the same span."""
         return np.asarray(np.linalg.solve(other.to_user_units(), self.to_user_units()), np.float64)
 
+    @cached_property
+    def _expansions(self) -> list[_Expansion]:
+        return [block.expansion() for block in self.blocks]
+
     def _coordinates(self, columns: Sequence[_Expansion]) -> Numbers | None:
         """These columns in terms of 1 and the basis, if they lie in that span.
 
         The weight on 1 is 0 unless the basis lacks the constant.
         """
-        own, wanted = _aligned([block.expansion() for block in self.blocks], columns)
+        own, wanted = _aligned(self._expansions, columns)
         constant = np.eye(len(own), 1) * self._has_free_constant
         spanning = np.hstack([constant, own])
         found = np.linalg.lstsq(spanning, wanted)[0].astype(np.float64)

@@ -7,6 +7,7 @@ cannot be merged safely, and would be fitted as two levels unless the run is ref
 import heapq
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
@@ -62,13 +63,23 @@ def pairs_to_ask(x: Expression, keys: Collection[str]) -> list[Pair]:
     """Two levels are surely distinct if one table holds both. For these pairs, it matters."""
     if not _is_typed(x):
         return []
-    pairs = combinations(sorted(keys), 2)
     if len(keys) <= FEW_LEVELS:
-        return list(pairs)
-    initials = {key: _bare(key)[:1] for key in keys}  # spares most of half a million calls
-    return [
-        pair for pair in pairs if initials[pair[0]] == initials[pair[1]] and may_be_twins(*pair)
-    ]
+        return list(combinations(sorted(keys), 2))
+    # Half a million pairs are too many to try. Twins share a short stem, or a list of synonyms.
+    bare = {key: _bare(key) for key in keys}
+    stems = {each for each in bare.values() if each.isalpha()}
+    alike: dict[str | int, list[str]] = defaultdict(list)
+    for key in sorted(keys):
+        groups = [index for index, group in enumerate(_SYNONYMS) if bare[key] in group]
+        own = stems & {bare[key][:end] for end in (1, 2, 3)}
+        for mark in {bare[key], *own, *groups}:
+            alike[mark].append(key)
+    pairs = {pair for each in alike.values() for pair in combinations(each, 2)}
+    return sorted(
+        (one, other)
+        for one, other in pairs
+        if bare[one][:1] == bare[other][:1] and may_be_twins(one, other)
+    )
 
 
 def check_one_vocabulary(

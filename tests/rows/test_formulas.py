@@ -54,3 +54,8 @@ def test_predicting_outside_the_fitted_range_warns():
     beyond = {"age": [50, 95], "x": [0.5, 0.5]}
     (warning,) = result.predict(beyond).warnings
     assert "age is outside" in warning and warning in result.as_json(beyond)[0]["warnings"]
+
+
+def test_a_large_offset_is_a_change_of_response():
+    with_offset, moved = (ideal_fit(f, FRAME) for f in ("y ~ x + offset(9*age)", "y - 9*age ~ x"))
+    assert with_offset.coefficients == pytest.approx(moved.coefficients)

@@ -107,18 +107,18 @@ WIGGLY = {"x": X, "z": Z, "y": np.sin(25 * X) + Z**2 + NOISE / 2}
 def test_a_smooth_grows_until_its_penalty_and_not_its_knots_limits_it():
     formula = parse("y ~ s(x) + s(z)")
     first = found = fit(formula, WIGGLY)
-    while larger := growth.grown(formula, found.design, found.influence):
+    while larger := growth.grown(formula, found.evidence):
         formula, found = larger, fit(larger, WIGGLY)
     assert [block.size for block in found.design.blocks] == [1, 39, 9]
     assert found.deviance < first.deviance / 3
-    assert not growth.warnings(formula, found.design, found.influence)
+    assert not growth.warnings(formula, found.evidence)
 
 
 def test_a_given_k_stays_and_is_warned_of():
     formula = parse("y ~ s(x, k=10) + s(z, k=10)")
     found = fit(formula, WIGGLY)
-    assert growth.grown(formula, found.design, found.influence) is None
-    (warning,) = growth.warnings(formula, found.design, found.influence)
+    assert growth.grown(formula, found.evidence) is None
+    (warning,) = growth.warnings(formula, found.evidence)
     assert warning.startswith("s(x, k=10) uses")
 
 
