@@ -240,6 +240,8 @@ class _Walk:
         self.has_arrived = self.is_settled and is_near and not self._marches
         self.is_settled |= distance < 1 + noise**2 * size and self.scale > last_scale / 1.5
         self._keeps_penalties |= distance < 1e-3 * min(1, noise / 1e-6) + noise**2 / 16
+        # Heavy noise along a row looks like a signal, and the more so as the curve chases it.
+        self._keeps_penalties |= self.is_settled and not self.amounts.is_light
         if self.steps > MAX_STEPS // 2:  # Fisher's scoring may be swinging from side to side
             self.shorten()
 

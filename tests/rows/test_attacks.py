@@ -11,6 +11,7 @@ from rows.sites import ideal, opened
 import hushfit
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
+from hushfit.protocols.blocks.digits import DigitRing
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
@@ -195,7 +196,7 @@ def test_the_matrix_of_a_refused_run_holds_no_exact_relation_of_a_lone_row():
         frame = frame.assign(b=frame.a + frame.d, c=frame.a + frame.d * frame.x)
         outcome = ideal("y ~ a + b + c - 1", deal(frame))
         assert "leverage" in outcome.refusal
-        entries = [float(e - (e >> 255 << 256)) for e in outcome.values(releases.MATRIX)[0]]
+        entries = DigitRing(256).to_floats(outcome.values(releases.MATRIX)[0])
         gram = np.zeros((3, 3))
         gram[np.triu_indices(3)] = gram.T[np.triu_indices(3)] = entries
         null = np.linalg.eigh(gram)[1][:, 0]
