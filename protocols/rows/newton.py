@@ -203,6 +203,9 @@ class _Walk:
     def is_better(self, loss: float) -> bool:
         if self._solution is None or self.likelihood.is_least_squares:
             return True
+        # The first loss has noise that goes with each site's own gradient, and may be too low.
+        if self.moved**2 < 0.1 * self.scale and math.isfinite(loss):
+            return True
         logs, amounts = self._solution.log_penalties, self.amounts
         now, before = (self._penalties.cost(logs, at) for at in (self.trial[0], self._at))
         doubt = 60 * amounts.person + 20 * amounts.estimate**2 * len(self._at) + 1e-3

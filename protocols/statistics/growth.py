@@ -11,7 +11,7 @@ from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
 from hushfit.protocols.statistics.table import Numbers
 
-USED_UP = 0.8
+USED_UP = 0.85
 """The share of its degrees of freedom past which the knots, and not the penalty, limit a curve."""
 NEGLIGIBLE = 1e-4
 """A share of the residual variance. With a million rows, a plain curve uses up any number of knots

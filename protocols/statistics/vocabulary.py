@@ -72,7 +72,8 @@ def pairs_to_ask(x: Expression, keys: Collection[str]) -> list[Pair]:
     for key in sorted(keys):
         groups = [index for index, group in enumerate(_SYNONYMS) if bare[key] in group]
         own = stems & {bare[key][:end] for end in (1, 2, 3)}
-        for mark in {bare[key], *own, *groups}:
+        marks: set[str | int] = {bare[key], *own, *groups}
+        for mark in marks:
             alike[mark].append(key)
     pairs = {pair for each in alike.values() for pair in combinations(each, 2)}
     return sorted(

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from pooled_fit import FROM_R, SOME, TABLE
-from rows.sites import ideal_fit
+from rows.sites import ideal_fit, table
+from scipy.special import xlogy
 
 import hushfit
 from hushfit.protocols.disclosure.rules import Rules
@@ -59,3 +60,11 @@ def test_predicting_outside_the_fitted_range_warns():
 def test_a_large_offset_is_a_change_of_response():
     with_offset, moved = (ideal_fit(f, FRAME) for f in ("y ~ x + offset(9*age)", "y - 9*age ~ x"))
     assert with_offset.coefficients == pytest.approx(moved.coefficients)
+
+
+def test_a_search_that_starts_at_its_end_is_not_held_up_by_noise():
+    frame = table(seed=168755)  # the null model's first loss comes out low
+    result = ideal_fit("visits ~ x*f + z + offset(log(exposure))", frame, "poisson")
+    mean = frame.exposure * frame.visits.sum() / frame.exposure.sum()
+    null_deviance = 2 * xlogy(frame.visits, frame.visits / mean).sum()
+    assert result.model.null_deviance == pytest.approx(null_deviance)
