@@ -243,8 +243,6 @@ class _Walk:
         self.has_arrived = self.is_settled and is_near and not self._marches
         self.is_settled |= distance < 1 + noise**2 * size and self.scale > last_scale / 1.5
         self._keeps_penalties |= distance < 1e-3 * min(1, noise / 1e-6) + noise**2 / 16
-        # Heavy noise along a row looks like a signal, and the more so as the curve chases it.
-        self._keeps_penalties |= self.is_settled and not self.amounts.is_light
         if self.steps > MAX_STEPS // 2:  # Fisher's scoring may be swinging from side to side
             self.shorten()
 
@@ -261,9 +259,15 @@ class _Walk:
         problem = LeastSquares(matrix, moment, self._penalties, self._n, unexplained)
         if last and are_fixed:
             return problem.at(last.log_penalties)
-        return problem.solve(
-            self._smoothing, last.log_penalties if last and self.steps > 3 else None
-        )
+        start = last.log_penalties if last and self.steps > 3 else None
+        if self.amounts.is_light or self.likelihood.is_least_squares or not self._penalties:
+            return problem.solve(self._smoothing, start)
+        # A shield's noise does not shrink with its row's weight. Where the weights are small it
+        # would pass for a signal, and the curve would chase it until the row weighed nothing.
+        sizes, axes = self.information.sizes, self.information.axes
+        trust = (axes * np.minimum(sizes / self._start.shape.max(), 1)) @ axes.T
+        wary = replace(problem, gram=trust @ matrix, moment=trust @ moment)
+        return problem.at(wary.solve(self._smoothing, start).log_penalties)
 
     def _aim_theta(self, slope: float, bend: float) -> float:
         """Returns the squared length of the move in log θ, in standard errors."""

@@ -11,8 +11,6 @@ from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
 from hushfit.protocols.statistics.table import Numbers
 
-USED_UP = 0.85
-"""The share of its degrees of freedom past which the knots, and not the penalty, limit a curve."""
 NEGLIGIBLE = 1e-4
 """A share of the residual variance. With a million rows, a plain curve uses up any number of knots
 on detail that small."""
@@ -79,7 +77,9 @@ def _cramped(formula: Formula, fit: Evidence) -> Iterator[tuple[Block, Variable]
 
 
 def _is_used_up(fit: Evidence, span: slice, penalty: Numbers) -> bool:
-    if not np.diag(fit.influence)[span][penalty.any(axis=0)].mean() > USED_UP:
+    freedom = np.diag(fit.influence)[span][penalty.any(axis=0)]
+    # Up to here it is the penalty, and not the knots, that limits the curve.
+    if not freedom.sum() > max(0.8 * len(freedom), 0.9 * len(freedom) - 1):
         return False
     if fit.weights is None or fit.covariance_root is None:
         return True
