@@ -8,6 +8,7 @@ NAMES = (
     "features",
     "score",
     "rows",
+    "smooths",
     "columns",
     "matching",
     "tls",

@@ -5,8 +5,6 @@ decided on shares, from the noisy counts, and those are never opened. Quartiles 
 within a few rows of the true ones.
 """
 
-import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
@@ -20,6 +18,7 @@ from hushfit.protocols.description import hiding, releases
 from hushfit.protocols.description.hiding import Flags, Hiding
 from hushfit.protocols.description.moments import Sample, noise_bound, open_moments
 from hushfit.protocols.description.plain import plain_description
+from hushfit.protocols.description.strength import Strengths, strengths_for
 from hushfit.protocols.description.table import (
     Description,
     Layout,
@@ -29,7 +28,7 @@ from hushfit.protocols.description.table import (
     thresholds,
 )
 from hushfit.protocols.disclosure.memory import Memory
-from hushfit.protocols.disclosure.noise import Noise, persons
+from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.rows import releases as row_releases
 from hushfit.protocols.rows.census import Census, mixed, take_census
@@ -45,7 +44,7 @@ from hushfit.protocols.rows.outlines import finish
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.rows.verdicts import MOST_ROWS, are_negative
-from hushfit.protocols.statistics.expressions import columns_of, value
+from hushfit.protocols.statistics.expressions import value
 from hushfit.protocols.statistics.knots import Room
 from hushfit.protocols.statistics.outline import centre_and_scale
 from hushfit.protocols.statistics.table import Numbers, Rows
@@ -53,7 +52,6 @@ from hushfit.protocols.statistics.table import Numbers, Rows
 COUNT_NOISE = 0.55
 """In rows."""
 
-_NOTE = "table one 1"
 _GRID = 256  # steps to a row, in the noisy counts that the judges compare
 
 
@@ -82,28 +80,11 @@ async def _layout(me: Party, census: Census, request: Request, rules: Rules) -> 
     return Layout(request, *await name_levels(me, census, names, sum(bounds.values())))
 
 
-def _earlier_tables(memory: Memory, run: bytes) -> int:
-    """How many other tables of these people came before this one was first made."""
-    runs = list(dict.fromkeys(memory.recall(_NOTE)))
-    if run not in runs:
-        memory.keep(_NOTE, run)
-    return [*runs, run].index(run)
-
-
-def _strengths(request: Request, overall: float) -> list[float]:
-    """The noise grows with the number of figures that read a column, or it would average out."""
-    uses = Counter(name for x in request.every for name in set(columns_of(x)))
-    return [
-        overall * math.sqrt(max((uses[name] for name in columns_of(x)), default=1))
-        for x in request.expressions
-    ]
-
-
-def _blurred(counts: list[Numbers], noise: Noise, strengths: Sequence[float]) -> list[Numbers]:
+def _blurred(counts: list[Numbers], noise: Noise, strengths: Strengths) -> list[Numbers]:
     """Each column's cells add up to the same noisy size of a group, which so is told but once."""
-    of_sizes = noise.part(np.full((len(counts[0]), 1), COUNT_NOISE * max(strengths)))
+    of_sizes = noise.part(np.full((len(counts[0]), 1), COUNT_NOISE * strengths.sizes))
     blurred = []
-    for table, strength in zip(counts, strengths, strict=True):
+    for table, strength in zip(counts, strengths.counts, strict=True):
         own = noise.part(np.full(table.shape, COUNT_NOISE * strength))
         takers = max(1, table.shape[1] - 2)  # the named levels, or else the values of a number
         own[:, :takers] += (of_sizes - own.sum(axis=1, keepdims=True)) / takers
@@ -146,8 +127,7 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
         raise rules.refusal("sites")
     run = await begin(me, site.memory, site.inspection, request, rules)
     layout = await _layout(me, await take_census(me, site, request.every, rules), request, rules)
-    earlier = await me.compute(_earlier_tables, site.memory, run.name)
-    strengths = _strengths(request, persons(earlier) * rules.blur)
+    strengths = await me.compute(strengths_for, request, site.memory, run.name, bool(rules.blur))
     counts = list(await me.compute(site.total, layout.counts, LONG_CHUNK))
     blurred = _blurred(counts, run.noise.fork("counts"), strengths)
     tables, own, any_missing = await _open_counts(me, counts, blurred, rules)
@@ -161,7 +141,7 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     for at, room in rooms.items():
         own_part = present(own[at.column][at.group], tables[at.column][at.group])
         centre, scale = centre_and_scale(searches[at].cells[3:], room)
-        samples[at] = Sample(room.n, own_part, centre, scale, strengths[at.column])
+        samples[at] = Sample(room.n, own_part, centre, scale, strengths.sums[at.column])
     moments = await open_moments(me, site, layout, samples, run.noise.fork("sums"), rules)
     if len(moments) == len(samples):  # or the verdict on a row counts as a stop, as in a fit
         await me.compute(run.end)

@@ -25,7 +25,12 @@ PARTY_ROWS = _declare(
 ROWS = _declare("rows", "the pooled numbers of rows used and dropped", "verdict", PARTY_ROWS)
 LEVEL_ROWS = _declare("level-rows", "whether a level is too rare", "verdict")
 LEVEL_BOUNDS = _declare("level-bounds", "a rough bound on each factor's levels", "verdict")
-LEVELS = _declare("levels", "each factor's levels", "statistic", LEVEL_BOUNDS)
+LEVELS = _declare(
+    "levels",
+    "each factor's levels, and which of its own no other site holds",
+    "statistic",
+    LEVEL_BOUNDS,
+)
 LEVEL_PAIRS = _declare(
     "level-pairs", "which levels occur at one site together", "statistic", LEVELS
 )

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 import hushfit
 from hushfit.protocols.description import releases
 from hushfit.protocols.description.describe import site_for, table_one
+from hushfit.protocols.description.strength import strengths_for
 from hushfit.protocols.description.table import Request
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import exposure
 from hushfit.sim import run
 from hushfit.sim.audit.leaves import disagreement
 from hushfit.sim.worlds import HybridWorld
@@ -194,3 +196,23 @@ def test_a_few_hidden_missing_values_do_not_shrink_the_standard_deviation():
 def test_a_column_with_next_to_nothing_in_it_is_described(values):
     found = groups(people().assign(odd=values), "odd", by="arm")["all"]["odd"]
     assert (found.n or 0) + (found.missing or 0) == pytest.approx(600, abs=3)
+
+
+def test_a_series_of_tables_that_all_leave_out_one_row_does_not_give_it():
+    def guess(frame):
+        frame, memories = frame.assign(row=frame.index), {name: Memory() for name in "abc"}
+        subsets = (f"row != 1 & row < {900 + turn}" for turn in range(6))
+        found = [groups(frame, "age", subset=s, memories=memories)["all"]["age"] for s in subsets]
+        later = np.mean([each.mean for each in found[1:]])
+        return frame.age.sum() - 149 * later
+
+    assert errors_of(guess, 5) > 0.6
+
+
+def test_sums_get_more_noise_after_a_fit_and_a_repeat_keeps_its_own():
+    request, memory = Request(("age",)), Memory()
+    assert strengths_for(request, memory, b"first", True) == ([1], [1], 1)
+    memory.keep(exposure.KIND, b"")
+    assert strengths_for(request, memory, b"first", True) == ([1], [1], 1)
+    later = strengths_for(Request(("age", "dose")), memory, b"second", True)
+    assert later.counts + later.sums == pytest.approx([4.8, 1.2, 4.8, 3.6])
