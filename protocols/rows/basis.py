@@ -37,9 +37,13 @@ class Scan:
 
     gram: Numbers
     sketch: Numbers
-    """Of the basis, then of a constant, then of the response."""
+    """Of the basis."""
+    others: Numbers
+    """The sketch of all else that results depend on: who takes part, the offset, the response."""
     variation: Variation
-    """Of each term, then of the weights, then of the response."""
+    """Of each term."""
+    other_variation: Variation
+    """Of the weights, the time at risk and the response."""
     sums: Numbers
     """Of each column, unweighted."""
     polynomials: Numbers
@@ -75,21 +79,18 @@ class Basis:
 async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
     design, size, units, rules = sample.design, sample.design.size, sample.units, sample.site.rules
     own = await me.compute(_scan, sample)
-    lone = own.sketch[
-        :size, await me.compute(lone_rows, 1e6 * own.sketch[:size], 0.95 * rules.leverage)
-    ]
+    lone = own.sketch[:, await me.compute(lone_rows, 1e6 * own.sketch, 0.95 * rules.leverage)]
+    variation = own.variation.beside(own.other_variation, await me.compute(_residuals, sample, own))
     faults, (any_lone,) = await me.together(
-        lambda branch: dominated(branch, own.variation, rules.dominance),
+        lambda branch: dominated(branch, variation, rules.dominance),
         lambda branch: at_any_site(branch, releases.LONE_ROWS, [lone.size > 0]),
     )
-    for block, is_dominated in zip(design.blocks, faults, strict=False):
-        if is_dominated:
-            raise Outlier(rules, "dominance", block.label, block)
-    for expression, is_dominated in zip(
-        (sample.response.weights, sample.response.formula.response), faults[-2:], strict=True
-    ):
-        if is_dominated:
-            raise Outlier(rules, "dominance", expression.label if expression else "the totals")
+    if any(faults):
+        first, y = faults.index(1), sample.response.formula.response.label
+        labels = [block.label for block in design.blocks]
+        labels += ["the weights", "the offset", y, f"the residuals of {y}"]
+        block = design.blocks[first] if first < len(design.blocks) else None
+        raise Outlier(rules, "dominance", labels[first], block)
 
     # Noise in the shape of a site's rows keeps their exact relations, and a relation that holds in
     # a lone row alone is that person's value. So lone rows are shaken too, by less in each round.
@@ -120,20 +121,25 @@ def _scan(sample: Sample) -> Scan:
     blocks, units = sample.design.blocks, sample.units
     polynomials = [block.span for block in sample.polynomial_blocks]
     is_rate = sample.likelihood.link.name == "log" and bool(sample.design.parsed.offsets)
+    offset_unit = units.scale if sample.likelihood.link.name == "identity" else 1.0
 
     def sums(chunk: Chunk) -> Sums:
         plain, seen, offset = chunk.matrix, chunk.seen, chunk.offset
         weights = seen.weights / units.weight
         rows = plain if (weights == 1).all() else plain * weights
         y, net = weights * (seen.y - units.centre) / units.scale, seen.y - offset
+        if sample.likelihood.compares_rows:  # the martingale residual depends on the time too
+            y = sample.likelihood.terms(seen, np.zeros(len(y))).score / units.weight / units.scale
         squares = [np.einsum("ij,ij->j", rows[b.span], rows[b.span]) for b in blocks]
         people = np.asarray(chunk.batch[PERSON], np.uint16)
         rate = np.exp(np.clip(offset, -200, 200)) if is_rate else np.zeros(len(y))
         null = [np.ones(len(y)), seen.y, offset, rate]
         return (
             rows @ rows.T,
-            np.vstack([sketch(people, rows), sketch(people, np.array([weights, y]))]),
-            Variation.of([*squares, weights**2, y**2]),
+            sketch(people, rows),
+            sketch(people, np.array([np.ones(len(y)), weights * offset / offset_unit, y])),
+            Variation.of(squares),
+            Variation.of([weights**2, rate, y**2]),
             chunk.column_sums(plain),
             np.concatenate([[], *((plain[s] @ plain[s].T).ravel() for s in polynomials)]),
             null @ seen.weights,
@@ -142,6 +148,18 @@ def _scan(sample: Sample) -> Scan:
         )
 
     return Scan(*sample.with_people().total(sums))
+
+
+def _residuals(sample: Sample, own: Scan) -> Variation:
+    """About the site's own fit. If that is exact but for one row, the pooled fit shows that row."""
+    if not sample.likelihood.is_least_squares:
+        return Variation(np.zeros(1), np.zeros(1))
+    used = own.others.any(axis=0)
+    lengths = np.linalg.norm(own.sketch, axis=1, keepdims=True)
+    basis = np.vstack([own.sketch / np.where(lengths > 0, lengths, 1), own.others[:1]])[:, used].T
+    net = (own.others[2] - own.others[1])[used]
+    squares = (net - basis @ np.linalg.lstsq(basis, net)[0]) ** 2
+    return Variation.of([squares * (squares > 1e-24 * (net @ net))])  # the rest is rounding
 
 
 def _positive(gram: Numbers, transform: Numbers) -> Numbers:

@@ -12,7 +12,6 @@ from hushfit.actors import Party
 from hushfit.protocols.blocks.ring import WORD64, Words
 from hushfit.protocols.disclosure.exposure import Flags, precision
 from hushfit.protocols.disclosure.noise import Noise, blur
-from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.bounds import product_within
 from hushfit.protocols.rows.judges import Question
@@ -27,7 +26,7 @@ _DIRECTION_POINT, _ROW_POINT = 8, 32
 
 
 async def uncovered(
-    me: Party, stack: Numbers, lone: Flags, sharpness: float, rules: Rules, noise: Noise
+    me: Party, stack: Numbers, lone: Flags, sharpness: float, limit: float, noise: Noise
 ) -> Flags:
     """The lone rows that may be exposed. `stack` has been divided by noise down to `sharpness`."""
     if len(stack) > MOST_COLUMNS:
@@ -41,8 +40,8 @@ async def uncovered(
         sizes, axes = np.linalg.eigh(pooled)
         whiten = (axes / np.sqrt(1 + np.maximum(sizes, 0))) @ axes.T  # the same on any processor
         rows = whiten @ stack[:, lone]
-        room = precision(rules.exposure) - _SLACK * np.sum(rows**2, axis=0)
-        hopeful = room > 1
+        room = precision(limit) - _SLACK * np.sum(rows**2, axis=0)
+        hopeful = room > precision(limit) / 9
         rows = rows[:, hopeful] / np.sqrt(room[hopeful])
         filled, axes = np.linalg.eigh(whiten @ own @ whiten)
         excess = np.maximum(1 / np.maximum(1 - filled, 1e-8) - _SLACK, 0)

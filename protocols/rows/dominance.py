@@ -38,6 +38,10 @@ class Variation:
     def __add__(self, other: "Variation") -> "Variation":
         return Variation(np.maximum(self.largest, other.largest), self.total + other.total)
 
+    def beside(self, *others: "Variation") -> "Variation":
+        every = self, *others
+        return Variation(np.hstack([v.largest for v in every]), np.hstack([v.total for v in every]))
+
 
 async def dominated(me: Party, own: Variation, limit: float) -> list[int]:
     """For each term: does one row hold more than this share of it?"""

@@ -29,6 +29,8 @@ KIND = "row model 1"
 _EXACT = 1e-4  # the noise that a result without blur is taken to have
 _RUNG = 1.15
 _LADDER = LIGHT * _RUNG ** np.arange(64)
+_STRICTER = 6.6  # takes a limit of 0.9 to 0.5
+_TIGHTEST = 30  # how much smaller than its spread a response's residuals are taken to be
 _TYPICAL = 3  # a row's square in any one direction is seldom over this many times the mean
 
 
@@ -39,7 +41,7 @@ class Note(msgspec.Struct, frozen=True):
     noise: float
     buckets: bytes
     sketch: bytes
-    """Of the orthonormal basis, then of a constant, then of the response."""
+    """Of the orthonormal basis, then of a constant, the offset and the response."""
     leverage: bytes
     """The squared size that noise needs to hide the row."""
     spent: bytes
@@ -83,9 +85,9 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
     any_lone, is_uneven, any_lone_in_all = await at_any_site(me, releases.EXPOSURE, flags)
     shielded = exposed = np.zeros(BUCKETS, np.bool_)
     if any_lone and is_uneven:
-        shielded = await uncovered(me, rows.alone, rows.lone, rows.least, rules, noise)
+        shielded = await uncovered(me, rows.alone, rows.lone, rows.least, rules.exposure, noise)
     if any_lone_in_all:
-        exposed = await uncovered(me, rows.stack, rows.lone_in_all, rows.least, rules, noise)
+        exposed = await uncovered(me, rows.stack, rows.lone_in_all, rows.least, rows.limit, noise)
     rows.shield(shielded)
 
     amounts = Amounts.light(len(widths), bool(rules.blur))
@@ -108,8 +110,15 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
             memory.keep(KIND, msgspec.msgpack.encode(kept))
 
     shields = np.zeros((sample.design.size, np.count_nonzero(shielded)))
-    shields[basis.seen] = rows.new[:-2, shielded] / np.sqrt(rows.allowance[shielded])
+    shields[basis.seen] = rows.new[:-3, shielded] / np.sqrt(rows.allowance[shielded])
     return Protection(amounts, shields, note)
+
+
+def _stacked(sketch: Numbers, noise: float) -> Numbers:
+    """The noise goes with the residuals, so a tight fit shows a small change in a response."""
+    scaled = sketch / noise
+    scaled[-2:] *= _TIGHTEST if noise == LIGHT else 1
+    return scaled
 
 
 class _Rows:
@@ -121,13 +130,14 @@ class _Rows:
         self._sample, self._earlier = sample, list(earlier.values())
         rules, own, transform = sample.site.rules, basis.own, basis.transform[:, basis.seen]
         self.least = LIGHT if rules.blur else _EXACT
-        extras = own.sketch[-2:] / math.sqrt(sample.units.n)
-        self.new = np.vstack([transform.T @ own.sketch[:-2], extras])
+        self.new = np.vstack([transform.T @ own.sketch, own.others / math.sqrt(sample.units.n)])
         # A bucket of a large table holds many rows, so one row's leverage has a better bound.
-        highest = np.linalg.norm(transform, 2) ** 2 * own.variation.largest[:-2].sum()
-        self.leverage = np.minimum(np.sum(self.new[:-2] ** 2, axis=0), highest)
+        highest = np.linalg.norm(transform, 2) ** 2 * own.variation.largest.sum()
+        # However little a row weighs, it counts in full in the means.
+        lowest = own.others[0].astype(bool) / sample.units.n
+        self.leverage = np.clip(np.sum(self.new[:-3] ** 2, axis=0), lowest, highest)
 
-        self.alone = self.new[:-1] / self.least
+        self.alone = self.new[:-2] / self.least
         self.lone = exposure.lone_rows(self.alone, rules.exposure)
         # Outside a site that holds at most half of any direction, a leverage at most doubles.
         # A third of the limit leaves room for the blur.
@@ -136,13 +146,15 @@ class _Rows:
         self.is_evenly_shared = bool(share <= 0.5 and is_low)
 
         parts = [
-            note.array(note.sketch) / note.noise
+            _stacked(note.array(note.sketch), note.noise)
             if (note := earlier.get(name))
             else np.zeros((width, BUCKETS))
             for name, width in widths.items()
         ]
-        self.stack = np.vstack([*parts, self.new / self.least]) if parts else self.new[:0]
-        self.lone_in_all = exposure.lone_rows(self.stack, rules.exposure)
+        self.stack = np.vstack([*parts, _stacked(self.new, self.least)]) if parts else self.new[:0]
+        # A few sharp sums of yes-or-no outcomes can be solved for several times as many people.
+        self.limit = rules.exposure ** (_STRICTER if sample.likelihood.counts else 1)
+        self.lone_in_all = exposure.lone_rows(self.stack, self.limit)
         spent = sum((note.array(note.spent)[0] for note in self._earlier), np.zeros(BUCKETS))
         self.allowance = exposure.allowance(spent, rules.exposure)
 
@@ -153,22 +165,18 @@ class _Rows:
     def needs(self, shielded: Flags, exposed: Flags) -> Numbers:
         """The noise for each kind of row, in standard errors, and then in the response's scale.
 
-        The last is for a response that has changed, or that is far from the others.
+        The last is for a response or an offset that has changed, or that is far from the others.
         """
         units = self._sample.units
         sizes = np.sqrt(self._widest / self.allowance)
         jumps = np.full(BUCKETS, 1.4 * self._sample.likelihood.counts / units.scale)
-        if exposed.any():
-            others, response, core = self.stack[:-1].T, self.stack[-1], ~self.lone_in_all
-            core &= self.stack.any(axis=0)
+        for column in (-2, -1) * bool(exposed.any()):
+            others, changed = self.stack[:column].T, self.new[column] * math.sqrt(units.n)
+            core = others[~self.lone_in_all]
             # The ridge is one row's worth, so that a few rows cannot bend the fit.
-            ridge = np.eye(others.shape[1]) / (units.n * self.least**2)
-            fit = np.linalg.solve(
-                others[core].T @ others[core] + ridge, response[core] @ others[core]
-            )
-            jumps = np.maximum(
-                jumps, abs(response - others @ fit) * self.least * math.sqrt(units.n)
-            )
+            ridge = np.eye(core.shape[1]) / (units.n * self.least**2)
+            fit = np.linalg.solve(core.T @ core + ridge, changed[~self.lone_in_all] @ core)
+            jumps = np.maximum(jumps, abs(changed - others @ fit))
         own = np.sqrt(self.leverage / self.allowance)
         each = [
             own * shielded,

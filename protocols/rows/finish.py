@@ -164,7 +164,7 @@ async def finish(
         errors=settings.errors,
         contrasts=declared,
         noise=0.0 if amounts.is_exact else rounded_bound(spread),
-        warnings=_warnings(fit, amounts.pooled(len(me.names)), totals.shielded),
+        warnings=_warnings(fit, settings, amounts.pooled(len(me.names)), totals.shielded),
     )
 
 
@@ -316,7 +316,7 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
     return looks + look_along_fit(n, mean, float(spread) / math.sqrt(n), sample.response.shift)
 
 
-def _warnings(fit: Fit, noise: float, shielded: float) -> tuple[str, ...]:
+def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) -> tuple[str, ...]:
     formula = fit.candidate.formula
     found = [*fit.agreed.warnings(formula), *growth.warnings(formula, fit.evidence)]
     if not fit.estimate.amounts.is_light:
@@ -326,9 +326,9 @@ def _warnings(fit: Fit, noise: float, shielded: float) -> tuple[str, ...]:
             + (", and more where they rest on a few outlying rows" if shielded else "")
             + ". The standard errors include it."
         )
-    if any(PARTY in columns_of(variable.expression) for variable in formula.variables):
+    if any(PARTY in columns_of(each) for each in settings.expressions_but_strata):
         found.append(
-            f"With {PARTY} as a term, every site learns how each other site's outcomes differ, "
-            "and from the standard errors about how many rows it has."
+            f"With {PARTY} in the analysis, every site may learn how the others differ, "
+            "and how many rows it has."
         )
     return tuple(found)

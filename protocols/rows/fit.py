@@ -22,6 +22,7 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.agreement import agree, agree_knots
 from hushfit.protocols.rows.basis import Basis, Outlier, find_basis
+from hushfit.protocols.rows.clusters import check_clusters
 from hushfit.protocols.rows.cohort import Cohort, Run, begin, inspect
 from hushfit.protocols.rows.exposure import Protection, weigh
 from hushfit.protocols.rows.finish import Candidate, Fit, finish
@@ -66,6 +67,8 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
     run = await begin(me, site.memory, site.inspection, settings, rules)
     agreed = await agree(me, site, settings.wanted, rules, site.inspection.dropped)
 
+    if settings.clusters:
+        await check_clusters(me, site, agreed, settings.clusters, settings.wanted.predictors)
     declared = contrasts.applicable(settings.contrasts, list(map(agreed.design, settings.formulas)))
     fitter = _Fitter(site, settings, run)
     candidates = [await fitter.candidate(me, agreed, formula) for formula in settings.formulas]
@@ -123,7 +126,7 @@ class _Fitter:
         if grown := growth.grown(formula, trial.evidence):
             more = await agree_knots(me, self._site, agreed, grown, self._site.rules)
             larger = await self.candidate(me, more, grown)
-            if larger.sample.design.size > trial.design.size:
+            if trial.design.size < larger.sample.design.size <= trial.null.room:
                 return larger
         pruned = prune_knots(trial.design, trial.weights, trial.rough_root)
         return None if pruned == trial.design else await self.candidate(me, agreed, formula, pruned)

@@ -18,6 +18,8 @@ from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Numbers
 
+_COEFFICIENTS_A_CASE = 4  # times the rule coefficient_share
+
 
 @dataclass(frozen=True)
 class Null:
@@ -30,6 +32,8 @@ class Null:
     means: Numbers
     gram: Numbers
     """Blurred, but sharp where the columns of `poly` and `scale` depend on it."""
+    room: float
+    """The most coefficients that the outcome allows."""
 
 
 async def open_null(
@@ -50,6 +54,9 @@ async def open_null(
     if likelihood.counts:  # noise may have taken the mean of a rare outcome past its limit
         margin = units.scale / units.n
         mean = mean.clip(margin, 1 - margin if likelihood.takes_classes else None)
+    room = _room(sample, float(mean[0]), weight)
+    if sample.design.size > room:
+        raise _too_few_events(sample)
     with np.errstate(all="ignore"):
         level = likelihood.link.of_mean(mean)
     intercept = float(level[0])
@@ -71,13 +78,38 @@ async def open_null(
     means = np.linalg.solve(basis.transform.T, sums) / units.n
     if formula.intercept and not likelihood.compares_rows:
         gram[0] = gram[:, 0] = units.n * np.r_[1, means[1:]]
-    return Null(start, constant, intercept, weight / units.n, means, gram)
+    return Null(start, constant, intercept, weight / units.n, means, gram, room)
+
+
+def _room(sample: Sample, mean: float, weight: float) -> float:
+    """The most coefficients for these events.
+
+    A coefficient says about as much as it takes to name one case, so with more coefficients than
+    cases the fit would name them all to someone who knows the predictors.
+    """
+    likelihood, is_grouped = sample.likelihood, sample.response.formula.response_form == "cbind"
+    if not (likelihood.counts and likelihood.has_distribution):
+        return math.inf
+    rarer = min(mean, 1 - mean) if likelihood.takes_classes else mean
+    trials = weight if is_grouped else max(weight, sample.units.n)
+    return _COEFFICIENTS_A_CASE * sample.site.rules.coefficient_share * rarer * trials
+
+
+def _too_few_events(sample: Sample) -> Refusal:
+    most = _COEFFICIENTS_A_CASE * sample.site.rules.coefficient_share
+    return Refusal(
+        f"refused by the rule coefficient_share: the model {sample.design.formula} has more than "
+        f"{most:.2g} coefficients for each case of the rarer outcome. Use fewer terms, levels or "
+        "knots."
+    )
 
 
 def _noisy_sums(sample: Sample, basis: Basis, protection: Protection, noise: Noise) -> Numbers:
     own, units, (amounts, shields, _) = basis.own, sample.units, protection
     weight, response, offset, rate = own.null
-    spread = units.scale * max(1, math.sqrt(own.variation.total[-1] / sample.site.inspection.rows))
+    spread = units.scale * max(
+        1, math.sqrt(own.other_variation.total[-1] / sample.site.inspection.rows)
+    )
     size = units.weight * amounts.for_spread(spread).person / 2
     first = np.array([weight, response - units.centre * weight])
     first += noise.part(size * np.array([sample.response.is_weighted, spread]))

@@ -39,6 +39,7 @@ QUANTILES = _declare("quantiles", "rounded quantiles of numeric columns", "stati
 SPACING = _declare("spacing", "whether any rows lie between those", "statistic", QUANTILES)
 
 # Each model's basis, and how much noise its results need.
+CLUSTERS = _declare("clusters", "whether a level has too few clusters", "verdict")
 DOMINANCE = _declare("dominance", "whether one row dominates a term or a response", "verdict")
 LONE_ROWS = _declare("lone-rows", "whether a row stands alone within its site", "verdict")
 MATRIX = _declare("matrix", "blurred products of each model's terms", "statistic", DOMINANCE)

@@ -76,6 +76,11 @@ class RowSettings:
         return *own, *self.wanted.columns, *filter(None, [self.clusters])
 
     @property
+    def expressions_but_strata(self) -> list[Expression]:
+        offsets = (offset for formula in self.formulas for offset in formula.offsets)
+        return [*self.wanted.columns, *offsets, *filter(None, [self.condition])]
+
+    @property
     def all_weights(self) -> tuple[Expression, ...]:
         """A row where one of these is 0 takes no part."""
         pairs = (f for f in self.formulas if f.response_form == "cbind")

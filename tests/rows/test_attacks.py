@@ -147,6 +147,48 @@ def kurtosis_of_an_outlier(rng, rules):
     return (fourth - 3 * 300) ** 0.25 + result.coefficients["(Intercept)"] - frame.y[TARGET]
 
 
+def one_offset_changed(rng, rules):
+    frame = people(rng).assign(other=lambda f: f.w.where(f.row != TARGET, 0.0))
+    study = Study(frame, rules)
+    first, second = (
+        study.fit(f"y ~ offset({o})").coefficients["(Intercept)"] for o in ("w", "other")
+    )
+    return 300 * (second - first) - frame.w[TARGET]
+
+
+def means_without_a_light_row(rng, rules):
+    frame = people(rng).assign(weight=lambda f: (1 + abs(f.w)).where(f.row != TARGET, 0.02))
+    study, sums = Study(frame, rules), []
+    for subset in None, "weight > 0.1":
+        model = study.fit("y ~ x", weights="weight", subset=subset).model
+        x = model.design.encodings["x"]
+        sums.append(model.n * (x.centre + x.scale * model.basis_means[1]))
+    return sums[0] - sums[1] - frame.x[TARGET]
+
+
+def small_change_in_a_tight_fit(rng, rules):
+    frame = people(rng).assign(first=lambda f: 50 * f.w + f.y)
+    frame["second"] = frame["first"].where(frame.row != TARGET, 50 * frame.w)
+    study = Study(frame, rules)
+    return (
+        study.total(study.fit("first ~ w")) - study.total(study.fit("second ~ w")) - frame.y[TARGET]
+    )
+
+
+def search_over_a_dozen_outcomes(rng, rules):
+    frame = people(rng, 600).assign(case=lambda f: 1 * (f.y > 0), u=rng.normal(size=600))
+    gone, study = (frame.row % 3 == 1) & (frame.row < 36), Study(frame, rules)
+    model, x = "case ~ x + z + w + u", np.c_[np.ones(600), frame[["x", "z", "w", "u"]]]
+    fits = (
+        study.fit(model, "binomial"),
+        study.fit(model, "binomial", subset="row %% 3 != 1 | row >= 36"),
+    )
+    sums = fits[0].predict(frame).values @ x - fits[1].predict(frame[~gone]).values @ x[~gone]
+    guesses = np.indices([2] * 12).reshape(12, -1).T
+    best = guesses[np.argmin(np.sum((guesses @ x[gone] - sums) ** 2, axis=1))]
+    return 2 * np.sqrt(np.mean((best - frame.case[gone]) ** 2))
+
+
 @pytest.mark.parametrize(
     "attack",
     [
@@ -161,6 +203,10 @@ def kurtosis_of_an_outlier(rng, rules):
         covariance_with_declared_contrasts,
         sandwich_of_a_lone_cell,
         kurtosis_of_an_outlier,
+        one_offset_changed,
+        means_without_a_light_row,
+        small_change_in_a_tight_fit,
+        search_over_a_dozen_outcomes,
     ],
 )
 def test_an_attack_that_works_unguarded_misses_by_a_third_of_a_standard_deviation(attack):
@@ -179,6 +225,38 @@ def test_a_dominant_row_is_refused_before_any_sum_is_opened(column, model, optio
     outcome = ideal(model, deal(frame), **options)
     assert "dominance" in outcome.refusal
     assert not opened(outcome) & {"matrix", "means", "step"}
+
+
+def test_a_row_that_dominates_the_residuals_or_the_time_at_risk_is_refused():
+    frame = people(np.random.default_rng(0)).assign(count=lambda f: 1 * (f.y > 0))
+    frame = frame.assign(
+        total=frame.w + 3 * (frame.row == TARGET), days=1 + 1e6 * (frame.row == TARGET)
+    )
+    assert "the residuals of total" in ideal("total ~ w + x", deal(frame)).refusal
+    frame["days"] += abs(frame.w)
+    assert "the offset" in ideal("count ~ x + offset(log(days))", deal(frame), "poisson").refusal
+
+
+def test_one_changed_survival_time_brings_noise():
+    frame = people(np.random.default_rng(0)).assign(days=lambda f: abs(f.w), died=lambda f: f.y > 0)
+    study = Study(frame.assign(edited=frame.days.where(frame.row != TARGET, 5)), Rules())
+    noises = [
+        study.fit(f"Surv({t}, died) ~ x + strata(.party)", "cox").noise for t in ("days", "edited")
+    ]
+    assert noises[0] < 0.01 < noises[1]
+
+
+def test_a_level_of_two_clusters_gets_no_clustered_errors():
+    frame = people(np.random.default_rng(0)).assign(arm=lambda f: (f.row % 3 == 1) & (f.row < 90))
+    frame["clinic"] = np.where(frame.arm, -1 - (frame.row == TARGET), frame.row % 30)
+    outcome = ideal("y ~ arm", deal(frame), errors="cluster", cluster="clinic")
+    assert "fewer than 3 clusters" in outcome.refusal and "matrix" not in opened(outcome)
+
+
+def test_more_coefficients_than_cases_are_refused():
+    frame = people(np.random.default_rng(0)).assign(case=lambda f: 1 * (f.row < 9))
+    assert "each case" in ideal("case ~ x*z*w", deal(frame), "binomial").refusal
+    assert ideal("case ~ x + z", deal(frame), "binomial").result
 
 
 def test_a_row_that_dominates_only_outside_one_site_is_refused():
@@ -253,3 +331,5 @@ def test_a_ledger_knows_people_in_another_extract(kind, tmp_path):
 def test_site_effects_say_what_they_disclose():
     (model,) = ideal(f"y ~ x + {PARTY}", deal(people(np.random.default_rng(0)))).unwrap()
     assert "how many rows" in model.warnings[0]
+    parts, subset = deal(people(np.random.default_rng(0))), f"{PARTY} != 'b' | x > 0"
+    assert "how many rows" in ideal("y ~ x", parts, subset=subset).result[0].warnings[0]
