@@ -11,6 +11,8 @@ from deployment.stage import await_line, finish, people
 import hushfit
 from hushfit.actors.net.meeting import Address
 
+EXACT = {"blur": 0}  # a real party keys its noise with its own secret
+
 
 def run_all(stage, *extra):
     running = [stage.start(stage.arguments(name, "--json", *extra)) for name in stage.addresses]
@@ -38,8 +40,10 @@ def test_a_score_gives_the_simulations_result_at_the_simulations_cost(stage):
 
 
 def test_three_sites_get_the_simulations_fit(stage):
-    stage.sites(hidden="south", models=["y ~ s(x, k=5) + group"])
-    (expected,) = hushfit.fit("y ~ s(x, k=5) + group", stage.files(), split="rows").as_json()
+    stage.sites(hidden="south", models=["y ~ s(x, k=5) + group"], rules=EXACT)
+    (expected,) = hushfit.fit(
+        "y ~ s(x, k=5) + group", stage.files(), split="rows", rules=EXACT
+    ).as_json()
     for outcome in run_all(stage, "--save", "model.json"):
         assert_same_fit(outcome.json[0], expected)
     assert hushfit.load("model.json").coefficients == pytest.approx(expected["coefficients"])
@@ -47,17 +51,19 @@ def test_three_sites_get_the_simulations_fit(stage):
 
 def test_a_column_split_gets_the_simulations_fit(stage):
     stage.cast("alice", "bob")
-    stage.study(task="fit", split="columns", models=["y ~ x + z"], id="id")
+    stage.study(task="fit", split="columns", models=["y ~ x + z"], id="id", rules=EXACT)
     table = people(70).with_row_index("id")
     stage.tables(alice=table.select("id", "x")[5:], bob=table.select("id", "y", "z").reverse())
-    (expected,) = hushfit.fit("y ~ x + z", stage.files(), split="columns", id="id").as_json()
+    (expected,) = hushfit.fit(
+        "y ~ x + z", stage.files(), split="columns", id="id", rules=EXACT
+    ).as_json()
     assert expected["n"] == 65
     for outcome in run_all(stage):
         assert_same_fit(outcome.json[0], expected)
 
 
 @pytest.mark.parametrize(
-    "phase", ["reading-tables", "alignment", "ledger", "base-ot", "band", "opening"]
+    "phase", ["reading-tables", "row-order", "ledger", "base-ot", "band", "opening"]
 )
 @pytest.mark.parametrize(
     ("blow", "news"),
@@ -111,7 +117,7 @@ def test_ctrl_c_in_a_busy_step_stops_the_party_and_tells_its_peer(stage):
     bob = stage.start(stage.arguments("bob"), fault="SIGINT@band")
     status, _, err = hushfit_command(*stage.arguments("alice"))
     assert status == 3
-    assert re.search("at residual.*, bob was interrupted", err)
+    assert re.search("at .*band.*, bob was interrupted", err)
     status, out, err = finish(bob)
     assert (status, out) == (130, "")
     assert "interrupted, with no result" in err
