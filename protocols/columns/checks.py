@@ -20,8 +20,8 @@ from hushfit.protocols.shares import Shared, concatenate, inverse_root, reciproc
 from hushfit.protocols.statistics.table import Numbers
 
 Z_POINT = SPREAD_BITS + 1
-SQUARED_POINT, LINEAR_POINT = 14, 8  # of z and of η, before they are squared
-POINT = 40  # of means
+SQUARED_POINT, LINEAR_POINT = 14, 6  # of z and of η, before they are squared
+POINT, COLUMN_POINT = 40, 28  # of means, and of the columns that the checks regress on
 FLAT = 2.0**-16
 """A mean square under this has no shape to test."""
 
@@ -105,7 +105,7 @@ async def _count_edges(z: Shared) -> list[int]:
 
 async def _explained(model: Admitted, vectors: Shared) -> Shared:
     """The mean products of the vectors' projections on the model's columns."""
-    n, columns = model.columns.slots.n, await model.columns.coarse(36)
+    n, columns = model.columns.slots.n, await model.columns.coarse(COLUMN_POINT)
     if model.prior.roots is not None:
         vectors = await vectors.times(model.prior.roots, point=vectors.point)
     sums = await columns.project(vectors, 4 * n * math.sqrt(model.gram.rest.bound))

@@ -29,7 +29,7 @@ FLAT = 2.0**-50
 """A null deviance under this, in its unit, is rounding."""
 RAISED_BITS, EXACT_FIGURE_BITS, NOISY_BITS = 6, 36, 48
 MAP_POINT = 54
-ROOT_POINT = 48
+ROOT_POINT = 38
 DIAGONAL_POINT = 30
 
 
@@ -114,10 +114,10 @@ class Units:
         return cls(layout, lead, other, exponents)
 
     async def _apply(self, x: Shared, point: int) -> Shared:
-        split, bound = self.lead.shape[1], x.bound * math.sqrt(len(x))
-        exact = MAP_POINT + x.point
-        first = await self.lead.dot(x[:split], point=exact, bound=bound)
-        second = await self.other.dot(x[split:], point=exact, bound=bound)
+        x, lead, other = [await each.round(point) for each in (x, self.lead, self.other)]
+        split, bound = lead.shape[1], x.bound * math.sqrt(len(x))
+        first = await lead.dot(x[:split], point=2 * point, bound=bound)
+        second = await other.dot(x[split:], point=2 * point, bound=bound)
         return await (first + second).round(point)
 
     async def open_coefficients(self, estimate: Estimate, scale: float, blur: Blur) -> Numbers:

@@ -11,9 +11,9 @@ from hushfit.protocols.columns.gram import Precision
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.shares import Shared, inverse_root, reciprocal
 
-PRECISION = Precision(columns=54, matrices=58)
+PRECISION = Precision(columns=53, matrices=58)
 RESPONSE_POINT = 60
-RESIDUAL_POINT = 42
+RESIDUAL_POINT = 40
 OFFSET_BITS = 2
 
 
