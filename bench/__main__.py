@@ -8,6 +8,7 @@ NAMES = (
     "features",
     "score",
     "rows",
+    "series",
     "smooths",
     "columns",
     "matching",

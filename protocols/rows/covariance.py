@@ -98,7 +98,7 @@ def _unit_rows(rows: Numbers) -> Numbers:
     return np.asarray(rows[lengths > 0] / lengths[lengths > 0, None])
 
 
-def own_meat(
+def score_products(
     sample: Sample,
     likelihood: Likelihood,
     transform: Numbers,

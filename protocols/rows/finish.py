@@ -1,149 +1,58 @@
-"""From the coefficients to a model: its deviance, its covariance and its checks."""
+"""From the coefficients to a model: its covariance, its checks and its warnings."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.noise import Noise, rounded_bound
-from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.agreed import Agreed
-from hushfit.protocols.rows.basis import Basis
 from hushfit.protocols.rows.bins import Look, look_along_fit, looks_along_predictors, order_of
-from hushfit.protocols.rows.covariance import Sandwich, own_meat, sharpen
+from hushfit.protocols.rows.covariance import sharpen
 from hushfit.protocols.rows.hazards import check_hazards
-from hushfit.protocols.rows.matrices import Blurred, open_blurred
-from hushfit.protocols.rows.newton import Estimate
-from hushfit.protocols.rows.null import Null, null_deviance
-from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.residuals import Fitted, check_residuals
-from hushfit.protocols.rows.sample import Objective, Sample
 from hushfit.protocols.rows.settings import RowSettings
+from hushfit.protocols.rows.stages import Fit
+from hushfit.protocols.rows.totals import Totals, open_totals
 from hushfit.protocols.statistics import contrasts, growth
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.expressions import PARTY, Expression, columns_of
-from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model, term_tests
-from hushfit.protocols.statistics.solve import LeastSquares, Solution
 from hushfit.protocols.statistics.table import Numbers
-
-FEWEST_CLUSTERS = 10
-
-
-class Candidate(NamedTuple):
-    """A model that has passed the rules on outlying rows."""
-
-    agreed: Agreed
-    formula: Formula
-    sample: Sample
-    basis: Basis
-
-
-@dataclass(frozen=True)
-class Fit:
-    candidate: Candidate
-    objective: Objective
-    null: Null
-    estimate: Estimate
-
-    @property
-    def agreed(self) -> Agreed:
-        return self.candidate.agreed
-
-    @property
-    def basis(self) -> Basis:
-        return self.candidate.basis
-
-    @property
-    def design(self) -> Design:
-        return self.objective.sample.design
-
-    @property
-    def weights(self) -> Numbers:
-        return self.basis.transform @ self.estimate.coefficients
-
-    @property
-    def influence(self) -> Numbers:
-        transform = self.basis.transform
-        return np.asarray(transform @ self.estimate.solution.influence @ np.linalg.inv(transform))
-
-    @property
-    def rough_root(self) -> Numbers:
-        variance = self.estimate.scale * (1 + self.estimate.amounts.estimate**2)
-        return math.sqrt(variance) * self.basis.transform @ self.estimate.solution.root
-
-    @property
-    def evidence(self) -> growth.Evidence:
-        return growth.Evidence(
-            self.design, self.influence, self.weights, self.rough_root, self.agreed.n
-        )
-
-    def solved(self, information: Blurred) -> Solution:
-        penalties, logs = self.objective.penalties, self.estimate.solution.log_penalties
-        return LeastSquares(information.pooled, np.zeros(self.design.size), penalties).at(logs)
-
-
-@dataclass(frozen=True)
-class _Totals:
-    deviance: float
-    pearson: float
-    null_deviance: float
-    saturated: float
-    clusters: int
-    shielded: float
-    """The most variance that the shields add to any estimate, as a share of its own."""
-    information: Blurred
-    meat: Blurred | None
 
 
 async def finish(
-    me: Party,
-    fit: Fit,
-    settings: RowSettings,
-    declared: tuple[str, ...],
-    noise: Noise,
+    me: Party, fit: Fit, settings: RowSettings, declared: tuple[str, ...], noise: Noise
 ) -> Model:
-    sample, estimate, n, transform = (
-        fit.objective.sample,
-        fit.estimate,
-        fit.agreed.n,
-        fit.basis.transform,
-    )
-    likelihood, amounts = estimate.likelihood, estimate.amounts
-    totals = await _open_totals(me, fit, settings, noise)
-    solution = (
-        estimate.solution
-        if likelihood.is_least_squares
-        else await me.compute(fit.solved, totals.information)
-    )
-    edf = float(np.trace(solution.influence)) if fit.objective.penalties else float(fit.design.size)
-    dispersion = totals.pearson / (n - edf)
-    scale = dispersion if likelihood.estimates_scale else 1.0
+    n, response = fit.agreed.n, fit.objective.sample.response
+    likelihood, amounts = fit.estimate.likelihood, fit.estimate.amounts
+    totals = await open_totals(me, fit, settings, noise)
 
     # From here on the basis is R's own: smooths are centred, and `poly` is orthogonal.
     design, change = await me.compute(fit.design.centred, fit.null.gram, fit.null.means, n)
-    to_design = np.linalg.solve(change, transform)
-    weights = to_design @ estimate.coefficients
-    weights[0] += sample.response.shift
-    sharp = await me.compute(_contrasts, design, weights, to_design @ solution.root, declared)
+    to_design = np.linalg.solve(change, fit.basis.transform)
+    weights = to_design @ fit.estimate.coefficients
+    weights[0] += response.shift
+    rough_root = to_design @ totals.solution.root
+    sharp = await me.compute(_contrasts, design, weights, rough_root, declared) @ to_design
 
-    (root, diagnostics) = await _errors_and_checks(
-        me, fit, settings, totals, solution, scale, dispersion, sharp @ to_design, noise
+    found: list[Any] = await me.together(
+        lambda me: sharpen(
+            me, totals.sandwich, sharp, len(declared), amounts, noise.fork("errors")
+        ),
+        lambda me: _check(me, fit, totals, settings, noise),
     )
-    widening = 1 + amounts.pooled(len(me.names)) ** 2
-    spread = math.sqrt(widening - 1 + min(totals.shielded, 1))
-    root = to_design @ root * math.sqrt(scale * widening)
-    means = fit.null.means @ change
-    influence = to_design @ solution.influence @ np.linalg.inv(to_design)
+    root, diagnostics = found
+    spread = amounts.pooled(len(me.names))
+    root = to_design @ root * math.sqrt(totals.scale * (1 + spread**2))
+    influence = to_design @ totals.solution.influence @ np.linalg.inv(to_design)
     centred = change.T @ fit.basis.gram @ change
     if not design.blocks[0].parts:
         centred = centred - np.outer(centred[0], centred[0]) / centred[0, 0]
-    residual_df = n - edf if likelihood.estimates_scale else None
+    residual_df = n - totals.edf if likelihood.estimates_scale else None
+    widest = math.sqrt(spread**2 + min(totals.shielded, 1))
     return Model(
         design=design,
         family=settings.family,
@@ -151,85 +60,20 @@ async def finish(
         theta=likelihood.theta,
         weights=weights.tolist(),
         covariance_root=root.tolist(),
-        basis_means=means.tolist(),
+        basis_means=(fit.null.means @ change).tolist(),
         n=n,
         dropped=fit.agreed.dropped,
-        edf=edf,
+        edf=totals.edf,
         deviance=totals.deviance,
         null_deviance=totals.null_deviance,
         saturated_log_likelihood=totals.saturated,
         tests=term_tests(design, weights, root, residual_df, (influence, centred)),
         diagnostics=diagnostics,
-        response_levels=sample.response.classes.levels if sample.response.classes else (),
+        response_levels=response.classes.levels if response.classes else (),
         errors=settings.errors,
         contrasts=declared,
-        noise=0.0 if amounts.is_exact else rounded_bound(spread),
-        warnings=_warnings(fit, settings, amounts.pooled(len(me.names)), totals.shielded),
-    )
-
-
-async def _open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) -> _Totals:
-    objective, estimate, transform = fit.objective, fit.estimate, fit.basis.transform
-    sample, likelihood, amounts = objective.sample, estimate.likelihood, estimate.amounts
-    null = await null_deviance(me, objective, fit.null, likelihood, amounts, noise.fork("null"))
-    own = await me.compute(objective.at, estimate.coefficients, likelihood, True)
-    (saturated,) = await me.compute(
-        sample.total, lambda rows: [likelihood.saturated(rows.seen)], True
-    )
-    meat, clusters = None, 0
-    if settings.errors != "model" and estimate.scale:
-        meat, clusters = await me.compute(
-            own_meat, sample, likelihood, transform, fit.weights, settings.clusters
-        )
-        noisy_rows = objective.shields * noise.normal(objective.shields.shape[1])
-        meat += estimate.scale * noisy_rows @ noisy_rows.T
-    shielded = (
-        np.linalg.svdvals(estimate.solution.root.T @ objective.shields).max(initial=0) ** 2
-        * 1.2 ** noise.normal(1)[0]
-    )
-
-    units = np.array([estimate.scale or fit.null.start.scale] * 3 + [1, 1, 1])
-    sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]
-    sizes[2] += amounts.person * fit.null.start.scale * (amounts.jump > 0)
-    sums = np.array([own.deviance, own.pearson, null, saturated, clusters, shielded]) + noise.part(
-        sizes
-    )
-    if likelihood.is_least_squares:
-        sums[1] = 0  # it is the deviance, and to open it twice would halve its noise
-
-    async def blurred(
-        branch: Party, matrix: Numbers | None, label: str, unit: float
-    ) -> Blurred | None:
-        if matrix is None:
-            return None
-        return await open_blurred(
-            branch, matrix / unit, estimate.information, amounts, noise.fork(label)
-        )
-
-    found: list[Any] = await me.together(
-        lambda branch: pooled_numbers(branch, releases.DEVIANCE, sums, units),
-        lambda branch: blurred(
-            branch, None if likelihood.is_least_squares else own.information, "bread", 1
-        ),
-        lambda branch: blurred(branch, meat, "meat", estimate.scale),
-    )
-    (deviance, pearson, null, saturated, clusters, shielded), information, opened_meat = found
-    if settings.cluster and estimate.scale and clusters < FEWEST_CLUSTERS - 0.5:
-        raise Refusal(
-            f"{settings.cluster} has fewer than {FEWEST_CLUSTERS} clusters, too few for clustered "
-            "errors. Make it a term of the model instead."
-        )
-    deviance = max(float(deviance), 0.0) if estimate.scale else 0.0
-    pearson = deviance if likelihood.is_least_squares else max(float(pearson), 0.0)
-    return _Totals(
-        deviance,
-        pearson,
-        max(float(null), 0.0),
-        float(saturated),
-        round(clusters),
-        float(shielded),
-        information or estimate.information,
-        opened_meat,
+        noise=0.0 if amounts.is_exact else rounded_bound(widest),
+        warnings=_warnings(fit, settings, spread, totals.shielded),
     )
 
 
@@ -247,61 +91,36 @@ def _contrasts(
     return np.array(rows)
 
 
-async def _errors_and_checks(
-    me: Party,
-    fit: Fit,
-    settings: RowSettings,
-    totals: _Totals,
-    solution: Solution,
-    scale: float,
-    dispersion: float,
-    sharp: Numbers,
-    noise: Noise,
-) -> tuple[Numbers, Diagnostics]:
-    estimate, n, sample = fit.estimate, fit.agreed.n, fit.objective.sample
-    likelihood, amounts = estimate.likelihood, estimate.amounts
+async def _check(
+    me: Party, fit: Fit, totals: Totals, settings: RowSettings, noise: Noise
+) -> Diagnostics:
+    n, likelihood, amounts = fit.agreed.n, fit.estimate.likelihood, fit.estimate.amounts
     order = order_of(fit.agreed, settings)
-    looks = _looks(fit, order)
-    if not scale:
-        return solution.root, Diagnostics(
-            n, order.label if order else "rows", edges=0, connectedness=0.0
-        )
-
-    factor = (
-        estimate.scale / scale * totals.clusters / (totals.clusters - 1)
-        if totals.clusters
-        else estimate.scale / scale
-    )
-    penalty = fit.objective.penalties.root(solution.log_penalties)
-    sandwich = Sandwich(
-        solution.root,
-        totals.information,
-        totals.meat,
-        factor,
-        penalty.T @ penalty,
-        None if totals.meat else fit.objective.shields,
-    )
-    is_yes_or_no = likelihood.takes_classes and not sample.response.is_weighted
+    if not totals.scale:
+        return Diagnostics(n, order.label if order else "rows", edges=0, connectedness=0.0)
+    is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
     has_dispersion = not (likelihood.is_least_squares or likelihood.compares_rows)
     has_dispersion &= likelihood.estimates_scale or not is_yes_or_no
-    spread = totals.deviance / n if likelihood.is_least_squares else scale
+    scale = totals.deviance / n if likelihood.is_least_squares else totals.scale
     fitted = Fitted(
-        fit.objective, likelihood, n, fit.weights, totals.information, spread,
-        unit=max(math.sqrt(spread * fit.null.start.variance), 0.5 * is_yes_or_no),
+        objective=fit.objective,
+        likelihood=likelihood,
+        n=n,
+        weights=fit.weights,
+        information=totals.sandwich.information,
+        scale=scale,
+        unit=max(math.sqrt(scale * fit.null.start.variance), 0.5 * is_yes_or_no),
         mean_weight=fit.null.mean_weight,
-        dispersion=max(dispersion / scale, 1) if has_dispersion else 1,
-    )  # fmt: skip
+        dispersion=max(totals.dispersion / totals.scale, 1) if has_dispersion else 1,
+    )
+    looks = _looks(fit, order)
     found: list[Any] = await me.together(
-        lambda branch: sharpen(
-            branch, sandwich, sharp, len(settings.contrasts), amounts, noise.fork("errors")
-        ),
-        lambda branch: check_residuals(branch, fitted, looks, order, amounts, noise.fork("checks")),
-        lambda branch: check_hazards(branch, fitted, amounts, noise.fork("hazards")),
+        lambda me: check_residuals(me, fitted, looks, order, amounts, noise.fork("checks")),
+        lambda me: check_hazards(me, fitted, amounts, noise.fork("hazards")),
     )
-    root, checks, drifts = found
-    return root, msgspec.structs.replace(
-        checks, dispersion=dispersion if has_dispersion else None, proportional_hazards=drifts
-    )
+    checks: Diagnostics = found[0]
+    dispersion = totals.dispersion if has_dispersion else None
+    return msgspec.structs.replace(checks, dispersion=dispersion, proportional_hazards=found[1])
 
 
 def _looks(fit: Fit, order: Expression | None) -> list[Look]:

@@ -25,13 +25,14 @@ from hushfit.protocols.rows.basis import Basis, Outlier, find_basis
 from hushfit.protocols.rows.clusters import check_clusters
 from hushfit.protocols.rows.cohort import Cohort, Run, begin, inspect
 from hushfit.protocols.rows.exposure import Protection, weigh
-from hushfit.protocols.rows.finish import Candidate, Fit, finish
+from hushfit.protocols.rows.finish import finish
 from hushfit.protocols.rows.newton import Separation, maximise
 from hushfit.protocols.rows.null import open_null
 from hushfit.protocols.rows.plain import plain_fit
 from hushfit.protocols.rows.sample import Objective, Response, prior_weights, sample_of
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
+from hushfit.protocols.rows.stages import Candidate, Fit
 from hushfit.protocols.statistics import contrasts, growth
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.expressions import value

@@ -75,14 +75,10 @@ async def check_residuals(
     # One person moves a sum of powers by about the power's slope at two standard deviations.
     parts.append(own.moments + noise.part(amounts.person * np.array([0.5, 2, 4, 8, 1, 2, 3])))
     if own.by_square is not None and own.by_lag is not None:
-        products = (
-            np.array([own.by_square, own.by_lag])
-            @ fitted.objective.transform
-            @ fitted.information.whitener
-        )
+        own_products = np.array([own.by_square, own.by_lag]) @ fitted.objective.transform
         shields = np.array([4 * fitted.objective.shield(noise), fitted.objective.shield(noise)])
-        products += shields @ fitted.information.whitener
-        parts.append(products + noise.part(np.full(products.shape, 6 * amounts.estimate)))
+        whitened = (own_products + shields) @ fitted.information.whitener
+        parts.append(whitened + noise.part(np.full(whitened.shape, 6 * amounts.estimate)))
     flat = await pooled_numbers(me, releases.CHECKS, np.concatenate([p.ravel() for p in parts]), n)
     pieces = np.split(flat, np.cumsum([part.size for part in parts])[:-1])
     pooled = [piece.reshape(part.shape) for piece, part in zip(pieces, parts, strict=True)]

@@ -1,0 +1,116 @@
+"""The sums at a fit's final coefficients: deviances, the information and a sandwich's meat."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.covariance import Sandwich, score_products
+from hushfit.protocols.rows.matrices import Blurred, open_blurred
+from hushfit.protocols.rows.null import null_deviance
+from hushfit.protocols.rows.pooling import pooled_numbers
+from hushfit.protocols.rows.sample import Point
+from hushfit.protocols.rows.settings import RowSettings
+from hushfit.protocols.rows.stages import Fit
+from hushfit.protocols.statistics.solve import Solution
+from hushfit.protocols.statistics.table import Numbers
+
+FEWEST_CLUSTERS = 10
+
+
+@dataclass(frozen=True)
+class Totals:
+    deviance: float
+    null_deviance: float
+    saturated: float
+    edf: float
+    dispersion: float
+    scale: float
+    shielded: float
+    """The most variance that the shields add to any estimate, as a share of its own."""
+    solution: Solution
+    sandwich: Sandwich
+
+
+async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) -> Totals:
+    objective, estimate = fit.objective, fit.estimate
+    likelihood, amounts = estimate.likelihood, estimate.amounts
+    null = await null_deviance(me, objective, fit.null, likelihood, amounts, noise.fork("null"))
+    own = await me.compute(objective.at, estimate.coefficients, likelihood, True)
+    own_meat, clusters = await me.compute(_meat, fit, settings, noise)
+    sums, units = await me.compute(_noisy_sums, fit, own, null, clusters, noise)
+    # The information of least squares does not depend on the coefficients, and is open already.
+    own_information = None if likelihood.is_least_squares else own.information
+
+    async def blurred(me: Party, matrix: Numbers | None, label: str) -> Blurred | None:
+        if matrix is None:
+            return None
+        return await open_blurred(me, matrix, estimate.information, amounts, noise.fork(label))
+
+    found: list[Any] = await me.together(
+        lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units),
+        lambda me: blurred(me, own_information, "bread"),
+        lambda me: blurred(me, own_meat, "meat"),
+    )
+    pooled, information, meat = found
+    deviance, pearson, null, saturated, clusters, shielded = pooled.tolist()
+    if meat and settings.cluster and round(clusters) < FEWEST_CLUSTERS:
+        raise Refusal(
+            f"{settings.cluster} has fewer than {FEWEST_CLUSTERS} clusters, too few for clustered "
+            "errors. Make it a term of the model instead."
+        )
+
+    solution = await me.compute(fit.solved, information) if information else estimate.solution
+    edf = float(np.trace(solution.influence) if objective.penalties else fit.design.size)
+    deviance = max(deviance, 0.0) if estimate.scale else 0.0
+    pearson = deviance if likelihood.is_least_squares else max(pearson, 0.0)
+    dispersion = pearson / (fit.agreed.n - edf)
+    scale = dispersion if likelihood.estimates_scale else 1.0
+
+    sandwich = Sandwich(solution.root, information or estimate.information)
+    if meat and scale:
+        few_clusters = clusters / (clusters - 1) if settings.cluster else 1
+        penalty = objective.penalties.root(solution.log_penalties)
+        factor = few_clusters * estimate.scale / scale
+        sandwich = replace(sandwich, meat=meat, meat_factor=factor, prior=penalty.T @ penalty)
+    else:
+        sandwich = replace(sandwich, shields=objective.shields)
+    null = max(null, 0.0)
+    return Totals(deviance, null, saturated, edf, dispersion, scale, shielded, solution, sandwich)
+
+
+def _meat(fit: Fit, settings: RowSettings, noise: Noise) -> tuple[Numbers | None, int]:
+    """At scale 1, with the noise of the shields. Also the site's number of clusters."""
+    objective, estimate = fit.objective, fit.estimate
+    if settings.errors == "model" or not estimate.scale:
+        return None, 0
+    meat, clusters = score_products(
+        objective.sample, estimate.likelihood, objective.transform, fit.weights, settings.clusters
+    )
+    noisy_rows = objective.shields * noise.normal(objective.shields.shape[1])
+    return meat / estimate.scale + noisy_rows @ noisy_rows.T, clusters
+
+
+def _noisy_sums(
+    fit: Fit, own: Point, null: float, clusters: int, noise: Noise
+) -> tuple[Numbers, Numbers]:
+    """With their units."""
+    objective, estimate, null_scale = fit.objective, fit.estimate, fit.null.start.scale
+    likelihood, amounts = estimate.likelihood, estimate.amounts
+    (saturated,) = objective.sample.total(lambda rows: [likelihood.saturated(rows.seen)], True)
+    # The size of the shields describes their rows, so it is opened only roughly.
+    reach = np.linalg.svdvals(estimate.solution.root.T @ objective.shields).max(initial=0)
+    shielded = reach**2 * 1.2 ** noise.normal(1)[0]
+
+    units = np.array([estimate.scale or null_scale] * 3 + [1, 1, 1])
+    sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]
+    sizes[2] += amounts.person * null_scale * (amounts.jump > 0)
+    sums = np.array([own.deviance, own.pearson, null, saturated, clusters, shielded])
+    sums += noise.part(sizes)
+    if likelihood.is_least_squares:
+        sums[1] = 0  # it is the deviance, and to open it twice would halve its noise
+    return sums, units
