@@ -21,7 +21,7 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.residual.fixed_point import MOST_ROWS
 from hushfit.protocols.statistics.batches import take
-from hushfit.protocols.statistics.formula import merge_needs
+from hushfit.protocols.statistics.expressions import merge_needs
 from hushfit.protocols.statistics.model import Model
 from hushfit.results.releases import learned
 from hushfit.tables import Kind, Table

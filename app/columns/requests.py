@@ -11,6 +11,7 @@ from hushfit.protocols.columns.links import shared_link
 from hushfit.protocols.columns.site import ColumnSettings
 from hushfit.protocols.statistics.batches import is_complete, row_count, take
 from hushfit.protocols.statistics.expressions import (
+    PARTY,
     Apply,
     Expression,
     Name,
@@ -19,7 +20,6 @@ from hushfit.protocols.statistics.expressions import (
     holds,
     value,
 )
-from hushfit.protocols.statistics.formula import PARTY
 from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.protocols.statistics.parser import parse_expression
 from hushfit.protocols.statistics.table import Batch

@@ -49,7 +49,6 @@ class Spline(Struct, tag="spline"):
 class Design(Struct):
     formula: str
     encodings: dict[str, Numeric | Factor | Polynomial | Spline]
-    constant_elsewhere: bool = False
     shifts: dict[str, list[float]] = {}
 
 
@@ -158,7 +157,10 @@ class File(Header):
 
 
 def _from_version_1(document: Document) -> Document:
-    """Its formulas had no constants, so `pi` or `NA` was a column. Version 2 kept its keys."""
+    """Its formulas had no constants, so `pi` or `NA` was a column.
+
+    Version 2 kept its keys, except `constant_elsewhere`, which was always false.
+    """
     word = r"(?<![\w.])(?:pi|Inf|NA|TRUE|FALSE)(?![\w.])"
 
     def quoted(text: str) -> str:

@@ -7,7 +7,8 @@ import msgspec
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.settings import RowSettings
-from hushfit.protocols.statistics.formula import Formula, Need
+from hushfit.protocols.statistics.expressions import ColumnKind
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods import FAMILIES, family_name, likelihood_of
 from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.parser import parse
@@ -63,7 +64,7 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         options = {"subset": self.subset, "weights": self.weights, "cluster": self.cluster}
         return {name: text for name, text in options.items() if text}
 
-    def needs(self) -> dict[str, Need]:
+    def needs(self) -> dict[str, ColumnKind]:
         """Every column that the fit uses, and what it must hold."""
         return self.for_rows().needs()
 

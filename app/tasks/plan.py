@@ -14,7 +14,7 @@ from hushfit.forecast.partner import ANY, Partner, Values
 from hushfit.jobs import Disclosure, Estimate, Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics.formula import merge_needs
+from hushfit.protocols.statistics.expressions import merge_needs
 from hushfit.render.displayed import Displayed
 from hushfit.results.plan import Part, Planned
 from hushfit.results.releases import own_sums

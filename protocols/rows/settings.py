@@ -7,11 +7,13 @@ from hushfit.protocols.rows.agreed import Wanted
 from hushfit.protocols.statistics.expressions import (
     PARTY,
     Apply,
+    ColumnKind,
     Expression,
     Name,
     column_needs,
+    merge_needs,
 )
-from hushfit.protocols.statistics.formula import Formula, Need, merge_needs
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.model import Errors
@@ -87,7 +89,7 @@ class RowSettings:
         totals = (Apply("+", f.response_parts, f.response.label) for f in pairs)
         return *filter(None, [self.weight]), *totals
 
-    def needs(self) -> dict[str, Need]:
+    def needs(self) -> dict[str, ColumnKind]:
         """The columns of a site's table that the fit reads, and what each must hold."""
         needs = [formula.needs(self.family) for formula in self.formulas]
         needs += [column_needs(each) for each in self.wanted.others]

@@ -22,6 +22,8 @@ def row_count(batch: Batch) -> int:
 
 
 def take(batch: Batch, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Batch:
+    if not isinstance(rows, slice) and rows.dtype == np.bool_:
+        rows = slice(None) if rows.all() else np.flatnonzero(rows)  # a mask is slow for each column
     return {name: take_rows(column, rows) for name, column in batch.items()}
 
 
@@ -44,8 +46,7 @@ def is_complete(batch: Batch, expressions: Iterable[Expression] = ()) -> NDArray
 
 
 def complete_rows(batch: Batch, expressions: Iterable[Expression] = ()) -> Batch:
-    complete = is_complete(batch, expressions)
-    return batch if complete.all() else take(batch, complete)
+    return take(batch, is_complete(batch, expressions))
 
 
 def chunks(batch: Batch, size: int = 4096) -> Iterator[Batch]:

@@ -153,13 +153,11 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     """A formula with each variable's encoding, by label.
 
     Terms with a variable that has no encoding are left out, so a party that holds only some of the
-    columns can describe its own part. If another party's factor stands in for a removed intercept,
-    say so with `constant_elsewhere`.
+    columns can describe its own part.
     """
 
     formula: str
     encodings: dict[str, Encoding]
-    constant_elsewhere: bool = False
     shifts: dict[str, tuple[float, ...]] = {}
     """By term: what `centred` takes from its columns."""
 
@@ -193,7 +191,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     @property
     def _has_free_constant(self) -> bool:
         """One that has no column here, as a Cox model's baseline hazard has none."""
-        return self.constant_elsewhere or self.parsed.response_form == "Surv"
+        return self.parsed.response_form == "Surv"
 
     @property
     def size(self) -> int:
@@ -297,7 +295,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
                 encodings[label] = kind.centred(part.encoding, found.T @ moments @ found, n)
         surfaces = (block for block in self.blocks if block.term.repeats_constant)
         shifts = {block.label: tuple(means[block.span].tolist()) for block in surfaces}
-        design = Design(self.formula, encodings, self.constant_elsewhere, shifts)
+        design = Design(self.formula, encodings, shifts)
         if design == self:
             return self, np.eye(self.size)
         change = self._coordinates(list(map(_minus, design._expansions, self._expansions)))
@@ -307,10 +305,6 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             if (left := change[0, block.span]).any():
                 shifts = shifts | {block.label: tuple((left + (block.shift or 0)).tolist())}
         return msgspec.structs.replace(design, shifts=shifts), np.eye(self.size) + change[1:]
-
-    def change_to(self, other: "Design") -> Numbers:
-        """Takes coefficients on this basis to those on another that has the same span."""
-        return np.asarray(np.linalg.solve(other.to_user_units(), self.to_user_units()), np.float64)
 
     @cached_property
     def _expansions(self) -> list[_Expansion]:

@@ -1,21 +1,23 @@
 """What a model formula says. `parser.parse` makes one from text."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics import expressions
 from hushfit.protocols.statistics.encodings import Encoding
-from hushfit.protocols.statistics.expressions import Apply, Expression, column_needs, columns_of
-from hushfit.protocols.statistics.needs import Answers, Knots
-from hushfit.protocols.statistics.needs import Need as TermNeed
+from hushfit.protocols.statistics.expressions import (
+    Apply,
+    ColumnKind,
+    Expression,
+    column_needs,
+    columns_of,
+    merge_needs,
+)
+from hushfit.protocols.statistics.needs import Answers, Knots, Need
 from hushfit.protocols.statistics.terms.base import TermType
 from hushfit.protocols.statistics.terms.plain import Plain
 
 ResponseForm = Literal["single", "cbind", "Surv"]
-Need = expressions.ColumnKind
-PARTY = expressions.PARTY
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Variable:
     expression: Expression
     kind: TermType = field(default_factory=Plain)
 
-    def needs(self) -> list[TermNeed]:
+    def needs(self) -> list[Need]:
         return self.kind.needs(self.expression, self.label)
 
     def encode(self, answers: Answers) -> Encoding:
@@ -115,14 +117,14 @@ class Formula:
         variables = (variable.expression for variable in self.variables)
         return *self.response_parts, *variables, *self.offsets, *self.strata
 
-    def predictor_needs(self) -> dict[str, Need]:
+    def predictor_needs(self) -> dict[str, ColumnKind]:
         """The columns that a prediction reads, in the order written, and what each must hold."""
         return merge_needs(
             [column_needs(each.expression, each.kind.reads) for each in self.variables]
             + [column_needs(offset) for offset in self.offsets]
         )
 
-    def needs(self, family: str = "gaussian") -> dict[str, Need]:
+    def needs(self, family: str = "gaussian") -> dict[str, ColumnKind]:
         """Every column that a fit reads. A binomial response may be text."""
         if (self.strata or self.response_form == "Surv") and family != "cox":
             raise BadInput("Surv() and strata() belong to a Cox model. Give --family cox")
@@ -137,7 +139,3 @@ class Formula:
                 *(column_needs(stratum, "text") for stratum in self.strata),
             ]
         )
-
-
-def merge_needs(needs: Iterable[dict[str, Need]]) -> dict[str, Need]:
-    return expressions.merge_needs(needs)

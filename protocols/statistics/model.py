@@ -14,7 +14,7 @@ from hushfit.protocols.statistics.batches import chunks
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.encodings import Spline
-from hushfit.protocols.statistics.formula import Need
+from hushfit.protocols.statistics.expressions import ColumnKind
 from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Batch, Numbers
@@ -165,7 +165,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
             return float(special.stdtrit(self.residual_df, (1 + level) / 2))
         return float(special.ndtri((1 + level) / 2))
 
-    def predictor_needs(self) -> dict[str, Need]:
+    def predictor_needs(self) -> dict[str, ColumnKind]:
         """The columns that `predict` reads, each as the kind that it was in the fit."""
         return self.design.column_needs()
 
