@@ -8,6 +8,8 @@ NAMES = (
     "features",
     "score",
     "rows",
+    "families",
+    "help_pages",
     "series",
     "smooths",
     "columns",
