@@ -89,6 +89,10 @@ class Job(ABC, Generic[Private, Outcome, Result]):
     @abstractmethod
     def disclosure(self, name: str) -> Disclosure: ...
 
+    def parts(self) -> Mapping[str, "Job[Any, Any, Any]"]:
+        """The analyses by name, in the order in which they run. One that is alone has no name."""
+        return {"": self}
+
     def price(self, private: Private) -> Estimate | None:
         """From the protocol's own model of its cost, if it has one. It sizes the progress bar."""
         return None

@@ -22,7 +22,8 @@ def command(
     """Check a party's own table against a study, without any network.
 
     It shows what the party would learn and disclose, and then the time and traffic to expect,
-    which it finds by rehearsing on short tables.
+    which it finds by rehearsing on short tables. Over split rows, it also says which analyses
+    this site's table and ledger would give extra noise or a refusal. It changes no ledger.
 
     \b
     Example:
@@ -39,5 +40,7 @@ def command(
         encoding=encoding,
         missing=missing or (),
     )
-    print(preview.facts(), flush=True)
-    print(f"{preview.expected()}\n\nThe table suits the study. Nothing was sent.")
+    for paragraph in preview.paragraphs():
+        print(paragraph, flush=True)
+    is_refused = any(each.refused_by for each in preview.outlooks.values())
+    print(f"\nThe table suits the study{', but expect a refusal' * is_refused}. Nothing was sent.")

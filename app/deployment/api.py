@@ -89,7 +89,8 @@ def check(
     if key is not None:
         Identity(peers[name].certificate, Path(key).expanduser())
     job = own.job()
-    private, census, memory, preview = prepare(own, job, name, data, encoding, Ledger(ledger))
+    unchanged = Ledger(ledger, read_only=True)
+    private, census, memory, preview = prepare(own, job, name, data, encoding, unchanged)
     if fault := job.fault(private):
         raise BadInput(f"{name}: {fault}")
     if preview.rows < (fewest := own.rules.get("party_rows", 0)):

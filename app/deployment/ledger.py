@@ -59,8 +59,9 @@ def threshold(value: object) -> int:
 
 
 class Ledger:
-    def __init__(self, path: PathName | None = None) -> None:
+    def __init__(self, path: PathName | None = None, *, read_only: bool = False) -> None:
         """By default one for each user, so that a new folder, key or study does not escape it."""
+        self._ending = "ROLLBACK" if read_only else "COMMIT"  # even reading upgrades an old one
         state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state")
         self.path = Path(path or state / "hushfit" / "ledger.sqlite").expanduser()
 
@@ -111,7 +112,7 @@ class Ledger:
                 database.execute("BEGIN IMMEDIATE")
                 self._admit(database)
                 yield database
-                database.execute("COMMIT")
+                database.execute(self._ending)
         except (OSError, sqlite3.Error) as error:
             raise self._unusable(getattr(error, "strerror", None) or error) from None
 

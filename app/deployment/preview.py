@@ -1,7 +1,7 @@
 """What a party can know of a run beforehand, from the study and its own table alone."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -12,13 +12,20 @@ from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
+from hushfit.forecast.noise import Outlook, outlooks
 from hushfit.forecast.rehearsals import Forecast, forecast
 from hushfit.jobs import Disclosure, Job
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import RULES, Rules
 from hushfit.results.run import loosened
 from hushfit.sim.network import NETWORKS
 from hushfit.tables import Source, Table, open_table
 from hushfit.tables.source import quoted
+
+OWN_VIEW = (
+    "That is from this site's table and ledger alone. Other sites' rows can add noise or bring a "
+    "refusal, and can also cover a row that stands out here"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +38,7 @@ class Preview:
     disclosure: Disclosure
     rules: dict[str, float]
     rehearse: Callable[[], Forecast] = field(compare=False)
+    weigh: Callable[[], dict[str, Outlook]] = field(compare=False)
     fingerprints: dict[str, str] = field(default_factory=dict)  # if the certificates were read
 
     @cached_property
@@ -38,8 +46,23 @@ class Preview:
         """Rehearsing takes some seconds, so it is done only when this is first asked for."""
         return self.rehearse()
 
+    @cached_property
+    def outlooks(self) -> dict[str, Outlook]:
+        """Each analysis's noise, in a row split. This too is worked out when first asked for."""
+        return self.weigh()
+
     def summary(self) -> str:
-        return f"{self.facts()}\n{self.expected()}"
+        return "\n".join(self.paragraphs())
+
+    def paragraphs(self) -> Iterator[str]:
+        """One by one, since the later ones take a while."""
+        yield self.facts()
+        yield self.expected()
+        for place, (name, outlook) in enumerate(self.outlooks.items()):
+            text = f"{quoted(name)}: {outlook.in_words()}" if name else outlook.in_words()
+            yield _line("" if place else "Noise", text)
+        if self.outlooks:
+            yield _line("", OWN_VIEW)
 
     def expected(self) -> str:
         try:
@@ -115,11 +138,21 @@ def prepare(
         disclosure=job.disclosure(name),
         rules=study.rules,
         rehearse=partial(_forecast, study, name, table),
+        weigh=partial(_outlooks, study, table, memory),
     )
     return Prepared(private, census, memory, preview)
 
 
 def _forecast(study: Study, name: str, table: Table) -> Forecast:
+    return forecast(_lenient(study), name, table, study.partner(name, table))
+
+
+def _outlooks(study: Study, table: Table, memory: Remembered) -> dict[str, Outlook]:
+    if study.pairs_rows:  # which rows are used is known only during the run
+        return {}
+    return outlooks(_lenient(study), table, memory if memory.ledger.path.exists() else Memory())
+
+
+def _lenient(study: Study) -> Job[Any, Any, Any]:
     """A level that is rare in a stand-in need not be so in the study, and costs no more."""
-    lenient = study.with_rules({"level_rows": 1} if "level_rows" in study.rules else {})
-    return forecast(lenient.job(), name, table, study.partner(name, table))
+    return study.with_rules({"level_rows": 1} if "level_rows" in study.rules else {}).job()

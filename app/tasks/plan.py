@@ -184,6 +184,9 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
         discloses = dict.fromkeys(words for one in each for words in one.discloses)
         return Disclosure(tuple(learns), tuple(discloses))
 
+    def parts(self) -> Mapping[str, Job[Any, Any, Any]]:
+        return {each.name: job for each, job in zip(self._analyses, self._jobs, strict=True)}
+
     def price(self, private: list[Any]) -> Estimate | None:
         """Of the slow analyses, beside which the others count for little."""
         prices = [job.price(own) for job, own in zip(self._jobs, private, strict=True) if job.slow]

@@ -135,3 +135,43 @@ def test_of_two_analyses_that_differ_by_one_person_the_later_carries_the_noise(t
     plan = hushfit.rehearse("plan.toml", tables, seed=1)
     assert plan[1].n == plan[0].n - 1 and plan[0].noise < 0.02 < plan[1].noise == plan.noise
     assert any(w.startswith("In '<b>second</b>': The estimates carry noise") for w in plan.warnings)
+
+
+def all_but_one(table):
+    return f"z != {table['z'][0]!r}"
+
+
+def test_check_says_which_analyses_would_carry_noise(stage, tables):
+    stage.cast(*NAMES)
+    fit = {"task": "fit", "models": ["y ~ x"]}
+    analyses = [
+        {"name": "main", **fit},
+        {"name": "nearly all", **fit, "subset": all_but_one(tables["west"])},
+        {"name": "by site", "task": "fit", "models": ["y ~ place"]},
+    ]
+    stage.study(task="plan", split="rows", analysis=analyses)
+    placed = {name: table.with_columns(place=pl.lit(name)) for name, table in tables.items()}
+    west = hushfit.check("study.toml", "west", placed["west"], ledger="west.ledger").outlooks
+    main, nearly_all, by_site = west.values()
+    assert not main.is_noisy and nearly_all.is_noisy and not Path("west.ledger").exists()
+    assert 1 / 3 < nearly_all.noise / hushfit.rehearse("study.toml", placed)[1].noise < 3
+    assert by_site.in_words().startswith("unknown") and "place" in by_site.reason
+
+
+def test_check_weighs_a_study_against_the_ledger_and_leaves_it_unchanged(stage, tables):
+    stage.cast(*NAMES)
+    hushfit.fit("y ~ x", stage.files(), split="rows", ledger=".")
+    before = Path("west.ledger").read_bytes()
+    stage.study(task="fit", split="rows", models=["y ~ x"], subset=all_but_one(tables["west"]))
+
+    def check(name, **rules):
+        return hushfit.check(
+            "study.toml", name, f"{name}.csv", ledger=f"{name}.ledger", rules=rules
+        )
+
+    assert check("west").outlooks[""].is_noisy and not check("north").outlooks[""].is_noisy
+    arguments = "study.toml --as west --data west.csv --ledger west.ledger --rule blur=0"
+    said = " ".join(hushfit_command("check", *arguments.split()).out.split())
+    assert "Noise would be refused by the rule exposure" in said and "expect a refusal" in said
+    assert "Other sites' rows can add noise" in said
+    assert Path("west.ledger").read_bytes() == before
