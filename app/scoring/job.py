@@ -125,7 +125,9 @@ class Scoring(Job[Holdings, Outcome, Score]):
         own = Offer(self.settings.rules, token(digest, secret=memory.secret), keys is not None)
         offers = await OFFERS.open(me, announcement, own, Offer)
         rules, orderer = strictest(offer.rules for offer in offers), self._orderer(offers)
-        run = token(*(offer.token for offer in offers), f"{self._family} {self._order}".encode())
+        # Another exposure draws other noise, so it must take another turn.
+        analysis = f"{self._family} {self._order} {rules.exposure}"
+        run = token(*(offer.token for offer in offers), analysis.encode())
         await repeats.begin(me, memory, run, rules)
         link = await self._link(me, private, rules)
         entry = await me.compute(repeats.enter, memory, run)

@@ -9,14 +9,14 @@ from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.plan import cheapest
 from hushfit.protocols.residual.tiers import edges_of
 from hushfit.protocols.scoring import repeats
-from hushfit.protocols.scoring.refusals import few_events, separation, singled_out
+from hushfit.protocols.scoring.refusals import few_apart, few_events, separation, singled_out
 from hushfit.protocols.scoring.terms import (
     EVENTS_A_GROUP,
     HIGHEST_AUC,
     LEAST_RISK,
     LEAST_SCALE,
     LEAST_VARIANCE,
-    LEVEL_ROWS_IN_EVENTS,
+    MOST_CONCENTRATION,
     MOST_GROUPS,
     RIDGE,
     Calibration,
@@ -24,6 +24,8 @@ from hushfit.protocols.scoring.terms import (
     Risks,
     Side,
     Terms,
+    fewest_rows,
+    heavy_leverage,
 )
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.table import Numbers
@@ -66,7 +68,7 @@ def _validate(risks: Numbers, y: Numbers, every: Numbers, noise: Numbers, terms:
     """The risks are in ascending order. `every` has those of all Alice's complete rows."""
     n, events = len(y), int(y.sum())
     rarest = min(events, n - events)
-    if rarest < max(1, LEVEL_ROWS_IN_EVENTS * terms.rules.level_rows):
+    if rarest < fewest_rows(terms.rules):
         raise few_events(terms.rules)
     ranks = (np.searchsorted(risks, risks) + np.searchsorted(risks, risks, "right") + 1) / 2
     auc = (ranks @ y - events * (events + 1) / 2) / (events * (n - events))
@@ -80,6 +82,11 @@ def _validate(risks: Numbers, y: Numbers, every: Numbers, noise: Numbers, terms:
     leverage = (span * np.linalg.solve(span @ span.T + RIDGE * np.eye(4), span)).sum(axis=0)
     if leverage.max() > terms.rules.leverage:
         raise singled_out(terms.rules)
+    is_heavy = leverage > heavy_leverage(n, terms.rules)
+    heavy, light = span[:, is_heavy], span[:, ~is_heavy]
+    concentration = np.sum(heavy * np.linalg.solve(light @ light.T + RIDGE * np.eye(4), heavy))
+    if terms.rules.leverage < 1 and concentration > MOST_CONCENTRATION:
+        raise few_apart()
     if terms.rules.leverage < 1 and abs(auc - 0.5) > HIGHEST_AUC - 0.5:
         raise separation()
     count = min(max(rarest // EVENTS_A_GROUP, 2), MOST_GROUPS)

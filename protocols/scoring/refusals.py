@@ -2,11 +2,11 @@
 
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.scoring.terms import HIGHEST_AUC, LEVEL_ROWS_IN_EVENTS
+from hushfit.protocols.scoring.terms import HIGHEST_AUC, fewest_rows
 
 
 def few_events(rules: Rules) -> Refusal:
-    fewest = max(1, LEVEL_ROWS_IN_EVENTS * rules.level_rows)
+    fewest = fewest_rows(rules)
     return Refusal(
         f"refused by the rule level_rows: a validation needs at least {fewest} rows with the "
         f"event and {fewest} without, or its figures could show who had it. Use more rows"
@@ -18,6 +18,14 @@ def singled_out(rules: Rules) -> Refusal:
         f"refused by the rule leverage: one person's risk stands so far apart that its leverage is "
         f"above {rules.leverage}, and the figures would give that outcome away. Check for a risk "
         "of 0 or 1, or for a value that only one person has among a few that many share"
+    )
+
+
+def few_apart() -> Refusal:
+    return Refusal(
+        "refused by the rule level_rows: a few people's risks stand so far apart from the rest "
+        "that the figures could be solved for their outcomes. Merge rare values of the risk, or "
+        "cap the most extreme risks"
     )
 
 

@@ -29,7 +29,7 @@ from hushfit.protocols.scoring.terms import (
     HIGHEST_AUC,
     LEAST_RISK,
     LEAST_SCALE,
-    LEVEL_ROWS_IN_EVENTS,
+    MOST_CONCENTRATION,
     MOST_GROUPS,
     RANGE,
     RIDGE,
@@ -38,12 +38,14 @@ from hushfit.protocols.scoring.terms import (
     Risks,
     Side,
     Terms,
+    fewest_rows,
+    heavy_leverage,
 )
-from hushfit.protocols.shares import Shared, concatenate, stack, whitener
+from hushfit.protocols.shares import Shared, concatenate, inverse, stack, whitener
 from hushfit.protocols.statistics.table import Numbers
 
 RESIDUAL_POINT = POINT // 2  # residuals are under 8, so the bar is within its bound
-ROW_POINT, FINE_POINT = 16, 26
+ROW_POINT, FINE_POINT, GRAM_POINT = 16, 26, 40
 ALL, WITH_EVENT = 0, 1
 ONE, RISK, RISK_SQUARED, T, RISK_T, WEIGHT, WEIGHT_T, WEIGHT_TT, SQUARE_0, SQUARE_1 = range(10)
 FIRST_NODE = 10
@@ -161,28 +163,46 @@ async def _in_order(me: Party, side: Side, own: Prepared, y: Words) -> Rows:
 
 async def _check(events: Shared, ranked: Shared, rows: Rows, terms: Terms) -> None:
     n, rules = len(rows.ranks), terms.rules
-    fewest = max(1, LEVEL_ROWS_IN_EVENTS * rules.level_rows)
+    fewest = fewest_rows(rules)
     events = await events.within(n).round(0)
     if await (await (await (stack([events, n - events]) < fewest)).any()).open(SAFE):
         raise refusals.few_events(rules)
     if rules.leverage == 1:
         return
-    if await (await (await (await _leverage(rows) > rules.leverage)).any()).open(SAFE):
+    x = _span(rows)
+    gram = await x.dot(x.T, point=GRAM_POINT, bound=x.bound**2)
+    leverage = await _leverage(x, gram)
+    if await (await (await (leverage > rules.leverage)).any()).open(SAFE):
         raise refusals.singled_out(rules)
+    concentration = await _concentration(x, gram, await (leverage > heavy_leverage(n, rules)))
+    if await (await (concentration > MOST_CONCENTRATION)).open(SAFE):
+        raise refusals.few_apart()
     most = await (await events.times(n - events)).times(2 * HIGHEST_AUC - 1, point=8)
     if await (await (await (stack([ranked, -ranked]) > most)).any()).open(SAFE):
         raise refusals.separation()
 
 
-async def _leverage(rows: Rows) -> Shared:
-    """In the span of the columns whose sums over the events the figures give."""
+def _span(rows: Rows) -> Shared:
+    """The columns whose sums over the events the figures give."""
     n = len(rows.ranks)
     ones = Shared.constant(rows.ranks.me, np.ones((1, n)), point=0)
-    x = concatenate([ones, rows.standardised, rows.ranks.scaled(-n.bit_length())[None]])
-    gram = await x.dot(x.T, point=2 * ROW_POINT + 8, bound=x.bound**2)
+    return concatenate([ones, rows.standardised, rows.ranks.scaled(-n.bit_length())[None]])
+
+
+async def _leverage(x: Shared, gram: Shared) -> Shared:
     root = await whitener(gram + RIDGE * np.eye(len(x)), RIDGE / 2)
     whitened = await (await root.round(28)).T.dot(x, point=11, bound=2)
     return (await whitened.times(whitened, point=22)).sum(0).within(2)
+
+
+async def _concentration(x: Shared, gram: Shared, is_heavy: Shared) -> Shared:
+    """The heavy rows' total leverage among the others.
+
+    It is huge if some figure is a sum over heavy rows alone, which a search could take apart.
+    """
+    heavy = await (await is_heavy.select(x)).dot(x.T, point=GRAM_POINT, bound=gram.bound)
+    light = (gram - heavy).within(gram.bound) + RIDGE * np.eye(len(x))
+    return await (await inverse(light, RIDGE / 2)).reshape(-1).dot(heavy.reshape(-1))
 
 
 async def _range_of(me: Party, t: Numbers) -> float:

@@ -18,6 +18,7 @@ LEAST_RISK = 1e-7
 LEAST_SCALE = 1e-4  # of log odds
 LEAST_VARIANCE = 2.0**-10  # of the log odds of the rows used, where that of all of Alice's is 1
 RIDGE = 2.0**-14  # what the rounding of the figures hides, in each standardised column
+MOST_CONCENTRATION = 1000  # the ratio of a direction's squares in the heavy rows to the others'
 NOISES = 5 + MOST_GROUPS  # for the edges, four sums, and the groups
 
 SPREAD = Release("spread", "whether the predictions vary far more than the observations", "verdict")
@@ -33,6 +34,16 @@ RELEASES = {
     "gaussian": (SPREAD, EDGES),
     "binomial": (SAFE, EVENTS, RANGE, SETTLED, FIGURES, GROUPS, EDGES),
 }
+
+
+def fewest_rows(rules: Rules) -> int:
+    """That a sum of outcomes may rest on."""
+    return max(1, LEVEL_ROWS_IN_EVENTS * rules.level_rows)
+
+
+def heavy_leverage(n: int, rules: Rules) -> float:
+    """Above that of a row among the fewest allowed, and at least twice the mean."""
+    return max(1 / (fewest_rows(rules) - 0.5), 8 / n)
 
 
 class Side(NamedTuple):

@@ -73,6 +73,15 @@ def test_later_scores_of_the_same_people_get_noise_that_a_repeat_keeps(tmp_path)
     assert attempt(5, rules={"exposure": 1}).edges == first.edges
 
 
+def test_a_slightly_stricter_rule_buys_no_fresh_noise_to_average(tmp_path):
+    parties = {"a": {"id": range(200), "f": F}, "b": {"id": range(200), "y": Y}}
+    noises = [
+        hushfit.score("f", "y", parties=parties, ledger=tmp_path, rules={"exposure": limit}).noise
+        for limit in (0.9, 0.8999, 0.8998)
+    ]
+    assert 0 < 1.5 * noises[1] < noises[2]
+
+
 def test_a_refusal_costs_no_turn_but_refusals_are_counted(tmp_path):
     def attempt(factor, **rules):
         parties = {"a": {"id": range(200), "f": factor * F}, "b": {"id": range(200), "y": Y}}

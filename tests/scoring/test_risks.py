@@ -114,12 +114,18 @@ ONE = np.arange(400) == 7
 TWO_LEVELS = np.where(RISKS > 0.3, 0.5, 0.2)
 
 
+def test_a_risk_that_twenty_people_share_is_not_too_rare():
+    assert validate(np.where(np.arange(400) < 20, 0.7, TWO_LEVELS)).n == 400
+
+
 @pytest.mark.parametrize(
     ("risks", "events", "words"),
     [
         (np.where(ONE, 0.9, 0.3), EVENTS, "leverage"),
         (np.where(ONE, 0.35, TWO_LEVELS), EVENTS, "leverage"),
         (TWO_LEVELS + 1e-9 * ONE, EVENTS, "leverage"),
+        (np.where(np.arange(400) < 2, 0.7, TWO_LEVELS), EVENTS, "solved for"),
+        (np.r_[np.linspace(0.1, 0.9, 12), np.full(388, 0.3)], EVENTS, "solved for"),
         (RISKS, 1.0 * (RISKS > 0.3), "separate"),
         (RISKS, EVENTS * (np.cumsum(EVENTS) < 20), "at least 20 rows with"),
         (100 * RISKS, EVENTS, "percentages"),
