@@ -30,7 +30,7 @@ FOUND = {
     "simulator fails": "The simulator failed",
 }
 
-Options = tuple[int | None, int | None, int | None, int]  # parties, coalition size, seed, budget
+Options = tuple[int | None, int | None, int | None, int | None]  # parties, size, seed, budget
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def audit(
     if report:
         check_page_path(report)
     subjects = [each for file in files for each in subjects_in(file, parties, seed, budget)]
-    options = parties, coalition_size, seed, CATALOG_BUDGET if budget is None else budget
+    options = parties, coalition_size, seed, budget
     checks = []
     with closing(_checks(entries, options, 1 if report else workers)) as ours:
         theirs = (check for each in subjects for check in check_subject(each, coalition_size))
@@ -123,6 +123,8 @@ def _checks(entries: list[Entry], options: Options, workers: int) -> Generator[C
 
 def _check_entry(entry: Entry, options: Options) -> Iterator[Check]:
     parties, size, seed, budget = options
+    if budget is None:  # a composed protocol has no messages of its own to attack
+        budget = 0 if entry.composed else CATALOG_BUDGET
     return check_entry(entry.with_budget(budget), parties, size, seed)
 
 

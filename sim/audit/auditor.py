@@ -193,6 +193,8 @@ class Auditor:
         unseen = [f"inputs but the {self.inputs} tried" if self.inputs > 1 else "other inputs"]
         if experiment.draws_coins:
             unseen.append(f"leaks rarer than about 1 run in {self.runs // 6}")
+        if not experiment.budget:
+            unseen.append("what only a search with a budget finds")
         if self.margin is None and not (experiment.budget and self.subject.variations):
             unseen += ["the margins of statistical masks"] * (not self.entry.far_apart)
         return (*unseen, *dict.fromkeys(experiment.unseen))

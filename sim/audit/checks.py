@@ -17,6 +17,7 @@ from hushfit.sim.worlds import no_children
 
 CASES = 8
 FULL_BUDGETS = 3
+MOST_SEARCHED = 14  # coalitions, as four parties have. Past that, some get the basic steps only
 
 Members = tuple[int, ...]
 
@@ -147,6 +148,8 @@ def check_subject(subject: Subject, coalition_size: int | None) -> Iterator[Chec
         raise BadInput(
             f"{subject.protocol.name} has no such coalition among {len(subject.names)} parties"
         )
+    stride = -(-len(chosen) // MOST_SEARCHED)
+    searched = {*chosen[::-stride], *(each for each in chosen if len(each) == 1)}
+    budget = subject.entry.budget * FULL_BUDGETS // max(FULL_BUDGETS, len(searched))
     for members in chosen:
-        budget = subject.entry.budget * FULL_BUDGETS // max(FULL_BUDGETS, len(chosen))
-        yield Auditor(subject, members, budget).check()
+        yield Auditor(subject, members, budget if members in searched else 0).check()
