@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
-from hushfit.actors.errors import Refusal
+from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.actors.party import Party
 from hushfit.actors.protocol import MultiParty
 from hushfit.actors.release import Log, Opened, Release
@@ -64,6 +64,8 @@ class Composed(MultiParty[A, Outcome[T], P]):
             with log.kept():
                 try:
                     result = await body(me, own, *args, **kwargs)
+                except LoneRefusal:
+                    raise
                 except Refusal as error:
                     refusal = str(error)
             # Branches finish in any order.

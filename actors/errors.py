@@ -17,6 +17,10 @@ class Refusal(HushfitError):
     """A declared output that stops every party alike. It quotes nobody's data."""
 
 
+class LoneRefusal(Refusal):
+    """One that the peers do not meet at the same step. Only ending the run can tell them."""
+
+
 class PeerError(HushfitError):
     """A peer or the network failed."""
 

@@ -58,6 +58,7 @@ class Job(ABC, Generic[Private, Outcome, Result]):
     """Made from public settings alone, so every party builds the same one."""
 
     slow = False  # too slow to rehearse: its price is its forecast, and is shown before each run
+    needs_every_column = True  # a row that lacks any of `columns` is of no use to it
 
     def __init__(self, names: Sequence[str]) -> None:
         for name in names:

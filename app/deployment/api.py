@@ -93,7 +93,7 @@ def check(
     private, census, memory, preview = prepare(own, job, name, data, encoding, unchanged)
     if fault := job.fault(private):
         raise BadInput(f"{name}: {fault}")
-    if preview.rows < (fewest := own.rules.get("party_rows", 0)):
+    if job.needs_every_column and preview.rows < (fewest := own.rules.get("party_rows", 0)):
         raise BadInput(
             f"{name} has only {preview.rows} complete rows, and the rule party_rows needs {fewest}"
         )

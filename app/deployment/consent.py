@@ -9,7 +9,7 @@ from typing import Any
 
 import trio
 
-from hushfit.actors.errors import Refusal
+from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.actors.party import Party, Session, perform
 from hushfit.actors.protocol import Call
 from hushfit.deployment.ledger import RULE
@@ -92,5 +92,9 @@ class Consent:
                     self._weighed(),
                     hidden,
                 )
-                await trio.to_thread.run_sync(self._ledger.enter, *entry, abandon_on_cancel=True)
+                enter = self._ledger.enter
+                try:
+                    await trio.to_thread.run_sync(enter, *entry, abandon_on_cancel=True)
+                except Refusal as refusal:
+                    raise LoneRefusal(*refusal.args) from None
                 self._unentered = None

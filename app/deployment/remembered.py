@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.actors.errors import BadInput, Mishap, Refusal
+from hushfit.actors.errors import BadInput, LoneRefusal, Mishap, Refusal
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.people import are_linked, key_of, people_in
 from hushfit.protocols.disclosure.memory import Hashes, Memory, scrambled
@@ -109,7 +109,7 @@ class Remembered(Memory):
             query = f"SELECT max(entry) FROM notes WHERE {self._among()} AND party = ?"
             latest = database.execute(query, (self._party,)).fetchone()[0] or 0
             if self._latest not in (None, latest):
-                raise Refusal(
+                raise LoneRefusal(
                     "another run on the same people began meanwhile. Let it end, then run again"
                 )
             self._latest = latest

@@ -23,6 +23,8 @@ class TableOne(Described, Displayed):
 
 
 class Describing(Job[Site, Outcome[Description], TableOne]):
+    needs_every_column = False
+
     def __init__(self, names: Sequence[str], settings: DescribeSettings) -> None:
         super().__init__(names)
         if len(names) < settings.rules.sites:

@@ -16,7 +16,7 @@ from hushfit.protocols.disclosure.noise import Amounts, rounded_bound
 from hushfit.sim import run
 from hushfit.tables import Table
 
-_RULES_ACROSS_RUNS = ("exposure", "stopped_runs")
+_RULES_OF_ONE_SITE = ("exposure", "stopped_runs", "party_rows")
 
 
 class Outlook(NamedTuple):
@@ -27,7 +27,7 @@ class Outlook(NamedTuple):
     is_noisy: bool = False
     """Whether that is more than an ordinary fit's."""
     refused_by: str | None = None
-    """The rule, if it is one that weighs runs together."""
+    """The rule, if it is one on which a single site can fail."""
     reason: str | None = None
     """Why there was no result. Without `refused_by`, the copies may be to blame."""
 
@@ -73,6 +73,6 @@ def _outlook(job: Job[Any, Any, Any], table: Table, memories: Mapping[str, Memor
         noise = job.result(finished.outputs, finished.cost).noise
     except (BadInput, Refusal) as error:
         reason = str(error)
-        rules = (r for r in _RULES_ACROSS_RUNS if reason.startswith(f"refused by the rule {r}:"))
+        rules = (r for r in _RULES_OF_ONE_SITE if reason.startswith(f"refused by the rule {r}:"))
         return Outlook(None, refused_by=next(rules, None), reason=reason)
     return Outlook(noise, noise > rounded_bound(Amounts.light(0).pooled(len(job.names))))

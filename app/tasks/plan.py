@@ -8,7 +8,7 @@ import msgspec
 
 from hushfit.actors import Party
 from hushfit.actors.cost import Cost
-from hushfit.actors.errors import BadInput, Refusal
+from hushfit.actors.errors import BadInput, LoneRefusal, Refusal
 from hushfit.fitting.settings import Split
 from hushfit.forecast.partner import ANY, Partner, Values
 from hushfit.jobs import Disclosure, Estimate, Job
@@ -107,13 +107,18 @@ class PlanTask(Task[PlanSettings]):
         if strays := [key for key in OF_THE_WHOLE_PLAN if key in keys]:
             raise BadInput(f"{strays[0]} holds for the whole plan. Move it above every [table]")
         own = task.read(keys := keys | _inherited(task, plan))
+        if task.pairs_rows(own) != self.pairs_rows(plan):
+            raise BadInput(f"a plan over split {plan.split} cannot hold a {task.name}")
         if plan.subset is not None:
+            if "subset" not in task.settings.__struct_fields__:
+                raise BadInput(
+                    f"a {task.name} cannot be kept to the plan's subset. Move the subset into the "
+                    "other analyses, or take the rows outside it out of the tables"
+                )
             narrower = keys.get("subset")
             own = task.read(keys | {"subset": plan.subset})
             if narrower is not None:  # each has been read alone, so neither escapes its brackets
                 own = task.read(keys | {"subset": f"({plan.subset}) & ({narrower})"})
-        if task.pairs_rows(own) != self.pairs_rows(plan):
-            raise BadInput(f"a plan over split {plan.split} cannot hold a {task.name}")
         return Analysis(name, task, own)
 
 
@@ -130,6 +135,8 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
 
     Every party gets a refusal alike, so all can go on to the next analysis and lose no other.
     """
+
+    needs_every_column = False
 
     def __init__(self, names: Sequence[str], analyses: Sequence[Analysis], split: Split) -> None:
         super().__init__(names)
@@ -158,6 +165,8 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
             try:
                 with _naming(analysis.name):
                     outcomes.append(await job.run(inner, own))
+            except LoneRefusal:
+                raise
             except Refusal as refusal:
                 outcomes.append(refusal)
             me.round = max(me.round, inner.round)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from command import hushfit_command
@@ -9,7 +10,10 @@ from deployment.stage import people
 from report.pages import read, words
 
 import hushfit
+from hushfit.deployment.ledger import Ledger
+from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import load_study
+from hushfit.tables import open_table
 
 PLAN = """
 task = "plan"
@@ -175,3 +179,52 @@ def test_check_weighs_a_study_against_the_ledger_and_leaves_it_unchanged(stage, 
     assert "Noise would be refused by the rule exposure" in said and "expect a refusal" in said
     assert "Other sites' rows can add noise" in said
     assert Path("west.ledger").read_bytes() == before
+
+
+def test_a_plan_over_split_columns_runs_in_simulation_and_between_real_parties(stage):
+    everyone = people(70).with_columns(id=pl.format("p{}", pl.int_range(70)))
+    stage.cast("lab", "clinic")
+    stage.tables(lab=everyone["id", "x", "z"][:65], clinic=everyone["id", "y"][5:].reverse())
+    analyses = [
+        {"name": "main", "task": "fit", "models": ["y ~ x + z"]},
+        {"name": "spanning", "task": "fit", "models": ["x ~ y:z"]},
+        {"name": "score", "task": "score", "predicted": "z", "observed": "y"},
+    ]
+    stage.study(task="plan", split="columns", id="id", analysis=analyses)
+    simulated = hushfit.rehearse("study.toml", stage.files())
+    both = everyone[5:65]
+    slopes = np.linalg.lstsq(np.c_[np.ones(60), both["x", "z"]], both["y"])[0]
+    for plan in simulated, *stage.together().values():
+        assert list(plan.refusals) == ["spanning"] and plan["main"].n == plan["score"].n == 60
+        assert list(plan["main"].coefficients.values()) == pytest.approx(slopes, abs=0.003)
+        assert "Analysis: score" in plan.summary()
+
+
+def test_a_refusal_that_one_party_meets_alone_ends_the_plan_for_all(stage, tables, monkeypatch):
+    def check_and_be_overtaken(ledger, found, least, *_):
+        if ledger.path.stem == "west":
+            ledger.enter(Census(open_table(tables["west"][3:]), {}, None).complete, least, Path())
+
+    stage.cast(*NAMES)
+    analyses = [{"name": name, "task": "fit", "models": ["y ~ x"]} for name in "ab"]
+    stage.study(task="plan", split="rows", analysis=analyses)
+    monkeypatch.setattr(Ledger, "check", check_and_be_overtaken)
+    outcomes = stage.together()
+    assert all(isinstance(outcome, hushfit.Refusal) for outcome in outcomes.values())
+    assert "differ by 3" in str(outcomes["west"])
+
+
+def test_check_counts_each_analysis_its_own_complete_rows(stage, tables):
+    stage.cast(*NAMES)
+    analyses = [{"name": x, "task": "fit", "models": [f"y ~ {x}"]} for x in "xz"]
+    stage.study(task="plan", split="rows", analysis=analyses)
+    sparse = tables["west"].with_columns(z=pl.when(pl.int_range(80) < 4).then("z"))
+    outlooks = hushfit.check("study.toml", "west", sparse).outlooks
+    assert [each.refused_by for each in outlooks.values()] == [None, "party_rows"]
+
+
+def test_a_score_cannot_be_kept_to_a_cohort(stage):
+    stage.cast("lab", "clinic")
+    score = {"name": "score", "task": "score", "predicted": "z", "observed": "y"}
+    with pytest.raises(hushfit.BadInput, match="cannot be kept to the plan's subset"):
+        stage.study(task="plan", split="columns", subset="x > 0", analysis=[score])
