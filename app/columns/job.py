@@ -109,6 +109,7 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
             settings.order_by,
             settings.weights,
             self.checks,
+            settings.contrast,
         )
         check_holders(public, settings.subset, offers)
         try:

@@ -36,7 +36,6 @@ def check_request(settings: FitSettings) -> None:
     is_smooth = any(term.is_penalised for formula in settings.formulas for term in formula.terms)
     for asked, message in [
         (settings.errors != "model" or settings.cluster, "has no robust or clustered errors"),
-        (settings.contrast, "opens no covariance between terms, so it has no --contrast"),
         (is_smooth and settings.smoothing != "reml", "chooses smoothness by REML only"),
         (any(f.has_dot for f in settings.formulas), "needs the columns listed in place of the dot"),
         (PARTY in settings.needs(), f"has no {PARTY}, since every row is at both parties"),

@@ -15,6 +15,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import bins, designs, generalised, least_squares, plain, releases
 from hushfit.protocols.columns.admission import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.basis import Layout
+from hushfit.protocols.columns.contrasts import within_terms
 from hushfit.protocols.columns.estimate import Prior
 from hushfit.protocols.columns.exposure import History, Level, weigh
 from hushfit.protocols.columns.levels import Cells
@@ -54,6 +55,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     size = persons(len(history.notes))
     jitter = rules.blur * (size / len(site.table_rows) ** 0.5 if history.notes else LIGHT)
     declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
+    within_terms(settings.contrasts, list(map(declared.design, site.formulas)))  # before any fit
     order_by, binned = designs.order_of(settings, declared)
     slots = await _in_order(slots, site, order_by, own.records.ids is not None)
 
@@ -96,6 +98,8 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     )
     models = [await each.open(run, index) for index, each in enumerate(best.fits)]
     await me.compute(memory.end, history.run)
+    wanted = within_terms(settings.contrasts, [model.design for model in models])
+    models = [msgspec.structs.replace(m, contrasts=c) for m, c in zip(models, wanted, strict=True)]
     match_rate = None if own.records.ids is None else slots.link.match_rate
     warned = (designs.with_warnings(model, best.declared, slots.link.hidden) for model in models)
     return [msgspec.structs.replace(model, match_rate=match_rate) for model in warned]
@@ -177,7 +181,8 @@ async def _remember(
     """The same analysis of the same two tables gets the same noise, and any other gets its own."""
 
     def tag() -> bytes:
-        digest = hashlib.blake2b(msgspec.msgpack.encode([me.index, settings, own.records.ids]))
+        analysis = replace(settings, contrasts=())  # they open nothing, so they earn no new noise
+        digest = hashlib.blake2b(msgspec.msgpack.encode([me.index, analysis, own.records.ids]))
         digest.update(own.records.complete.tobytes())
         for column in own.batch.values():
             digest.update(repr(column.levels).encode() if isinstance(column, Text) else b"")

@@ -43,6 +43,7 @@ class ColumnSettings:
     order_by: str | None = None
     weights: str | None = None
     checks: bool = True
+    contrasts: tuple[str, ...] = ()
 
     @property
     def formulas(self) -> list[Formula]:
