@@ -45,6 +45,9 @@ class Remembered(Memory):
     def people(self, start: int, stop: int) -> NDArray[np.uint16]:
         return self._codes[start:stop]
 
+    def hashes(self, rows: NDArray[np.intp]) -> Hashes:
+        return self._known.people[rows]
+
     def recall(self, kind: str) -> list[bytes]:
         with self._alone() as database:
             query = f"SELECT note FROM notes WHERE {self._among()} AND kind = ? ORDER BY entry"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.jobs import Job
-from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.memory import Hashes, Memory
 from hushfit.protocols.disclosure.noise import Amounts, rounded_bound
 from hushfit.sim import run
 from hushfit.tables import Table
@@ -54,6 +54,9 @@ class _Throwaway(Memory):
 
     def people(self, start: int, stop: int) -> NDArray[np.uint16]:
         return self._original.people(start, stop)
+
+    def hashes(self, rows: NDArray[np.intp]) -> Hashes:
+        return self._original.hashes(rows)
 
     def recall(self, kind: str) -> list[bytes]:
         return [*self._original.recall(kind), *super().recall(kind)]

@@ -6,7 +6,6 @@ leverage there, with a ridge of 1 (see `disclosure/exposure.py`). Two results wh
 in one row expose that row, so the later one gets more noise, in every direction.
 """
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from hushfit.protocols.columns.releases import EXPOSURE, WIDTHS
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.disclosure.exposure import BUCKETS, exposures, sketch
-from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.memory import Hashes, Memory
 from hushfit.protocols.disclosure.noise import LIGHT
 from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
@@ -33,6 +32,9 @@ LEVELS = tuple(LIGHT * 4**step for step in range(5))
 SHARPEST = 1 / STRETCH
 """Without noise, smaller differences between columns than this count as none."""
 NEAR_COUNT = 10
+"""Rows. Sharp sums of whole numbers can be solved for so many people a column."""
+CROWDED = 0.25
+"""What a row's exposure gains when a few sums rest on a dozen people or two."""
 MOST_KEPT_ENTRIES = 1 << 23
 MOST_COLUMNS = 4000
 PRECISION = Precision(columns=36, matrices=48)
@@ -47,10 +49,10 @@ class Note(msgspec.Struct, frozen=True):
     n: int
     noise: float
     sketch: bytes
-    table: bytes
-    """A digest of the table's people, in order."""
+    people: bytes
+    """A 64-bit name for each of the party's rows in the run. Empty if the table is large."""
     columns: bytes
-    """One entry for each row of that table. Empty if the table is large."""
+    """One entry for each of those."""
 
 
 class Level(NamedTuple):
@@ -80,32 +82,37 @@ class History:
     def people(self) -> np.ndarray:
         return self.memory.people(0, self.table_size)
 
-    @property
-    def table(self) -> bytes:
-        return hashlib.blake2s(self.people.astype("<u2").tobytes()).digest()
+    def names(self, rows: np.ndarray) -> Hashes:
+        """Rows that the ledger takes for one person are told apart by their order."""
+        hashes = self.memory.hashes(np.arange(self.table_size))
+        order = np.argsort(hashes, kind="stable")
+        repeats = np.arange(len(order)) - hashes[order].searchsorted(hashes[order])
+        return np.asarray((hashes + repeats[np.argsort(order)].astype(np.uint64))[rows])
 
     def sketches(self) -> Numbers:
         found = [_matrix(note.sketch, BUCKETS) / note.noise for note in self.notes]
         return np.vstack([np.zeros((0, BUCKETS)), *found])
 
     def columns(self, rows: np.ndarray) -> Numbers:
-        table = self.table
-        kept = (note for note in self.notes if note.table == table)
-        found = [_matrix(note.columns, self.table_size)[:, rows] / note.noise for note in kept]
-        return np.vstack([np.zeros((0, len(rows))), *found])
+        """The earlier runs' columns, with zeros for the people that they lacked."""
+        kept, found = [note for note in self.notes if note.people], [np.zeros((0, len(rows)))]
+        names = self.names(rows) if kept else rows
+        for note in kept:
+            people = np.frombuffer(note.people, "<u8")
+            _, now, then = np.intersect1d(names, people, return_indices=True)
+            earlier = _matrix(note.columns, len(people))
+            found.append(np.zeros((len(earlier), len(rows))))
+            found[-1][:, now] = earlier[:, then] / note.noise
+        return np.vstack(found)
 
     def keep(self, site: Site, bases: Numbers, n: int, noise: float) -> None:
         if self.repeated:
             return
-        basis = _compressed(bases)
-        whole = np.zeros(
-            (len(basis), self.table_size * (len(basis) * self.table_size <= MOST_KEPT_ENTRIES)),
-            "<f4",
-        )
-        if whole.size:
-            whole[:, site.table_rows] = basis
-        sketched = sketch(self.people[site.table_rows], basis).astype("<f4").tobytes()
-        note = Note(self.run, n, noise or SHARPEST, sketched, self.table, whole.tobytes())
+        basis, rows, whole = _compressed(bases), site.table_rows, (b"", b"")
+        if basis.size <= MOST_KEPT_ENTRIES:
+            whole = self.names(rows).astype("<u8").tobytes(), basis.astype("<f4").tobytes()
+        sketched = sketch(self.people[rows], basis).astype("<f4").tobytes()
+        note = Note(self.run, n, noise or SHARPEST, sketched, *whole)
         self.memory.keep(KIND, msgspec.msgpack.encode(note))
 
 
@@ -145,10 +152,16 @@ def _by_sketches(
     if not len(earlier) or limit == 1:
         return 0, columns
     # A row that stands out in one run is that run's business, and may not even be used.
-    watched = np.maximum(exposures(earlier), exposures(present / levels[0])) <= limit
+    apart = np.maximum(exposures(earlier), exposures(present / levels[0]))
+    watched, least = apart <= limit, 0.0
     # Counts that differ by a few show that the used rows do, whoever's table changed.
-    is_near = any(0 < abs(note.n - n) < NEAR_COUNT for note in history.notes)
-    least = min(math.sqrt(len(bases) / n) / 3, LEVELS[-1]) * is_near
+    gap = min((abs(note.n - n) for note in history.notes if note.n != n), default=math.inf)
+    if gap < NEAR_COUNT:
+        least = _covering(history.notes, len(bases) / n)
+    elif site.settings.likelihood.counts:
+        gains = exposures(np.vstack([earlier, present / levels[0]])) - apart
+        if gap < NEAR_COUNT * len(_compressed(present)) or gains.max() > CROWDED:
+            least = _covering(history.notes, 1 / n)
     for index, level in enumerate(levels):
         if (
             level >= least
@@ -156,6 +169,16 @@ def _by_sketches(
         ):
             return index, columns
     return len(levels), columns
+
+
+def _covering(notes: Sequence[Note], leverage: float) -> float:
+    """The least noise that hides a row of this leverage, beside all the earlier noisy results.
+
+    A raised level is doubled, so each takes at most a quarter of the room that is left.
+    """
+    alone = min(math.sqrt(leverage) / 3, LEVELS[-1])
+    spent = sum(min(alone / note.noise, 0.5) ** 2 for note in notes if note.noise > LIGHT)
+    return alone / math.sqrt(1 - spent) if spent < 1 else math.inf
 
 
 async def _is_exposed(slots: Slots, site: Site, stack: Numbers) -> bool:

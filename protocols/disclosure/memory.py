@@ -26,6 +26,10 @@ class Memory:
         rows = np.arange(start, stop, dtype=np.uint64)
         return (scrambled(rows) << np.uint64(15) | rows & np.uint64(0x7FFF)).astype(np.uint16)
 
+    def hashes(self, rows: NDArray[np.intp]) -> Hashes:
+        """Like `people`, but long enough to tell them apart."""
+        return rows.astype(np.uint64)
+
     def recall(self, kind: str) -> list[bytes]:
         """The notes of this kind, oldest first."""
         return list(self._notes[kind])

@@ -5,7 +5,10 @@ import pytest
 from columns.column_runs import EXACT, N, fit, linked, normals
 
 import hushfit
+from hushfit.deployment.ledger import Ledger
+from hushfit.deployment.remembered import Remembered
 from hushfit.protocols.disclosure.memory import Memory
+from hushfit.tables import open_table
 
 X, Z, W, Y = normals(4)
 ROWS = np.arange(N)
@@ -178,3 +181,36 @@ def test_refusals_are_counted():
     for message, row in ("leverage", 0), ("leverage", 1), ("leverage", 1), ("stopped_runs", 2):
         with pytest.raises(hushfit.Refusal, match=message):
             fit("y ~ x", {"x": X + 99 * (row == ROWS)}, {"y": Y}, memories=memories, rules=rules)
+
+
+def test_a_later_extract_in_another_order_is_checked_person_by_person(tmp_path):
+    def noise(size, cut):
+        ids = np.random.default_rng(size).permutation(size)
+        d = 1.0 * np.where(ids < N, ids > cut, np.random.default_rng(cut).random(size) < 0.5)
+        a, b = {"id": ids, "d": d}, {"id": ROWS, "y": Y}
+        memories = [
+            Remembered(Ledger(tmp_path / k), k, open_table(t))
+            for k, t in zip("ab", (a, b), strict=True)
+        ]
+        return fit("y ~ d", a, b, id="id", memories=memories).model.noise
+
+    assert noise(N + 60, 40) < 0.01 and noise(N + 80, 41) > 0.15
+
+
+@pytest.mark.parametrize("change", [np.nan, 0])
+def test_outcomes_of_a_dozen_people_are_not_left_to_a_search(change):
+    memories, b = (Memory(), Memory()), {"y": 1.0 * (Y > 0)}
+    tables = ({"x": X, "z": Z}, {"x": np.where(ROWS < 12, change, X), "z": Z * (ROWS >= 12)})
+    first, second = (fit("y ~ x + z", a, b, family="binomial", memories=memories) for a in tables)
+    assert first.model.noise < 0.01 and second.model.noise > 0.15
+
+
+def test_noise_that_hides_one_matched_row_grows_with_each_repeat():
+    def noise(ids, factor):
+        a = {"id": np.arange(N + 40), "x": np.where(ids, factor * np.r_[X, Z[:40]], np.nan)}
+        return fit("y ~ x", a, {"id": ROWS, "y": Y}, id="id", memories=memories).model.noise
+
+    memories, rows = (Memory(), Memory()), np.arange(N + 40)
+    noise(rows >= 0, 1)
+    noises = [noise(rows < N - 1, factor) for factor in range(1, 19)]
+    assert 0.1 < 2 * noises[0] < noises[-1]
