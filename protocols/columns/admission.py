@@ -71,14 +71,17 @@ async def admit(
     return whole
 
 
-async def is_dominated(slots: Slots, holder: int, own: Numbers | None, limit: float) -> bool:
-    """Whether one used row holds more than this share of a column's variation."""
+async def is_dominated(
+    slots: Slots, holder: int, own: Numbers | None, limit: float, centred: bool = True
+) -> bool:
+    """Whether one used row holds more than this share of a column's squares."""
     slots, n = slots.in_any_order(), slots.n
     if own is not None:
-        own = own - own.mean()
+        own = own - own.mean() * centred
         own = own / (np.linalg.norm(own) * math.sqrt(n / len(own)) or 1)
     x = await slots.gather(slots.input(holder, own, bound=slots.reach, point=POINT))
-    x -= await (await x.total()).times(1 / n, bound=slots.reach)
+    if centred:
+        x -= await (await x.total()).times(1 / n, bound=slots.reach)
     squares = await x.gram(point=2 * POINT, bound=slots.reach**2)
     farthest = await (await sqrt(await squares.times(limit))).round(POINT) + 2.0 ** (4 - POINT)
     return await holds(await (await (stack([x, -x]) > farthest)).any(), DOMINANCE)

@@ -151,6 +151,10 @@ async def _admit(
     for label, holder, values in response.continuous_parts():
         if await is_dominated(slots, holder, values, rules.dominance):
             raise rules.refusal("dominance", label)
+    if (who := response.weigher) is not None and await is_dominated(
+        slots, who, response.weights, rules.dominance, centred=False
+    ):
+        raise rules.refusal("dominance", "the weights")
     prior = await Prior.of(slots, response.weigher, response.weights)
     method = least_squares if response.likelihood.is_least_squares else generalised
     return Candidate(layout, response, *await admit(slots, site, layout, prior, method.PRECISION))

@@ -8,13 +8,16 @@ import numpy as np
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, magnitudes
 from hushfit.protocols.columns.gram import Precision
+from hushfit.protocols.columns.releases import EXPLAINED, holds
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.shares import Shared, inverse_root, reciprocal
 
 PRECISION = Precision(columns=53, matrices=58)
 RESPONSE_POINT = 60
 RESIDUAL_POINT = 40
 OFFSET_BITS = 2
+SAMPLE = 128
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,16 @@ class LeastSquares:
             normal = await raw.times(model.prior.roots, bound=64 * y.bound)
             raw = await normal.times(model.prior.roots)
         return Residuals(normal, False, raw, None, linear)
+
+
+async def is_mostly_exact(slots: Slots, residuals: Shared, null: Shared, share: float) -> bool:
+    """Whether most squared residuals are under this share of the response's variance.
+
+    A few far rows can hold down R² in a fit that gives all the others away. A sample will show it.
+    """
+    sample = (await slots.in_any_order().gather(residuals))[:: -(-slots.n // SAMPLE)]
+    small = await (await (sample * sample) < await null.times(share / slots.n))
+    return await holds(await (small.sum() > len(sample) // 2), EXPLAINED)
 
 
 async def least_squares(model: Admitted, response: Response, guards: bool) -> LeastSquares:

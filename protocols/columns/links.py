@@ -127,7 +127,8 @@ class Logit(SharedLink):
         return await mean.times(rest, point=WEIGHT_POINT, bound=self.largest / 3)
 
     async def cumulant(self, x: Shared) -> Shared:
-        softplus = await self._curve(partial(np.logaddexp, 0), x, REACH + 1, self.grades[-1])
+        grade = self.fine if self.fine == self.grades[-1] else Grade(x.point, 22, 4)
+        softplus = await self._curve(partial(np.logaddexp, 0), x, REACH + 1, grade)
         beyond = await (await (x > REACH)).select(x - REACH)
         return (softplus + beyond).scaled(-self.unit)
 

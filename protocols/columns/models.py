@@ -10,13 +10,13 @@ from scipy import linalg
 from scipy.special import chdtrc
 
 from hushfit.protocols.columns import bins, figures
-from hushfit.protocols.columns.basis import Layout, OwnBasis
+from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level, orthonormal
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
-from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
+from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
 from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import Site
@@ -33,6 +33,11 @@ from hushfit.protocols.statistics.table import Numbers
 
 DEVIANCE_NOISE = 0.025
 """In units of the scale, unless the noise is raised. Then it is of one person's size."""
+TIGHTEST_FIT = 10
+"""A response's spread over the residuals', at the default of the rule `explained`."""
+NEAR_RESIDUAL = 0.1
+"""Of the variance that that rule must leave: most squared residuals may not be under this."""
+NOISY_DEVIANCES = "The deviances carry much noise, so do not compare models by AIC."
 LINEAR_PREDICTOR = "the linear predictor"
 
 
@@ -57,12 +62,22 @@ class Candidate:
     own: OwnBasis
 
     def bases(self) -> Numbers:
-        """All that the model's results are sums over, at this party. See `exposure.py`."""
+        """All that the model's results are sums over, at this party. See `exposure.py`.
+
+        A vector is longer than 1 where the noise, which is in standard errors, may cover it less.
+        """
         response, rows = self.response, self.own.columns.shape[1]
-        parts = [response.offset, None if response.seen is None else response.seen.y]
-        centred = [each - each.mean() for each in parts if each is not None]
-        columns = np.vstack([np.ones(rows), self.own.columns, *centred])
-        return orthonormal(columns if response.weights is None else columns * response.weights)
+        weights = np.ones(rows) if response.weights is None else response.weights
+        offsets = [] if response.offset is None else [response.offset - response.offset.mean()]
+        basis = orthonormal(np.vstack([np.ones(rows), self.own.columns, *offsets]) * weights)
+        if response.seen is not None:
+            y = (response.seen.y - response.seen.y.mean()) * weights
+            rest = y - basis @ y @ basis
+            # The other party's columns may leave only a small part of this as the residual.
+            stretch = TIGHTEST_FIT if self.layout.holds_predictors(1 - response.holder) else 1
+            if (length := np.linalg.norm(rest)) > COLLINEAR * np.linalg.norm(y):
+                basis = np.vstack([basis, rest * stretch / length])
+        return np.asarray(basis * np.sqrt(np.mean(weights**2)) / weights.mean())
 
     async def fit(self, site: Site, coins: Noise) -> "Fit":
         model, response, rules = self.admitted, self.response, site.rules
@@ -112,6 +127,10 @@ class Fit:
         if not self.layout.holds_predictors(1 - response.holder):
             rules = msgspec.structs.replace(rules, explained=1.0)
         label, known = response.formula.response.label, not likelihood.estimates_scale
+        residuals = await self.fitted.residuals() if likelihood.is_least_squares else None
+        share, null = NEAR_RESIDUAL * (1 - rules.explained), estimate.null_deviance
+        if residuals and share and await is_mostly_exact(slots, residuals.normal, null, share):
+            raise rules.refusal("explained", f"{label}, in most rows")
         deviances = await figures.open_deviances(estimate, slots.n, known, rules, blur, label)
         edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
@@ -126,13 +145,14 @@ class Fit:
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
-            residuals = await self.fitted.residuals()
+            residuals = residuals or await self.fitted.residuals()
             diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
             if run.binned:
                 shown = estimate, residuals, scale, run.noise.fork("bins"), run.persons
                 binned = await bins.open_bins(model, run.site, run.binned, *shown)
                 diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
         root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
+        stiff = growth.warnings(run.site.formulas[index], design, np.diag(self.freedom))
         return Model(
             design=design,
             family=run.site.settings.family,
@@ -150,11 +170,7 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            warnings=tuple(
-                growth.warnings(
-                    run.site.formulas[index], growth.Evidence(design, np.diag(self.freedom))
-                )
-            ),
+            warnings=(*stiff, *[NOISY_DEVIANCES] * blur.is_raised),
         )
 
     def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
@@ -172,9 +188,18 @@ class Fit:
             return Blur(noise, run.level.noise, DEVIANCE_NOISE * run.site.rules.blur)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
-        if run.level.noise * step > 1:
-            raise run.site.rules.refusal("exposure", self.response.formula.text)
-        return Blur(noise, run.level.noise * step, 2 * run.persons * step, is_raised=True)
+        response, n, size = self.response, self.admitted.columns.slots.n, 2 * run.persons * step
+        has_other_offset = response.responders != [response.holder]
+        # A heavy row, or a count with a large offset, moves a result by more than a person's size.
+        is_uneven = response.weigher is not None or (
+            has_other_offset and response.likelihood.counts
+        )
+        if run.level.noise * step > 1 or is_uneven:
+            raise run.site.rules.refusal("exposure", response.formula.text)
+        # An offset, here or in an earlier run, multiplies its row's residual by up to sqrt(n).
+        if response.likelihood.is_least_squares and (has_other_offset or run.persons > 1):
+            size = max(size, min(1.5 * math.sqrt(n), n / 10))
+        return Blur(noise, run.level.noise * step, size, is_raised=True)
 
     async def _open_saturated(self, run: Run, blur: Blur) -> float:
         response, slots = self.response, self.admitted.columns.slots

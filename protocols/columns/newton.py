@@ -19,7 +19,7 @@ FLAT = 1e-4
 """Nearer than this, a step that still moves η belongs to a coefficient on its way to infinity."""
 MOST_FLAT_STEPS = 3
 
-WEIGHTS_POINT, LARGEST_WEIGHT, LARGEST_LINEAR = 26, 2.0**40, 2.0**21
+WEIGHTS_POINT, LARGEST_WEIGHT, LARGEST_LINEAR = 26, 2.0**40, 2.0**14
 
 SEPARATION = (
     "the fit of {} does not converge: some terms predict the response perfectly, for some rows or "
@@ -70,7 +70,9 @@ class Newton:
         return max(NEAR, math.ldexp(self.columns.slots.n, self.unit - 18))
 
     async def linear(self, weights: Shared, point: int) -> Shared:
-        eta = await self.columns.combine(weights, LARGEST_LINEAR)
+        # A first step can be as long as the largest response, and one row sqrt(n) times the rest.
+        largest = max(LARGEST_LINEAR, 32 * self.link.largest, 64 * math.sqrt(self.columns.slots.n))
+        eta = await self.columns.combine(weights, largest)
         return await (eta + self.offset).round(point)
 
     async def at(self, weights: Shared, grade: Grade) -> Point:

@@ -226,6 +226,10 @@ def _fit(
     if others and deviance < (1 - settings.rules.explained) * null:
         raise settings.rules.refusal("explained", formula.response.label)
 
+    squares, least = seen.weights * (seen.y - best.eta) ** 2, (1 - settings.rules.explained) * null
+    if others and likelihood.is_least_squares and np.median(squares) < least / n / 10:
+        raise settings.rules.refusal("explained", f"{formula.response.label}, in most rows")
+
     inverse = np.linalg.inv(best.information + penalty)
     edf = float(np.trace(inverse @ best.information))
     covariance = change @ inverse @ change.T * (scale := scale_at(best.eta, edf))

@@ -1,0 +1,47 @@
+"""Ways to magnify one person until the usual noise no longer covers them."""
+
+import numpy as np
+import pytest
+from columns.column_runs import N, fit, normals
+
+import hushfit
+from hushfit.protocols.disclosure.memory import Memory
+
+X, Z, Y = normals(3)
+ONE = 1.0 * (np.arange(N) == 7)
+
+
+def test_one_heavy_row_is_refused_although_its_leverage_passes():
+    with pytest.raises(hushfit.Refusal, match=r"dominance: .* of the weights"):
+        fit("y ~ x", {"x": X, "w": 1 + N * ONE}, {"y": Y}, weights="w")
+
+
+def test_weights_that_change_in_one_row_are_refused():
+    memories = Memory(), Memory()
+    fit("y ~ x", {"x": X}, {"y": Y}, memories=memories)
+    with pytest.raises(hushfit.Refusal, match="rule exposure"):
+        fit("y ~ x", {"x": X, "w": 1 + 20 * ONE}, {"y": Y}, weights="w", memories=memories)
+
+
+def test_an_offset_in_one_row_does_not_show_its_residual_in_the_deviance():
+    misses = []
+    for seed in range(4):
+        memories, [y] = (Memory(), Memory()), normals(1, seed + 1)
+        a = {"x": X, "o": 0.9 * Z, "p": 0.9 * Z + np.sqrt(N) * ONE}
+        fit("y ~ x + offset(o)", a, {"y": y}, memories=memories)
+        later = fit("y ~ x + offset(p)", a, {"y": y}, memories=memories)
+        exact = np.linalg.lstsq(np.column_stack([np.ones(N), X]), y - a["p"])[1][0]
+        misses.append((later.deviance - exact) / (2 * np.sqrt(N)))
+    assert np.sqrt(np.mean(np.square(misses))) > 1 / 3
+    assert "do not compare models by AIC" in later.model.warnings[0]
+
+
+def test_a_small_edit_to_a_response_that_is_well_explained_gets_noise():
+    memories, y = (Memory(), Memory()), X + 0.11 * Y
+    fit("y ~ x", {"x": X}, {"y": y}, memories=memories)
+    assert fit("y ~ x", {"x": X}, {"y": y + 0.03 * ONE}, memories=memories).model.noise > 0.01
+
+
+def test_a_fit_that_is_exact_but_for_one_row_is_refused():
+    with pytest.raises(hushfit.Refusal, match=r"explained: .* in most rows"):
+        fit("y ~ x", {"x": X}, {"y": X + 1.6 * ONE})
