@@ -152,7 +152,8 @@ class Fit:
                 binned = await bins.open_bins(model, run.site, run.binned, *shown)
                 diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
         root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
-        stiff = growth.warnings(run.site.formulas[index], design, np.diag(self.freedom))
+        evidence = growth.Evidence(design, np.diag(self.freedom))
+        stiff = growth.warnings(run.site.formulas[index], evidence)
         return Model(
             design=design,
             family=run.site.settings.family,
