@@ -37,7 +37,7 @@ class Outlook(NamedTuple):
         if self.noise is None:
             return f"unknown, since it does not run on copies of this table: {self.reason}"
         if self.is_noisy:
-            return f"would carry noise of about {self.noise:g} standard errors"
+            return f"would carry noise of up to about {self.noise:g} standard errors"
         return "no extra noise"
 
 
