@@ -132,7 +132,7 @@ GALLERY = {
     ),
     "a sum of sub-protocols' ciphertexts not re-randomised": Leak(
         "residual-paillier", BOB,
-        [edit(residual.analyse, "await wire.refreshed(me, count)", "count")],
+        [edit(residual.analyse, "await wire.refreshed(me, ", "(")],
         "values", "residual-paillier", "EncryptedCount", "randomiser.* is stale",
     ),
     "randomness drawn off the tape": Leak(
