@@ -4,8 +4,8 @@
 
 The pairs are chosen by rule. Every data frame that comes with R, and has 90 to 20,000 rows, gives
 its most strongly correlated pair of numeric columns with at least 10 values each (or its second,
-with PLACE 2), unless one is a function of the other. The later column is the predictor. mcycle and
-Boston are left out, since the placing of knots was tried on them.
+third and so on, with PLACE), unless one is a function of the other. The later column is the
+predictor. mcycle and Boston are left out, since knots were tuned on them and on places 2 and 3.
 """
 
 import json

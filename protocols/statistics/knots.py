@@ -22,6 +22,7 @@ _REACH = 3
 
 _LONG_TAIL = 0.4
 """The share of a column's extent past which an outer interval is long."""
+_USUAL_KNOTS = 8  # within the boundary, as in mgcv
 
 
 class Cuts(NamedTuple):
@@ -266,8 +267,12 @@ def _affordable(need: Knots, room: Room) -> int:
 
 
 def _margin(need: Knots, room: Room) -> int:
-    """A smooth keeps more rows outside its knots, or the outermost would need noise to hide it."""
-    return max(room.margin, min(8 * room.slack, room.n // 6) * need.penalised)
+    """A smooth keeps more rows outside its knots, or the outermost would need noise to hide it.
+
+    One that asks for more knots than usual wants detail there too.
+    """
+    is_usual = need.penalised and need.count <= _USUAL_KNOTS
+    return max(room.margin, min(8 * room.slack, room.n // 6) * is_usual)
 
 
 def _outwards(share: float) -> float:
