@@ -66,6 +66,8 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
             raise rules.refusal("exposure", "this run")
         if refusal := await cells.check_equations(level.partners_columns):
             raise refusal
+        if settings.likelihood.counts:
+            await cells.check_sums(site, bases)
         fits = [await each.fit(site, noise.fork("coins")) for each in candidates]
         return Attempt(site, declared, bases, level, fits)
 

@@ -1,6 +1,6 @@
 """The rules on how few rows a level may have. The used rows of each are counted on shares."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from hushfit.actors.errors import Refusal
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.exposure import orthonormal
 from hushfit.protocols.columns.releases import EMPTY, EQUATIONS, LEVEL_ROWS, WIDTHS, holds
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
@@ -28,6 +29,8 @@ MOST_CELLS = 4 * MAX_COEFFICIENTS
 PADDING = 8
 FAR = 1000
 """Interquartile ranges from the median."""
+ROWS_A_SUM = 8
+"""A sharp sum of whole numbers holds about so many bits."""
 
 
 class Partition(NamedTuple):
@@ -74,7 +77,9 @@ class Cells:
         """A level may have no rows, or else enough. A knot interval must have enough."""
         rules = self.site.rules
         least = [getattr(rules, each.rule) if each.rule else 0 for each in self.partitions]
-        if refusal := await self._first_short(least, LEVEL_ROWS):
+        if refusal := await self._first_short(
+            least, LEVEL_ROWS, lambda short: rules.refusal(str(short.rule), short.label)
+        ):
             raise refusal
 
     async def empty_rows(self) -> NDArray[np.bool_]:
@@ -92,20 +97,46 @@ class Cells:
 
     async def check_equations(self, partners_columns: int) -> Refusal | None:
         """Each column of the partner's is one equation in this party's rare levels."""
-        least = np.ceil(partners_columns / self.site.rules.equations)
-        return await self._first_short([least * p.is_discrete for p in self.partitions], EQUATIONS)
+        rules = self.site.rules
+        least = [
+            np.ceil(partners_columns / rules.equations) * p.is_discrete for p in self.partitions
+        ]
+        return await self._first_short(
+            least, EQUATIONS, lambda short: rules.refusal("equations", short.label)
+        )
 
-    def _by_cell(self, who: int, values: Sequence[float]) -> Shared:
+    async def check_sums(self, site: Site, bases: Numbers) -> None:
+        """Own columns that are 0 outside a cell are equations in the partner's counts there."""
+
+        def needed() -> list[Numbers]:
+            if all(site.holds(formula.response) for formula in site.formulas):
+                return [np.zeros(1)] * len(self.partitions)
+            basis, rows = orthonormal(bases), self.site.table_rows.searchsorted(site.table_rows)
+            sums = (_sums_within(basis, p.codes[rows], p.codes.max() + 1) for p in self.partitions)
+            return [np.ceil(ROWS_A_SUM * each / site.rules.equations) for each in sums]
+
+        least = await self.slots.me.compute(needed)
+        if refusal := await self._first_short(least, EQUATIONS, lambda p: too_many_sums(p.label)):
+            raise refusal
+
+    def _by_cell(self, who: int, values: Sequence[float | Numbers]) -> Shared:
+        """For each partition, one value for all its cells or one for each."""
         own: Numbers = np.zeros(len(self.counts[who]))
         if who == self.slots.me.index and values:
-            cells = np.repeat(values, [each.codes.max() + 1 for each in self.partitions])
+            pairs = zip(values, self.partitions, strict=True)
+            cells = np.concatenate([np.broadcast_to(x, each.codes.max() + 1) for x, each in pairs])
             own[: len(cells)] = np.minimum(cells, self.slots.n + 1)
         return Shared.input(self.slots.me, who, own, own.shape, bound=self.slots.n + 1, point=0)
 
-    async def _first_short(self, least: Sequence[float], verdict: Release) -> Refusal | None:
+    async def _first_short(
+        self,
+        least: Sequence[float | Numbers],
+        verdict: Release,
+        why: Callable[[Partition], Refusal],
+    ) -> Refusal | None:
         me = self.slots.me
         pairs = zip(least, self.partitions, strict=True)
-        excused = [min(rows, 1) * each.may_be_empty for rows, each in pairs]
+        excused = [np.minimum(rows, 1) * each.may_be_empty for rows, each in pairs]
         for who, counts in enumerate(self.counts):
             short = await (counts < self._by_cell(who, least))
             short -= await (counts < self._by_cell(who, excused))
@@ -119,16 +150,30 @@ class Cells:
 
             def name(flags: Numbers = flags) -> None:
                 if not np.isnan(flags).any():
-                    label, _, rule, *_ = self.partitions[int(flags.argmax())]
-                    raise self.site.rules.refusal(
-                        "equations" if verdict is EQUATIONS else str(rule), label
-                    )
+                    raise why(self.partitions[int(flags.argmax())])
 
             try:
                 await unless_refused(me, name)
             except Refusal as refusal:
                 return refusal
         return None
+
+
+def too_many_sums(label: str) -> Refusal:
+    return Refusal(
+        f"refused by the rule equations: a level of {label} has under {ROWS_A_SUM} rows for each "
+        "coefficient of its own, so the fit could be solved for those people's responses. Merge "
+        "rare levels, or drop an interaction."
+    )
+
+
+def _sums_within(basis: Numbers, codes: Codes, cells: int) -> Numbers:
+    """How many directions lie wholly in each cell. A lone one is left to `level_rows`."""
+    sums = np.zeros(cells)
+    for cell in np.flatnonzero(np.bincount(codes, np.sum(basis**2, axis=0)) > 1.99):
+        inside = basis[:, codes == cell]
+        sums[cell] = np.sum(np.linalg.eigvalsh(inside @ inside.T) > 0.999)
+    return sums * (sums > 1)
 
 
 def _partitions(site: Site) -> list[Partition]:

@@ -16,6 +16,7 @@ from scipy import linalg, optimize
 from hushfit.actors import Tape
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns import designs
+from hushfit.protocols.columns.levels import ROWS_A_SUM, too_many_sums
 from hushfit.protocols.columns.newton import SEPARATION
 from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
 from hushfit.protocols.disclosure.noise import Noise
@@ -56,6 +57,8 @@ def column_fit(holdings: Sequence[Holding], settings: ColumnSettings) -> list[Mo
         rules.check_coefficient_share(design.size, n, design.formula)
         _admit(design, pooled, _observe(design, pooled, settings, declared), settings)
     _check_equations(every, pooled, settings)
+    for who in {1 - settings.holder(f.response) for f in settings.formulas}:
+        _check_sums(who, every, pooled, settings)
     return [_fit(design, pooled, settings, declared, order_by, dropped) for design in every]
 
 
@@ -134,6 +137,27 @@ def _check_equations(every: Sequence[Design], pooled: Batch, settings: ColumnSet
             rows = _level_rows(x, pooled) if settings.holder(x) == who else []
             if rows and min(rows) * settings.rules.equations < len(names):
                 raise settings.rules.refusal("equations", x.label)
+
+
+def _check_sums(who: int, every: Sequence[Design], pooled: Batch, settings: ColumnSettings) -> None:
+    """A level's own coefficients are the dimensions that the columns lose without its rows."""
+    owned = [
+        (d, b)
+        for d in every
+        for b in d.blocks
+        if b.parts and settings.holders[b.term.columns[0]] == who
+    ]
+    if not (owned and settings.likelihood.counts):
+        return
+    x = np.hstack([_scaled(design, pooled)[0][:, block.span] for design, block in owned])
+    x = linalg.orth(np.c_[np.ones(len(x)), x])
+    for each in _values(settings):
+        if settings.holder(each) == who and _level_rows(each, pooled):
+            codes = as_levels(each, pooled).codes
+            for level in np.unique(codes)[:, None] == codes:
+                own = len(x.T) - np.linalg.matrix_rank(x[~level], tol=0.001**0.5)
+                if own > 1 and level.sum() * settings.rules.equations < ROWS_A_SUM * own:
+                    raise too_many_sums(each.label)
 
 
 def _scaled(design: Design, pooled: Batch) -> tuple[Numbers, Numbers]:

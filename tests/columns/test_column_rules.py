@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from columns.column_runs import EXACT, N, fit, linked, normals
+from columns.column_runs import EXACT, N, fit, ideal, linked, normals
 
 import hushfit
 from hushfit.deployment.ledger import Ledger
@@ -214,3 +214,14 @@ def test_noise_that_hides_one_matched_row_grows_with_each_repeat():
     noise(rows >= 0, 1)
     noises = [noise(rows < N - 1, factor) for factor in range(1, 19)]
     assert 0.1 < 2 * noises[0] < noises[-1]
+
+
+@pytest.mark.parametrize("way", [fit, ideal])
+def test_a_small_level_with_its_own_slopes_cannot_be_solved_for_its_outcomes(way):
+    def attempt(rows):
+        a = {"f": 1.0 * (rows > ROWS), "x": X, "z": Z}
+        return way("y ~ f*x + f*z", a, {"y": 1.0 * (Y > 0)}, family="binomial")
+
+    with pytest.raises(hushfit.Refusal, match="equations: a level of f has under 8 rows"):
+        attempt(23)
+    attempt(24)
