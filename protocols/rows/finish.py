@@ -138,12 +138,17 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
 def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) -> tuple[str, ...]:
     formula = fit.candidate.formula
     found = [*fit.agreed.warnings(formula), *growth.warnings(formula, fit.evidence)]
-    if not fit.estimate.amounts.is_light:
+    if shielded:
         found.append(
-            f"Sharp results for {formula.text} could have given a person away, alone or beside "
-            f"earlier ones. So its estimates carry noise of about {noise:.1g} standard errors"
-            + (", and more where they rest on a few outlying rows" if shielded else "")
-            + ". The standard errors include it."
+            f"A few rows lie so far out in {formula.text} that the fit would have given their "
+            "responses away. Noise hides them, and moves only what rests on them, such as the far "
+            "end of a curve."
+        )
+    if not (amounts := fit.estimate.amounts).is_light:
+        cause = "differs from earlier results by few people" if amounts.jump else "has such rows"
+        found.append(
+            f"Since {formula.text} {cause}, all its estimates carry noise of about {noise:.1g} "
+            "standard errors. The standard errors include the noise."
         )
     if any(PARTY in columns_of(each) for each in settings.expressions_but_strata):
         found.append(

@@ -7,13 +7,14 @@ shared basis needs, and each disclosure rule, ahead of what it protects.
 
 import hashlib
 import math
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from hushfit.actors import Party
 from hushfit.actors.composed import composed
-from hushfit.actors.errors import Refusal
+from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
@@ -113,7 +114,7 @@ class _Fitter:
         while is_open:
             rough = protection._replace(amounts=protection.amounts.rough())
             trial, is_open = await self._estimate(me, candidate, rough), False
-            with suppress(Refusal):  # the rules leave no more room, and the result will say so
+            with _unless_refused():  # the rules leave no more room, and the result will say so
                 if trial.estimate.scale and (other := await self._with_other_knots(me, trial)):
                     candidate, protection = other, await self._weigh(me, other)
                     has_grown = other.sample.design.size > trial.design.size
@@ -156,6 +157,17 @@ class _Fitter:
         except Separation as separation:
             raise _separated(sample.design, basis, separation.move) from None
         return Fit(candidate, objective, null, estimate)
+
+
+@contextmanager
+def _unless_refused() -> Iterator[None]:
+    """A rule refuses every site alike, so all can go on without what it refused."""
+    try:
+        yield
+    except LoneRefusal:
+        raise
+    except Refusal:
+        return
 
 
 def _stiffer(agreed: Agreed, term: Term) -> Agreed | None:
