@@ -101,5 +101,6 @@ def search(
             break
         case = each.variation.case
         with blamed_on(experiment, case, None if drawn else each.variation):
-            experiment.compare(case, experiment.worlds(case), HISTORY, bar=STRIKING)
+            runs = max(experiment.entry.runs, 2 * HISTORY) if each.new_branch else HISTORY
+            experiment.compare(case, experiment.worlds(case), runs, bar=STRIKING)
     return len(candidates)

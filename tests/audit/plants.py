@@ -156,6 +156,26 @@ def cyclic_shuffle(bug):
     return one_message(shuffle, lambda tape: tape.permutation(12), None, width=1)
 
 
+def shuffle_by_an_even_number_of_swaps(bug):
+    def shuffle(tape, _):
+        deck = list(range(8))
+        for _ in range(60 + (not bug) * tape.below(2)):
+            a = tape.below(8)
+            b = (a + 1 + tape.below(7)) % 8
+            deck[a], deck[b] = deck[b], deck[a]
+        return deck
+
+    return one_message(shuffle, lambda tape: tape.permutation(8), None, width=1)
+
+
+def two_responses_from_one_nonce(bug):
+    def respond(tape, key):
+        first, second = uniform(Q, 2)(tape)
+        return (first + 3 * key) % Q, ((4 * first if bug else second) + 5 * key) % Q
+
+    return one_message(respond, uniform(Q, 2), 2**100 + 7)
+
+
 def faintly_biased_pad(bug):
     def pad(tape):
         return sum((byte < 128 - 12 * bug) << i for i, byte in enumerate(tape.read(64)))
@@ -304,6 +324,8 @@ PLANTS = {
     multiplicative_mask_of_zero: "'bob': 0",
     shortcut_for_one_value: "'bob': 31337",
     cyclic_shuffle: "fixed points",
+    shuffle_by_an_even_number_of_swaps: "parity of the inversions",
+    two_responses_from_one_nonce: r"4·.*\(mod 0x3f",
     faintly_biased_pad: "learned classifier",
     coin_that_the_other_sees: "output<bob",
     chooser_with_both_keys: "draws 1 and 2 swapped",
