@@ -68,9 +68,7 @@ def series(frame: pd.DataFrame, sites: int) -> Iterator[str]:
     memories = {name: Memory() for name in tables}
     for settings in analyses(frame):
         inputs = {
-            name: site_for(
-                settings, name, each.select(settings.needs()), Rules(), bytes(32), memories[name]
-            )
+            name: site_for(settings, name, each.select(settings.needs()), Rules(), memories[name])
             for name, each in tables.items()
         }
         outcome = run(row_fit, inputs, settings, world=HybridWorld()).outputs["site0"]

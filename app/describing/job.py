@@ -36,7 +36,7 @@ class Describing(Job[Site, Outcome[Description], TableOne]):
 
     def prepare(self, name: str, table: Table, memory: Memory) -> Site:
         rows = table.select(self.columns(name, table))
-        return site_for(self.request, name, rows, self.settings.rules, b"", memory)
+        return site_for(self.request, name, rows, self.settings.rules, memory)
 
     def fault(self, private: Site) -> str | None:
         return private.inspection.fault

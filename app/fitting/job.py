@@ -54,9 +54,8 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
     async def run(self, me: Party, private: Holdings) -> Outcome[list[Model]]:
         if any(formula.has_dot for formula in self.settings.formulas):
             private = await self._agree_on_dots(me, private)
-        site = replace(private.site, coins=me.tape.read(32))
         with single_threaded_blas():
-            outcome: Outcome[list[Model]] = await row_fit.play(me, site, private.settings)
+            outcome: Outcome[list[Model]] = await row_fit.play(me, private.site, private.settings)
         outcome.unwrap()
         return outcome
 
@@ -66,7 +65,7 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
 
     def _holdings(self, name: str, table: Table, settings: RowSettings, memory: Memory) -> Holdings:
         rows, rules = table.select(settings.needs()), self.settings.rules
-        return Holdings(table, settings, site_for(settings, name, rows, rules, b"", memory))
+        return Holdings(table, settings, site_for(settings, name, rows, rules, memory))
 
     async def _agree_on_dots(self, me: Party, own: Holdings) -> Holdings:
         """The first site's order and spelling of the columns hold for all."""

@@ -55,13 +55,11 @@ COUNT_NOISE = 0.55
 _GRID = 256  # steps to a row, in the noisy counts that the judges compare
 
 
-def site_for(
-    request: Request, name: str, table: Rows, rules: Rules, coins: bytes, memory: Memory
-) -> Site:
+def site_for(request: Request, name: str, table: Rows, rules: Rules, memory: Memory) -> Site:
     """A site's input to `table_one`. This reads its rows once, and checks their values."""
     cohort = Cohort(table, name, request.condition, needed=None)
     found = inspect(cohort, lambda batch: [value(x, batch) for x in request.every])
-    return Site(cohort, rules, coins, memory, found)
+    return Site(cohort, rules, memory, found)
 
 
 async def _layout(me: Party, census: Census, request: Request, rules: Rules) -> Layout:

@@ -43,12 +43,10 @@ from hushfit.protocols.statistics.pruning import prune_knots
 from hushfit.protocols.statistics.table import Batch, Numbers, Rows, Text
 
 
-def site_for(
-    settings: RowSettings, name: str, table: Rows, rules: Rules, coins: bytes, memory: Memory
-) -> Site:
+def site_for(settings: RowSettings, name: str, table: Rows, rules: Rules, memory: Memory) -> Site:
     """A site's input to `row_fit`. This reads its rows once, and checks their values."""
     cohort = Cohort(table, name, settings.condition, settings.expressions, settings.all_weights)
-    return Site(cohort, rules, coins, memory, inspect(cohort, partial(_check_values, settings)))
+    return Site(cohort, rules, memory, inspect(cohort, partial(_check_values, settings)))
 
 
 def _check_values(settings: RowSettings, batch: Batch) -> None:

@@ -33,8 +33,6 @@ class Largest:
 class Site:
     rows: Cohort
     rules: Rules
-    coins: bytes
-    """32 secret random bytes, for its part of the hash salt."""
     memory: Memory
     inspection: Inspection
 

@@ -21,7 +21,7 @@ def small_sites(tape: Tape, parties: int) -> Case:
         x = tape.words(12 + tape.below(5), np.uint32) / 2.0**32
         x[: 2 + tape.below(2)] = np.nan
         table = OneBatch({"x": x})
-        sites.append(site_for(request, str(site), table, Rules(blur=0), b"", Memory()))
+        sites.append(site_for(request, str(site), table, Rules(blur=0), Memory()))
     return Case(sites, (request,))
 
 

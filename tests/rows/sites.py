@@ -54,7 +54,6 @@ def inputs(settings, parts, rules=None, memories=None):
             name,
             open_table(part).select(settings.needs()),
             rules or Rules(),
-            name.encode().ljust(32),
             memories[name] if memories else Memory(),
         )
         for name, part in parts.items()
@@ -80,4 +79,4 @@ def ideal_fit(model, frame, family="gaussian", rules=EXACT, **options):
 def plain_site(rows):
     """With no fit in mind."""
     cohort = Cohort(rows, "site")
-    return Site(cohort, Rules(), bytes(32), Memory(), inspect(cohort, len))
+    return Site(cohort, Rules(), Memory(), inspect(cohort, len))

@@ -38,7 +38,7 @@ def deal(frame):
 def sites_of(frame, request, rules, memories=None):
     tables = {name: open_table(part).select(request.needs()) for name, part in deal(frame).items()}
     memories = memories or {name: Memory() for name in tables}
-    return {n: site_for(request, n, rows, rules, b"", memories[n]) for n, rows in tables.items()}
+    return {n: site_for(request, n, rows, rules, memories[n]) for n, rows in tables.items()}
 
 
 def outcome(frame, *columns, by=None, subset=None, rules=None, memories=None):
