@@ -26,14 +26,14 @@ from hushfit.tables.source import quoted
 
 
 @dataclass(frozen=True)
-class Holdings:
+class SiteInput:
     table: Table
     settings: RowSettings
     """With a dot spelled out by this site's own columns."""
     site: Site
 
 
-class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
+class RowSplit(Job[SiteInput, Outcome[list[Model]], FitResult]):
     def __init__(self, names: Sequence[str], settings: FitSettings) -> None:
         super().__init__(names)
         if settings.id is not None:
@@ -45,13 +45,13 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
         return self._spelled_out(table).needs()
 
-    def prepare(self, name: str, table: Table, memory: Memory) -> Holdings:
-        return self._holdings(name, table, self._spelled_out(table), memory)
+    def prepare(self, name: str, table: Table, memory: Memory) -> SiteInput:
+        return self._input(name, table, self._spelled_out(table), memory)
 
-    def fault(self, private: Holdings) -> str | None:
+    def fault(self, private: SiteInput) -> str | None:
         return private.site.inspection.fault
 
-    async def run(self, me: Party, private: Holdings) -> Outcome[list[Model]]:
+    async def run(self, me: Party, private: SiteInput) -> Outcome[list[Model]]:
         if any(formula.has_dot for formula in self.settings.formulas):
             private = await self._agree_on_dots(me, private)
         with single_threaded_blas():
@@ -63,11 +63,11 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
         models = tuple(spell_out(model, table.names) for model in self.settings.models)
         return replace(self.settings.for_rows(), models=models)
 
-    def _holdings(self, name: str, table: Table, settings: RowSettings, memory: Memory) -> Holdings:
+    def _input(self, name: str, table: Table, settings: RowSettings, memory: Memory) -> SiteInput:
         rows, rules = table.select(settings.needs()), self.settings.rules
-        return Holdings(table, settings, site_for(settings, name, rows, rules, memory))
+        return SiteInput(table, settings, site_for(settings, name, rows, rules, memory))
 
-    async def _agree_on_dots(self, me: Party, own: Holdings) -> Holdings:
+    async def _agree_on_dots(self, me: Party, own: SiteInput) -> SiteInput:
         """The first site's order and spelling of the columns hold for all."""
         names = own.table.names
         every = await releases.COLUMNS.open(me, announcement, names, tuple[str, ...])
@@ -81,7 +81,7 @@ class RowSplit(Job[Holdings, Outcome[list[Model]], FitResult]):
         if models == own.settings.models:
             return own
         settings = replace(own.settings, models=models)
-        return await me.compute(self._holdings, me.name, own.table, settings, own.site.memory)
+        return await me.compute(self._input, me.name, own.table, settings, own.site.memory)
 
     def result(self, outcomes: Mapping[str, Outcome[list[Model]]], cost: Cost) -> FitResult:
         outcome = next(iter(outcomes.values()))

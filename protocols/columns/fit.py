@@ -10,7 +10,7 @@ import numpy as np
 
 from hushfit.actors import Party, Tape
 from hushfit.actors.composed import composed
-from hushfit.actors.errors import Refusal
+from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import bins, designs, generalised, least_squares, plain, releases
 from hushfit.protocols.columns.admission import StandsOut, admit, is_dominated
@@ -79,6 +79,8 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
         try:
             declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
             larger = await attempt(site, declared)
+        except LoneRefusal:
+            raise
         except Refusal:  # the rules leave no more room, and the result will say so
             break
         pairs = zip(larger.fits, best.fits, strict=True)
