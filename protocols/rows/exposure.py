@@ -26,6 +26,7 @@ from hushfit.protocols.statistics.table import Numbers
 
 KIND = "row model 1"
 
+_COUNTS, _MEASURES = b"c", b"m"  # a model's name starts with its kind of response
 _EXACT = 1e-4  # the noise that a result without blur is taken to have
 _RUNG = 1.15
 _LADDER = LIGHT * _RUNG ** np.arange(64)
@@ -71,6 +72,7 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
     """Find what noise the model needs."""
     units, rules, memory = sample.units, sample.site.rules, sample.site.memory
     notes = [msgspec.msgpack.decode(n, type=Note) for n in await me.compute(memory.recall, KIND)]
+    name = (_COUNTS if sample.likelihood.counts else _MEASURES) + name
     # A repeat is weighed as it was the first time, and so gets the same noise.
     place = next((index for index, note in enumerate(notes) if note.name == name), None)
     earlier = {note.name: note for note in notes[:place]}
@@ -153,7 +155,9 @@ class _Rows:
         ]
         self.stack = np.vstack([*parts, _stacked(self.new, self.least)]) if parts else self.new[:0]
         # A few sharp sums of yes-or-no outcomes can be solved for several times as many people.
-        self.limit = rules.exposure ** (_STRICTER if sample.likelihood.counts else 1)
+        has_other_counts = any(name.startswith(_COUNTS) for name in widths)
+        is_solvable = sample.likelihood.counts and has_other_counts
+        self.limit = rules.exposure ** (_STRICTER if is_solvable else 1)
         self.lone_in_all = exposure.lone_rows(self.stack, self.limit)
         spent = sum((note.array(note.spent)[0] for note in self._earlier), np.zeros(BUCKETS))
         self.allowance = exposure.allowance(spent, rules.exposure)
