@@ -41,7 +41,7 @@ def secure_sum(values: list[Words], ring: Ring) -> list[Words]:
 
 @secure_sum.party
 async def add(me: Party, values: Words, ring: Ring) -> Words:
-    return await announce(me, await gather(me, values, ring), values.shape, ring)
+    return await hand_out(me, await gather(me, values, ring), values.shape, ring)
 
 
 @secure_sum.simulator
@@ -50,7 +50,7 @@ async def fake_add(
 ) -> None:
     total = totals[sim.corrupt[0]]
     await fake_gather(sim, ring.reduce(total - total_of(list(values.values()), ring)), ring)
-    await fake_announce(sim, total, ring)
+    await fake_hand_out(sim, total, ring)
 
 
 async def gather(me: Party, values: Words, ring: Ring) -> Words | None:
@@ -93,7 +93,7 @@ async def fake_gather(sim: Coalition, honest_sum: Words, ring: Ring) -> None:
         await party.send(Masked(ring.pack(words)), hub)
 
 
-async def announce(me: Party, values: Words | None, shape: Shape, ring: Ring) -> Words:
+async def hand_out(me: Party, values: Words | None, shape: Shape, ring: Ring) -> Words:
     """The first party's values, at every party."""
     if not me.first:
         return ring.unpack((await me.recv(Total, me.names[0], words=ring.layout(shape))).words)
@@ -104,7 +104,7 @@ async def announce(me: Party, values: Words | None, shape: Shape, ring: Ring) ->
     return values
 
 
-async def fake_announce(sim: Coalition, values: Words, ring: Ring) -> None:
+async def fake_hand_out(sim: Coalition, values: Words, ring: Ring) -> None:
     if first := sim.honest.get(sim.names[0]):
         for name in sim.corrupt:
             await first.send(Total(ring.pack(values)), name)
@@ -128,7 +128,7 @@ async def pass_round(me: Party, values: Words, ring: Ring) -> Words:
     await me.send(Masked(ring.pack(start + ring.reduce(values))), after)
     if me.first:
         total = ring.reduce(await _receive(me, before, shape, ring) - start)
-    return await announce(me, total, shape, ring)
+    return await hand_out(me, total, shape, ring)
 
 
 @ring_sum.simulator
@@ -147,7 +147,7 @@ async def fake_pass_round(
                 await sim.honest[name].send(Masked(ring.pack(running)), after)
         elif after in sim.honest:
             running = await _receive(sim.honest[after], name, total.shape, ring)
-    await fake_announce(sim, total, ring)
+    await fake_hand_out(sim, total, ring)
 
 
 async def _receive(me: Party, sender: str, shape: Shape, ring: Ring) -> Words:

@@ -13,12 +13,12 @@ from hushfit.actors.composed import composed
 from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import bins, designs, generalised, least_squares, plain, releases
-from hushfit.protocols.columns.admission import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.basis import Layout
 from hushfit.protocols.columns.contrasts import within_terms
 from hushfit.protocols.columns.estimate import Prior
 from hushfit.protocols.columns.exposure import History, Level, weigh
 from hushfit.protocols.columns.levels import Cells
+from hushfit.protocols.columns.model_rules import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import ColumnSettings, Holding, Site

@@ -23,7 +23,6 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.agreement import agree, agree_knots
 from hushfit.protocols.rows.basis import Basis, Outlier, find_basis
-from hushfit.protocols.rows.clusters import check_clusters
 from hushfit.protocols.rows.cohort import Cohort, Run, begin, inspect
 from hushfit.protocols.rows.exposure import Protection, weigh
 from hushfit.protocols.rows.finish import finish
@@ -34,6 +33,7 @@ from hushfit.protocols.rows.sample import Objective, Response, prior_weights, sa
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
+from hushfit.protocols.rows.thin_levels import check_cases, check_clusters
 from hushfit.protocols.statistics import contrasts, growth
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.expressions import value
@@ -97,6 +97,7 @@ class _Fitter:
         chosen = design or agreed.design(formula)
         self._site.rules.check_coefficient_share(chosen.size, agreed.n, formula.text)
         sample = sample_of(self._site, chosen, agreed, self._settings)
+        await check_cases(me, sample, agreed)
         try:
             return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
         except Outlier as outlier:

@@ -14,10 +14,10 @@ from hushfit.actors import Coalition, Party, Tape, multiparty
 from hushfit.actors.protocol import Functionality
 from hushfit.protocols.blocks.ring import WORD64, Ring, Words
 from hushfit.protocols.blocks.summation import (
-    announce,
-    fake_announce,
     fake_gather,
+    fake_hand_out,
     gather,
+    hand_out,
     total_of,
 )
 
@@ -59,7 +59,7 @@ async def consult(me: Party, values: Words, question: Question) -> Answer:
         answer = await me.among(
             me.names[:2], lambda pair: question.protocol.play(pair, share, *question.public)
         )
-    return Answer((await announce(me, answer, (question.answers,), WORD64)).tolist())
+    return Answer((await hand_out(me, answer, (question.answers,), WORD64)).tolist())
 
 
 @judged_sum.simulator
@@ -76,4 +76,4 @@ async def fake_consult(
     await fake_gather(sim, honest_sum, ring)
     if len(honest_judges) == 1:
         await honest_judges[0].among(judges, lambda pair: pair.answer(question.protocol, answer))
-    await fake_announce(sim, answer, WORD64)
+    await fake_hand_out(sim, answer, WORD64)

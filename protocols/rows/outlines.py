@@ -12,9 +12,9 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.comparisons import bisection, ring_for
 from hushfit.protocols.rows.judges import Question
 from hushfit.protocols.rows.pooling import ask_judges, too_thin
-from hushfit.protocols.rows.questions import bisection, ring_for
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.rows.verdicts import are_negative
 from hushfit.protocols.statistics.expressions import Expression, evaluate

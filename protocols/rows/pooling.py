@@ -12,8 +12,8 @@ from hushfit.actors.release import Release
 from hushfit.protocols.blocks.digits import DigitRing
 from hushfit.protocols.blocks.ring import WORD32, Ring, Words
 from hushfit.protocols.blocks.summation import secure_sum
+from hushfit.protocols.rows.comparisons import any_positive, any_thin
 from hushfit.protocols.rows.judges import Question, judged_sum
-from hushfit.protocols.rows.questions import any_positive, any_thin
 from hushfit.protocols.statistics.table import Numbers
 
 HEADROOM = 32

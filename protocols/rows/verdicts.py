@@ -13,10 +13,10 @@ from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.ring import WORD32
 from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.comparisons import any_crowded, ring_for, signs
 from hushfit.protocols.rows.judges import Question
 from hushfit.protocols.rows.names import places
 from hushfit.protocols.rows.pooling import ask_judges
-from hushfit.protocols.rows.questions import any_crowded, ring_for, signs
 from hushfit.protocols.statistics.quantiles import Counts
 
 Tally = Mapping[str, int] | None

@@ -11,7 +11,7 @@ from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.blocks.summation import Seed
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import bounds, questions
+from hushfit.protocols.rows import bounds, comparisons
 from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.judges import Question, judged_sum
 from hushfit.protocols.rows.plain import Figures
@@ -37,7 +37,7 @@ def _uniform(tape: Tape, count: int) -> Numbers:
 
 
 def small_counts(tape: Tape, parties: int) -> Case:
-    question = Question(questions.any_positive, WORD32, ITEMS)
+    question = Question(comparisons.any_positive, WORD32, ITEMS)
     return Case([_counts(tape, ITEMS, 3) // 2 for _ in range(parties)], (question,))
 
 
@@ -53,13 +53,13 @@ def shared_counts(tape: Tape, parties: int) -> Case:
 
 
 def shared_margins(tape: Tape, parties: int) -> Case:
-    ring = questions.ring_for(4)
+    ring = comparisons.ring_for(4)
     return Case(ring.share(tape, _counts(tape, ITEMS, 8).astype(int) - 4), (ring,))
 
 
 def shared_stage(tape: Tape, parties: int) -> Case:
     """Two windows, each a few points wide or between two points."""
-    ring, points = questions.ring_for(80), np.arange(1, 1 << STEPS)
+    ring, points = comparisons.ring_for(80), np.arange(1, 1 << STEPS)
     first, width = (_counts(tape, (2, 1), below).astype(int) for below in (65, 4))
     return Case(ring.share(tape, np.array([points - first, first + width - 1 - points])), (ring,))
 
@@ -112,11 +112,11 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 
 ENTRIES = [
     Entry(judged_sum, small_counts, opens=masks_of_seeds),
-    Entry(questions.any_positive, shared_counts),
-    Entry(questions.signs, shared_margins),
-    Entry(questions.bisection, shared_stage, runs=24),
-    Entry(questions.any_crowded, shared_tables),
-    Entry(questions.any_thin, shared_holders),
+    Entry(comparisons.any_positive, shared_counts),
+    Entry(comparisons.signs, shared_margins),
+    Entry(comparisons.bisection, shared_stage, runs=24),
+    Entry(comparisons.any_crowded, shared_tables),
+    Entry(comparisons.any_thin, shared_holders),
     Entry(bounds.any_both_negative, shared_signs, runs=24),
     Entry(bounds.product_within, shared_vectors, runs=24),
     Entry(

@@ -253,6 +253,14 @@ def test_a_level_of_two_clusters_gets_no_clustered_errors():
     assert "fewer than 3 clusters" in outcome.refusal and "matrix" not in opened(outcome)
 
 
+def test_a_level_with_one_case_gets_no_slope_of_its_own():
+    frame = people(np.random.default_rng(0), 600).assign(group=lambda f: f.row < 40)
+    frame["case"] = 1 * np.where(frame.group, frame.row == TARGET, frame.y > 0.8)
+    outcome = ideal("case ~ group*x", deal(frame), "binomial")
+    assert "5 cases" in outcome.refusal and "matrix" not in opened(outcome)
+    assert ideal("case ~ group + x", deal(frame), "binomial").result
+
+
 def test_more_coefficients_than_cases_are_refused():
     frame = people(np.random.default_rng(0)).assign(case=lambda f: 1 * (f.row < 9))
     assert "each case" in ideal("case ~ x*z*w", deal(frame), "binomial").refusal

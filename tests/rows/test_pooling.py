@@ -1,4 +1,4 @@
-"""Sums, and the judges' questions, against their ideals."""
+"""Sums, and the judges' comparisons, against their ideals."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from support import real_and_ideal
 
 from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
-from hushfit.protocols.rows import bounds, questions, releases
+from hushfit.protocols.rows import bounds, comparisons, releases
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.sim import run
 from hushfit.sim.catalog import rows as catalog
@@ -45,7 +45,7 @@ def test_sums_are_exact(protocol, bits, sites, seed):
     [
         entry
         for entry in catalog.ENTRIES
-        if entry.protocol in [*vars(questions).values(), *vars(bounds).values()]
+        if entry.protocol in [*vars(comparisons).values(), *vars(bounds).values()]
     ],
     ids=lambda entry: entry.protocol.name,
 )

@@ -1,0 +1,87 @@
+"""Levels that have enough rows, but too few clusters or too few cases for what is asked of them."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.actors import Party
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.pooling import too_thin
+from hushfit.protocols.rows.sample import Chunk, Sample
+from hushfit.protocols.rows.site import Site, Sums
+from hushfit.protocols.statistics.encodings import Factor, as_levels
+from hushfit.protocols.statistics.expressions import Expression, evaluate
+from hushfit.protocols.statistics.table import Batch
+
+FEWEST_CLUSTERS = 3
+"""In each level, in all and outside any one site. `level_rows` lowers it if it is less."""
+
+
+async def check_clusters(
+    me: Party, site: Site, agreed: Agreed, cluster: Expression, predictors: list[Expression]
+) -> None:
+    """With two clusters, a level's standard error is the residual of each. One may be a person."""
+    discrete = [x for x in predictors if agreed.is_discrete(x)]
+    sizes = [_size(agreed, x) for x in discrete]
+
+    def count() -> list[int]:
+        members: defaultdict[tuple[Expression, int], set[str]] = defaultdict(set)
+        for batch in site.stream():
+            labels = as_levels(cluster, batch)
+            for x in discrete:
+                pairs = np.unique(_levels(agreed, x, batch) * len(labels.levels) + labels.codes)
+                for level, code in zip(*np.divmod(pairs, len(labels.levels)), strict=True):
+                    if len(found := members[x, level]) < FEWEST_CLUSTERS:
+                        found.add(labels.levels[code])
+        return [len(members[x, k]) for x, n in zip(discrete, sizes, strict=True) for k in range(n)]
+
+    least = min(FEWEST_CLUSTERS, site.rules.level_rows)
+    thin = await too_thin(
+        me, releases.CLUSTERS, np.array(await me.compute(count)), sizes, least, True
+    )
+    if any(thin):
+        raise Refusal(
+            f"refused by the rule level_rows: a level of {discrete[thin.index(1)].label} has fewer "
+            f"than {least} clusters (in all or outside one site), so its clustered standard error "
+            "would be the residual of one. Merge levels, or drop the term."
+        )
+
+
+async def check_cases(me: Party, sample: Sample, agreed: Agreed) -> None:
+    """A level's own slopes give the sums of its cases' predictors, which name a few cases."""
+    terms = [[v.expression for v in term.variables] for term in sample.design.parsed.terms]
+    mixed = (term for term in terms if not all(map(agreed.is_discrete, term)))
+    sloped = list(dict.fromkeys(x for term in mixed for x in term if agreed.is_discrete(x)))
+    if not sloped or not sample.likelihood.counts:
+        return
+
+    def count(chunk: Chunk) -> Sums:
+        # Only a yes-or-no outcome can be rare the other way round.
+        y = chunk.seen.y
+        classes = y > 0, (y < 1) | (not sample.likelihood.takes_classes)
+        places = [(_levels(agreed, x, chunk.batch), _size(agreed, x)) for x in sloped]
+        return [np.hstack([np.bincount(at[c], minlength=n) for at, n in places for c in classes])]
+
+    (counts,) = await me.compute(sample.total, count, True)
+    sizes, rules = [2 * _size(agreed, x) for x in sloped], sample.site.rules
+    if any(thin := await too_thin(me, releases.CASES, counts, sizes, rules.level_rows, True)):
+        raise Refusal(
+            f"refused by the rule level_rows: a level of {sloped[thin.index(1)].label} has fewer "
+            f"than {rules.level_rows} cases of the rarer outcome (in all or outside one site), so "
+            "slopes of its own would name them. Merge levels, or drop the interaction."
+        )
+
+
+def _size(agreed: Agreed, x: Expression) -> int:
+    encoding = agreed.encodings[x]
+    return len(encoding.levels) if isinstance(encoding, Factor) else 2
+
+
+def _levels(agreed: Agreed, x: Expression, batch: Batch) -> NDArray[np.intp]:
+    encoding = agreed.encodings[x]
+    if isinstance(encoding, Factor):
+        return encoding.codes(x, batch)
+    return (evaluate(x, batch) > encoding.centre).astype(np.intp)
