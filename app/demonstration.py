@@ -76,8 +76,9 @@ class Demo:
         after = [
             "C(G) is about 0.431 when the residuals are only noise. 'above' means that they "
             f"still hold a pattern. The fit ranks {self.fit.model.formula} first.",
-            "Both parties ran here, on real cryptography. They learned the fitted models, their "
-            "diagnostics and the edge counts. Neither saw the other's column or any residual.",
+            "Both parties ran here, on real cryptography, with blur=0 for the paper's digits. They "
+            "learned the fitted models, their diagnostics and the edge counts. Neither saw the "
+            "other's column or any residual.",
             f"Cost: {wording.cost_line(self.cost)}, for one run of three fits and six scores.",
             "Data: Auto MPG (R. Quinlan, 1993), UCI Machine Learning Repository, CC BY 4.0.",
         ]
@@ -91,7 +92,9 @@ def demo(*, seed: int | None = None) -> Demo:
     """Fit the paper's three models on Alice's mpg and Bob's horsepower, and score each one."""
     cars = open_table(CARS).read({"mpg": "number", "horsepower": "number"})
     alice, bob = {"mpg": cars["mpg"]}, {"horsepower": cars["horsepower"]}
-    fitted = fit(list(PUBLISHED), {"alice": alice, "bob": bob}, split="columns", seed=seed)
+    # The usual noise could move a count by an edge, and these must be the paper's.
+    tables: dict[str, Source] = {"alice": alice, "bob": bob}
+    fitted = fit(list(PUBLISHED), tables, split="columns", rules={"blur": 0}, seed=seed)
     trials = []
     for index, (formula, published) in enumerate(PUBLISHED.items()):
         predicted = {"fitted": fitted[index].predict(alice).values}
