@@ -21,6 +21,8 @@ def leaves(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, ND
         yield name, np.array(value, object)
     elif isinstance(value, np.ndarray | np.number | np.bool) and value.dtype.kind in "buif":
         yield name, np.asarray(value)
+    elif isinstance(value, np.ndarray) and value.dtype.kind == "c":
+        yield name, np.stack([value.real, value.imag], axis=-1)
     elif (array := _as_array(value)) is not None:
         yield name, array
     elif depth < DEEPEST:

@@ -142,6 +142,7 @@ def test_outputs_are_compared_by_value_whatever_holds_them():
     assert disagreement([np.arange(3, dtype=np.uint8), None], ([0, 1, 2], None), 0) is None
     assert disagreement({"a": [1.0, math.nan]}, {"a": [1 + 1e-9, math.nan]}, 1e-6) is None
     assert "[a]" in disagreement({"a": 1.0}, {"a": 1 + 1e-9}, 0)
+    assert disagreement([np.array([1j])], [np.array([2j])], 0)
     for one, other in (None, 0), ("a", "b"), (2**200, 2**200 + 1), ([1], [1, 1]), (b"a\0", b"a"):
         assert disagreement([one], [other], 1e-6)
 
