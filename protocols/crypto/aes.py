@@ -34,6 +34,7 @@ class Pi:
 
     def __call__(self, blocks: Blocks) -> Blocks:
         out = np.empty(blocks.size + 2, np.uint64)  # the library wants a spare block
+        out[-2:] = 0  # or it keeps whatever the memory last held
         self._cipher.update_into(np.ravel(blocks).view(np.uint8).data, out.view(np.uint8).data)
         return out[:-2].reshape(blocks.shape)
 
