@@ -56,6 +56,12 @@ class Stage(ExitStack):
         self.study(**{"task": "fit", "split": "rows", "models": ["y ~ x + group"], **settings})
         self.tables(**{name: people(80, seed) for seed, name in enumerate(self.addresses)})
 
+    def columns(self, hidden=None):
+        self.cast("alice", "bob", hidden=hidden)
+        self.study(task="fit", split="columns", models=["y ~ x + z"], id="id")
+        table = people(200).with_row_index("id")
+        self.tables(alice=table["id", "x"], bob=table["id", "z", "y"])
+
     def tables(self, **tables):
         for name, columns in tables.items():
             pl.DataFrame(columns).write_csv(self.folder / f"{name}.csv")

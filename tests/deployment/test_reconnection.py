@@ -87,9 +87,9 @@ def through_relay(stage, programs, **changes):
     }
 
 
-@pytest.mark.parametrize("task", ["score", "sites"])
+@pytest.mark.parametrize("task", ["score", "sites", "columns"])
 def test_a_study_survives_a_reset_at_each_phase(stage, monkeypatch, task):
-    getattr(stage, task)(hidden={"score": "bob", "sites": "south"}[task])
+    getattr(stage, task)(hidden="south" if task == "sites" else "bob")
     first, second, *_ = stage.addresses
     relay, phases = Relay(stage.addresses[first], inner := stage.address()), set()
 
