@@ -1,7 +1,7 @@
 """Tables of any length that are like a party's own."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.protocols.statistics.batches import concatenate, row_count, take
+from hushfit.protocols.statistics.batches import joined, row_count, take
 from hushfit.protocols.statistics.table import Batch, Column, Rows, Text
 from hushfit.tables import Kind, Table
 from hushfit.tables.frames import open_object
@@ -37,10 +37,10 @@ class Sampler:
         self.seconds_a_row = (time.process_time() - start) / max(self.rows, 1)
         """For each pass, if the table is too large to be kept in memory."""
         parts = list(rows.map(partial(_some, POOL_CELLS / max(self.rows * len(columns), 1))))
-        pool = _joined([common for common, _ in parts])
+        pool = joined([common for common, _ in parts])
         self.most = row_count(pool)
         """How many it can draw without repeating them."""
-        every = _joined([pool, *(rare for _, rare in parts)])
+        every = joined([pool, *(rare for _, rare in parts)])
         self._pool = {name: _varied(column) for name, column in every.items()}
         found = map(_categories, self._pool.values())
         self._categories = [codes for codes in found if codes is not None]
@@ -108,10 +108,6 @@ def _varied(column: Column) -> Column:
         return np.where(other, column != 1, column)
     changed = np.where(other, len(column.levels), column.codes).astype(np.int32)
     return replace(column, codes=changed, levels=(*column.levels, "elsewhere"))
-
-
-def _joined(batches: Sequence[Batch]) -> Batch:
-    return {name: concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def _cells(column: Column) -> NDArray[Any]:
