@@ -15,13 +15,14 @@ from hushfit.actors.party import Observer
 from hushfit.actors.release import Release
 from hushfit.progress import progress_bar
 from hushfit.protocols.disclosure.memory import Memory
+from hushfit.render.displayed import Displayed, ReportPath, check_report, with_report
 from hushfit.sim import run
 from hushfit.tables import Kind, Source, Table, open_table
 from hushfit.tables.source import quoted
 
 Private = TypeVar("Private")
 Outcome = TypeVar("Outcome")
-Result = TypeVar("Result")
+Result = TypeVar("Result", bound=Displayed)
 
 PARTY_NAME = re.compile(r"\w[\w.-]{0,31}")
 
@@ -83,6 +84,10 @@ class Job(ABC, Generic[Private, Outcome, Result]):
     async def run(self, me: Party, private: Private) -> Outcome:
         """This party's side of the protocols."""
 
+    def finished_part(self, private: Private) -> Outcome | None:
+        """After `run` has broken off: what it had finished, if that is of any use."""
+        return None
+
     @abstractmethod
     def result(self, outcomes: Mapping[str, Outcome], cost: Cost) -> Result:
         """From every party's outcome in a simulation, and from just one's own in a deployment."""
@@ -103,6 +108,7 @@ def simulate(
     job: Job[Any, Any, Result],
     sources: Mapping[str, Source],
     *,
+    report: ReportPath = None,
     seed: int | None = None,
     network: str | None = None,
     record: str | PathLike[str] | None = None,
@@ -111,6 +117,7 @@ def simulate(
     ledger: str | PathLike[str] | None = None,
 ) -> Result:
     """Run every party in this process, each on its own table. `ledger` is a folder for theirs."""
+    check_report(report)
     inputs = {}
     for name in job.names:
         table = open_table(sources[name], label=name, encoding=encoding, missing=missing)
@@ -126,7 +133,7 @@ def simulate(
         price = job.price(inputs[job.names[0]])
         observers += stack.enter_context(progress_bar(price, job.names, job.slow))
         done = run(job.run, inputs, seed=seed, network=network, observers=observers)
-    return job.result(done.outputs, done.cost)
+    return with_report(job.result(done.outputs, done.cost), report)
 
 
 def _memory(folder: str | PathLike[str] | None, name: str, table: Table) -> Memory:

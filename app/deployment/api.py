@@ -15,7 +15,7 @@ from hushfit.deployment.preview import Preview, prepare
 from hushfit.deployment.study import load_study
 from hushfit.files import PathName
 from hushfit.jobs import simulate
-from hushfit.render.displayed import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath
 from hushfit.tables import Source
 
 if TYPE_CHECKING:
@@ -116,7 +116,6 @@ def rehearse(
     missing: Sequence[str] = (),
 ) -> Result:
     """Simulate a study on a table for each party. It needs no keys, and touches no ledger."""
-    check_report(report)
     loaded = load_study(study).with_missing(missing)
     for name in parties:
         loaded.check_member(name)
@@ -125,10 +124,11 @@ def rehearse(
     result: Result = simulate(
         loaded.job(),
         parties,
+        report=report,
         seed=seed,
         network=network,
         record=record,
         encoding=encoding,
         missing=loaded.missing,
     )
-    return with_report(result, report)
+    return result

@@ -8,7 +8,7 @@ from hushfit.describing.job import Describing, TableOne
 from hushfit.describing.settings import DescribeSettings
 from hushfit.jobs import simulate
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.render.displayed import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath
 from hushfit.tables import Source
 
 
@@ -41,11 +41,10 @@ def describe(
         subset=subset,
         rules=Rules().changed(rules or {}),
     )
-    job = Describing(list(parties), settings)
-    check_report(report)
-    result = simulate(
-        job,
+    return simulate(
+        Describing(list(parties), settings),
         parties,
+        report=report,
         seed=seed,
         network=network,
         record=record,
@@ -53,4 +52,3 @@ def describe(
         missing=missing,
         ledger=ledger,
     )
-    return with_report(result, report)

@@ -11,7 +11,7 @@ from hushfit.jobs import Job, simulate
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.model import Interval, Predictions
 from hushfit.protocols.statistics.solve import Smoothing
-from hushfit.render.displayed import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath
 from hushfit.tables import Source, open_table
 
 
@@ -65,11 +65,10 @@ def fit(
         smoothing=smoothing,
         rules=Rules().changed(rules or {}),
     )
-    job = job_for(list(parties), settings)
-    check_report(report)
-    result = simulate(
-        job,
+    return simulate(
+        job_for(list(parties), settings),
         parties,
+        report=report,
         seed=seed,
         network=network,
         record=record,
@@ -77,7 +76,6 @@ def fit(
         missing=missing,
         ledger=ledger,
     )
-    return with_report(result, report)
 
 
 def job_for(names: Sequence[str], settings: FitSettings) -> Job[Any, Any, FitResult]:

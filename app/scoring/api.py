@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from hushfit.actors.errors import BadInput
 from hushfit.jobs import simulate
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.render.displayed import ReportPath, check_report, with_report
+from hushfit.render.displayed import ReportPath
 from hushfit.scoring.job import Scoring
 from hushfit.scoring.result import Score
 from hushfit.scoring.settings import ScoreSettings
@@ -62,11 +62,10 @@ def score(
         family=family,
         rules=Rules().changed(rules or {}),
     )
-    job = Scoring(list(parties), settings)
-    check_report(report)
-    result = simulate(
-        job,
+    return simulate(
+        Scoring(list(parties), settings),
         parties,
+        report=report,
         seed=seed,
         network=network,
         record=record,
@@ -74,4 +73,3 @@ def score(
         missing=missing,
         ledger=ledger,
     )
-    return with_report(result, report)

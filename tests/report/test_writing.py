@@ -53,11 +53,12 @@ def test_it_replaces_no_other_file_of_the_run():
 
 def test_python_refuses_a_bad_path_before_reading_a_table():
     absent, report = dict.fromkeys("abc", "absent.csv"), "absent/out.html"
+    two = dict.fromkeys(["alice", "bob"], "absent.csv")
     for call in (
         lambda: hushfit.score([], [], report=report),
         lambda: hushfit.fit("y ~ x", absent, split="rows", report=report),
         lambda: hushfit.party("study.toml", "alice", "alice.key", "absent.csv", report=report),
-        lambda: hushfit.rehearse("study.toml", absent, report=report),
+        lambda: hushfit.rehearse("study.toml", two, report=report),
     ):
         with pytest.raises(hushfit.BadInput, match="cannot write"):
             call()
