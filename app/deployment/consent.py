@@ -39,6 +39,7 @@ class Consent:
     async def perform(self, me: Party, call: Call) -> Any:
         """Stands in for `Session.perform`, to see which rows are used and when they first show."""
         if call.protocol is alignment:
+            await self._enter()  # an earlier analysis of a plan may be waiting to open its results
             pairing = await perform(me, call)
             rows = pairing.rows[call.private.complete[pairing.rows] & pairing.partner_complete]
             if len(rows):

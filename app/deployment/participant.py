@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from hushfit.actors.cost import Cost, Meter
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import BadInput, HushfitError, Mishap
 from hushfit.actors.log import event_logs
 from hushfit.actors.net.meeting import Address, Meeting
 from hushfit.actors.net.session import take_part
@@ -73,6 +73,7 @@ class Participant:
         self._ledger.create()
 
         self._ending: tuple[Any, Cost] | None = None
+        self._breakdown: BaseException | None = None  # after which the ending is only a part
         self._recording = ExitStack()
         self._recorders: list[Observer] = []
         if (folder := options.get("record")) is not None:
@@ -86,11 +87,17 @@ class Participant:
         return self._ending is not None
 
     async def run(self) -> None:
-        await take_part(self._meeting, self._read_table, self._perform)
+        try:
+            await take_part(self._meeting, self._read_table, self._perform)
+        except (HushfitError, MemoryError) as error:
+            if not self._breakdown:
+                raise
+            self._breakdown = error
+            Mishap.warn(f"the run broke off after its first results: {error}", error)
 
     def close(self, error: BaseException | None) -> None:
         """This simulates a recorded run, which takes about as long as the run did."""
-        if error is None:
+        if (error := error or self._breakdown) is None:
             self._recording.close()
         else:
             self._recording.__exit__(type(error), error, error.__traceback__)
@@ -122,7 +129,12 @@ class Participant:
             meter = Meter(name)
             observers = [meter, *bar, *self._recorders, *event_logs()]
             session = Session(name, tape.fork("job"), transport, observers, consent.perform)
-            outcome = await self._job.run(Party(session, study.names), prepared.private)
+            try:
+                outcome = await self._job.run(Party(session, study.names), prepared.private)
+            except BaseException as error:
+                if (part := self._job.finished_part(prepared.private)) is not None:
+                    self._ending, self._breakdown = (part, meter.total()), error
+                raise
             self._ending = outcome, meter.total()
 
     def _tell(self, news: str) -> None:

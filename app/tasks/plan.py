@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +15,7 @@ from hushfit.forecast.partner import ANY, Partner, Values
 from hushfit.jobs import Disclosure, Estimate, Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.disclosure.turns import in_two_passes
 from hushfit.protocols.statistics.expressions import merge_needs
 from hushfit.render.displayed import Displayed
 from hushfit.results.plan import Part, Planned
@@ -130,8 +132,16 @@ def _inherited(task: Task[Any], plan: PlanSettings) -> dict[str, Any]:
     return keys
 
 
-class PlanJob(Job[list[Any], list[Any], PlanResult]):
-    """In the plan's order, so that the ledger favours the earlier analyses.
+class Progress(NamedTuple):
+    """One party's, with an entry for each analysis."""
+
+    memory: Memory
+    inputs: list[Any]
+    outcomes: list[Any]
+
+
+class PlanJob(Job[Progress, list[Any], PlanResult]):
+    """The ledger weighs all the analyses, in the plan's order, before any result is opened.
 
     Every party gets a refusal alike, so all can go on to the next analysis and lose no other.
     """
@@ -149,28 +159,34 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
         return merge_needs(self._each(lambda job: dict(job.columns(name, table))))
 
-    def prepare(self, name: str, table: Table, memory: Memory) -> list[Any]:
-        return self._each(lambda job: job.prepare(name, table, memory))
+    def prepare(self, name: str, table: Table, memory: Memory) -> Progress:
+        inputs = self._each(lambda job: job.prepare(name, table, memory))
+        return Progress(memory, inputs, [Refusal("the run broke off before its end")] * len(inputs))
 
-    def fault(self, private: list[Any]) -> str | None:
-        for analysis, job, own in zip(self._analyses, self._jobs, private, strict=True):
+    def fault(self, private: Progress) -> str | None:
+        for analysis, job, own in zip(self._analyses, self._jobs, private.inputs, strict=True):
             if fault := job.fault(own):
                 return f"in the analysis {quoted(analysis.name)}, {fault}"
         return None
 
-    async def run(self, me: Party, private: list[Any]) -> list[Any]:
-        outcomes = []
-        for analysis, job, own in zip(self._analyses, self._jobs, private, strict=True):
-            inner = me.scope("analysis")
+    async def run(self, me: Party, private: Progress) -> list[Any]:
+        async def analyse(place: int, me: Party) -> None:
             try:
-                with _naming(analysis.name):
-                    outcomes.append(await job.run(inner, own))
+                with _naming(self._analyses[place].name):
+                    outcome = await self._jobs[place].run(me, private.inputs[place])
             except LoneRefusal:
                 raise
             except Refusal as refusal:
-                outcomes.append(refusal)
-            me.round = max(me.round, inner.round)
-        return outcomes
+                outcome = refusal
+            private.outcomes[place] = outcome
+
+        steps = (partial(analyse, place) for place in range(len(self._jobs)))
+        await in_two_passes(me, private.memory, steps)
+        return private.outcomes
+
+    def finished_part(self, private: Progress) -> list[Any] | None:
+        has_result = any(not isinstance(each, Refusal) for each in private.outcomes)
+        return private.outcomes if has_result else None
 
     def result(self, outcomes: Mapping[str, list[Any]], cost: Cost) -> PlanResult:
         parts = []
@@ -196,9 +212,10 @@ class PlanJob(Job[list[Any], list[Any], PlanResult]):
     def parts(self) -> Mapping[str, Job[Any, Any, Any]]:
         return {each.name: job for each, job in zip(self._analyses, self._jobs, strict=True)}
 
-    def price(self, private: list[Any]) -> Estimate | None:
+    def price(self, private: Progress) -> Estimate | None:
         """Of the slow analyses, beside which the others count for little."""
-        prices = [job.price(own) for job, own in zip(self._jobs, private, strict=True) if job.slow]
+        pairs = zip(self._jobs, private.inputs, strict=True)
+        prices = [job.price(own) for job, own in pairs if job.slow]
         if not (each := list(filter(None, prices))):
             return None
         return Estimate(sum(one.seconds for one in each), sum(one.bytes for one in each))

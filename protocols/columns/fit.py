@@ -25,6 +25,7 @@ from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons
+from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.link import ABSENT, Link, link_rows
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS
 from hushfit.protocols.statistics.batches import take
@@ -91,6 +92,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
 
     await me.compute(history.keep, site, best.bases, slots.n, best.level.noise)
     binned = binned if binned and await _may_bin(cells, binned, best.level) else None
+    await before_results(me)
     run = Run(
         best.site,
         noise.fork(f"level {best.level.noise}"),

@@ -30,6 +30,7 @@ from hushfit.protocols.description.table import (
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules, strictest
+from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.rows import releases as row_releases
 from hushfit.protocols.rows.census import Census, mixed, take_census
 from hushfit.protocols.rows.cohort import Cohort, begin, inspect
@@ -126,6 +127,7 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     run = await begin(me, site.memory, site.inspection, request, rules)
     layout = await _layout(me, await take_census(me, site, request.every, rules), request, rules)
     strengths = await me.compute(strengths_for, request, site.memory, run.name, bool(rules.blur))
+    await before_results(me)
     counts = list(await me.compute(site.total, layout.counts, LONG_CHUNK))
     blurred = _blurred(counts, run.noise.fork("counts"), strengths)
     tables, own, any_missing = await _open_counts(me, counts, blurred, rules)

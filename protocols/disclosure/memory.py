@@ -1,6 +1,7 @@
 """What a party remembers of earlier results on the people in its table."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,12 @@ from numpy.typing import NDArray
 Hashes = NDArray[np.uint64]
 
 _BEGUN, _ENDED = "run begun 1", "run ended 1"
+_PAUSED, _RESUMED = "run paused 1", "run resumed 1"
+
+
+class Attempt(NamedTuple):
+    run: bytes
+    most_stopped: int
 
 
 class Memory:
@@ -39,9 +46,24 @@ class Memory:
 
     def begin(self, run: bytes, most_stopped: int) -> bool:
         """Note that a run begins, unless too many others never ended."""
-        stopped = set(self.recall(_BEGUN)) - set(self.recall(_ENDED))
-        if is_allowed := len(stopped - {run}) < most_stopped:
-            self.keep(_BEGUN, run)
+        self._attempt = Attempt(run, most_stopped)
+        return self._admit(_BEGUN, self._attempt)
+
+    def pause(self) -> Attempt:
+        """The run that began last has passed its rules. While it waits, it has not stopped."""
+        self.keep(_PAUSED, self._attempt.run)
+        return self._attempt
+
+    def resume(self, attempt: Attempt) -> bool:
+        return self._admit(_RESUMED, attempt)
+
+    def _admit(self, step: str, attempt: Attempt) -> bool:
+        begun, paused, resumed, ended = (
+            set(self.recall(each)) for each in (_BEGUN, _PAUSED, _RESUMED, _ENDED)
+        )
+        stopped = ((begun - paused) | resumed) - ended
+        if is_allowed := len(stopped - {attempt.run}) < attempt.most_stopped:
+            self.keep(step, attempt.run)
         return is_allowed
 
     def end(self, run: bytes) -> None:

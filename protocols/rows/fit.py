@@ -19,6 +19,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules, strictest
+from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.agreement import agree, agree_knots
@@ -73,9 +74,11 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
     fitter = _Fitter(site, settings, run)
     candidates = [await fitter.candidate(me, agreed, formula) for formula in settings.formulas]
     # No model has a row that stands out. Only now is anything opened about a response.
+    weighed = [await fitter.settle(me, candidate) for candidate in candidates]
+    await before_results(me)
     models = []
-    for candidate, wanted in zip(candidates, declared, strict=True):
-        fit = await fitter.fit(me, candidate)
+    for each, wanted in zip(weighed, declared, strict=True):
+        fit = await fitter.estimate(me, *each)
         models.append(await finish(me, fit, settings, wanted, fitter.noise()))
     await me.compute(run.end)
     return models
@@ -106,20 +109,25 @@ class _Fitter:
                 raise
         return await self.candidate(me, stiffer, formula)
 
-    async def fit(self, me: Party, candidate: Candidate) -> Fit:
-        """Knots are chosen by rough fits, since two sharp ones would differ by a few people."""
+    async def settle(
+        self, me: Party, candidate: Candidate
+    ) -> tuple[Candidate, Protection, Fit | None]:
+        """Choose the knots, and enter the model in the ledger. The last trial fit comes too.
+
+        Trials are rough, since two sharp fits would differ by a few people.
+        """
         protection, trial = await self._weigh(me, candidate), None
         is_open = growth.may_change(candidate.formula)
         while is_open:
             rough = protection._replace(amounts=protection.amounts.rough())
-            trial, is_open = await self._estimate(me, candidate, rough), False
+            trial, is_open = await self.estimate(me, candidate, rough), False
             with _unless_refused():  # the rules leave no more room, and the result will say so
                 if trial.estimate.scale and (other := await self._with_other_knots(me, trial)):
                     candidate, protection = other, await self._weigh(me, other)
                     has_grown = other.sample.design.size > trial.design.size
                     trial, is_open = None, has_grown and growth.may_change(other.formula)
         await me.compute(protection.note)
-        return await self._estimate(me, candidate, protection, trial)
+        return candidate, protection, trial
 
     async def _with_other_knots(self, me: Party, trial: Fit) -> Candidate | None:
         """Smooths grow while the data use them up, and `df=auto` drops the knots it can spare."""
@@ -137,7 +145,7 @@ class _Fitter:
         name = hashlib.blake2b(str(self._turns).encode(), key=self._run.name, digest_size=16)
         return await weigh(me, name.digest(), candidate.sample, candidate.basis, noise)
 
-    async def _estimate(
+    async def estimate(
         self, me: Party, candidate: Candidate, protection: Protection, trial: Fit | None = None
     ) -> Fit:
         sample, basis, amounts = candidate.sample, candidate.basis, protection.amounts

@@ -16,6 +16,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.blocks.chunks import chunks
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.blocks.selection import bit_times
+from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.gathering import arrange, gather, scatter
 from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.residual.fixed_point import Scaled
@@ -81,6 +82,7 @@ async def validate(me: Party, side: Side, terms: Terms) -> tuple[Scaled, Risks, 
     rows = await _in_order(me, side, own, y)
     ranked = await rows.ranks.dot(rows.outcomes)
     await _check(sums[ONE, WITH_EVENT], ranked, rows, terms)
+    await before_results(me)
 
     noise = Shared.sum_of(me, side.noise[1:].clip(-8, 8), bound=8, point=ROW_POINT)
     extra = await noise.times(terms.persons)

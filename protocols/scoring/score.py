@@ -4,6 +4,7 @@ from hushfit.actors import Party
 from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.opening import opening
 from hushfit.protocols.blocks.ring import BIT, WORD32
+from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.gathering import arrange, gather
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.fixed_point import Scaled
@@ -37,6 +38,7 @@ async def _residuals(me: Party, side: Side, terms: Terms) -> Scaled:
     scaled, overspread = await normalise(me, column, side.link.n, gap)
     if await SPREAD.open(me, opening, overspread, BIT):
         raise terms.rules.refusal("observed_spread")
+    await before_results(me)
     return scaled
 
 

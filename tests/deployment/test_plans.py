@@ -10,9 +10,11 @@ from deployment.stage import people
 from report.pages import read, words
 
 import hushfit
+from hushfit.actors.release import Release
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import load_study
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.tables import open_table
 
 PLAN = """
@@ -88,6 +90,68 @@ def test_real_parties_run_a_plan_in_one_connection(stage, tables):
         assert list(plan) == ["main", "crude"] and plan["crude"].viewer == name
         assert plan["main"].coefficients == results["north"]["main"].coefficients
         assert plan.rules["level_rows"] == 7
+
+
+def plan_of(file, *analyses, **rules):
+    named = [{"name": f"a{place}", **each} for place, each in enumerate(analyses, 1)]
+    parties = {name: f"{name}.example.org:7001" for name in NAMES}
+    return hushfit.study(file, parties, task="plan", split="rows", analysis=named, rules=rules)
+
+
+def fit_of(model, **keys):
+    return {"task": "fit", "models": [model], **keys}
+
+
+def test_every_analysis_is_weighed_before_any_result_is_opened(tables, monkeypatch):
+    opened, real = [], Release.open
+
+    async def watched(release, me, *arguments):
+        if me.first:
+            opened.append((release.name, me.path.split("/")[0]))
+        return await real(release, me, *arguments)
+
+    monkeypatch.setattr(Release, "open", watched)
+    plan_of(
+        "plan.toml", {"task": "describe", "columns": ["y"]}, fit_of("y ~ x"), fit_of("z ~ group")
+    )
+    assert not hushfit.rehearse("plan.toml", tables).refusals
+    steps = [each for each in opened if each[0] in ("exposure", "counts", "means")]
+    assert list(dict.fromkeys(steps)) == [
+        ("exposure", "analysis#2"),
+        ("exposure", "analysis#3"),
+        ("counts", "analysis"),
+        ("means", "analysis#2"),
+        ("means", "analysis#3"),
+    ]
+
+
+def test_an_analysis_that_waits_is_no_stop_but_one_that_is_refused_later_is(tables):
+    plan_of("plan.toml", fit_of("y ~ x"), fit_of("z ~ x"), stopped_runs=1)
+    assert not hushfit.rehearse("plan.toml", tables).refusals
+    plan_of(
+        "separated.toml", fit_of("I(x > 0) ~ x", family="binomial"), fit_of("z ~ x"), stopped_runs=1
+    )
+    with pytest.raises(hushfit.Refusal, match="stopped_runs"):
+        hushfit.rehearse("separated.toml", tables)
+
+
+def test_a_late_fault_loses_no_finished_result(stage, tables, monkeypatch):
+    resumed, real = [], Memory.resume
+
+    def run_out_of_memory(memory, attempt):
+        resumed.append(memory.ledger.path.stem)
+        if resumed.count("west") == 2:
+            raise MemoryError
+        return real(memory, attempt)
+
+    stage.cast(*NAMES)
+    analyses = [{"name": x, **fit_of(f"y ~ {x}")} for x in "xz"]
+    stage.study(task="plan", split="rows", analysis=analyses)
+    monkeypatch.setattr(Memory, "resume", run_out_of_memory)
+    with pytest.warns(hushfit.Mishap, match="broke off after its first results"):
+        plans = stage.together()
+    for plan in plans.values():
+        assert plan["x"].n == 240 and list(plan.refusals) == ["z"]
 
 
 def test_copies_that_differ_name_the_analysis(stage):
