@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -12,10 +12,10 @@ from hushfit.actors import Party
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput
 from hushfit.actors.party import Observer
-from hushfit.actors.release import Release
 from hushfit.progress import progress_bar
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.render.displayed import Displayed, ReportPath, check_report, with_report
+from hushfit.results.releases import Disclosure
 from hushfit.sim import run
 from hushfit.tables import Kind, Source, Table, open_table
 from hushfit.tables.source import quoted
@@ -33,19 +33,6 @@ def check_name(name: str) -> None:
             f"{quoted(name)} cannot name a party: use up to 32 letters, digits, "
             "dots, hyphens and underscores, starting with a letter or digit"
         )
-
-
-class Disclosure(NamedTuple):
-    """In plain words, for one party. Each item is a phrase such as "the number of rows"."""
-
-    learns: tuple[str, ...]
-    discloses: tuple[str, ...]
-
-    @classmethod
-    def of(cls, releases: Iterable[Release], *discloses: str) -> "Disclosure":
-        """Unless told otherwise, a party discloses to the others just what it learns."""
-        learns = tuple(dict.fromkeys(release.words for release in releases))
-        return cls(learns, discloses or learns)
 
 
 class Estimate(NamedTuple):

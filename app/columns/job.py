@@ -11,7 +11,7 @@ from hushfit.columns.requests import check_holders, check_request, check_values,
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
-from hushfit.jobs import Disclosure, Job
+from hushfit.jobs import Job
 from hushfit.linking import records_of
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import releases
@@ -23,7 +23,7 @@ from hushfit.protocols.residual.fixed_point import MOST_ROWS
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.expressions import merge_needs
 from hushfit.protocols.statistics.model import Model
-from hushfit.results.releases import learned
+from hushfit.results.releases import Disclosure, learned
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
 from hushfit.wording import listing

@@ -14,9 +14,10 @@ from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
 from hushfit.forecast.noise import Outlook, outlooks
 from hushfit.forecast.rehearsals import Forecast, forecast
-from hushfit.jobs import Disclosure, Job
+from hushfit.jobs import Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import RULES, Rules
+from hushfit.results.releases import Disclosure
 from hushfit.results.run import loosened
 from hushfit.sim.network import NETWORKS
 from hushfit.tables import Source, Table, open_table

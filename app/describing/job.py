@@ -6,7 +6,7 @@ from hushfit.actors import Party
 from hushfit.actors.composed import Outcome
 from hushfit.actors.cost import Cost
 from hushfit.describing.settings import DescribeSettings
-from hushfit.jobs import Disclosure, Job
+from hushfit.jobs import Job
 from hushfit.protocols.description.describe import site_for, table_one
 from hushfit.protocols.description.table import Description
 from hushfit.protocols.disclosure.memory import Memory
@@ -14,7 +14,7 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.expressions import PARTY, columns_of
 from hushfit.render.displayed import Displayed
 from hushfit.results.description import Described
-from hushfit.results.releases import learned_by_sites
+from hushfit.results.releases import Disclosure, learned_by_sites
 from hushfit.tables import Kind, Table
 
 

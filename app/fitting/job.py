@@ -10,7 +10,7 @@ from hushfit.actors.errors import BadInput, Refusal
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
 from hushfit.fitting.threads import single_threaded_blas
-from hushfit.jobs import Disclosure, Job
+from hushfit.jobs import Job
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import strictest
@@ -20,7 +20,7 @@ from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.parser import spell_out
-from hushfit.results.releases import learned_by_sites
+from hushfit.results.releases import Disclosure, learned_by_sites
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
 

@@ -1,6 +1,7 @@
 """Who learned what, in words that come from a protocol's list of releases."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from hushfit.actors.release import Kind, Release
 from hushfit.wording import listing
@@ -10,6 +11,19 @@ _OPENINGS: dict[Kind, str] = {
     "verdict": "To apply the rules, {} learned",
     "statistic": "Of the data, {} learned",
 }
+
+
+class Disclosure(NamedTuple):
+    """In plain words, for one party. Each item is a phrase such as "the number of rows"."""
+
+    learns: tuple[str, ...]
+    discloses: tuple[str, ...]
+
+    @classmethod
+    def of(cls, releases: Iterable[Release], *discloses: str) -> "Disclosure":
+        """Unless told otherwise, a party discloses to the others just what it learns."""
+        learns = tuple(dict.fromkeys(release.words for release in releases))
+        return cls(learns, discloses or learns)
 
 
 def learned(who: str, releases: Iterable[Release]) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from hushfit import wording
 from hushfit.actors.cost import Cost
-from hushfit.jobs import Disclosure
 from hushfit.protocols.scoring.repeats import edge_noise
 from hushfit.protocols.scoring.terms import Risks
 from hushfit.protocols.statistics.residual_graph import (
@@ -28,6 +27,7 @@ from hushfit.results.document import (
 )
 from hushfit.results.figures import Figure, Gauge
 from hushfit.results.numbers import p_phrase
+from hushfit.results.releases import Disclosure
 
 if TYPE_CHECKING:
     import polars as pl

@@ -11,7 +11,7 @@ from hushfit.actors import Party, Tape
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.actors.release import Release
-from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.jobs import Estimate, Job
 from hushfit.linking import linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.memory import Memory
@@ -26,6 +26,7 @@ from hushfit.protocols.scoring.repeats import STOPS, TURN, token
 from hushfit.protocols.scoring.score import score
 from hushfit.protocols.scoring.terms import NOISES, RELEASES, Found, Side, Terms
 from hushfit.protocols.statistics.table import Numbers, Text
+from hushfit.results.releases import Disclosure
 from hushfit.scoring import values as own_values
 from hushfit.scoring.result import Score
 from hushfit.scoring.settings import ScoreSettings

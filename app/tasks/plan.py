@@ -12,14 +12,14 @@ from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, LoneRefusal, Refusal
 from hushfit.fitting.settings import Split
 from hushfit.forecast.partner import ANY, Partner, Values
-from hushfit.jobs import Disclosure, Estimate, Job
+from hushfit.jobs import Estimate, Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.disclosure.turns import in_two_passes
 from hushfit.protocols.statistics.expressions import merge_needs
 from hushfit.render.displayed import Displayed
 from hushfit.results.plan import Part, Planned
-from hushfit.results.releases import own_sums
+from hushfit.results.releases import Disclosure, own_sums
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
 from hushfit.tasks.keys import choice, spelled_alike
