@@ -18,6 +18,8 @@ NAMES = (
     "paillier",
     "calibration",
     "verdicts",
+    "summaries",
+    "forecast",
 )
 
 failed = []

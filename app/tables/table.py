@@ -15,6 +15,7 @@ import numpy as np
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.batches import joined
 from hushfit.protocols.statistics.table import Batch, Column, Rows
+from hushfit.tables.bare_summaries import refusing_summary, whole_rows
 from hushfit.tables.batches import (
     DaskRows,
     Selection,
@@ -29,7 +30,6 @@ from hushfit.tables.frames import library_of, open_object
 from hushfit.tables.ids import id_like, tells_rows_apart
 from hushfit.tables.missing import Missing
 from hushfit.tables.source import Chunk, Grid, Kind, Source, printable, quoted
-from hushfit.tables.summaries import refusing_bare_summary
 
 
 def open_table(
@@ -143,7 +143,9 @@ class Table:
         else:
             chunks = self._noting_empty_rows(chunks)
         batches = selection.batches(chunks, grid.unit)
-        return refusing_bare_summary(batches, self.label) if grid.is_typed_in else batches
+        if not grid.is_typed_in:
+            return batches
+        return refusing_summary(batches, whole_rows(grid, selection, self._missing), self.label)
 
     def _noting_empty_rows(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         rows, found = 0, list[int]()

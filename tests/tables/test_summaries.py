@@ -4,6 +4,7 @@ import pytest
 from tables.plain import read, refusal
 
 from hushfit.tables import batches, delimited
+from hushfit.tables.bare_summaries import ENOUGH, Tally
 
 RNG = np.random.default_rng(1)
 PEOPLE = pd.DataFrame(
@@ -27,6 +28,11 @@ def ending(path, *rows):
         [f"{AGE},,{COST}"],
         [f"{50 * AGE:.0f},,{50 * COST:.2f}"],
         [f"{AGE:.1f},Cohort,{50 * COST:.2f}"],
+        [f"{AGE:.0f},,{COST:.0f}"],
+        [f"{AGE:.0f},50,{COST:.2f}"],
+        [f",,{COST:.2f}"],
+        ["", f"{50 * AGE:.0f},,{50 * COST:.2f}", f"{AGE:.0f},,{COST:.2f}"],
+        ["50,50,50", f"{AGE:.1f},24.5,{COST:.1f}", "{:.1f},{:.1f},{:.1f}".format(*PEOPLE.std())],
     ],
 )
 def test_a_summary_below_the_table_is_refused(tmp_path, monkeypatch, rows):
@@ -45,10 +51,36 @@ def test_so_is_one_in_a_workbook(tmp_path):
     [
         ["49,SD,70"],
         ["30,Average,60", "40,Poor,65", "49,Average,70"],
-        [f"{AGE:.0f},,{COST:.0f}"],
-        [f"{AGE},,{COST}"] * 2,
+        [f"{AGE:.0f},50,{COST + 1:.2f}"],
+        [f"{AGE},,{COST}", *["30,7,60"] * 8, f"{AGE},,{COST}"],
     ],
 )
 def test_people_who_resemble_a_summary_are_kept(tmp_path, rows):
     found = read(ending(tmp_path / "t", *rows), age="number", cost="number")
     assert len(found["age"]) == 50 + len(rows)
+
+
+def test_columns_that_the_model_leaves_out_are_evidence_too(tmp_path):
+    assert "in 'age', 'cost'" in refusal(
+        ending(tmp_path / "t", f"{AGE:.0f},50,{COST:.2f}"), age="number"
+    )
+
+
+def test_totals_of_digits_that_the_spreadsheet_hid(tmp_path):
+    exact = pd.DataFrame(RNG.normal(70, 9, (400, 2)), columns=["x", "y"])
+    pd.concat([exact, exact.sum().to_frame().T]).round(1).to_csv(tmp_path / "t", index=False)
+    assert "totals or means" in refusal(tmp_path / "t", x="number")
+
+
+def test_few_people_look_like_a_summary_even_in_awkward_columns():
+    random, evidence = np.random.default_rng(2), []
+    for _ in range(150):
+        weight = random.normal(70, 2, 30)
+        columns = {
+            "kg": weight.round(),
+            "lb": (2.2046 * weight).round(),
+            "ill": 1.0 * (weight > 73),
+        }
+        (tally := Tally()).add(columns)
+        evidence.append(tally.suspicion().evidence)
+    assert max(evidence) < ENOUGH and 0 < np.mean(evidence) < 3
