@@ -3,6 +3,7 @@
 The run is simulated on the real tables, and timed like the forecast, on the modelled local network.
 """
 
+import string
 import sys
 import tempfile
 import time
@@ -26,10 +27,15 @@ STUDIES: dict[str, tuple[int, dict[str, Any]]] = {
     "rows-logistic": (300_000, ROWS | LOGISTIC | {"models": ["ill ~ ns(age, df=4) * arm + ward"]}),
     "rows-ten-sites": (2_000, ROWS | {"models": ["y ~ s(age) + s(dose)"]}),
     "rows-short": (400, ROWS | {"models": ["y ~ s(age) + arm", "y ~ age + arm"]}),
+    "rows-rare-levels": (250, ROWS | {"models": ["y ~ age + doctor"]}),
+    "rows-own-levels": (5_000, ROWS | {"models": ["y ~ age + clinic"]}),
+    "columns-levels": (3_000, COLUMNS | {"models": ["y ~ age + doctor"]}),
     "columns-line": (50_000, COLUMNS | {"models": ["y ~ age + dose"]}),
     "columns-by-id": (20_000, COLUMNS | {"models": ["y ~ s(age) + ward + dose"], "id": "id"}),
     "columns-logistic": (20_000, COLUMNS | LOGISTIC | {"models": ["ill ~ age + arm + dose"]}),
 }
+SITES = {"rows-ten-sites": 10, "rows-rare-levels": 20, "rows-own-levels": 8}
+TOLD = {"rows-own-levels": {"clinic": 320}, "columns-levels": {"doctor": 200}}  # with --levels
 FIRST_HOLDS = ["risk", "age", "ward", "arm"]
 
 
@@ -42,20 +48,23 @@ def people(rows: int, seed: int) -> pl.DataFrame:
     return pl.DataFrame(
         {"id": random.permutation(rows), "age": age.round(), "dose": dose, "risk": risk}
         | {"ward": np.char.add("w", ward.astype(str)), "arm": random.choice(["a", "b"], rows)}
+        | {"doctor": np.char.add("d", random.integers(200, size=rows).astype(str))}
+        | {"clinic": np.char.add(f"c{seed}-", random.integers(40, size=rows).astype(str))}
         | {"y": signal + random.normal(size=rows), "ill": 1 * (random.random(rows) < risk)}
     )
 
 
 def compare(folder: Path, name: str, rows: int, settings: dict[str, Any]) -> str:
     if settings.get("split") == "rows":
-        sites = "abcdefghij" if "ten" in name else "abc"
+        sites = string.ascii_lowercase[: SITES.get(name, 3)]
         tables = {site: people(rows, seed) for seed, site in enumerate(sites)}
     else:
         whole = people(rows, 0)
         tables = {"a": whole.select("id", *FIRST_HOLDS), "b": whole.drop(FIRST_HOLDS)}
     study = hushfit.study(folder / f"{name}.toml", dict.fromkeys(tables, "localhost:1"), **settings)
     start = time.process_time()
-    forecast = hushfit.check(study, "a", tables["a"], ledger=folder / "ledger").estimate
+    levels, ledger = TOLD.get(name), folder / "ledger"
+    forecast = hushfit.check(study, "a", tables["a"], ledger=ledger, levels=levels).estimate
     spent = time.process_time() - start
     cost = hushfit.rehearse(study, tables, network="lan").cost
     return (

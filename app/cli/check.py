@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 import hushfit
+from hushfit.actors.errors import BadInput
 from hushfit.cli import deploying, options
 
 
@@ -13,6 +14,10 @@ def command(
     data: deploying.Data,
     key: Annotated[
         Path | None, Option(metavar="NAME.key", help="Also check this key and the certificates.")
+    ] = None,
+    levels: Annotated[
+        list[str] | None,
+        Option(metavar="COL=N", help="For the forecast: a column's levels among all parties."),
     ] = None,
     rule: options.Rule = None,
     ledger: deploying.Ledger = None,
@@ -30,6 +35,9 @@ def command(
       hushfit check study.toml --as north --data patients.csv
     """
     rules = options.rules(rule)
+    counts = options.assignments("--levels", levels or [], "COL=N")
+    if not all(map(str.isdecimal, counts.values())):
+        raise BadInput("--levels needs a whole number, as in ward=300")
     preview = hushfit.check(
         study,
         name,
@@ -39,6 +47,7 @@ def command(
         ledger=ledger,
         encoding=encoding,
         missing=missing or (),
+        levels={column: int(count) for column, count in counts.items()},
     )
     for paragraph in preview.paragraphs():
         print(paragraph, flush=True)

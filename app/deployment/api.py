@@ -77,10 +77,12 @@ def check(
     ledger: PathName | None = None,
     encoding: str | None = None,
     missing: Sequence[str] = (),
+    levels: Mapping[str, int] | None = None,
 ) -> Preview:
     """Check a party's own table against a study, with no network, and say what a run would do.
 
-    With `key`, it also checks that key and every party's certificate.
+    With `key`, it also checks that key and every party's certificate. `levels` tells the forecast
+    how many levels a column has among all the parties.
     """
     own = load_study(study).with_rules(rules or {}).with_missing(missing)
     own.check_member(name)
@@ -101,7 +103,8 @@ def check(
     if not own.pairs_rows:
         memory.ledger.check(census.complete, own.difference_rows, memory.populations)
     pinned = {each: peer.certificate.fingerprint for each, peer in peers.items()}
-    return replace(preview, fingerprints=pinned)
+    forecaster = replace(preview.forecaster, given=levels or {})
+    return replace(preview, fingerprints=pinned, forecaster=forecaster)
 
 
 def rehearse(

@@ -7,19 +7,18 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from hushfit import wording
-from hushfit.actors.errors import BadInput, Refusal
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census
 from hushfit.deployment.study import Study
+from hushfit.forecast.forecaster import Forecaster
 from hushfit.forecast.noise import Outlook, outlooks
-from hushfit.forecast.rehearsals import Forecast, forecast
+from hushfit.forecast.rehearsals import Forecast
 from hushfit.jobs import Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import RULES, Rules
 from hushfit.results.releases import Disclosure
 from hushfit.results.run import loosened
-from hushfit.sim.network import NETWORKS
 from hushfit.tables import Source, Table, open_table
 from hushfit.tables.source import quoted
 
@@ -38,14 +37,14 @@ class Preview:
     rows: int  # this party's complete rows
     disclosure: Disclosure
     rules: dict[str, float]
-    rehearse: Callable[[], Forecast] = field(compare=False)
+    forecaster: Forecaster = field(compare=False)
     weigh: Callable[[], dict[str, Outlook]] = field(compare=False)
     fingerprints: dict[str, str] = field(default_factory=dict)  # if the certificates were read
 
-    @cached_property
+    @property
     def estimate(self) -> Forecast:
         """Rehearsing takes some seconds, so it is done only when this is first asked for."""
-        return self.rehearse()
+        return self.forecaster.likely
 
     @cached_property
     def outlooks(self) -> dict[str, Outlook]:
@@ -58,27 +57,13 @@ class Preview:
     def paragraphs(self) -> Iterator[str]:
         """One by one, since the later ones take a while."""
         yield self.facts()
-        yield self.expected()
+        for place, sentence in enumerate(self.forecaster.sentences()):
+            yield _line("" if place else "Expected", sentence)
         for place, (name, outlook) in enumerate(self.outlooks.items()):
             text = f"{quoted(name)}: {outlook.in_words()}" if name else outlook.in_words()
             yield _line("" if place else "Noise", text)
         if self.outlooks:
             yield _line("", OWN_VIEW)
-
-    def expected(self) -> str:
-        try:
-            seconds, traffic, wan_seconds = self.estimate
-        except (BadInput, Refusal) as error:
-            return _line(
-                "Expected", f"unknown, since a rehearsal on stand-in tables stopped: {error}"
-            )
-        speed = NETWORKS["wan"].bits_per_second / 1e6
-        return _line(
-            "Expected",
-            f"about {wording.duration(seconds)} and {wording.size(traffic)} in all; "
-            f"{wording.duration(wan_seconds)} at {speed:g} Mbit/s. That is for tables as long as "
-            "this one, and machines as fast",
-        )
 
     def facts(self) -> str:
         consent = "whether each party's ledger allows the run"
@@ -138,14 +123,10 @@ def prepare(
         rows=census.complete.rows,
         disclosure=job.disclosure(name),
         rules=study.rules,
-        rehearse=partial(_forecast, study, name, table),
+        forecaster=Forecaster(_lenient(study), name, table, study.partner(name, table)),
         weigh=partial(_outlooks, study, table, memory),
     )
     return Prepared(private, census, memory, preview)
-
-
-def _forecast(study: Study, name: str, table: Table) -> Forecast:
-    return forecast(_lenient(study), name, table, study.partner(name, table))
 
 
 def _outlooks(study: Study, table: Table, memory: Remembered) -> dict[str, Outlook]:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.forecast.samples import level_names
 from hushfit.protocols.statistics.expressions import Apply, Constant, Expression, Name, columns_of
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.tables import Kind
+from hushfit.tables.columns import spell
 
 LEVELS = "a", "b", "c"
 
@@ -22,6 +24,7 @@ Values = Span | list[float] | list[str]
 """Any number in a span, or one of a list."""
 
 ANY = Span(1.0, 9.0)  # positive, so that logarithms and roots are defined
+UNTYPED = Span(1.0, 8.0)  # for a column that may as well be a factor
 RISKS = Span(0.1, 0.9)
 OUTCOMES = [0.0, 1.0]
 COUNTS = [0.0, 0.0, 0.0, 1.0, 1.0, 2.0, 3.0, 7.0]
@@ -33,13 +36,27 @@ class Partner(NamedTuple):
     id: str | None
     columns: Mapping[str, Values]
 
-    def made_up(self, rows: int, random: np.random.Generator) -> dict[str, NDArray[Any]]:
-        return {
-            name: random.uniform(*values, rows)
-            if isinstance(values, Span)
-            else random.choice(values, rows)
+    @property
+    def factors(self) -> list[str]:
+        """The columns that may have any number of levels, for all that the study says."""
+        return [
+            name
             for name, values in self.columns.items()
-        }
+            if values == UNTYPED or isinstance(values[0], str)
+        ]
+
+    def made_up(
+        self, rows: int, random: np.random.Generator, levels: Mapping[str, int]
+    ) -> dict[str, NDArray[Any]]:
+        def column(values: Values, count: int) -> NDArray[Any]:
+            if count:
+                named = [] if isinstance(values, Span) else list(map(spell, values))
+                values = named + level_names(range(count - len(named)))
+            if isinstance(values, Span):
+                return random.uniform(*values, rows)
+            return random.permutation(np.resize(values, rows))
+
+        return {name: column(values, levels.get(name, 0)) for name, values in self.columns.items()}
 
 
 def plausible(
@@ -70,7 +87,7 @@ def plausible(
             return list(LEVELS)
         numbers = [value for _, value in named if isinstance(value, float) and np.isfinite(value)]
         if not numbers:
-            return ANY
+            return ANY if needs[column] == "number" or column in responses else UNTYPED
         if all(use in ("==", "!=", "%in%") for use, _ in named):
             return [*numbers, max(numbers) + 1]
         low, high = min(numbers), max(numbers)

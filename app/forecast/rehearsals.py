@@ -3,7 +3,7 @@
 It runs the job's own code, so no formula has to be kept in step with a protocol.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,20 +11,20 @@ import trio
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
-from hushfit.forecast.partner import Partner
 from hushfit.forecast.samples import Sampler, StandIn
 from hushfit.jobs import Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.sim import run
 from hushfit.sim.network import NETWORKS, Clocks
-from hushfit.tables import Table
 
 FIRST_ROWS = 500
 FEWEST_ROWS = 100
 FEWEST_REHEARSALS = 3
 MOST_REFUSALS = 3
 ENOUGH_SECONDS = 1.0
+
+Tables = Mapping[str, Mapping[str, Any]]
 
 
 class Forecast(NamedTuple):
@@ -40,32 +40,19 @@ class _Rehearsal(NamedTuple):
     cost: Forecast
 
 
-def forecast(job: Job[Any, Any, Any], name: str, table: Table, partner: Partner | None) -> Forecast:
-    """As if every table were as long as this one. With no `partner`, all have the same columns.
-
-    Raises `Refusal` or `BadInput` if the job will not run on stand-ins.
-    """
-    if job.slow and (price := job.price(job.prepare(name, table, Memory()))):
-        return Forecast(*price, price.seconds + 8 * price.bytes / NETWORKS["wan"].bits_per_second)
-    sampler, random = Sampler(table, job.columns(name, table)), np.random.default_rng(0)
-
-    def stand_ins(rows: int, in_full: bool) -> dict[str, dict[str, Any]]:
-        own = sampler.draw(rows, random)
-        if partner is None:
-            # Sites work side by side, so one long table sets the time. Copies of its rows would
-            # make noise look like a curve, which a fit would then spend time on.
-            short = max(min(rows, 2 * FIRST_ROWS) // (len(job.names) - 1), FEWEST_ROWS)
-            length = rows if in_full else min(rows, short)
-            return {n: own if n == name else sampler.draw(length, random) for n in job.names}
-        theirs = partner.made_up(row_count(own), random)
-        ids = {} if partner.id is None else {partner.id: np.arange(row_count(own))}
-        return {n: (own if n == name else theirs) | ids for n in job.names}
-
+def forecast(
+    job: Job[Any, Any, Any],
+    name: str,
+    sampler: Sampler,
+    stand_ins: Callable[[int, bool], Tables],
+    paired: bool,
+) -> Forecast:
+    """`stand_ins` gives this party so many rows, and if told to, every other party too."""
     done: list[_Rehearsal] = []
     wanted, refusals = FIRST_ROWS, 0
     while True:
         is_longest = 2 * wanted > sampler.most
-        tables = stand_ins(sampler.most if is_longest else wanted, in_full=refusals > 0)
+        tables = stand_ins(sampler.most if is_longest else wanted, refusals > 0)
         try:
             rows = row_count(tables[name])
             cost = _measure(job, tables, name, rows * sampler.seconds_a_row)
@@ -76,12 +63,12 @@ def forecast(job: Job[Any, Any, Any], name: str, table: Table, partner: Partner 
             wanted, refusals = 4 * wanted, refusals + 1
             continue
         if is_longest or (longer := _next_rows(done)) is None:
-            return _extended(done, sampler.rows, paired=partner is not None)
+            return _extended(done, sampler.rows, paired)
         wanted = longer
 
 
 def _measure(
-    job: Job[Any, Any, Any], columns: Mapping[str, Any], name: str, seconds_a_pass: float
+    job: Job[Any, Any, Any], columns: Tables, name: str, seconds_a_pass: float
 ) -> Forecast:
     tables = {each: StandIn(each, columns[each]) for each in job.names}
     inputs = {each: job.prepare(each, tables[each], Memory()) for each in job.names}

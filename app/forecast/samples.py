@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.protocols.rows.contents import MOST_LEVELS
 from hushfit.protocols.statistics.batches import joined, row_count, take
 from hushfit.protocols.statistics.table import Batch, Column, Rows, Text
 from hushfit.tables import Kind, Table
@@ -18,7 +19,6 @@ from hushfit.tables.missing import Missing
 T = TypeVar("T")
 
 POOL_CELLS = 8_000_000
-MOST_LEVELS = 100  # of text, for each to be made common
 MOST_CODES = 12  # distinct numbers, for a column to count as categories too
 LEVEL_ROWS = 12
 
@@ -40,21 +40,36 @@ class Sampler:
         pool = joined([common for common, _ in parts])
         self.most = row_count(pool)
         """How many it can draw without repeating them."""
+        self.factors = {
+            name: column
+            for name, column in pool.items()
+            if isinstance(column, Text) and _categories(column) is not None
+        }
         every = joined([pool, *(rare for _, rare in parts)])
         self._pool = {name: _varied(column) for name, column in every.items()}
         found = map(_categories, self._pool.values())
         self._categories = [codes for codes in found if codes is not None]
 
-    def draw(self, rows: int, random: np.random.Generator) -> dict[str, NDArray[Any]]:
-        """At least `rows` rows."""
+    def draw(
+        self, rows: int, random: np.random.Generator, new_levels: Mapping[str, range] = {}
+    ) -> dict[str, NDArray[Any]]:
+        """At least `rows` rows, and then some of each new level, which its number names."""
         chosen = np.resize(random.permutation(self.most), rows)
         for codes in self._categories:
             counts = np.bincount(codes[chosen] + 1, minlength=codes.max() + 2)[1:]
             for code in np.flatnonzero(counts < LEVEL_ROWS):
                 more = np.resize(np.flatnonzero(codes == code), LEVEL_ROWS - counts[code])
                 chosen = np.append(chosen, more)
-        batch = take(self._pool, random.permutation(chosen))
-        return {name: _cells(column) for name, column in batch.items()}
+        extra = LEVEL_ROWS * max(map(len, new_levels.values()), default=0)
+        batch = take(
+            self._pool,
+            np.append(random.integers(self.most, size=extra), random.permutation(chosen)),
+        )
+        cells = {name: _cells(column) for name, column in batch.items()}
+        for name, levels in new_levels.items():
+            if levels:
+                cells[name][:extra] = random.permutation(np.resize(level_names(levels), extra))
+        return cells
 
 
 class StandIn(Table):
@@ -84,7 +99,9 @@ def _some(share: float, batch: Batch) -> tuple[Batch, Batch]:
     rare = [np.empty(0, np.intp)]
     for codes in map(_categories, batch.values()):
         if codes is not None:
-            rare += [np.flatnonzero(codes == code)[:LEVEL_ROWS] for code in range(codes.max() + 1)]
+            order = np.argsort(codes, kind="stable")
+            ranks = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+            rare.append(order[ranks < LEVEL_ROWS])
     return take(batch, common), take(batch, np.concatenate(rare))
 
 
@@ -108,6 +125,10 @@ def _varied(column: Column) -> Column:
         return np.where(other, column != 1, column)
     changed = np.where(other, len(column.levels), column.codes).astype(np.int32)
     return replace(column, codes=changed, levels=(*column.levels, "elsewhere"))
+
+
+def level_names(numbers: range) -> list[str]:
+    return [f"level {number}" for number in numbers]
 
 
 def _cells(column: Column) -> NDArray[Any]:

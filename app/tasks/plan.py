@@ -11,7 +11,7 @@ from hushfit.actors import Party
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, LoneRefusal, Refusal
 from hushfit.fitting.settings import Split
-from hushfit.forecast.partner import ANY, Partner, Values
+from hushfit.forecast.partner import ANY, UNTYPED, Partner, Values
 from hushfit.jobs import Estimate, Job
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
@@ -87,7 +87,11 @@ class PlanTask(Task[PlanSettings]):
         each = (task.partner(names, own, name, table) for _, task, own in self.analyses(settings))
         columns: dict[str, Values] = {}
         for partner in filter(None, each):
-            columns |= {c: v for c, v in partner.columns.items() if c not in columns or v != ANY}
+            columns |= {
+                c: v
+                for c, v in partner.columns.items()
+                if c not in columns or v not in (ANY, UNTYPED)
+            }
         return Partner(settings.id, columns) if self.pairs_rows(settings) else None
 
     def analyses(self, plan: PlanSettings) -> list[Analysis]:

@@ -7,11 +7,13 @@ from command import hushfit_command
 from deployment.stage import people
 
 import hushfit
-from hushfit import progress
+from hushfit import progress, wording
 from hushfit.forecast import rehearsals
+from hushfit.forecast.levels import estimated
 from hushfit.forecast.partner import OUTCOMES, plausible
 from hushfit.forecast.samples import LEVEL_ROWS, Sampler
 from hushfit.protocols.statistics.parser import parse, parse_expression
+from hushfit.protocols.statistics.table import Text
 from hushfit.tables import open_table
 
 
@@ -48,6 +50,26 @@ def test_a_site_with_a_rare_level_and_a_column_of_one_value(stage, lengths):
         stage.tables(**{name: people(10_000, seed).with_columns(group=groups, region=regions)})
     assert 0.5 < traffic_ratio(stage, "north") < 2
     assert max(lengths) < 5000
+
+
+def test_levels_that_a_site_missed_by_chance_are_counted():
+    codes = np.random.default_rng(0).integers(300, size=200).astype(np.int32)
+    here, likely, most = estimated(Text(codes, tuple(map(str, range(300)))), sites=30)
+    assert here < 160 and 230 < likely < 380 and most == 30 * here
+
+
+def test_levels_that_each_site_has_to_itself_give_a_range_or_can_be_told(stage, lengths):
+    stage.sites(models=["y ~ x + group"])
+    for seed, name in enumerate(stage.addresses):
+        groups = np.resize([f"{name}{i}" for i in range(16)], 600)
+        stage.tables(**{name: people(600, seed).with_columns(group=groups)})
+    actual = hushfit.rehearse("study.toml", stage.files()).cost.bytes
+    _, guessed, worst = hushfit.check("study.toml", "west", "west.csv").forecaster.sentences()
+    told = hushfit.check("study.toml", "west", "west.csv", levels={"group": 48}).estimate
+    assert "16 levels of 'group'" in guessed and wording.size(told.bytes) in worst
+    assert 0.5 < told.bytes / actual < 2
+    with pytest.raises(hushfit.BadInput, match="cannot count are: 'group'"):
+        hushfit.check("study.toml", "west", "west.csv", levels={"x": 48})
 
 
 def test_a_plan_over_columns_with_the_partners_made_up(stage):
