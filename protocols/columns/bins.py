@@ -78,7 +78,8 @@ class Trends(NamedTuple):
         if [len(each) for each in told] != [len(each) for each in by_party]:
             raise me.blame("the wrong number of predictors")
         members = [
-            slots.input(who, own, count * len(by_party[who]), bound=1, point=0) for who in (0, 1)
+            await slots.input(who, own, count * len(by_party[who]), bound=1, point=0)
+            for who in (0, 1)
         ]
         return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
 
@@ -99,7 +100,7 @@ async def open_bins(
     me, count, rows = slots.me, most_bins(slots.n, site), len(site.table_rows)
     x = values_of(column, site) if me.index == holder else np.zeros(rows)
     codes = codes_of(x, count)
-    members = slots.input(holder, _members([codes], count, rows), count, bound=1, point=0)
+    members = await slots.input(holder, _members([codes], count, rows), count, bound=1, point=0)
 
     async def noisy_sums(label: str, values: Shared | None, deviation: float) -> Numbers:
         sums = await (slots.total(members) if values is None else values.dot(members.T))

@@ -15,7 +15,7 @@ async def deviances(newton: Newton, response: Response, x: Shared) -> tuple[Shar
     """At x in the used rows, and of the null model."""
     link, slots = newton.link, newton.columns.slots
     own = None if response.seen is None else link.saturated(response.seen.y)
-    terms = slots.input(response.holder, own, bound=64 * link.largest, point=POINT)
+    terms = await slots.input(response.holder, own, bound=64 * link.largest, point=POINT)
     if newton.prior is None:
         saturated = await slots.total(terms)
     else:
@@ -73,8 +73,8 @@ async def _null_misfit(newton: Newton, response: Response) -> Shared:
 
 async def _intercept_alone(newton: Newton) -> Shared:
     slots, point = newton.columns.slots, newton.columns.lead.point
-    level = np.full((1, np.count_nonzero(slots.link.present)), slots.n**-0.5)
-    constant = slots.input(0, level, 1, bound=slots.reach, point=point)
+    level = np.full((1, slots.size), slots.n**-0.5)
+    constant = Shared.constant(slots.me, level, point=point)
     columns = replace(newton.columns, lead=constant, other=constant[:0], disjoint=1)
     alone, zero = replace(newton, columns=columns), Shared.constant(slots.me, [0], point=0)
     best = await alone.maximise(zero.refined(WEIGHTS_POINT), zero, None, newton.tolerance)

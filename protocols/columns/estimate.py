@@ -35,9 +35,9 @@ class Prior(NamedTuple):
         size = [] if own is None else [max(own.mean(), own.max() / HEAVIEST_ROW)]
         [exponent] = await magnitudes(slots.me, size, holder, 1)
         scaled = None if own is None else np.ldexp(own, -exponent)
-        weights = slots.input(holder, scaled, bound=HEAVIEST_ROW, point=WEIGHT_POINT)
+        weights = await slots.input(holder, scaled, bound=HEAVIEST_ROW, point=WEIGHT_POINT)
         root = None if scaled is None else np.sqrt(scaled)
-        roots = slots.input(holder, root, bound=math.sqrt(HEAVIEST_ROW), point=WEIGHT_POINT)
+        roots = await slots.input(holder, root, bound=math.sqrt(HEAVIEST_ROW), point=WEIGHT_POINT)
         return cls(
             weights if slots.used is None else await slots.used.select(weights), roots, exponent
         )

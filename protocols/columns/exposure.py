@@ -192,7 +192,7 @@ async def _is_exposed(slots: Slots, site: Site, stack: Numbers) -> bool:
     widths = await WIDTHS.open(me, announcement, len(own), int)
     if not all(0 <= width <= MOST_COLUMNS for width in widths):
         raise me.blame("an impossible number of columns")
-    columns, largest = Columns.of(slots, own, widths, 0, PRECISION), 100 * slots.reach**2
+    columns, largest = await Columns.of(slots, own, widths, 0, PRECISION), 100 * slots.reach**2
     ridges = np.clip(ridges, 2 * SHARPEST**2, largest)
     ridge = concatenate(
         [

@@ -59,9 +59,9 @@ class Generalised:
             eta = centres[rows] + points[:, None] / slopes[rows]
             return self.response.likelihood.normal_residuals(seen, eta, 1.0, self.coins[rows])[None]
 
-        gaps = self.linear - slots.input(holder, centres - link.origin, bound=2**7, point=16)
+        gaps = self.linear - await slots.input(holder, centres - link.origin, bound=2**7, point=16)
         place = await gaps.times(
-            slots.input(holder, slopes, bound=link.steepest, point=10), point=8
+            await slots.input(holder, slopes, bound=link.steepest, point=10), point=8
         )
         curves = Curves(tabulate, 1, FARTHEST_RESIDUAL, 1, 2 * FARTHEST_RESIDUAL, holder)
         return (await curves.at(place, 14))[0]
@@ -114,19 +114,21 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
     unit = link_unit + model.prior.exponent
     link = kind.of(link_unit, math.ldexp(slots.n, unit), is_blurred, response.is_binary)
 
-    offset = response.offset
-    offset = np.zeros(np.count_nonzero(slots.link.present)) if offset is None else offset
+    offset = np.zeros(1) if response.offset is None else response.offset
     if abs(offset).max() > LARGEST_OFFSET:
         raise BadInput(f"an offset is beyond ±{LARGEST_OFFSET}. Did you mean offset(log(...))?")
     shift -= float(np.log(np.mean(np.exp(offset))) if link.null_takes_offsets else offset.mean())
-    own = slots.link.spread(offset + shift * model.has_intercept - link.origin * me.first)
+    level = np.full(slots.size, shift * model.has_intercept - link.origin * me.first)
+    offsets = Shared.sum_of(me, level, bound=2 * LARGEST_OFFSET, point=POINT)
+    for who in response.offset_holders:
+        offsets += await slots.input(who, offset, bound=LARGEST_OFFSET, point=POINT)
     y = None if seen is None else np.ldexp(seen.y, -link_unit)
-    y_in_slots = slots.input(response.holder, y, bound=link.largest, point=link.fine.value)
+    y_in_slots = await slots.input(response.holder, y, bound=link.largest, point=link.fine.value)
     newton = Newton(
         formula=response.formula.text,
         link=link,
         columns=replace(model.columns, slots=slots),
-        offset=Shared.sum_of(me, own, bound=3 * LARGEST_OFFSET, point=POINT),
+        offset=offsets,
         y=await slots.gather(y_in_slots),
         prior=None if model.prior.weights is None else await slots.gather(model.prior.weights),
         unit=unit,
@@ -140,7 +142,7 @@ async def _start(model: Admitted, shift: float) -> Shared:
     columns, whitening = model.columns, model.whitening
     if model.has_intercept:
         return Shared.constant(columns.me, np.zeros(len(columns)), point=WEIGHTS_POINT)
-    shifts = np.full(columns.slots.link.slots, shift)
+    shifts = np.full(columns.slots.size, shift)
     level = Shared.sum_of(columns.me, shifts, bound=2 * LARGEST_OFFSET, point=16)
     sums = await columns.project(await columns.weighted(level, model.prior.weights), LARGEST_WEIGHT)
     start = await whitening.colour(await whitening.whiten(sums, LARGEST_WEIGHT), LARGEST_WEIGHT)

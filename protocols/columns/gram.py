@@ -101,7 +101,7 @@ class Columns:
     """So many are, if all slots are used and have equal weights."""
 
     @classmethod
-    def of(
+    async def of(
         cls,
         slots: Slots,
         own: Numbers,
@@ -111,11 +111,11 @@ class Columns:
         disjoint: int = 0,
         orthonormal: int = 0,
     ) -> "Columns":
-        parts = (
-            slots.input(party, own, widths[party], bound=slots.reach, point=precision.columns)
+        first, second = [
+            await slots.input(party, own, widths[party], bound=slots.reach, point=precision.columns)
             for party in (lead, 1 - lead)
-        )
-        return cls(slots, next(parts), next(parts), precision.matrices, disjoint, orthonormal)
+        ]
+        return cls(slots, first, second, precision.matrices, disjoint, orthonormal)
 
     @property
     def me(self) -> Party:

@@ -98,9 +98,10 @@ async def _share(model: Admitted, response: Response, guards: bool) -> tuple[Sha
             "checks would answer questions about single rows. Check the offset's units."
         )
     scaled = None if own is None else np.ldexp(own, -exponent)
-    first, *second = (
-        slots.input(who, scaled, bound=slots.reach, point=RESPONSE_POINT) for who in responders
-    )
+    first, *second = [
+        await slots.input(who, scaled, bound=slots.reach, point=RESPONSE_POINT)
+        for who in responders
+    ]
     return sum(second, first), centre, exponent
 
 

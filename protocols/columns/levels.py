@@ -68,7 +68,7 @@ class Cells:
             members[start + each.codes, np.arange(len(each.codes))] = 1
             start += each.codes.max() + 1
         counts = [
-            await slots.total(slots.input(who, members, width, bound=1, point=0))
+            await slots.total(await slots.input(who, members, width, bound=1, point=0))
             for who, width in enumerate(widths)
         ]
         return cls(slots, site, partitions, counts)

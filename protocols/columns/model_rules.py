@@ -44,7 +44,7 @@ async def admit(
         if part.wide_factor:
             disjoint = part.wide_factor.size + 1
         shapes = disjoint, part.unpenalised(part.lead)
-        columns = Columns.of(slots, own.columns, widths, part.lead, precision, *shapes)
+        columns = await Columns.of(slots, own.columns, widths, part.lead, precision, *shapes)
         penalties = Penalties(me, part.smooths, own.stiffness, len(columns), columns.point)
         gram = await columns.gram(prior.weights)
         whitening = await gram.plus(penalties.lightest()).whitening()
@@ -79,7 +79,7 @@ async def is_dominated(
     if own is not None:
         own = own - own.mean() * centred
         own = own / (np.linalg.norm(own) * math.sqrt(n / len(own)) or 1)
-    x = await slots.gather(slots.input(holder, own, bound=slots.reach, point=POINT))
+    x = await slots.gather(await slots.input(holder, own, bound=slots.reach, point=POINT))
     if centred:
         x -= await (await x.total()).times(1 / n, bound=slots.reach)
     squares = await x.gram(point=2 * POINT, bound=slots.reach**2)

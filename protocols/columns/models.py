@@ -209,7 +209,7 @@ class Fit:
             return 0.0
         holder = response.holder if response.weigher is None else response.weigher
         own = response.saturated(len(run.site.table_rows))
-        total = await slots.total(slots.input(holder, own, bound=2.0**40, point=20))
+        total = await slots.total(await slots.input(holder, own, bound=2.0**40, point=20))
         # The same for every model, so that it cancels when they are compared.
         noise = run.noise.fork("saturated").part(blur.deviances / 2)
         total += Shared.sum_of(slots.me, noise, bound=9 * blur.deviances, point=20)

@@ -50,12 +50,16 @@ class Slots:
         return self.link.n
 
     @property
+    def size(self) -> int:
+        return self.link.slots
+
+    @property
     def reach(self) -> float:
         """A power of two. A column with a mean square of 1/n in its table is no longer."""
         longest = min(self.link.slots, max(self.link.sizes))
         return 2.0 ** ((-(-longest // self.n) - 1).bit_length() // 2 + 1)
 
-    def input(
+    async def input(
         self, holder: int, values: Numbers | None, *shape: int, bound: float, point: int
     ) -> Shared:
         """One party's values for its own rows, along the last axis. Other slots get 0."""
