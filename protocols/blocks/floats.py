@@ -19,7 +19,6 @@ from hushfit.protocols.statistics.table import Numbers
 
 MANTISSA = 52
 EXPONENTS = Ring(13)
-FEWEST_LANES = 6  # below this, numpy's overhead makes one lane at a time faster
 
 Scaled = tuple[Words, Words]
 """Shares of numbers x, and shares of exponents e, which stand for x·2^e."""
@@ -49,10 +48,8 @@ def float_opening(
 @float_opening.both
 async def reveal_floats(me: Party, own: Scaled, ring: Ring, keep: int = MANTISSA) -> Numbers:
     bits = np.vstack([bits_of(own[0], ring), bits_of(own[1], EXPONENTS)])
-    circuit, lanes = _rounding(ring, keep), bits.shape[1]
-    groups = np.hsplit(bits, lanes if lanes < FEWEST_LANES else 1)
-    shares = await me.each(lambda me, group: run_circuit(me, group, circuit), groups)
-    return _decode(await reveal(me, np.hstack(shares), BIT))
+    shares = await run_circuit(me, bits, _rounding(ring, keep))
+    return _decode(await reveal(me, shares, BIT))
 
 
 @float_opening.simulator

@@ -8,10 +8,11 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns.gram import Columns, Gram, Whitening
+from hushfit.protocols.columns.gram import Columns
 from hushfit.protocols.columns.releases import MAGNITUDES
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.smoothing import Penalties
+from hushfit.protocols.columns.whitening import Gram, Whitening
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 

@@ -15,11 +15,12 @@ import msgspec
 import numpy as np
 
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns.gram import STRETCH, Columns, Precision
+from hushfit.protocols.columns.gram import Columns, Precision
 from hushfit.protocols.columns.leverage import singles_out
 from hushfit.protocols.columns.releases import EXPOSURE, WIDTHS
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.whitening import STRETCH
 from hushfit.protocols.disclosure.exposure import BUCKETS, exposures, sketch
 from hushfit.protocols.disclosure.memory import Hashes, Memory
 from hushfit.protocols.disclosure.noise import LIGHT

@@ -10,7 +10,6 @@ from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns.basis import Layout
 from hushfit.protocols.columns.estimate import Admitted, Estimate, magnitudes
-from hushfit.protocols.columns.gram import STRETCH
 from hushfit.protocols.columns.releases import (
     COEFFICIENTS,
     COVARIANCES,
@@ -18,6 +17,7 @@ from hushfit.protocols.columns.releases import (
     EXPLAINED,
     SMOOTHNESS,
 )
+from hushfit.protocols.columns.whitening import STRETCH
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared, stack

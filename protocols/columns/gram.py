@@ -1,6 +1,5 @@
-"""Both parties' columns X on shares: products with them, X'WX, and its inverse root."""
+"""Both parties' columns X on shares: products with them, and X'WX."""
 
-import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,12 +9,10 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.shares import Shared, concatenate, inverse_root, whitener
-from hushfit.protocols.shares.linear import is_singular
+from hushfit.protocols.columns.whitening import Gram
+from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
 
-STRETCH = 2.0**16
-"""Columns count as collinear once an entry of the inverse root reaches this."""
 FEW_COLUMNS = 16
 """Up to here, a column for each pair costs less than weighting each entry."""
 
@@ -25,65 +22,6 @@ class Precision(NamedTuple):
 
     columns: int
     matrices: int
-
-
-@dataclass(frozen=True)
-class Whitening:
-    """The upper triangular W with W'GW = I. Its first columns are diagonal."""
-
-    roots: Shared
-    rest: Shared
-
-    @property
-    def bound(self) -> float:
-        """On how much W lengthens a vector."""
-        return STRETCH * math.sqrt(self.rest.size + 1)
-
-    async def whiten(self, x: Shared, bound: float) -> Shared:
-        """W'x, along the last axis."""
-        scaled = await x[..., : len(self.roots)].times(self.roots, bound=bound)
-        return concatenate([scaled, await x.dot(self.rest, bound=bound)], -1)
-
-    async def colour(self, x: Shared, bound: float) -> Shared:
-        """Wx."""
-        first = len(self.roots)
-        scaled = await x[:first].times(self.roots, bound=bound)
-        rest = await self.rest.dot(x[first:], bound=bound)
-        return concatenate([rest[:first] + scaled, rest[first:]]).within(bound)
-
-    async def is_singular(self) -> Shared:
-        size = self.rest.shape[1]
-        upper = np.triu_indices(len(self.rest), size - len(self.rest), size)
-        return (await is_singular(self.roots)) + await is_singular(self.rest[upper])
-
-
-@dataclass(frozen=True)
-class Gram:
-    """G, whose first block is diagonal."""
-
-    diagonal: Shared
-    rest: Shared
-    """The later columns, whole."""
-    is_unit: bool = False
-    """The diagonal is all ones."""
-
-    def plus(self, extra: Shared) -> "Gram":
-        """With a vector added along the diagonal of the later columns."""
-        first = len(self.diagonal)
-        return replace(self, rest=self.rest + extra.rearranged(np.diag)[:, first:])
-
-    async def whitening(self) -> Whitening:
-        first, point, longest = len(self.diagonal), self.rest.point, math.sqrt(self.rest.bound)
-        roots = self.diagonal
-        if first and not self.is_unit:
-            roots = await inverse_root(self.diagonal, (2 * STRETCH) ** -2)
-        overlap = await self.rest[:first].times(roots[:, None], point=point, bound=2 * longest)
-        schur = self.rest[first:] - await overlap.T.gram(bound=2 * self.rest.bound)
-        lower = await whitener(schur.within(self.rest.bound), STRETCH**-2)
-        upper = await overlap.dot(lower, bound=2 * longest * STRETCH * math.sqrt(len(lower) + 1))
-        upper = await (await upper.times(roots[:, None], point=point)).widen(2**8 * STRETCH)
-        rest = concatenate([-upper.within(STRETCH), lower])
-        return Whitening(roots.within(min(STRETCH, roots.bound)), rest)
 
 
 @dataclass(frozen=True)

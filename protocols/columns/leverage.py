@@ -5,8 +5,9 @@ from collections.abc import Awaitable, Callable
 import numpy as np
 
 from hushfit.actors.release import Release
-from hushfit.protocols.columns.gram import STRETCH, Columns, Whitening
+from hushfit.protocols.columns.gram import Columns
 from hushfit.protocols.columns.releases import holds
+from hushfit.protocols.columns.whitening import STRETCH, Whitening
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 

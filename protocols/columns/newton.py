@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.columns.gram import Columns, Gram, Whitening
+from hushfit.protocols.columns.gram import Columns
 from hushfit.protocols.columns.links import WEIGHT_POINT, Grade, SharedLink
 from hushfit.protocols.columns.releases import PROGRESS, holds
+from hushfit.protocols.columns.whitening import Gram, Whitening
 from hushfit.protocols.shares import Shared, stack
 
 MOST_STEPS = 40

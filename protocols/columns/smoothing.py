@@ -14,8 +14,8 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.columns.basis import Smooth
-from hushfit.protocols.columns.gram import Whitening
 from hushfit.protocols.columns.releases import SMOOTHNESS, holds
+from hushfit.protocols.columns.whitening import Whitening
 from hushfit.protocols.shares import Shared, concatenate, whitener
 from hushfit.protocols.statistics.table import Numbers
 

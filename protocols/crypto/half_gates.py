@@ -1,7 +1,7 @@
 """Garbling with free XOR and half gates (Zahur, Rosulek and Evans, EUROCRYPT 2015).
 
 A wire's labels are W and W ^ Δ. Their lowest bits, the colours, differ. The gates are written
-once over two kinds of label: arrays that hold many lanes, and Python integers for a single lane,
+once over two kinds of label: arrays that hold many lanes, and Python integers that hold a few,
 where numpy's overhead would be nearly all of the cost.
 """
 
@@ -15,7 +15,7 @@ from hushfit.protocols.crypto.aes import Blocks, Pi, counters
 from hushfit.protocols.crypto.circuits import Circuit
 
 Label = TypeVar("Label")
-LOW_128 = (1 << 128) - 1
+FEW_LANES = 64
 from_bytes = int.from_bytes  # looked up once, since it runs six times a gate
 
 
@@ -53,26 +53,34 @@ class Lanes:
         return masks & value
 
 
-class OneLane:
-    def __init__(self, pi: Pi) -> None:
-        self.pi = pi.of_bytes
+class FewLanes:
+    """A label is all its lanes' blocks, end to end."""
+
+    def __init__(self, pi: Pi, lanes: int) -> None:
+        self.pi, self.lanes, self.bits = pi.of_bytes, lanes, 128 * lanes
+        self.colours = sum(1 << 128 * lane for lane in range(lanes))
+        self.first_tweaks = from_bytes(counters(0, 2 * lanes).tobytes(), "little")
+        self.tweak_step = 2 * lanes * (self.colours | self.colours << self.bits)
+        self.lower = (1 << self.bits) - 1
 
     def load(self, blocks: Blocks) -> list[int]:
-        return [low | high << 64 for low, high in blocks[:, 0].tolist()]
+        data, size = blocks.tobytes(), 16 * self.lanes
+        return [from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
 
     def store(self, labels: Sequence[int]) -> Blocks:
-        data = b"".join([label.to_bytes(16, "little") for label in labels])
-        return np.frombuffer(data, np.uint64).reshape(len(labels), 1, 2)
+        data = b"".join([label.to_bytes(16 * self.lanes, "little") for label in labels])
+        return np.frombuffer(data, np.uint64).reshape(len(labels), self.lanes, 2)
 
     def hash(self, a: int, b: int, gate: int) -> Sequence[int]:
-        tweak = 2 * gate
-        once = from_bytes(self.pi((a | b << 128).to_bytes(32, "little")), "little")
-        tweaked = once ^ (tweak | (tweak + 1) << 128)
-        hashes = from_bytes(self.pi(tweaked.to_bytes(32, "little")), "little") ^ once
-        return hashes & LOW_128, hashes >> 128
+        pi, bits, size = self.pi, self.bits, 32 * self.lanes
+        once = from_bytes(pi((a | b << bits).to_bytes(size, "little")), "little")
+        tweaked = once ^ (self.first_tweaks + gate * self.tweak_step)
+        hashes = from_bytes(pi(tweaked.to_bytes(size, "little")), "little") ^ once
+        return hashes & self.lower, hashes >> bits
 
     def if_coloured(self, label: int, value: int) -> int:
-        return value if label & 1 else 0
+        colours = label & self.colours
+        return value & (colours << 128) - colours if colours else 0
 
 
 class Garbler:
@@ -131,7 +139,7 @@ def evaluate(
 
 
 def _labels(pi: Pi, lanes: int) -> Labels[Any]:
-    return OneLane(pi) if lanes == 1 else Lanes(pi, lanes)
+    return (FewLanes if 0 < lanes <= FEW_LANES else Lanes)(pi, lanes)
 
 
 def _colours(labels: Blocks) -> NDArray[np.uint8]:

@@ -29,37 +29,40 @@ MOST_CURVE_POINT = 26
 
 async def sqrt(x: Shared) -> Shared:
     """A negative value counts as the smallest positive one."""
-    return await _by_circuit(x, 0, True, False, math.sqrt(x.bound))
+    return await _by_circuit(x, x.point, 0, True, False, math.sqrt(x.bound))
 
 
 async def reciprocal(x: Shared, smallest: float) -> Shared:
     """Values under `smallest`, rounded down to a power of two, count as that."""
-    least = _least_place(x, smallest)
-    return await _by_circuit(x, least, False, True, 2.0 ** (x.point - least))
+    least = _least_place(x, smallest, x.point)
+    return await _by_circuit(x, x.point, least, False, True, 2.0 ** (x.point - least))
 
 
-async def inverse_root(x: Shared, smallest: float) -> Shared:
-    """1/sqrt(x), likewise."""
-    least = _least_place(x, smallest)
-    return await _by_circuit(x, least, True, True, 2.0 ** -((least - x.point) // 2))
+async def inverse_root(x: Shared, smallest: float, point: int | None = None) -> Shared:
+    """1/sqrt(x), likewise. With a lower `point`, x is first rounded down to that, for free."""
+    point = x.point if point is None else min(point, x.point)
+    least = _least_place(x, smallest, point)
+    return await _by_circuit(x, point, least, True, True, 2.0 ** -((least - point) // 2))
 
 
-def _least_place(x: Shared, smallest: float) -> int:
-    least = math.frexp(smallest)[1] - 1 + x.point
-    if not 0 <= least < x.width - 2:
+def _least_place(x: Shared, smallest: float, point: int) -> int:
+    least = math.frexp(smallest)[1] - 1 + point
+    if not 0 <= least < width_for(x.bound, point) - 2:
         raise ValueError(f"{smallest} is not between a value's last place and its bound")
     return least
 
 
-async def _by_circuit(x: Shared, least: int, root: bool, invert: bool, bound: float) -> Shared:
-    ring, flat = roomy(width_for(bound, x.point), x.size), x.words.reshape(len(x.words), x.size)
-    power = Power(x.width - 1, x.point, least, root, invert)
+async def _by_circuit(
+    x: Shared, point: int, least: int, root: bool, invert: bool, bound: float
+) -> Shared:
+    ring, flat = roomy(width_for(bound, point), x.size), x.words.reshape(len(x.words), x.size)
+    power = Power(x.width - 1, point, least, root, invert, x.point - point)
     if x.holder is None and x.size:
         words = await raise_to(x.me, longs.low(flat, power.bits), power, ring)
     else:
         results = in_the_clear(longs.to_integers(flat, power.bits), power)
         words = longs.from_integers(results * (x.me.index == x.holder), ring)
-    return Shared(x.me, words.reshape(len(words), *x.shape), ring, x.point, bound, x.holder)
+    return Shared(x.me, words.reshape(len(words), *x.shape), ring, point, bound, x.holder)
 
 
 @dataclass(frozen=True)

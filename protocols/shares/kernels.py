@@ -11,7 +11,6 @@ import numpy as np
 
 from hushfit.actors import Party, Simulator, Tape, functionality
 from hushfit.protocols.blocks.chunks import in_chunks
-from hushfit.protocols.blocks.comparison import long_carry
 from hushfit.protocols.blocks.long_product import (
     Terms,
     choose_terms,
@@ -24,6 +23,7 @@ from hushfit.protocols.blocks.opening import give_share, opening_to_bob, take_sh
 from hushfit.protocols.blocks.ring import Bits, Ring, Words
 from hushfit.protocols.crypto import longs
 from hushfit.protocols.crypto.longs import Longs
+from hushfit.protocols.shares.carries import carry
 
 Shares = tuple[Longs, Longs]
 
@@ -64,7 +64,7 @@ def long_comparison(tape: Tape, a: Longs, b: Longs, bits: int, into: int) -> Sha
 
 @long_comparison.both
 async def negatives(me: Party, x: Longs, bits: int, into: int) -> Longs:
-    signs = longs.field(x, bits - 1, 1) ^ await long_carry(me, x, bits - 1)
+    signs = longs.field(x, bits - 1, 1) ^ await carry(me, x, bits - 1)
     return longs.low(await from_bits(me, signs[None], into), into)
 
 
@@ -84,7 +84,7 @@ async def rescale(me: Party, x: Longs, width: int, into: int, shift: int) -> Lon
     raised = longs.low(longs.add(longs.resize(x, width), whole_number(offset, width)), width)
     flags = [longs.field(raised, width - 1, 1)]
     if shift:
-        flags.append(await long_carry(me, raised, shift))
+        flags.append(await carry(me, raised, shift))
     own, both = await _conjunctions(me, np.concatenate(flags)[None], into)
     either = longs.subtract(own, both)
     shares = longs.resize(longs.shift_right(raised, shift), into)

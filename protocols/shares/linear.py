@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from hushfit.protocols.shares.functions import inverse_root
+from hushfit.protocols.shares.products import matrix
 from hushfit.protocols.shares.shared import Shared, concatenate, stack
 
 
@@ -61,9 +62,19 @@ async def _factorise(gram: Shared, smallest: float) -> Shared:
         if columns:
             earlier = stack(columns, -1)
             weights = earlier[..., j, :, None].within(length)
-            column -= (await earlier[..., rows, :].dot(weights, bound=unscaled))[..., 0]
-        root = await inverse_root(column[..., :1].within(gram.bound + 1), smallest / 4)
-        column = await column.within(unscaled).times(root)
+            known = earlier[..., rows, :].exact_product(weights, matrix, unscaled, 2 * point)
+            column -= (await known)[..., 0]
+        column = await _over_root_of_first(column.within(unscaled), gram, smallest)
         margins = [(0, 0)] * (len(column.shape) - 1) + [(j, size - j - 1)]
         columns.append(column.rearranged(partial(np.pad, pad_width=margins)).within(entry))
     return stack(columns, -1) if columns else work
+
+
+async def _over_root_of_first(column: Shared, gram: Shared, smallest: float) -> Shared:
+    """Rounded only at the end. The circuit for the root runs while room is made for the product."""
+    pivot, room = column[..., :1].within(gram.bound + 1), 2.0 ** (gram.point + 10) / smallest**0.5
+    root, wide = await column.me.together(
+        lambda me: inverse_root(pivot.on(me), smallest / 4, gram.point),
+        lambda me: column.on(me).widen(room),
+    )
+    return await wide.on(column.me).times(root, point=gram.point)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit.actors import Party, Tape, functionality
-from hushfit.protocols.blocks.floats import FEWEST_LANES
 from hushfit.protocols.blocks.garbling import run_circuit
 from hushfit.protocols.blocks.long_product import join_longs, random_longs, share_longs
 from hushfit.protocols.blocks.ring import Words
@@ -23,12 +22,13 @@ class Power(NamedTuple):
     least: int  # a value under 2^this, as an integer, counts as that
     root: bool
     invert: bool
+    dropped: int = 0  # further low bits of a value, which count for nothing
 
 
 def in_the_clear(values: Words, power: Power) -> Words:
     results = []
     for value in values:
-        value = max(value, 1 << power.least)
+        value = max(value >> power.dropped, 1 << power.least)
         value = math.isqrt(value << power.point) if power.root else value
         results.append((1 << 2 * power.point) // value if power.invert else value)
     return np.array(results, object)
@@ -42,10 +42,8 @@ def long_power(tape: Tape, a: Longs, b: Longs, power: Power, into: int) -> kerne
 
 @long_power.both
 async def raise_to(me: Party, x: Longs, power: Power, into: int) -> Longs:
-    bits, circuit, count = longs.bits_of(x, power.bits), _circuit(power), x.shape[1]
-    groups = np.hsplit(bits, count if 0 < count < FEWEST_LANES else 1)
-    outputs = await me.each(lambda me, group: run_circuit(me, group, circuit), groups)
-    return longs.low(await kernels.from_bits(me, np.hstack(outputs), into), into)
+    outputs = await run_circuit(me, longs.bits_of(x, power.bits), _circuit(power))
+    return longs.low(await kernels.from_bits(me, outputs, into), into)
 
 
 long_power.simulate_by_composition()
@@ -54,10 +52,10 @@ long_power.blind(lambda tape, x, power, into: random_longs(tape, x.shape[1:], in
 
 @cache
 def _circuit(power: Power) -> c.Circuit:
-    bits, point, least, root, invert = power
+    bits, point, least, root, invert, dropped = power
 
     def function(alice: c.Number, bob: c.Number) -> c.Number:
-        *x, negative, _ = c.add(alice, bob)
+        *x, negative, _ = c.add(alice, bob)[dropped:]
         usable = c.any_set(x[least:]) & (negative ^ True)
         x, floor = c.choose(usable, x, c.constant(1 << least, len(x))), least
         if root:

@@ -33,6 +33,9 @@ class Operand(NamedTuple):
     def T(self) -> "Operand":
         return self._replace(words=self.words.swapaxes(1, 2))
 
+    def layer(self, index: int) -> "Operand":
+        return self._replace(words=self.words[:, index])
+
     async def in_ring(self, me: Party, ring: int) -> Longs:
         if self.holder is not None or self.ring >= ring:
             return longs.resize(self.words, ring, is_signed=True)
@@ -79,15 +82,28 @@ def _bytes_by_bits(x: Operand, shape: tuple[int, ...], ring: int) -> float:
 
 async def matrix(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
     """Of two matrices, or of two stacks of them."""
-    if x.words.ndim == y.words.ndim == 3 and x.words.size and y.words.size:
-        direct, turned = _encrypted_price(x, y, ring), _encrypted_price(y.T, x.T, ring)
-        words = x.words[0].size * y.words.shape[2] * min(x.width, y.width) * longs.count_for(ring)
-        if not _directions(x, y) or min(direct, turned) < COEFFICIENTS_AN_OT_WORD * words:
-            if direct <= turned:
-                return await _encrypted(me, x, y, ring)
-            return (await _encrypted(me, y.T, x.T, ring)).swapaxes(1, 2)
+    if x.words.ndim == y.words.ndim and x.words.size and y.words.size:
+        if x.words.ndim == 3 and (way := _encrypted_way(x, y, ring)):
+            return await way(me, x, y, ring)
+        if x.words.ndim == 4 and x.words.shape[1] == y.words.shape[1]:
+            pairs = [(x.layer(i), y.layer(i)) for i in range(x.words.shape[1])]
+            if way := _encrypted_way(*pairs[0], ring):
+                return np.stack(await me.each(lambda me, pair: way(me, *pair, ring), pairs), 1)
     x, y = x._replace(words=x.words[..., None]), y._replace(words=y.words[..., None, :, :])
     return longs.total(await elementwise(me, x, y, ring), -2)
+
+
+def _encrypted_way(x: Operand, y: Operand, ring: int) -> Way | None:
+    """For two matrices, unless OTs are cheaper."""
+    direct, turned = _encrypted_price(x, y, ring), _encrypted_price(y.T, x.T, ring)
+    words = x.words[0].size * y.words.shape[2] * min(x.width, y.width) * longs.count_for(ring)
+    if _directions(x, y) and min(direct, turned) >= COEFFICIENTS_AN_OT_WORD * words:
+        return None
+    return _encrypted if direct <= turned else _encrypted_turned
+
+
+async def _encrypted_turned(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
+    return (await _encrypted(me, y.T, x.T, ring)).swapaxes(1, 2)
 
 
 async def symmetric(me: Party, x: Operand, transposed: Operand, ring: int) -> Longs:

@@ -106,14 +106,21 @@ class Shared(Local):
     ) -> "Shared":
         exact = self.point + other.point
         point = max(self.point, other.point) if point is None else point
+        product = await self.exact_product(other, way, bound, point)
+        if point >= exact and product.size <= SHORT:
+            product = await product._rescaled(roomy(product.ring, product.size), 0, bound)
+        return await product.round(point)
+
+    async def exact_product(
+        self, other: "Shared", way: products.Way, bound: float, point: int
+    ) -> "Shared":
+        """With just the room to round it to `point` or, if that drops no bits, for a few sums."""
+        exact = self.point + other.point
         ring = width_for(bound + 2.0**-point, exact) + SPARE_BITS * (point >= exact)
         holder = self.holder if self.holder == other.holder else None
         ring = roomy(ring) if holder is not None else ring + -ring % 8
         words = await way(self.me, Operand.of(self), Operand.of(other), ring)
-        product = Shared(self.me, words, ring, exact, bound, holder)
-        if point >= exact and product.size <= SHORT:
-            product = await product._rescaled(roomy(ring, product.size), 0, bound)
-        return await product.round(point)
+        return Shared(self.me, words, ring, exact, bound, holder)
 
     async def round(self, point: int) -> "Shared":
         """To the nearest multiple of 2^-point, exactly, whatever the shares are."""

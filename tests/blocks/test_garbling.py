@@ -73,9 +73,9 @@ def test_lanes_straddle_chunks():
 
 
 def test_both_kinds_of_label_hash_alike():
-    pi, blocks = aes.Pi(np.ones(16, np.uint8), "call"), seeded_tape(0).words((2, 1, 2), np.uint64)
-    one, many = half_gates.OneLane(pi), half_gates.Lanes(pi, 1)
-    hashes = [labels.store(labels.hash(*labels.load(blocks), 7)) for labels in (one, many)]
+    pi, blocks = aes.Pi(np.ones(16, np.uint8), "call"), seeded_tape(0).words((2, 3, 2), np.uint64)
+    few, many = half_gates.FewLanes(pi, 3), half_gates.Lanes(pi, 3)
+    hashes = [labels.store(labels.hash(*labels.load(blocks), 7)) for labels in (few, many)]
     np.testing.assert_array_equal(*hashes)
 
 

@@ -10,7 +10,7 @@ from hushfit.actors.release import Release
 from hushfit.protocols import shares
 from hushfit.protocols.blocks.long_product import join_longs, share_longs
 from hushfit.protocols.crypto import longs
-from hushfit.protocols.shares import Shared, kernels, linear
+from hushfit.protocols.shares import Shared, carries, kernels, linear
 from hushfit.protocols.shares.powers import Power, long_power
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
@@ -77,7 +77,7 @@ def test_kernels_follow_their_ideals(width, ring, data):
         (kernels.long_comparison, *x, width, ring),
     ]
     least, root = data.draw(st.integers(0, min(width - 3, 3))), data.draw(st.booleans())
-    power = Power(width, 4, least, root, not root or data.draw(st.booleans()))
+    power = Power(width, 4, least, root, not root or data.draw(st.booleans()), width // 20)
     cases += [(long_power, *x, power, ring)] * (width < 100)
     if width <= ring:
         factors = kernels.Factors(width, ring)
@@ -85,6 +85,16 @@ def test_kernels_follow_their_ideals(width, ring, data):
     for case in cases:
         real, ideal = real_and_ideal(*case)
         np.testing.assert_array_equal(join_longs(*real, ring), join_longs(*ideal, ring))
+
+
+@pytest.mark.parametrize("bits", [1, 6, 7, 19, 54, 55, 170])
+def test_a_carry_travels_any_distance(bits):
+    """The sums are one short of a carry, but for what is added at one place."""
+    a = np.array([seeded_tape(place).integer(bits) for place in range(bits + 1)], object)
+    b = ((1 << bits) - 1 - a) ^ np.array([1 << place for place in range(bits + 1)], object)
+    inputs = {"a": longs.from_integers(a, bits + 1), "b": longs.from_integers(b, bits + 1)}
+    first, second = run(carries.carry, inputs, bits, seed=0).outputs.values()
+    assert (first ^ second).tolist() == ((a + b % (1 << bits)) >> bits).tolist()
 
 
 holders = st.sampled_from([None, 0, 1])
