@@ -46,10 +46,16 @@ class Spline(Struct, tag="spline"):
     limits: list[float] | None = None
 
 
+class Gaps(Struct):
+    cells: list[int]
+    columns: list[int]
+
+
 class Design(Struct):
     formula: str
     encodings: dict[str, Numeric | Factor | Polynomial | Spline]
     shifts: dict[str, list[float]] = {}
+    gaps: dict[str, Gaps] = {}
 
 
 class TermTest(Struct):

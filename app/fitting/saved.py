@@ -75,6 +75,10 @@ def _check(model: Model) -> None:
         raise ValueError("its coefficients do not match its formula")
     if any(len(block.shift) not in (0, block.size) for block in design.blocks):
         raise ValueError("its centring does not match its formula")
+    for block in design.blocks:
+        spare = block.gaps.columns
+        if block.size < 1 or len({*spare} & {*range(block.size + len(spare))}) < len(spare):
+            raise ValueError("its empty cells do not match its formula")
     if not 0 <= model.edf < model.n or model.deviance < 0:
         raise ValueError("its statistics are impossible")
     _ = model.likelihood  # which refuses an unknown family or link

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from scipy.special import chdtrc
 
+from hushfit.protocols.statistics import empty_cells
 from hushfit.protocols.statistics.diagnostics import BinnedResiduals, Drift, Trend
 from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.model import Model
@@ -114,13 +115,14 @@ def remedies(model: Model) -> list[str]:
 def warnings(model: Model) -> list[str]:
     """Overdispersion makes every p-value wrong, so it is more than a finding."""
     dispersion = _dispersion_check(model)
+    own = [*model.warnings, *empty_cells.warnings(model.design)]
     if dispersion not in failed(model):
-        return list(model.warnings)
+        return own
     overdispersed = (
         f"The response is overdispersed: it varies {dispersion.value:.1f} times as much as its "
         f"family allows, so the standard errors are too small. {dispersion.remedy}"
     )
-    return [*model.warnings, overdispersed]
+    return [*own, overdispersed]
 
 
 def finding(model: Model) -> str:

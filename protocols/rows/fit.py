@@ -36,7 +36,8 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
 from hushfit.protocols.rows.thin_levels import check_cases, check_clusters
 from hushfit.protocols.statistics import contrasts, growth
-from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.design import Design, EmptyCell
+from hushfit.protocols.statistics.empty_cells import without_empty_cells
 from hushfit.protocols.statistics.expressions import value
 from hushfit.protocols.statistics.formula import Formula, Term
 from hushfit.protocols.statistics.model import Model
@@ -97,17 +98,24 @@ class _Fitter:
         self, me: Party, agreed: Agreed, formula: Formula, design: Design | None = None
     ) -> Candidate:
         """If a row has the tail of a curve to itself, that tail is made stiffer."""
-        chosen = design or agreed.design(formula)
-        self._site.rules.check_coefficient_share(chosen.size, agreed.n, formula.text)
-        sample = sample_of(self._site, chosen, agreed, self._settings)
-        await check_cases(me, sample, agreed)
         try:
-            return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
+            return await self._admit(me, agreed, formula, design or agreed.design(formula))
         except Outlier as outlier:
             stiffer = outlier.block and not design and _stiffer(agreed, outlier.block.term)
             if not stiffer:
                 raise
         return await self.candidate(me, stiffer, formula)
+
+    async def _admit(
+        self, me: Party, agreed: Agreed, formula: Formula, design: Design
+    ) -> Candidate:
+        self._site.rules.check_coefficient_share(design.size, agreed.n, formula.text)
+        sample = sample_of(self._site, design, agreed, self._settings)
+        await check_cases(me, sample, agreed)
+        try:
+            return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
+        except EmptyCell as empty:
+            return await self._admit(me, agreed, formula, without_empty_cells(design, empty))
 
     async def settle(
         self, me: Party, candidate: Candidate

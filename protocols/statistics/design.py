@@ -6,16 +6,18 @@ A variable is centred wherever that leaves the span alone, and `to_user_units` u
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.statistics import layout, penalties, solve
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.encodings import Encoding, Factor
+from hushfit.protocols.statistics.expansions import ONE, Expansion, aligned, minus
 from hushfit.protocols.statistics.expressions import (
     ColumnKind,
     column_needs,
@@ -31,11 +33,21 @@ from hushfit.protocols.statistics.terms.base import Columns, numbered
 MAX_COEFFICIENTS = 1000
 INTERCEPT = "(Intercept)"
 
-_Monomial = frozenset[tuple[str, int]]
-"""A product of variables' functions, each given by the variable's label and its position there."""
-_Expansion = dict[_Monomial, Numbers]
-"""The weight of each monomial in each of some columns."""
-_ONE: _Monomial = frozenset()
+
+class Gaps(msgspec.Struct, frozen=True):
+    """In an interaction: the cells of its factors that hold no row, and the columns left out."""
+
+    cells: tuple[int, ...] = ()
+    columns: tuple[int, ...] = ()
+
+
+class EmptyCell(Refusal):
+    def __init__(self, term: str, cell: str, gram: Numbers) -> None:
+        super().__init__(
+            f"the interaction {term} has an empty cell: no row has {cell}. Merge levels, leave one "
+            "out with --subset, or drop the interaction."
+        )
+        self.gram = gram
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ class Block:
     span: slice
     shift: tuple[float, ...] = ()
     """What is taken from each column, if anything."""
+    gaps: Gaps = field(default_factory=Gaps)
 
     @property
     def label(self) -> str:
@@ -93,7 +106,30 @@ class Block:
         if self.term.is_surface:
             return numbered(self.label, self.size)
         combinations = itertools.product(*(part.names for part in reversed(self.parts)))
-        return [":".join(reversed(each)) or INTERCEPT for each in combinations][: self.size]
+        names = [":".join(reversed(each)) or INTERCEPT for each in combinations]
+        return [*np.array(names, object)[self.kept]]
+
+    @cached_property
+    def kept(self) -> slice | NDArray[np.intp]:
+        """Which products of its parts' columns it has."""
+        spare = self.gaps.columns
+        return np.delete(np.arange(self.size + len(spare)), spare) if spare else slice(self.size)
+
+    @property
+    def empty(self) -> "Block":
+        """The term with a dummy for each cell, in just the cells that are empty."""
+        parts = [replace(p, marginal=False) if _is_factor(p) else p for p in self.parts]
+        places = np.indices([len(part.names) for part in reversed(parts)])[::-1]
+        is_empty = self._is_empty(list(places.reshape(len(parts), -1)))
+        others = Gaps(columns=tuple(np.flatnonzero(~is_empty).tolist()))
+        return Block(self.term, tuple(parts), slice(0, is_empty.sum()), gaps=others)
+
+    def _is_empty(self, values: Sequence[Numbers]) -> NDArray[np.bool_]:
+        cell = np.zeros(len(values[0]))
+        for part, x in zip(self.parts[::-1], values[::-1], strict=True):
+            if isinstance(part.encoding, Factor):
+                cell = cell * len(part.encoding.levels) + x
+        return np.isin(cell, self.gaps.cells)
 
     def rows(self, batch: Batch) -> Numbers:
         if not self.parts:
@@ -102,7 +138,9 @@ class Block:
 
     def at(self, values: Sequence[Numbers]) -> Numbers:
         """The columns, one to a row, at these values of each part."""
-        rows = reduce(_interact, map(Part.at, self.parts, values))[: self.size]
+        rows = reduce(_interact, map(Part.at, self.parts, values))[self.kept]
+        if self.gaps.cells:
+            rows[:, self._is_empty(values)] = np.nan
         return rows - np.array(self.shift)[:, None] if self.shift else rows
 
     def combine(self, batch: Batch, weights: Numbers) -> Numbers:
@@ -126,9 +164,9 @@ class Block:
         found = kinds[0].penalties([part.columns for part in self.parts])
         return penalties.Penalties(found.directions[:, : self.size], found.weights)
 
-    def expansion(self, of_parts: Sequence[Numbers] | None = None) -> _Expansion:
+    def expansion(self, of_parts: Sequence[Numbers] | None = None) -> Expansion:
         """From the expansion of each part, by default of its columns as they are computed."""
-        weights: _Expansion = {_ONE: np.ones(1)}
+        weights: Expansion = {ONE: np.ones(1)}
         matrices = of_parts or [part.columns.expansion() for part in self.parts]
         for part, matrix in zip(self.parts, matrices, strict=True):
             weights = {
@@ -139,10 +177,17 @@ class Block:
                 if row.any()
                 for monomial, old in weights.items()
             }
-        weights = {monomial: row[: self.size] for monomial, row in weights.items()}
+        weights = {monomial: row[self.kept] for monomial, row in weights.items()}
         if self.shift and not of_parts:
-            weights[_ONE] = weights.get(_ONE, 0) - np.array(self.shift)
+            weights[ONE] = weights.get(ONE, 0) - np.array(self.shift)
         return weights
+
+
+_CONSTANT = Block(Term(()), (), slice(0, 1))
+
+
+def _is_factor(part: Part) -> bool:
+    return isinstance(part.encoding, Factor)
 
 
 def _interact(left: Numbers, right: Numbers) -> Numbers:
@@ -160,6 +205,7 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     encodings: dict[str, Encoding]
     shifts: dict[str, tuple[float, ...]] = {}
     """By term: what `centred` takes from its columns."""
+    gaps: dict[str, Gaps] = {}
 
     @property
     def parsed(self) -> Formula:
@@ -175,23 +221,30 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             raise BadInput(f"list the columns in place of the dot in {formula.text}")
         start = int(formula.intercept)
         if formula.intercept:
-            yield Block(Term(()), (), slice(0, 1))
+            yield _CONSTANT
         has_constant = formula.intercept or self._has_free_constant
         for term, marginal, redundant in layout.codings(formula, self.encodings, has_constant):
             encodings = (self.encodings[variable.label] for variable in term.variables)
             parts = tuple(map(Part, term.variables, encodings, marginal))
-            end = start + math.prod(len(part.names) for part in parts) - redundant
+            gaps = self.gaps.get(term.label, Gaps())
+            end = start + math.prod(len(p.names) for p in parts) - redundant - len(gaps.columns)
             if end > MAX_COEFFICIENTS:
                 raise BadInput(
                     f"{term.label} takes the model past {MAX_COEFFICIENTS:,} coefficients"
                 )
-            yield Block(term, parts, slice(start, end), self.shifts.get(term.label, ()))
+            yield Block(term, parts, slice(start, end), self.shifts.get(term.label, ()), gaps)
             start = end
 
     @property
     def _has_free_constant(self) -> bool:
         """One that has no column here, as a Cox model's baseline hazard has none."""
         return self.parsed.response_form == "Surv"
+
+    @property
+    def idle_blocks(self) -> tuple[Block, ...]:
+        """Columns outside the basis, which could have any weight without changing the fit."""
+        empty = (block.empty for block in self.blocks if block.gaps.cells)
+        return *empty, *[_CONSTANT] * self._has_free_constant
 
     @property
     def size(self) -> int:
@@ -236,17 +289,13 @@ class Design(msgspec.Struct, frozen=True, dict=True):
 
     def to_user_units(self) -> Numbers:
         """The matrix that takes coefficients on this basis to those that `names` describes."""
-        pairs = [[part.columns.in_user_units() for part in b.parts] for b in self.blocks]
         computed, reported = (
-            [
-                b.expansion([pair[side] for pair in own])
-                for b, own in zip(self.blocks, pairs, strict=True)
-            ]
-            for side in (0, 1)
+            [b.expansion([part.columns.in_user_units()[side] for part in b.parts]) for b in blocks]
+            for side, blocks in enumerate([self.blocks, self.blocks + self.idle_blocks])
         )
-        in_reported, in_computed = _aligned(reported, computed)
+        in_reported, in_computed = aligned(reported, computed)
         # The inverse holds small whole numbers. Rounding it keeps huge centres out of other terms.
-        inverse = np.linalg.pinv(in_reported)
+        inverse = np.linalg.pinv(in_reported)[: self.size]
         whole = np.rint(inverse)
         return np.where(abs(inverse - whole) < 1e-9, whole, inverse) @ in_computed
 
@@ -266,16 +315,18 @@ class Design(msgspec.Struct, frozen=True, dict=True):
                 f"the term {block.label} has its variables' own effects, so it is collinear with "
                 "earlier terms. Remove those, or write ti() for the interaction alone."
             )
-        factors = [part for part in block.parts if isinstance(part.encoding, Factor)]
-        if len(factors) > 1:
-            parts = tuple(Part(part.variable, part.encoding, False) for part in factors)
-            size = math.prod(len(part.names) for part in parts)
-            cells = Block(Term(tuple(p.variable for p in parts)), parts, slice(0, size))
-            if (found := self._coordinates([cells.expansion()])) is not None:
-                rows = np.einsum("ij,ij->j", found[1:], gram @ found[1:])
-                for name in itertools.compress(cells.names, (rows < 0.01) & (found[0] == 0)):
-                    return solve.empty_cell(block.label, name)
+        if cells := self.empty_cells(block, gram):
+            return EmptyCell(block.label, _cells_of(block).names[cells[0]], gram)
         return solve.collinearity(block.label)
+
+    def empty_cells(self, block: Block, gram: Numbers) -> tuple[int, ...]:
+        """Of the block's factors, as far as B'B shows them. A penalty makes up for any."""
+        if sum(map(_is_factor, block.parts)) < 2 or block.term.is_penalised:
+            return ()
+        if (found := self._coordinates([_cells_of(block).expansion()])) is None:
+            return ()
+        rows = np.einsum("ij,ij->j", found[1:], gram @ found[1:])
+        return tuple(np.flatnonzero(rows < 0.01).tolist())
 
     def centred(self, gram: Numbers, means: Numbers, n: int) -> tuple["Design", Numbers]:
         """The same span in R's own basis, and the matrix that takes this one's columns to it.
@@ -289,16 +340,16 @@ class Design(msgspec.Struct, frozen=True, dict=True):
             label, kind = part.variable.label, part.variable.kind
             if not kind.is_centred:
                 continue
-            own = [_ONE, *(frozenset([(label, i + 1)]) for i in range(len(part.names)))]
+            own = [ONE, *(frozenset([(label, i + 1)]) for i in range(len(part.names)))]
             found = self._coordinates([{monomial: np.ones(1)} for monomial in own])
             if found is not None:
                 encodings[label] = kind.centred(part.encoding, found.T @ moments @ found, n)
         surfaces = (block for block in self.blocks if block.term.repeats_constant)
         shifts = {block.label: tuple(means[block.span].tolist()) for block in surfaces}
-        design = Design(self.formula, encodings, shifts)
+        design = Design(self.formula, encodings, shifts, self.gaps)
         if design == self:
             return self, np.eye(self.size)
-        change = self._coordinates(list(map(_minus, design._expansions, self._expansions)))
+        change = self._coordinates(list(map(minus, design._expansions, self._expansions)))
         assert change is not None
         # Where the constant has no column, a term cannot hand its mean over to one.
         for block in design.blocks:
@@ -307,15 +358,15 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return msgspec.structs.replace(design, shifts=shifts), np.eye(self.size) + change[1:]
 
     @cached_property
-    def _expansions(self) -> list[_Expansion]:
+    def _expansions(self) -> list[Expansion]:
         return [block.expansion() for block in self.blocks]
 
-    def _coordinates(self, columns: Sequence[_Expansion]) -> Numbers | None:
+    def _coordinates(self, columns: Sequence[Expansion]) -> Numbers | None:
         """These columns in terms of 1 and the basis, if they lie in that span.
 
         The weight on 1 is 0 unless the basis lacks the constant.
         """
-        own, wanted = _aligned(self._expansions, columns)
+        own, wanted = aligned(self._expansions, columns)
         constant = np.eye(len(own), 1) * self._has_free_constant
         spanning = np.hstack([constant, own])
         found = np.linalg.lstsq(spanning, wanted)[0].astype(np.float64)
@@ -324,23 +375,9 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         return found if error < 1e-8 * max(abs(wanted).max(), 1) else None
 
 
-def _minus(left: _Expansion, right: _Expansion) -> _Expansion:
-    return {key: np.subtract(left.get(key, 0), right.get(key, 0)) for key in left | right}
-
-
-def _aligned(*bases: Sequence[_Expansion]) -> list[Numbers]:
-    """Each basis as a matrix with a row for each monomial that any of them has. The first is 1."""
-    keys = dict.fromkeys([_ONE, *(key for basis in bases for each in basis for key in each)])
-    places = {key: place for place, key in enumerate(keys)}
-    matrices = []
-    for basis in bases:
-        blocks = []
-        for expansion in filter(None, basis):
-            rows = np.array([*expansion.values()])
-            blocks.append(np.zeros((len(places), rows.shape[1])))
-            blocks[-1][[places[key] for key in expansion]] = rows
-        matrices.append(np.hstack(blocks))
-    return matrices
+def _cells_of(block: Block) -> Block:
+    parts = tuple(replace(part, marginal=False) for part in block.parts if _is_factor(part))
+    return Block(block.term, parts, slice(0, math.prod(len(part.names) for part in parts)))
 
 
 def design_from(formula: Formula, answers: Answers) -> Design:

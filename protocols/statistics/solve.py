@@ -68,13 +68,6 @@ def collinearity(term: str) -> Refusal:
     return Refusal(f"the term {term} is constant or collinear with earlier terms. Remove it.")
 
 
-def empty_cell(term: str, cell: str = "some combination of its levels") -> Refusal:
-    return Refusal(
-        f"the interaction {term} has an empty cell: no row has {cell}. Merge levels, leave one "
-        "out with --subset, or drop the interaction."
-    )
-
-
 @dataclass(frozen=True)
 class Solution:
     coefficients: Numbers

@@ -14,6 +14,7 @@ from hushfit.protocols.statistics.table import Text
 FRAME = pd.DataFrame(
     {k: np.array(v.levels)[v.codes] if isinstance(v, Text) else v for k, v in TABLE.items()}
 )
+CELLS = ["f[b]:g[u]", "f[c]:g[u]", "f[a]:g[v]", "f[b]:g[v]", "f[c]:g[v]"]
 
 
 @pytest.mark.parametrize(
@@ -47,6 +48,36 @@ def test_a_smooth_is_close_to_mgcv_under_default_rules(text, in_r, within, tmp_p
     assert abs(gaps).max() < within
     assert result.edf == pytest.approx(expected["edf"], abs=0.5)
     assert result.model.tests[-1].term in result.summary()
+
+
+@pytest.mark.parametrize(
+    ("terms", "columns"),
+    [
+        ("f*g", ["f[b]", "f[c]", "g[v]", "f[b]:g[v]"]),
+        ("f/g", ["f[b]", "f[c]", "f[b]:g[v]", "f[c]:g[v]"]),
+        (
+            "f*g + f:g:age",
+            ["f[b]", "f[c]", "g[v]", "f[b]:g[v]", *(f"{cell}:age" for cell in CELLS)],
+        ),
+    ],
+)
+def test_an_empty_cell_loses_the_coefficients_that_r_gives_as_na(terms, columns, tmp_path):
+    is_left = (FRAME.f != "a") | (FRAME.g != "u")
+    ideal_fit(f"y ~ {terms}", FRAME[is_left]).save(tmp_path / "model.json")
+    result, coded = hushfit.load(tmp_path / "model.json"), pd.get_dummies(FRAME[["f", "g", "age"]])
+    parts = (name.replace("[", "_").replace("]", "").split(":") for name in columns)
+    x = np.column_stack([np.ones(400), *(coded[each].prod(axis=1) for each in parts)]).astype(float)
+    expected = np.linalg.lstsq(x[is_left], FRAME.y[is_left])[0]
+    assert result.coefficients == pytest.approx(
+        dict(zip(["(Intercept)", *columns], expected, strict=True))
+    )
+    assert np.array_equal(np.isfinite(result.predict(FRAME).values), is_left)
+    assert "f:g has an empty cell: no row has f[a]:g[u]" in result.warnings[0]
+
+
+def test_an_interaction_that_would_lose_every_coefficient_is_refused():
+    with pytest.raises(hushfit.Refusal, match="empty cell"):
+        ideal_fit("y ~ f*g", FRAME[(FRAME.f != "c") & ((FRAME.f != "a") | (FRAME.g != "u"))])
 
 
 def test_predicting_outside_the_fitted_range_warns():
