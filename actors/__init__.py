@@ -1,7 +1,8 @@
 """Parties as trio tasks, with typed channels, random tapes and views. It knows no protocol."""
 
-import importlib
 from typing import TYPE_CHECKING
+
+from hushfit.actors.lazy import on_first_use
 
 if TYPE_CHECKING:
     from hushfit.actors.fields import Integers as Integers
@@ -26,9 +27,4 @@ _HOMES = {
     "multiparty": "protocol",
 }
 
-
-def __getattr__(name: str) -> object:
-    # Lazy, so that the command line can import the error types without numpy and trio.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

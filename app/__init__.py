@@ -1,6 +1,5 @@
 """Fit and check models across organisations that cannot pool their data."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from hushfit.actors.errors import BadInput as BadInput
@@ -8,6 +7,7 @@ from hushfit.actors.errors import HushfitError as HushfitError
 from hushfit.actors.errors import Mishap as Mishap
 from hushfit.actors.errors import PeerError as PeerError
 from hushfit.actors.errors import Refusal as Refusal
+from hushfit.actors.lazy import on_first_use
 
 if TYPE_CHECKING:
     from hushfit.auditing import audit as audit
@@ -52,12 +52,7 @@ _HOMES = {
     "score": "scoring.api",
 }
 
-
-def __getattr__(name: str) -> object:
-    # Lazy, so that `hushfit --help` imports none of the numerical libraries.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,8 @@
 Those modules import nothing heavy until they run, so that help is instant.
 """
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -28,6 +30,7 @@ COMMANDS = (
     "party",
     "audit",
 )
+COLLECT_EVERY = 100_000  # new objects
 
 app = typer.Typer(
     add_completion=False,
@@ -71,6 +74,9 @@ def common_options(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on a party's core
+    # Looking for cycles among the libraries' objects would take a fifth of a short command's time.
+    gc.set_threshold(COLLECT_EVERY)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # some consoles lack signs such as ²
     with exit_status():

@@ -4,11 +4,13 @@ from typer import Option
 
 import hushfit
 from hushfit.cli import options
-from hushfit.cli.output import Output
+from hushfit.cli.simulation import Simulation, simulating
 
 
+@simulating
 def command(
-    party: options.Parties,
+    simulation: Simulation,
+    *,
     column: Annotated[
         list[str], Option(metavar="EXPR", help="A column or an expression. Repeat for each.")
     ],
@@ -16,15 +18,6 @@ def command(
         str | None, Option(metavar="COL", help="Describe each level of this column apart too.")
     ] = None,
     subset: options.Subset = None,
-    rule: options.Rule = None,
-    json: options.Json = False,
-    report: options.Report = None,
-    record: options.Record = None,
-    ledger: options.SimulatedLedger = None,
-    seed: options.Seed = None,
-    network: options.Network = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
 ) -> None:
     """Table 1 of sites that hold different rows: counts, means, quartiles and missing values.
 
@@ -35,19 +28,6 @@ def command(
       hushfit describe --party north=north.csv --party south=south.csv --party west=west.csv \\
           --column age --column "factor(stage)" --by arm
     """
-    parties, output = options.party_files(party), Output(json, report)
-    output.check([*parties.values(), record])
-    result = hushfit.describe(
-        column,
-        parties,
-        by=by,
-        subset=subset,
-        rules=options.rules(rule),
-        seed=seed,
-        network=network,
-        record=record,
-        encoding=encoding,
-        missing=missing or (),
-        ledger=ledger,
-    )
+    output = simulation.output()
+    result = hushfit.describe(column, by=by, subset=subset, **simulation.arguments())
     output.show(result)

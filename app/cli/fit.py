@@ -4,14 +4,16 @@ from typer import Option
 
 import hushfit
 from hushfit.cli import options
-from hushfit.cli.output import Output
+from hushfit.cli.simulation import Simulation, simulating
 
 
+@simulating
 def command(
+    simulation: Simulation,
+    *,
     split: Annotated[
         str, Option(metavar="rows|columns", help="What the parties hold different parts of.")
     ],
-    party: options.Parties,
     model: Annotated[
         list[str], Option(metavar="FORMULA", help="A model. Repeat to compare several.")
     ],
@@ -48,17 +50,8 @@ def command(
     smoothing: Annotated[
         str, Option(metavar="reml|gcv", help="How s() chooses its smoothness in a row split.")
     ] = "reml",
-    rule: options.Rule = None,
-    ledger: options.SimulatedLedger = None,
     predict: options.Predict = None,
     save: options.Save = None,
-    json: options.Json = False,
-    report: options.Report = None,
-    record: options.Record = None,
-    seed: options.Seed = None,
-    network: options.Network = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
 ) -> None:
     """Fit and check a regression or additive model on data that cannot be pooled.
 
@@ -69,12 +62,9 @@ def command(
       hushfit fit --split rows --party north=north.csv --party south=south.csv \\
           --party west=west.csv --model "wage ~ s(age) + education"
     """
-    parties = options.party_files(party)
-    output = Output(json, report, predict, save, encoding, missing or ())
-    output.check([*parties.values(), record], model)
+    output = simulation.output(predict, save, model)
     result = hushfit.fit(
         model,
-        parties,
         split=cast(Any, split),
         family=family,
         link=link,
@@ -86,12 +76,6 @@ def command(
         id=id,
         order_by=order_by,
         smoothing=cast(Any, smoothing),
-        rules=options.rules(rule),
-        ledger=ledger,
-        seed=seed,
-        network=network,
-        record=record,
-        encoding=encoding,
-        missing=missing or (),
+        **simulation.arguments(),
     )
     output.show(result)

@@ -78,6 +78,8 @@ class Output:
             raise Refusal(reason)
 
     def _save_and_predict(self, result: "Displayed") -> str:
+        if self.save is None and self.predict is None:
+            return self._text(result)
         from hushfit.fitting.result import FitResult
         from hushfit.render.text import table_text
         from hushfit.results.predictions import prediction_table

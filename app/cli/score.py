@@ -4,11 +4,13 @@ from typer import Option
 
 import hushfit
 from hushfit.cli import options
-from hushfit.cli.output import Output
+from hushfit.cli.simulation import Simulation, simulating
 
 
+@simulating
 def command(
-    party: options.Parties,
+    simulation: Simulation,
+    *,
     predicted: Annotated[str, Option(metavar="COL", help="The first party's predictions.")],
     observed: Annotated[str, Option(metavar="COL", help="The second party's observations.")],
     order_by: Annotated[
@@ -19,7 +21,6 @@ def command(
         str | None,
         Option(metavar="gaussian|binomial", help="binomial validates risks against 0/1 outcomes."),
     ] = None,
-    rule: options.Rule = None,
     engine: Annotated[
         str, Option(metavar="fast|paillier", help="paillier is the paper's protocol, and slow.")
     ] = "fast",
@@ -27,14 +28,6 @@ def command(
     pairs: Annotated[
         str, Option(metavar="band|all", help="Which pairs the paillier engine tests.")
     ] = "band",
-    json: options.Json = False,
-    report: options.Report = None,
-    record: options.Record = None,
-    seed: options.Seed = None,
-    network: options.Network = None,
-    encoding: options.Encoding = None,
-    missing: options.Missing = None,
-    ledger: options.SimulatedLedger = None,
 ) -> None:
     """Check a model's predictions against observations that another party holds.
 
@@ -47,25 +40,16 @@ def command(
       hushfit score --party alice=model.csv --party bob=outcomes.csv \\
           --predicted fitted --observed cost
     """
-    parties = options.party_files(party)
-    output = Output(json, report)
-    output.check([*parties.values(), record])
+    output = simulation.output()
     result = hushfit.score(
         predicted,
         observed,
-        parties=parties,
         order_by=order_by,
         id=id,
         family=family,
-        rules=options.rules(rule),
         engine=engine,
         key_bits=key_bits,
         pairs=pairs,
-        seed=seed,
-        network=network,
-        record=record,
-        encoding=encoding,
-        missing=missing or (),
-        ledger=ledger,
+        **simulation.arguments(),
     )
     output.show(result)
