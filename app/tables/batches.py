@@ -98,6 +98,7 @@ class Selection:
 class LocalRows:
     batches: Callable[[], Iterable[Batch]]
     senses: Mapping[str, Sense]
+    is_in_memory: bool = False
 
     def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
         return map(function, self.batches())
@@ -105,7 +106,7 @@ class LocalRows:
 
 def keep(selection: Selection, batches: Iterable[Batch]) -> Rows:
     kept = [selection.conform(batch) for batch in list(batches)]
-    return LocalRows(lambda: kept, selection.senses)
+    return LocalRows(lambda: kept, selection.senses, is_in_memory=True)
 
 
 def keep_or_reread(selection: Selection, batches: Callable[[], Iterator[Batch]]) -> Rows:
@@ -155,6 +156,8 @@ def _size(column: Column) -> int:
 
 class DaskRows:
     """Each partition is read where it lies, and only the function's results come back."""
+
+    is_in_memory = False
 
     def __init__(self, frame: Any, selection: Selection) -> None:
         import dask

@@ -23,9 +23,11 @@ Flags = NDArray[np.bool_]
 
 def sketch(people: NDArray[np.integer], columns: Numbers) -> Numbers:
     """From each person's code in `Memory.people`. It has one row for each of `columns`."""
-    buckets, signs = people.astype(np.intp) % BUCKETS, 1.0 - 2.0 * (people >> 15)
-    sums = [np.bincount(buckets, column * signs, BUCKETS) for column in columns]
-    return np.array(sums, np.float64).reshape(len(columns), BUCKETS)
+    buckets, signs = (people % BUCKETS).astype(np.intp), 1.0 - 2.0 * (people >> 15)
+    sums = np.zeros((len(columns), BUCKETS))
+    for row, column in zip(sums, columns, strict=True):
+        np.add.at(row, buckets, column * signs)
+    return sums
 
 
 def exposures(stack: Numbers) -> Numbers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
 
@@ -29,7 +30,7 @@ class Wanted:
 
     @property
     def predictors(self) -> list[Expression]:
-        found = [need.expression for need in needs_of(self.formulas)]
+        found = [need.expression for need in self._needs]
         named = [Name(self.order_by)] if self.order_by and self.order_by != "rows" else []
         return list(dict.fromkeys([*found, *named]))
 
@@ -54,8 +55,12 @@ class Wanted:
 
     def knots(self, x: Expression | None = None) -> list[Knots]:
         """The needs of all splines, or of those on one column."""
-        every = (need for need in needs_of(self.formulas) if isinstance(need, Knots))
+        every = (need for need in self._needs if isinstance(need, Knots))
         return [need for need in every if x in (None, need.expression)]
+
+    @cached_property
+    def _needs(self) -> list[Need]:
+        return needs_of(self.formulas)
 
 
 @dataclass(frozen=True)

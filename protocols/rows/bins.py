@@ -5,7 +5,9 @@ carries noise of a person's size, even with `blur=0`. Beside a bin's standard er
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -35,7 +37,7 @@ class Look:
     """The degrees of freedom that the model spends on this column."""
     shift: float = 0.0
 
-    @property
+    @cached_property
     def ends(self) -> Numbers:
         """The outer bins count as wide as their neighbours, so that no outlier shows."""
         edges = np.array(self.edges)
@@ -46,10 +48,14 @@ class Look:
         """For each bin: its rows, and the sums of their places in it, residuals and variances."""
         x = eta + self.shift if self.column is None else evaluate(self.column, chunk.batch)
         bins, ends = interval_of(x, self.edges), self.ends
-        widths = np.diff(ends)
-        places = np.clip((x - ends[bins]) / np.where(widths > 0, widths, 1)[bins], 0, 1) - 0.5
-        each = None, places, residuals, variances
-        return np.array([np.bincount(bins, values, len(widths)) for values in each], float)
+        widths, each = (
+            np.diff(ends),
+            [None, x.clip(ends[0], ends[-1]) - ends[0], residuals, variances],
+        )
+        sums = np.array([np.bincount(bins, values, len(widths)) for values in each], float)
+        beyond_start = sums[1] - sums[0] * (ends[:-1] - ends[0])
+        sums[1] = beyond_start / np.where(widths > 0, widths, np.inf) - sums[0] / 2
+        return sums
 
     def noisy(self, own: Numbers, persons: float, noise: Noise, sites: int) -> Numbers:
         """Residuals are in units of a typical person's. The variances take in the noise's own."""
@@ -101,11 +107,11 @@ def looks_along_predictors(
     """`freedom` holds each coefficient's effective degrees of freedom."""
     own = [variable.expression for variable in design.parsed.variables]
     sorted_by = set(columns_of(order)) if order else set()
-    looks = []
-    for x in dict.fromkeys([*filter(None, [order]), *own]):
-        if x in agreed.edges:
-            blocks = (b for b in design.blocks if b.term.columns == list(columns_of(x)))
-            looks.append(Look(x, agreed.edges[x], sum(freedom[b.span].sum() for b in blocks)))
+    spent: defaultdict[tuple[str, ...], float] = defaultdict(float)
+    for block in design.blocks:
+        spent[tuple(block.term.columns)] += freedom[block.span].sum()
+    binned = (x for x in dict.fromkeys([*filter(None, [order]), *own]) if x in agreed.edges)
+    looks = [Look(x, agreed.edges[x], spent[tuple(columns_of(x))]) for x in binned]
     looks.sort(key=lambda look: not (look.column and {*columns_of(look.column)} == sorted_by))
     return looks[:MOST_LOOKS]
 

@@ -86,6 +86,7 @@ class Inspection(NamedTuple):
     digest: bytes
     fault: str | None = None
     senses: Mapping[str, Sense] = {}
+    is_in_memory: bool = False
 
 
 def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
@@ -94,15 +95,19 @@ def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
     for found in cohort.table.map(partial(_inspect, replace(cohort, table=_NoRows()), check)):
         rows, dropped, fault = rows + found.rows, dropped + found.dropped, fault or found.fault
         digest.update(found.digest)
-    senses = cohort.table.senses if isinstance(cohort.table, ReadRows) else {}
-    return Inspection(rows, dropped, digest.digest(), fault, senses)
+    whole, table = Inspection(rows, dropped, digest.digest(), fault), cohort.table
+    if not isinstance(table, ReadRows):
+        return whole
+    return whole._replace(senses=table.senses, is_in_memory=table.is_in_memory)
 
 
 def _inspect(cohort: Cohort, check: Callable[[Batch], object], whole: Batch) -> Inspection:
     digest = hashlib.sha256()
     for name, column in sorted(whole.items()):
         digest.update(repr((name, column.levels if isinstance(column, Text) else None)).encode())
-        digest.update((column.codes if isinstance(column, Text) else column).tobytes())
+        digest.update(
+            np.ascontiguousarray(column.codes if isinstance(column, Text) else column).data
+        )
     try:
         batch, dropped = cohort.choose(whole)
         if row_count(batch):

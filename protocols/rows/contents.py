@@ -53,7 +53,7 @@ def contents_of(groups: Sequence[Group], batch: Batch) -> list[Contents]:
 
 
 def _of_numbers(column: Numbers) -> Contents:
-    x = column[~np.isnan(column)]
+    x = column[~missing] if (missing := np.isnan(column)).any() else column
     if not len(x):
         return Contents()
     if len(np.unique(x[:64])) <= 2:

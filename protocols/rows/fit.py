@@ -67,6 +67,7 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
         raise rules.refusal("sites")
     site = replace(site, rules=rules)
     run = await begin(me, site.memory, site.inspection, settings, rules)
+    site = await me.compute(site.settled)
     agreed = await agree(me, site, settings.wanted, rules, site.inspection.dropped)
 
     if settings.clusters:

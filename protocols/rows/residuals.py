@@ -220,11 +220,17 @@ def _count_edges(z: Numbers) -> int:
     )
 
 
-def _stable_order(keys: Numbers) -> NDArray[np.intp]:
-    """numpy's unstable sort is several times faster, and just as good if there are no ties."""
-    order = np.argsort(keys)
-    starts = range(0, len(keys), _STRETCH)
-    if all(np.diff(keys[order[at : at + _STRETCH + 1]]).all() for at in starts):
-        return order
-    del order
-    return np.argsort(keys, kind="stable")
+def _stable_order(keys: Numbers) -> NDArray[np.int64]:
+    """Several times faster than numpy's stable sort: sort freely, and then by rank and row."""
+    order, rank, row_bits = np.argsort(keys).astype(np.int64, copy=False), 0, len(keys).bit_length()
+    last = keys[order[:1]]
+    for start in range(0, len(keys), _STRETCH):
+        rows = order[start : start + _STRETCH]
+        values = np.concatenate([last, keys[rows]])
+        ranks = rank + np.cumsum(values[1:] != values[:-1])
+        rows |= ranks << row_bits
+        rank, last = ranks[-1], values[-1:]
+    if rank < len(keys) - 1:  # some keys are tied
+        order.sort()
+    order &= (1 << row_bits) - 1
+    return order

@@ -1,18 +1,18 @@
 """One model on one site's rows: all that a site works out alone."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.exposure import BUCKETS
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.settings import RowSettings
-from hushfit.protocols.rows.site import LONG_CHUNK, SHORT_CHUNK, Site, Sums, add_up
+from hushfit.protocols.rows.site import LONG_CHUNK, Site, Sums, add_up
 from hushfit.protocols.statistics.batches import joined, row_count, take
 from hushfit.protocols.statistics.design import Block, Design
 from hushfit.protocols.statistics.encodings import Factor, Numeric, Polynomial, as_levels
@@ -23,7 +23,7 @@ from hushfit.protocols.statistics.table import Batch, Numbers
 
 WELL_CONDITIONED = 1e5
 """Below this, a sum of products may be made orthonormal afterwards, and still keeps 11 digits."""
-_CACHED_NUMBERS = 1 << 16
+_CHUNK_NUMBERS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,16 @@ def prior_weights(weights: Expression | None, batch: Batch) -> Numbers:
     return values
 
 
-@dataclass(frozen=True)
 class Chunk:
     """Some rows of a model."""
 
-    design: Design
-    batch: Batch
-    seen: Observed
+    def __init__(self, design: Design, batch: Batch, seen: Observed) -> None:
+        self.design, self.batch, self.seen, self.offset = design, batch, seen, design.offset(batch)
 
     @property
     def matrix(self) -> Numbers:
         """One row for each coefficient."""
         return self.design.matrix(self.batch).T
-
-    @property
-    def offset(self) -> Numbers:
-        return self.design.offset(self.batch)
 
     def column_sums(self, matrix: Numbers) -> Numbers:
         return np.asarray(matrix.sum(axis=1))
@@ -83,22 +77,34 @@ class Chunk:
         return self.design.project(self.batch, values)
 
 
-class Stratum(Chunk):
-    """All the rows that a partial likelihood compares. A constant means nothing among them."""
+class KeptChunk(Chunk):
+    """It serves many passes, and so builds its matrix once."""
 
-    @cached_property
+    def __init__(self, design: Design, batch: Batch, seen: Observed) -> None:
+        super().__init__(design, batch, seen)
+        self._matrix = super().matrix
+
+    @property
     def matrix(self) -> Numbers:
-        columns = self.design.matrix(self.batch).T
-        return np.asarray(columns - columns.mean(axis=1, keepdims=True))
-
-    def column_sums(self, matrix: Numbers) -> Numbers:
-        return self.design.project(self.batch, np.ones(matrix.shape[1]))
+        return self._matrix
 
     def eta(self, weights: Numbers) -> Numbers:
-        return weights @ self.matrix + self.offset
+        return weights @ self._matrix + self.offset
 
     def project(self, values: Numbers) -> Numbers:
-        return self.matrix @ values
+        return self._matrix @ values
+
+
+class Stratum(KeptChunk):
+    """All the rows that a partial likelihood compares. A constant means nothing among them."""
+
+    def __init__(self, design: Design, batch: Batch, seen: Observed) -> None:
+        super().__init__(design, batch, seen)
+        self._sums = self._matrix.sum(axis=1)
+        self._matrix -= self._sums[:, None] / len(seen.y)
+
+    def column_sums(self, matrix: Numbers) -> Numbers:
+        return np.asarray(self._sums)
 
 
 class Units(NamedTuple):
@@ -126,38 +132,50 @@ class Sample:
 
     def total(self, function: Callable[[Chunk], Sums], long: bool = False) -> Sums:
         """Chunks may be `long` if the function builds no matrix."""
-        if self.likelihood.compares_rows:
+        if self._keeps_chunks:
             with np.errstate(all="ignore"):
-                return add_up(map(function, self._strata))
+                return add_up(map(function, self.chunks()))
         design, likelihood, response = self.design, self.likelihood, self.response
         return self.site.total(
             lambda batch: function(Chunk(design, batch, response.observe(likelihood, batch))),
-            LONG_CHUNK if long else max(SHORT_CHUNK, _CACHED_NUMBERS // design.size),
+            LONG_CHUNK if long else self._chunk_rows,
         )
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterable[Chunk]:
         """In the table's order, for work that keeps something from one chunk to the next."""
+        if not self._keeps_chunks:
+            return self._as(Chunk, self.site.stream())
         if self.likelihood.compares_rows:
-            yield from self._strata
-            return
-        for batch in self.site.stream():
-            yield Chunk(self.design, batch, self.response.observe(self.likelihood, batch))
+            return self.site.kept_for(self, lambda: list(self._as(Stratum, self._strata())))
+        batches = self.site.with_people().stream(self._chunk_rows)
+        return self.site.kept_for(self, lambda: list(self._as(KeptChunk, batches)))
 
     def with_people(self) -> "Sample":
-        return (
-            self if self.likelihood.compares_rows else replace(self, site=self.site.with_people())
-        )
+        return self if self._keeps_chunks else replace(self, site=self.site.with_people())
 
-    @cached_property
-    def _strata(self) -> list[Stratum]:
+    @property
+    def _keeps_chunks(self) -> bool:
+        """Least squares makes too few passes to repay the memory."""
+        is_worthwhile = not self.likelihood.is_least_squares and self.site.has_room(
+            self.design.size + 3
+        )
+        return is_worthwhile or self.likelihood.compares_rows
+
+    @property
+    def _chunk_rows(self) -> int:
+        return min(max(_CHUNK_NUMBERS // self.design.size, BUCKETS), LONG_CHUNK)
+
+    def _as(self, kind: type[Chunk], batches: Iterable[Batch]) -> Iterator[Chunk]:
+        return (kind(self.design, b, self.response.observe(self.likelihood, b)) for b in batches)
+
+    def _strata(self) -> Iterator[Batch]:
         whole = joined(list(self.site.with_people().rows.map(dict)))
         time = self.response.observe(self.likelihood, whole).size
         assert time is not None
         codes = [as_levels(each, whole).codes for each in self.response.formula.strata]
         order = np.lexsort(np.array([time, *codes]))
         starts = np.flatnonzero(np.diff([code[order] for code in codes]).any(axis=0)) + 1
-        batches = (take(whole, rows) for rows in np.split(order, starts))
-        return [Stratum(self.design, b, self.response.observe(self.likelihood, b)) for b in batches]
+        return (take(whole, rows) for rows in np.split(order, starts))
 
 
 def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings) -> Sample:

@@ -1,8 +1,8 @@
 """A site's input, and its passes over its rows: a map over batches, and a sum."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,13 +10,17 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.cohort import Cohort, Inspection
 from hushfit.protocols.statistics.batches import chunks
-from hushfit.protocols.statistics.table import Batch
+from hushfit.protocols.statistics.table import Batch, Rows
+
+T = TypeVar("T")
 
 Sums = Sequence[Any]
 """Numbers or arrays, which add up entry by entry."""
 
-SHORT_CHUNK, LONG_CHUNK = 1 << 12, 1 << 15
-"""Rows at a time, for work on a whole basis and on single columns, to stay in cache."""
+LONG_CHUNK = 1 << 15
+"""Rows at a time, for work on single columns to stay in cache."""
+ROOM = 1 << 24
+"""The most numbers in anything that a site keeps from one pass to the next."""
 
 
 @dataclass(frozen=True)
@@ -31,22 +35,67 @@ class Largest:
 
 @dataclass(frozen=True)
 class Site:
-    rows: Cohort
+    rows: Rows
     rules: Rules
     memory: Memory
     inspection: Inspection
+    _latest: list[tuple[object, Any]] = field(default_factory=list, repr=False, compare=False)
 
-    def total(self, function: Callable[[Batch], Sums], chunk_rows: int = SHORT_CHUNK) -> Sums:
+    def total(self, function: Callable[[Batch], Sums], chunk_rows: int = LONG_CHUNK) -> Sums:
         """Add up a function of the rows. It runs where the data are."""
         return add_up(self.rows.map(lambda batch: _total(function, batch, chunk_rows)))
 
-    def stream(self) -> Iterator[Batch]:
+    def stream(self, chunk_rows: int | None = None) -> Iterator[Batch]:
         """The chunks themselves, for work that has to know where in the table it is."""
         for batch in self.rows.map(dict):
-            yield from chunks(batch, LONG_CHUNK)
+            yield from chunks(batch, chunk_rows or LONG_CHUNK)
 
     def with_people(self) -> "Site":
-        return replace(self, rows=self.rows.with_people(self.memory))
+        """With each person's code in the column PERSON. Rows that are `settled` have it."""
+        rows = self.rows
+        return (
+            replace(self, rows=rows.with_people(self.memory)) if isinstance(rows, Cohort) else self
+        )
+
+    def has_room(self, columns: int) -> bool:
+        """A table that is too large for memory leaves none."""
+        return self.inspection.is_in_memory and self.inspection.rows * columns <= ROOM
+
+    def settled(self) -> "Site":
+        """With its rows chosen once and for all, if there is room."""
+        columns = len(self.inspection.senses)
+        return self.with_people().mapped(dict, columns) if self.has_room(columns) else self
+
+    def mapped(self, function: Callable[[Batch], Any], columns: int) -> "Site":
+        """With other columns, which are worked out once if there is room, or else in each pass."""
+        rows: Rows = _Mapped(self.rows, function)
+        return replace(self, rows=_Kept(list(rows.map(dict))) if self.has_room(columns) else rows)
+
+    def kept_for(self, owner: object, make: Callable[[], T]) -> T:
+        """What `make` gives. It is kept until another owner asks, so models take turns."""
+        if not (self._latest and self._latest[0][0] is owner):
+            self._latest.clear()
+            self._latest.append((owner, make()))
+        kept: T = self._latest[0][1]
+        return kept
+
+
+@dataclass(frozen=True)
+class _Mapped:
+    rows: Rows
+    first: Callable[[Batch], Batch]
+
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        first = self.first  # it may be sent to where the data are
+        return self.rows.map(lambda batch: function(first(batch)))
+
+
+@dataclass(frozen=True)
+class _Kept:
+    batches: list[Batch]
+
+    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
+        return map(function, self.batches)
 
 
 def _total(function: Callable[[Batch], Sums], batch: Batch, chunk_rows: int) -> Sums:

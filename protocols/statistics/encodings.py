@@ -45,11 +45,7 @@ class Factor(msgspec.Struct, frozen=True, tag="factor"):
     def codes(self, expression: Expression, batch: Batch) -> NDArray[np.intp]:
         """Each row's position in `levels`, or -1 if it is missing."""
         text = as_levels(expression, batch)
-        exact = {level: index for index, level in enumerate(self.levels)}
-        alike = {level_key(level): index for level, index in exact.items()}
-        found = (exact.get(level, alike.get(level_key(level), -2)) for level in text.levels)
-        lookup = np.array([*found, -1])
-        codes: NDArray[np.intp] = lookup[text.codes]
+        codes = _positions(self.levels, text.levels).take(text.codes)
         if (codes == -2).any():
             level = text.levels[text.codes[codes.argmin()]]
             raise BadInput(f"{expression.label} has the level {level!r}, which the fit never saw")
@@ -111,6 +107,14 @@ class Spline(msgspec.Struct, frozen=True, tag="spline"):
 Encoding = Numeric | Factor | Polynomial | Spline
 
 _basis = lru_cache(maxsize=256)(SplineBasis)
+
+
+@lru_cache(maxsize=16)
+def _positions(levels: tuple[str, ...], names: tuple[str, ...]) -> NDArray[np.intp]:
+    """Of each name among the levels, or -2. The last entry is for a missing value."""
+    exact = {level: index for index, level in enumerate(levels)}
+    alike = {level_key(level): index for level, index in exact.items()}
+    return np.array([*(exact.get(name, alike.get(level_key(name), -2)) for name in names), -1])
 
 
 def _are_finite(*numbers: float) -> bool:

@@ -15,6 +15,8 @@ LEVEL = 0.01
 # Of N - N', over N + N'. Simulation gives 0.4 to 0.7 for errors of any shape, before any noise.
 SHUFFLE_VARIANCE = 0.75
 
+_NEAR = 6  # under this distance, it is quicker to test every pair than to choose rows
+
 
 def standardise(residuals: ArrayLike) -> NDArray[np.float64]:
     """Residuals over sqrt(SSE / (n - 1)). They are not centred."""
@@ -43,8 +45,10 @@ def count_edges(residuals: ArrayLike) -> int:
 
 def count_standardised_edges(z: NDArray[np.float64]) -> int:
     """An edge at distance d has an end with |z| > d / 2, so few rows need to look far."""
-    edges, rows, size = 0, np.arange(len(z)), np.abs(z)
-    for distance in range(1, len(z)):
+    edges = sum(int(np.count_nonzero(z[:-d] * z[d:] > d**2 / 4)) for d in range(1, _NEAR))
+    size = np.abs(z)
+    rows = np.flatnonzero(size > _NEAR / 2)
+    for distance in range(_NEAR, len(z)):
         rows = rows[size[rows] > distance / 2]
         if not len(rows):
             break

@@ -5,8 +5,8 @@ value at the first, which the intercept carries. That is all of a natural spline
 space, which R's `bs` and the truncated power basis also span, adds the curvature at the two outer
 knots and a cubic in each tail.
 
-To evaluate, each interval gives a ramp u that climbs from 0 to 1 across it, and a spline is a fixed
-combination of every u, u² and u³. So a whole batch takes one matrix product, and nothing cancels.
+To evaluate, each interval has a ramp u that climbs from 0 to 1 across it, and there a spline is a
+cubic in u. So nothing cancels, however uneven the knots.
 """
 
 import itertools
@@ -41,7 +41,7 @@ class SplineBasis:
         gaps = np.diff(self.knots)
         tails = [min(gap, scale) / 2 for gap in gaps[[0, -1]]] if len(gaps) else [scale, scale]
         # Piece 0 is the left tail, which runs from the first knot down, and the last is the right.
-        self._origins = np.concatenate([self.knots[:1], self.knots])[:, None]
+        self._origins = np.concatenate([self.knots[:1], self.knots])
         self._widths = np.concatenate([tails[:1], gaps, tails[1:]])
         if len(gaps):
             pieces, self.roughness = self._pieces_on(self._widths / scale, natural)
@@ -50,7 +50,6 @@ class SplineBasis:
             self.roughness = np.zeros((0, pieces.shape[-1]))
         self._pieces = pieces
         self.size: int = pieces.shape[-1]
-        self._weights = np.ascontiguousarray(pieces.reshape(-1, self.size).T)
         climbed = np.cumsum(pieces[:, 1:-1].sum(axis=0), axis=0)
         starts = np.vstack([np.zeros((2, self.size)), climbed])
         self._cubics = np.concatenate([starts[None], pieces])
@@ -60,21 +59,11 @@ class SplineBasis:
 
     def __call__(self, x: Numbers) -> Numbers:
         """One row for each basis function, and one column for each x."""
-        x, powers = self._inside(x), np.empty((3, len(self._widths), len(x)))
-        ramps = np.subtract(x, self._origins, out=powers[0])
-        ramps *= 1 / self._widths[:, None]
-        np.minimum(ramps[0], 0, out=ramps[0])
-        np.clip(ramps[1:-1], 0, 1, out=ramps[1:-1])
-        np.maximum(ramps[-1], 0, out=ramps[-1])
-        np.multiply(ramps, ramps, out=powers[1])
-        np.multiply(ramps, powers[1], out=powers[2])
-        return self._weights @ powers.reshape(self._weights.shape[1], len(x))
+        return self._evaluate(np.swapaxes(self._cubics, 1, 2).copy(), x)
 
     def combine(self, x: Numbers, weights: Numbers) -> Numbers:
-        """`weights @ self(x)`, from the one cubic that applies to each x."""
-        piece, u = self._locate(x)
-        a, b, c, d = (self._cubics @ weights).take(piece, axis=1)
-        return np.asarray(a + u * (b + u * (c + u * d)))
+        """`weights @ self(x)`, without the matrix."""
+        return self._evaluate(self._cubics @ weights, x)
 
     def project(self, x: Numbers, values: Numbers) -> Numbers:
         """`self(x) @ values`, likewise."""
@@ -82,6 +71,15 @@ class SplineBasis:
         terms = itertools.accumulate([values, u, u, u], np.multiply)
         sums = [np.bincount(piece, term, len(self._widths)) for term in terms]
         return np.asarray(np.ravel(sums) @ self._cubics.reshape(-1, self.size))
+
+    def _evaluate(self, cubics: Numbers, x: Numbers) -> Numbers:
+        """By Horner's rule, from weights by [power, ..., piece]."""
+        piece, u = self._locate(x)
+        values: Numbers = cubics[3].take(piece, axis=-1, mode="wrap")  # which skips a check
+        for weights in cubics[2::-1]:
+            values *= u
+            values += weights.take(piece, axis=-1, mode="wrap")
+        return values
 
     def _locate(self, x: Numbers) -> tuple[NDArray[np.intp], Numbers]:
         x = self._inside(x)

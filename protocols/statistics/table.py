@@ -49,3 +49,6 @@ class ReadRows(Rows, Protocol):
     @property
     def senses(self) -> Mapping[str, Sense]:
         """What each column held, since a batch shows no difference between dates and numbers."""
+
+    @property
+    def is_in_memory(self) -> bool: ...
