@@ -77,6 +77,11 @@ class Coalition:
         self.answer = self.lead.answer
         self.answer_each = self.lead.answer_each
 
+    async def watch_each(self, protocol: Functionality) -> list[Exchange]:
+        """Wait for every corrupt party's next call of a blind protocol, and see how each went."""
+        path = self.lead.scope(protocol.name).path
+        return [await self.lead.stage.exchange(path, name) for name in self.corrupt]
+
     async def exchange(self, fake: Callable[[str, str], M]) -> dict[tuple[str, str], M]:
         """Stand in for `me.exchange`, with `fake(honest, corrupt)` as each message.
 

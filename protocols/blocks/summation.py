@@ -1,24 +1,18 @@
 """Secure summation over K parties. Values are integers in a ring of any width.
 
-`secure_sum` uses pairwise masks, as in Bonawitz et al. (CCS 2017) without the drop-outs: each pair
-shares a fresh seed, and one adds its stream while the other subtracts it. Any K - 2 parties
-together learn only the sum of the other two. `ring_sum` is the classic protocol, there to study.
+`secure_sum` hides each party's values under a share of zero, as in Bonawitz et al. (CCS 2017)
+without the drop-outs. Any K - 2 parties together learn only the sum of the other two. `ring_sum` is
+the classic protocol, there to study.
 """
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.actors import Coalition, Message, Party, Tape, multiparty
+from hushfit.actors import Coalition, Message, Party, multiparty
 from hushfit.protocols.blocks.ring import Ring, Shape, Words
-
-THREAD_BYTES = 1 << 22  # of masks; below this a thread costs more than it saves
-
-
-class Seed(Message, frozen=True):
-    key: NDArray[np.uint8]
+from hushfit.protocols.blocks.zeros import share_of_zero, shares_of_zero
 
 
 class Masked(Message, frozen=True):
@@ -54,19 +48,12 @@ async def fake_add(
 
 
 async def gather(me: Party, values: Words, ring: Ring) -> Words | None:
-    """The sum, at the first party alone. Traffic grows with K, and only the seeds with K²."""
-    earlier, later = me.names[: me.index], me.names[me.index + 1 :]
-    added = [me.tape.words(32, np.uint8) for _ in later]
-    for name, key in zip(later, added, strict=True):
-        await me.send(Seed(key), name)
-    taken = [(await me.recv(Seed, name, key=(np.uint8, (32,)))).key for name in earlier]
-    mask = partial(_net_mask, added, taken, values.shape, ring)
-    heavy = values.size * len(me.names) * ring.item_bytes > THREAD_BYTES
-    masked = ring.reduce(values) + (await me.compute(mask) if heavy else mask())
+    """The sum, at the first party alone."""
+    masked = ring.reduce(values) + await share_of_zero(me, None, values.shape, ring)
     if not me.first:
         await me.send(Masked(ring.pack(masked)), me.names[0])
         return None
-    for name in later:
+    for name in me.peers:
         masked = masked + await _receive(me, name, values.shape, ring)
     return ring.reduce(masked)
 
@@ -74,21 +61,13 @@ async def gather(me: Party, values: Words, ring: Ring) -> Words | None:
 async def fake_gather(sim: Coalition, honest_sum: Words, ring: Ring) -> None:
     """The honest parties' masked values are uniform, but for their sum."""
     shape, hub = honest_sum.shape, sim.names[0]
-    added, taken = [], []
-    for name, party in sim.honest.items():
-        for other in sim.names[party.index + 1 :]:
-            if other in sim.corrupt:
-                added.append(sim.tape.words(32, np.uint8))
-                await sim.honest[name].send(Seed(added[-1]), other)
-    for party in sim.honest.values():
-        earlier = [other for other in sim.names[: party.index] if other in sim.corrupt]
-        taken += [(await party.recv(Seed, other)).key for other in earlier]
+    corrupt_masks = [each.output for each in await sim.watch_each(shares_of_zero)]
     if hub in sim.honest:
         for name in sim.corrupt:
             await sim.honest[hub].recv(Masked, name)
         return
     masked = [ring.random(sim.tape, shape) for _ in sim.honest]
-    masked[0] += honest_sum + _net_mask(added, taken, shape, ring) - total_of(masked, ring)
+    masked[0] += honest_sum - total_of([*corrupt_masks, *masked], ring)
     for party, words in zip(sim.honest.values(), masked, strict=True):
         await party.send(Masked(ring.pack(words)), hub)
 
@@ -152,10 +131,3 @@ async def fake_pass_round(
 
 async def _receive(me: Party, sender: str, shape: Shape, ring: Ring) -> Words:
     return ring.unpack((await me.recv(Masked, sender, words=ring.layout(shape))).words)
-
-
-def _net_mask(added: list[Words], taken: list[Words], shape: Shape, ring: Ring) -> Words:
-    def streams(keys: list[Words]) -> Words:
-        return sum((ring.random(Tape(key.tobytes()), shape) for key in keys), ring.zeros(shape))
-
-    return np.asarray(streams(added) - streams(taken))

@@ -19,8 +19,9 @@ from hushfit.protocols.blocks.rescaling import rescaling
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring, Words
 from hushfit.protocols.blocks.routing import routing
 from hushfit.protocols.blocks.selection import bit_conversion, correlated_ot, selection
-from hushfit.protocols.blocks.summation import Seed, ring_sum, secure_sum
+from hushfit.protocols.blocks.summation import ring_sum, secure_sum, total_of
 from hushfit.protocols.blocks.windows import Reads, windows
+from hushfit.protocols.blocks.zeros import common_seed, shares_of_zero
 from hushfit.protocols.crypto import circuits, half_gates, softspoken
 from hushfit.protocols.crypto.aes import Pi
 from hushfit.protocols.crypto.benes import Permutation
@@ -147,12 +148,6 @@ def _summands(tape: Tape, parties: int) -> Case:
     return Case([WIDE.random(tape, (LANES,)) for _ in range(parties)], (WIDE,))
 
 
-def _pairwise_mask(seen: Seen) -> dict[str, Any]:
-    if not isinstance(seen.value, Seed):
-        return {}
-    return {"mask": WIDE.random(Tape(seen.value.key.tobytes()), (LANES,))}
-
-
 def _cuts_the_ring(coalition: Collection[int], parties: int) -> bool:
     return sum((member + 1) % parties not in coalition for member in coalition) > 1
 
@@ -199,7 +194,16 @@ ENTRIES = [
     Entry(permutation, _permutation, meaning=shares_in(WORD32), opens=_refresh_stream),
     Entry(routing, _routing, meaning=_routed),
     Entry(windows, _windows, meaning=shares_in(WORD32)),
-    Entry(secure_sum, _summands, opens=_pairwise_mask, parties=4),
+    Entry(
+        common_seed, lambda tape, _: Case([None, None]), meaning=lambda keys, _: keys[0] ^ keys[1]
+    ),
+    Entry(
+        shares_of_zero,
+        lambda tape, parties: Case([None] * parties, ((LANES,), WIDE)),
+        meaning=lambda shares, _: total_of(list(shares), WIDE),
+        parties=4,
+    ),
+    Entry(secure_sum, _summands, parties=4),
     Entry(
         ring_sum,
         _summands,

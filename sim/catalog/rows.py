@@ -1,6 +1,6 @@
 """Audit entries for the row split."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
-from hushfit.protocols.blocks.summation import Seed
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import bounds, comparisons
@@ -20,7 +19,7 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.quantiles import STEPS
 from hushfit.protocols.statistics.table import Batch, Numbers
-from hushfit.sim.audit import Case, Entry, Seen, Weakness
+from hushfit.sim.audit import Case, Entry, Weakness
 
 T = TypeVar("T")
 
@@ -39,13 +38,6 @@ def _uniform(tape: Tape, count: int) -> Numbers:
 def small_counts(tape: Tape, parties: int) -> Case:
     question = Question(comparisons.any_positive, WORD32, ITEMS)
     return Case([_counts(tape, ITEMS, 3) // 2 for _ in range(parties)], (question,))
-
-
-def masks_of_seeds(seen: Seen) -> Mapping[str, Any]:
-    if not isinstance(seen.value, Seed):
-        return {}
-    ring = seen.public[0].ring
-    return {"mask": ring.random(Tape(seen.value.key.tobytes()), (ITEMS,))}
 
 
 def shared_counts(tape: Tape, parties: int) -> Case:
@@ -111,7 +103,7 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 
 
 ENTRIES = [
-    Entry(judged_sum, small_counts, opens=masks_of_seeds),
+    Entry(judged_sum, small_counts),
     Entry(comparisons.any_positive, shared_counts),
     Entry(comparisons.signs, shared_margins),
     Entry(comparisons.bisection, shared_stage, runs=24),

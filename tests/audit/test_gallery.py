@@ -17,7 +17,15 @@ import pytest
 
 from hushfit.actors import Message, Tape
 from hushfit.actors.protocol import ALICE, BOB
-from hushfit.protocols.blocks import base_ot, garbling, lookup, permutation, routing, summation
+from hushfit.protocols.blocks import (
+    base_ot,
+    garbling,
+    lookup,
+    permutation,
+    routing,
+    summation,
+    zeros,
+)
 from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.ring import BIT, Words
 from hushfit.protocols.linkage import matching
@@ -136,9 +144,9 @@ GALLERY = {
         "values", "residual-paillier", "EncryptedCount", "randomiser.* is stale",
     ),
     "randomness drawn off the tape": Leak(
-        "secure-sum", ALICE,
-        [edit(summation.gather, DRAW_SEED, "Tape.fresh().words(32, np.uint8)")],
-        "replay", "secure-sum", "Seed", "off the tape",
+        "common-seed", BOB,
+        [edit(zeros.give_seed, DRAW_SEED, "Tape.fresh().words(32, np.uint8)")],
+        "replay", "common-seed", "Seed", "off the tape",
     ),
     "a length that depends on the data": Leak(
         "matching", ALICE,
@@ -260,9 +268,9 @@ GALLERY = {
         "values", "product", "Blinded", r"plaintext\(Blinded\)",
     ),
     "a seed stretched from one byte": Leak(
-        "secure-sum", BOB,
-        [edit(summation.gather, DRAW_SEED, "Tape(me.tape.read(1)).words(32, np.uint8)")],
-        "values", "secure-sum", "Seed", "values seen before",
+        "common-seed", ALICE,
+        [edit(zeros.give_seed, DRAW_SEED, "Tape(me.tape.read(1)).words(32, np.uint8)")],
+        "values", "common-seed", "Seed", "values seen before",
     ),
 }  # fmt: skip
 

@@ -8,6 +8,7 @@ from support import real_and_ideal
 
 from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
+from hushfit.protocols.blocks.zeros import share_of_zero
 from hushfit.protocols.rows import bounds, comparisons, releases
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.sim import run
@@ -38,6 +39,20 @@ def test_sums_are_exact(protocol, bits, sites, seed):
     expected = sum(each.astype(object) for each in values.values()) % (1 << bits)
     for total in run(protocol, values, ring, seed=seed).outputs.values():
         assert total.tolist() == expected.tolist()
+
+
+@given(st.integers(2, 6), seeds)
+def test_shares_of_zero_are_new_in_every_call_and_cost_one_round_in_all(sites, seed):
+    ring = Ring(64)
+
+    async def twice(me, _):
+        return [await share_of_zero(me, None, (2,), ring) for _ in range(2)]
+
+    done = run(twice, {f"site{i}": None for i in range(sites)}, seed=seed)
+    shares = np.array(list(done.outputs.values()))
+    assert not shares.sum(axis=0).any()
+    assert len(np.unique(shares)) == shares.size
+    assert done.cost.rounds == 1
 
 
 @pytest.mark.parametrize(
