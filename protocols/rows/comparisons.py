@@ -1,164 +1,159 @@
-"""What two sites work out from their shares of pooled values. Only the answer is opened."""
+"""The questions that the judges answer about pooled values, each in the clear and on shares."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from hushfit.actors import Party, Simulator, functionality
 from hushfit.protocols.blocks.comparison import is_negative
-from hushfit.protocols.blocks.opening import opening, reveal
-from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring, Words
-from hushfit.protocols.blocks.selection import to_ring
+from hushfit.protocols.blocks.opening import reveal
+from hushfit.protocols.blocks.ring import BIT, Bits, Ring
+from hushfit.protocols.rows.judges import Integers, Question
+from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.quantiles import Bisection, bisect
 
-Answers = tuple[Words, Words]
 
-MOST_SITES = 2**16 - 1
-
-
-def _to_both(answer: ArrayLike) -> Answers:
-    words = WORD64.reduce(np.asarray(answer))
-    return words, words
+async def _sign_bits(x: Shared) -> Bits:
+    """Shares of the signs as bits, which can be opened sooner than `await (x < 0)`."""
+    ring = Ring(max(2, x.width - 1))
+    return await is_negative(x.me, x.to_words(ring), ring)
 
 
-def ring_for(largest: int) -> Ring:
-    """The smallest that holds values of this size and either sign."""
-    return Ring(max(2, largest.bit_length() + 1))
+async def _open_signs(x: Shared) -> Bits:
+    return await reveal(x.me, await _sign_bits(x), BIT)
 
 
-async def _below(me: Party, x: Words, bounds: ArrayLike, largest: int) -> Words:
-    """Shares in WORD32 of x < bound, where both lie between 0 and `largest`."""
-    ring = ring_for(largest)
-    difference = ring.reduce(x) - ring.reduce(np.asarray(bounds)) * ring.dtype.type(me.first)
-    return await to_ring(me, await is_negative(me, difference, ring), WORD32)
+async def _open_any(faults: Shared, starts: tuple[int, ...]) -> Bits:
+    """For each run of counts, given where it starts: is any above zero?"""
+    runs = pairwise([*starts, len(faults)])
+    return await _open_signs(-stack([faults[start:stop].sum() for start, stop in runs]))
 
 
-async def _open_if_positive(me: Party, x: Words, largest: int) -> Words:
-    """A small ring takes fewer rounds."""
-    ring = ring_for(largest)
-    return WORD64.reduce(await reveal(me, await is_negative(me, ring.reduce(-x), ring), BIT))
-
-
-async def _fake_bits(sim: Simulator, _: Words, bits: Words, /, *public: Any, **named: Any) -> None:
-    await sim.answer(opening, BIT.reduce(bits))
-
-
-@functionality
-def any_positive(a: Words, b: Words) -> Answers:
-    """For each pooled count of sites: is it above zero?"""
-    return _to_both(WORD32.join(a, b) > 0)
-
-
-@any_positive.both
-async def open_any_positive(me: Party, counts: Words) -> Words:
-    return await _open_if_positive(me, counts, MOST_SITES)
-
-
-any_positive.simulator(_fake_bits)
-
-
-@functionality
-def signs(a: Words, b: Words, ring: Ring) -> Answers:
+@dataclass(frozen=True)
+class Signs(Question):
     """For each pooled value: is it negative?"""
-    return _to_both(ring.join(a, b) < 0)
+
+    def ideal(self, pooled: Integers) -> ArrayLike:
+        return pooled < 0
+
+    async def decide(self, pooled: Shared) -> ArrayLike:
+        return await _open_signs(pooled)
 
 
-@signs.both
-async def open_signs(me: Party, x: Words, ring: Ring) -> Words:
-    return WORD64.reduce(await reveal(me, await is_negative(me, x, ring), BIT))
-
-
-signs.simulator(_fake_bits)
-
-
-@functionality
-def bisection(a: Words, b: Words, ring: Ring) -> Answers:
+@dataclass(frozen=True)
+class Places(Question):
     """One stage of a search for quantiles: the place that each window reaches.
 
     The pooled value at [0, window, point] is negative if the point lies below the window, and that
     at [1, window, point] if it lies above.
     """
-    too_low, too_high = ring.join(a, b) < 0
-    return _to_both(bisect(too_low, too_high))
+
+    def ideal(self, pooled: Integers) -> ArrayLike:
+        return bisect(pooled[0] < 0, pooled[1] < 0)
+
+    async def decide(self, pooled: Shared) -> ArrayLike:
+        """All points are compared at once. Only the signs on the way to the answer are opened."""
+        signs, walk = await _sign_bits(pooled), Bisection(self.answers)
+        while walk.open.any():
+            windows, points = walk.tried
+            too_low, too_high = await reveal(pooled.me, signs[:, windows, points], BIT) == 1
+            if (too_low & too_high).any():
+                raise pooled.me.blame("an impossible share")
+            walk.step(too_low, too_high)
+        return walk.places
+
+    def openings(self, answers: Integers) -> Iterator[ArrayLike]:
+        walk = Bisection(self.answers)
+        while walk.open.any():
+            windows, points = walk.tried
+            beyond = answers[windows] - 2 * (points + 1)
+            yield [beyond > 0, beyond < 0]
+            walk.step(beyond > 0, beyond < 0)
 
 
-@bisection.both
-async def open_bisection(me: Party, margins: Words, ring: Ring) -> Words:
-    """All points are compared at once. Only the verdicts on the way to the answer are opened."""
-    verdicts, walk = await is_negative(me, margins, ring), Bisection(margins.shape[1])
-    while walk.open.any():
-        windows, points = walk.tried
-        too_low, too_high = await reveal(me, verdicts[:, windows, points], BIT) == 1
-        if (too_low & too_high).any():
-            raise me.blame("an impossible share")
-        walk.step(too_low, too_high)
-    return WORD64.reduce(walk.places)
-
-
-@bisection.simulator
-async def fake_bisection(sim: Simulator, _: Words, places: Words, ring: Ring) -> None:
-    walk = Bisection(len(places))
-    while walk.open.any():
-        windows, points = walk.tried
-        beyond = places[windows].astype(np.int64) - 2 * (points + 1)
-        await sim.answer(opening, BIT.reduce(np.array([beyond > 0, beyond < 0])))
-        walk.step(beyond > 0, beyond < 0)
-
-
-@functionality
-def any_crowded(a: Words, b: Words, limit: int, sites: int) -> Answers:
+@dataclass(frozen=True)
+class AnyCrowded(Question):
     """For each group of hash tables: has any table more than `limit` buckets in use?
 
     The pooled values, by [group, table, bucket], count the sites that use a bucket.
     """
-    return _to_both(((WORD32.join(a, b) > 0).sum(axis=2) > limit).any(axis=1))
+
+    limit: int
+
+    def ideal(self, pooled: Integers) -> ArrayLike:
+        in_use: Integers = (pooled > 0).sum(axis=2)
+        return np.asarray(np.any(in_use > self.limit, axis=1))
+
+    async def decide(self, pooled: Shared) -> ArrayLike:
+        in_use = (await (pooled > 0)).sum(2)
+        return await _open_signs(-(await (in_use > self.limit)).sum(1))
 
 
-@any_crowded.both
-async def open_any_crowded(me: Party, users: Words, limit: int, sites: int) -> Words:
-    buckets = users.shape[2]
-    empty = (await _below(me, users, 1, sites)).sum(axis=2, dtype=np.uint32)
-    crowded = await _below(me, empty, buckets - limit, buckets)
-    return await _open_if_positive(me, crowded.sum(axis=1, dtype=np.uint32), users.shape[1])
-
-
-any_crowded.simulator(_fake_bits)
-
-
-@functionality
-def any_thin(a: Words, b: Words, groups: Words, may_be_empty: Words, sites: int) -> Answers:
-    """For each group of cells: has any too few rows, in all or outside one site?
+@dataclass(frozen=True)
+class AnyThin(Question):
+    """For each run of cells: has any too few rows, in all or outside one site?
 
     Pooled entry [cell, j] counts the sites with more than j rows in the cell, for each j below the
-    least number of rows allowed. It does not say which sites. `groups` holds where each starts.
+    least number of rows allowed. It does not say which sites.
     """
-    holders = WORD32.join(a, b).astype(np.int64)
-    least = holders.shape[1]
-    capped = (holders[:, :, None] > np.arange(sites)).sum(axis=1)  # each site's, largest first
-    total = capped.sum(axis=1)
-    outside = total[:, None] - capped
-    thin = ((outside > 0) & (outside < least)).any(axis=1)
-    thin |= (total < least) & ((total > 0) | ~may_be_empty)
-    return _to_both(np.logical_or.reduceat(thin, groups))
+
+    starts: tuple[int, ...]
+    may_be_empty: NDArray[np.bool_]
+
+    def ideal(self, pooled: Integers) -> ArrayLike:
+        least = pooled.shape[1]
+        capped = (pooled[:, :, None] > np.arange(self.bound)).sum(axis=1)  # each site's
+        total = capped.sum(axis=1)
+        outside = total[:, None] - capped
+        thin = ((outside > 0) & (outside < least)).any(axis=1)
+        thin |= (total < least) & ((total > 0) | ~self.may_be_empty)
+        return np.logical_or.reduceat(thin, self.starts)
+
+    async def decide(self, pooled: Shared) -> ArrayLike:
+        """Leaving out the largest holder is the hardest test, so it serves for every site."""
+        total, least = pooled.sum(1), pooled.shape[1]
+        rows = stack([total, total - (await (pooled > 0)).sum(1)]).within(total.bound)
+        under = await (stack([rows - least, rows - 1]) < 0)
+        few, none = under[0], under[1]
+        faults = few[0] - none[0] * self.may_be_empty.astype(float) + few[1] - none[1]
+        return await _open_any(faults.within(2), self.starts)
 
 
-@any_thin.both
-async def open_any_thin(
-    me: Party, holders: Words, groups: Words, may_be_empty: Words, sites: int
-) -> Words:
-    """Leaving out the largest holder is the hardest test, so one comparison serves every site."""
-    least = holders.shape[1]
-    total = holders.sum(axis=1, dtype=np.uint32)
-    unreached = (await _below(me, holders, 1, sites)).sum(axis=1, dtype=np.uint32)
-    rest = total + unreached - least * me.first
-    bounds = np.array([[least], [least], [1], [1]])
-    few, few_outside, none, none_outside = await _below(
-        me, np.array([total, rest, total, rest]), bounds, sites * least
-    )
-    faults = few - none * may_be_empty + few_outside - none_outside
-    by_group = np.add.reduceat(faults, groups, dtype=np.uint32)
-    return await _open_if_positive(me, by_group, 2 * len(faults))
+@dataclass(frozen=True)
+class AnyUnmet(Question):
+    """For each run of rows: is there a place where some site asks, and the offers fall short?
+
+    Pooled entry [0, row, place] counts the sites that ask, and [1, row, place] adds up the offers.
+    """
+
+    starts: tuple[int, ...]
+    enough: int
+
+    def ideal(self, pooled: Integers) -> ArrayLike:
+        unmet = (pooled[0] > 0) & (pooled[1] < self.enough)
+        return np.logical_or.reduceat(unmet.any(axis=1), self.starts)
+
+    async def decide(self, pooled: Shared) -> ArrayLike:
+        is_asked_and_short = await (stack([-pooled[0], pooled[1] - self.enough]) < 0)
+        return await _open_any(await (is_asked_and_short.sum(0) > 1), self.starts)
 
 
-any_thin.simulator(_fake_bits)
+@dataclass(frozen=True)
+class ProductBelow(Question):
+    """Is x·y under a limit? The pooled values are x, y and the limit, laid end to end."""
+
+    largest: tuple[int, int]
+    """Of x and of y."""
+    shift: int
+    """The limit counts in units of 2^shift."""
+
+    def ideal(self, pooled: Integers) -> ArrayLike:
+        x, y = pooled[:-1].astype(object).reshape(2, -1)
+        return [x @ y < int(pooled[-1]) << self.shift]
+
+    async def decide(self, pooled: Shared) -> ArrayLike:
+        x, y = (pooled[:-1].reshape(2, -1)[k].within(self.largest[k]) for k in (0, 1))
+        product = (await (x @ y)).scaled(-self.shift)
+        return await _open_signs(await product.plus(-pooled[-1:]))

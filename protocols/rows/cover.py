@@ -6,15 +6,15 @@ f'(I + C)⁻¹f, plus f'Df for the directions D that the viewer nearly fills. Th
 over all viewers and rows, on shares, so that no site shows what it holds.
 """
 
+import math
+
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.blocks.ring import WORD64, Words
-from hushfit.protocols.disclosure.exposure import Flags, precision
+from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, precision
 from hushfit.protocols.disclosure.noise import Noise, blur
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.bounds import product_within
-from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.comparisons import ProductBelow
 from hushfit.protocols.rows.pooling import ask_judges, pooled_symmetric
 from hushfit.protocols.statistics.table import Numbers
 
@@ -22,7 +22,9 @@ MOST_COLUMNS = 1200
 """Past this many in all the results, the sites stop asking each other, and add noise instead."""
 
 _SLACK = 3.0  # a viewer may hold two thirds of any direction before that is looked into
-_DIRECTION_POINT, _ROW_POINT = 8, 32
+_MOST_EXCESS = 1 << 27
+_MOST_ROWS = 4 * BUCKETS  # a hopeful row's square is under 3
+_DIRECTION_POINT, _ROW_POINT, _LIMIT_POINT = 8, 36, 6
 
 
 async def uncovered(
@@ -44,7 +46,7 @@ async def uncovered(
         hopeful = room > precision(limit) / 9
         rows = rows[:, hopeful] / np.sqrt(room[hopeful])
         filled, axes = np.linalg.eigh(whiten @ own @ whiten)
-        excess = np.maximum(1 / np.maximum(1 - filled, 1e-8) - _SLACK, 0)
+        excess = np.maximum(1 / np.maximum(1 - filled, 1 / _MOST_EXCESS) - _SLACK, 0)
         return hopeful, (axes * excess) @ axes.T, rows @ rows.T
 
     hopeful, directions, rows = await me.compute(weigh_lone_rows)
@@ -57,15 +59,11 @@ async def uncovered(
 async def _is_small(me: Party, directions: Numbers, rows: Numbers) -> bool:
     """Is the trace of the product of the two pooled matrices, less each site's own, under 1?"""
     upper = np.triu_indices(len(rows))
-    x = _fixed(directions[upper] * np.where(upper[0] == upper[1], 1, 2), _DIRECTION_POINT)
-    y = _fixed(rows[upper], _ROW_POINT)
-    one = 1 << (_DIRECTION_POINT + _ROW_POINT)
-    rounding = one // 8  # or a product of zero could come out just below it
-    constant = (rounding * me.first - int((x * y).sum())) % 2**64
-    pair = np.array([np.append(x, np.uint64(me.first)), np.append(y, np.uint64(constant))])
-    question = Question(product_within, WORD64, 1, (one + rounding,))
-    return bool((await ask_judges(me, releases.EXPOSURE, pair, question))[0])
-
-
-def _fixed(values: Numbers, point: int) -> Words:
-    return WORD64.reduce(np.rint(np.ldexp(values, point)).astype(np.int64))
+    x = np.rint(np.ldexp((2 - np.eye(len(rows))) * directions, _DIRECTION_POINT)[upper])
+    y = np.rint(np.ldexp(rows, _ROW_POINT)[upper])
+    shift, sites = _DIRECTION_POINT + _ROW_POINT - _LIMIT_POINT, len(me.names)
+    limit = round(math.ldexp(math.fsum(x * y), -shift)) + (me.first << _LIMIT_POINT)
+    largest = sites * 2 * _MOST_EXCESS << _DIRECTION_POINT, sites * _MOST_ROWS << _ROW_POINT
+    most = sites * _MOST_EXCESS * _MOST_ROWS << _LIMIT_POINT
+    question = ProductBelow(max(most, *largest), 1, largest, shift)
+    return bool((await ask_judges(me, releases.EXPOSURE, np.r_[x, y, limit], question))[0])

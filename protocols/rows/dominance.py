@@ -5,17 +5,16 @@ a certain amount of variation beside it. What its own site lacks, two other site
 or more sites between them, since any one of them could be the viewer.
 """
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.blocks.ring import Ring
+from hushfit.actors.release import Release
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.bounds import any_both_negative
-from hushfit.protocols.rows.judges import Question
-from hushfit.protocols.rows.pooling import ask_judges
+from hushfit.protocols.rows.comparisons import AnyUnmet
+from hushfit.protocols.rows.pooling import ask_judges, starts_of
 from hushfit.protocols.statistics.table import Numbers
 
 _RUNGS = 2.0 ** np.arange(-16, 80)  # in units of a typical row's square
@@ -43,8 +42,15 @@ class Variation:
         return Variation(np.hstack([v.largest for v in every]), np.hstack([v.total for v in every]))
 
 
-async def dominated(me: Party, own: Variation, limit: float) -> list[int]:
-    """For each term: does one row hold more than this share of it?"""
+async def dominated(
+    me: Party,
+    own: Variation,
+    limit: float,
+    what: Release = releases.DOMINANCE,
+    sizes: Sequence[int] = (),
+) -> list[int]:
+    """For each term, or each run of so many terms: does one row hold over this share of any?"""
+    sizes = sizes or [1] * len(own.total)
     largest, total = np.nan_to_num([own.largest, own.total], nan=1e300, posinf=1e300)
     lacking = largest * (1 - limit) / limit - (total - largest)
     rung = np.minimum(np.searchsorted(_RUNGS, lacking), len(_RUNGS) - 1)
@@ -52,8 +58,6 @@ async def dominated(me: Party, own: Variation, limit: float) -> list[int]:
     offers = np.floor(_FULL * np.minimum(total[:, None] / _RUNGS, 1))
     offers[asks] = _FULL
     offers[:, -1] = 0  # past the ladder's end, nothing is enough
-    needed = _FULL * min(3, len(me.names)) * me.first
-    ring = Ring(math.ceil(math.log2(_FULL * len(me.names))) + 2)
-    tables = ring.reduce(np.array([-1 * asks, offers - needed]).astype(np.int64))
-    question = Question(any_both_negative, ring, len(total), (ring,))
-    return await ask_judges(me, releases.DOMINANCE, tables, question)
+    sites = len(me.names)
+    question = AnyUnmet(_FULL * sites, len(sizes), starts_of(sizes), _FULL * min(3, sites))
+    return await ask_judges(me, what, [asks, offers], question)

@@ -12,8 +12,7 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.comparisons import bisection, ring_for
-from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.comparisons import Places
 from hushfit.protocols.rows.pooling import ask_judges, too_thin
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.rows.verdicts import are_negative
@@ -70,9 +69,9 @@ async def finish(
     """Run searches to their end, each on at most `n` values that its key stands for."""
     while searches := [(x, search) for x, search in searches if search.open]:
         margins = await me.compute(_margins, site, searches, read, me.first)
-        ring = ring_for(max(search.largest_margin(n) for _, search in searches))
-        question = Question(bisection, ring, margins.shape[1], (ring,))
-        places = await ask_judges(me, releases.QUANTILES, ring.reduce(margins), question)
+        largest = max(search.largest_margin(n) for _, search in searches)
+        question = Places(largest, margins.shape[1])
+        places = await ask_judges(me, releases.QUANTILES, margins, question)
         if not all(0 < place < 2 << STEPS for place in places):
             raise me.blame("an impossible answer", me.names[0])
         answers = iter(places)
@@ -83,7 +82,7 @@ async def finish(
 def _margins(
     site: Site, searches: Sequence[tuple[Key, Search]], read: Reader[Key], is_first: bool
 ) -> Counts:
-    """A site's part of what the question `bisection` compares with zero."""
+    """A site's part of what the question `Places` compares with zero."""
     stages = [(x, search, search.points()) for x, search in searches]
 
     def count(batch: Batch) -> list[Counts]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +11,10 @@ from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.digits import DigitRing
-from hushfit.protocols.blocks.ring import WORD32, Ring, Words
+from hushfit.protocols.blocks.ring import Ring, Words
 from hushfit.protocols.blocks.summation import secure_sum
-from hushfit.protocols.rows.comparisons import any_positive, any_thin
-from hushfit.protocols.rows.judges import Question, judged_sum
+from hushfit.protocols.rows.comparisons import AnyThin, Signs
+from hushfit.protocols.rows.judges import Answer, Integers, Question, judged_sum
 from hushfit.protocols.statistics.table import Numbers
 
 HEADROOM = 32
@@ -72,21 +73,25 @@ def symmetric(upper: Numbers) -> Numbers:
     return matrix
 
 
-async def ask_judges(me: Party, what: Release, values: Words, question: Question) -> list[int]:
-    answer: list[int] = (await what.open(me, judged_sum, values, question)).values
-    return answer
+async def ask_judges(me: Party, what: Release, values: ArrayLike, question: Question) -> list[int]:
+    answer: Answer = await what.open(me, judged_sum, np.asarray(values, np.int64), question)
+    return answer.values
+
+
+def starts_of(sizes: Sequence[int]) -> tuple[int, ...]:
+    """Of runs that have these lengths."""
+    return tuple(accumulate(sizes[:-1], initial=0))
 
 
 async def at_any_site(me: Party, what: Release, flags: list[bool]) -> list[int]:
     """For each flag: did any site raise it? Not which site, nor how many."""
-    words = np.array(flags, np.uint32)
-    return await ask_judges(me, what, words, Question(any_positive, WORD32, len(flags)))
+    return await ask_judges(me, what, -np.array(flags, int), Signs(len(me.names), len(flags)))
 
 
 async def too_thin(
     me: Party,
     what: Release,
-    counts: Words,
+    counts: Integers,
     sizes: Sequence[int],
     least: int,
     may_be_empty: ArrayLike,
@@ -97,7 +102,6 @@ async def too_thin(
     """
     if not least or not sizes:
         return [0] * len(sizes)
-    starts = np.cumsum([0, *sizes[:-1]])
-    public = starts, np.broadcast_to(np.asarray(may_be_empty, bool), sum(sizes)), len(me.names)
-    holders = (counts.reshape(-1, 1) > np.arange(least)).astype(np.uint32)
-    return await ask_judges(me, what, holders, Question(any_thin, WORD32, len(sizes), public))
+    allowed = np.broadcast_to(np.asarray(may_be_empty, bool), sum(sizes))
+    question = AnyThin(len(me.names), len(sizes), starts_of(sizes), allowed)
+    return await ask_judges(me, what, counts.reshape(-1, 1) > np.arange(least), question)

@@ -11,10 +11,8 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.release import Release
-from hushfit.protocols.blocks.ring import WORD32
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.comparisons import any_crowded, ring_for, signs
-from hushfit.protocols.rows.judges import Question
+from hushfit.protocols.rows.comparisons import AnyCrowded, Signs
 from hushfit.protocols.rows.names import places
 from hushfit.protocols.rows.pooling import ask_judges
 from hushfit.protocols.statistics.quantiles import Counts
@@ -33,9 +31,8 @@ async def are_negative(
     """The signs of pooled values, laid end to end. None is larger in size than `largest`."""
     if not sum(part.size for part in parts):
         return []
-    ring, values = ring_for(largest), np.concatenate([part.ravel() for part in parts])
-    question = Question(signs, ring, len(values), (ring,))
-    return list(map(bool, await ask_judges(me, what, ring.reduce(values), question)))
+    values = np.concatenate([part.ravel() for part in parts])
+    return list(map(bool, await ask_judges(me, what, values, Signs(largest, len(values)))))
 
 
 def buckets_for(capacity: int) -> int:
@@ -57,5 +54,5 @@ def bucket_counts(tallies: Sequence[Tally], capacity: int, salt: bytes) -> Count
 
 async def are_crowded(me: Party, counts: Counts, capacity: int) -> list[int]:
     """For each column of `bucket_counts`: has it more values than that capacity?"""
-    question = Question(any_crowded, WORD32, len(counts), (capacity, len(me.names)))
-    return await ask_judges(me, releases.LEVEL_BOUNDS, (counts > 0).astype(np.uint32), question)
+    question = AnyCrowded(len(me.names), len(counts), capacity)
+    return await ask_judges(me, releases.LEVEL_BOUNDS, counts > 0, question)

@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hushfit.actors import Tape
-from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import bounds, comparisons
+from hushfit.protocols.rows import comparisons
 from hushfit.protocols.rows.fit import row_fit, site_for
-from hushfit.protocols.rows.judges import Question, judged_sum
+from hushfit.protocols.rows.judges import Integers, Question, judged_sum
 from hushfit.protocols.rows.plain import Figures
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
@@ -23,54 +22,34 @@ from hushfit.sim.audit import Case, Entry, Weakness
 
 T = TypeVar("T")
 
-ITEMS = 3
+MOST_SITES = 16
 JUDGES = Weakness("the two judges can add up their shares", lambda held, _: {0, 1} <= {*held})
 
 
-def _counts(tape: Tape, shape: int | tuple[int, ...], below: int) -> Words:
-    return tape.words(shape, np.uint32) % below
+def _counts(tape: Tape, shape: int | tuple[int, ...], below: int) -> Integers:
+    return (tape.words(shape, np.uint32) % below).astype(np.int64)
 
 
 def _uniform(tape: Tape, count: int) -> Numbers:
     return tape.words(count, np.uint32) / 2.0**32
 
 
-def small_counts(tape: Tape, parties: int) -> Case:
-    question = Question(comparisons.any_positive, WORD32, ITEMS)
-    return Case([_counts(tape, ITEMS, 3) // 2 for _ in range(parties)], (question,))
+def asking(question: Question, *shape: int, low: int = 0) -> Callable[[Tape, int], Case]:
+    """Each site's values lie from `low` to 1."""
+
+    def draw(tape: Tape, parties: int) -> Case:
+        return Case([low + _counts(tape, shape, 2 - low) for _ in range(parties)], (question,))
+
+    return draw
 
 
-def shared_counts(tape: Tape, parties: int) -> Case:
-    return Case(WORD32.share(tape, _counts(tape, ITEMS, 2)))
-
-
-def shared_margins(tape: Tape, parties: int) -> Case:
-    ring = comparisons.ring_for(4)
-    return Case(ring.share(tape, _counts(tape, ITEMS, 8).astype(int) - 4), (ring,))
-
-
-def shared_stage(tape: Tape, parties: int) -> Case:
+def one_stage(tape: Tape, parties: int) -> Case:
     """Two windows, each a few points wide or between two points."""
-    ring, points = comparisons.ring_for(80), np.arange(1, 1 << STEPS)
-    first, width = (_counts(tape, (2, 1), below).astype(int) for below in (65, 4))
-    return Case(ring.share(tape, np.array([points - first, first + width - 1 - points])), (ring,))
-
-
-def shared_tables(tape: Tape, parties: int) -> Case:
-    return Case(WORD32.share(tape, _counts(tape, (2, 1, 3), 3)), (2, 3))
-
-
-def shared_holders(tape: Tape, parties: int) -> Case:
-    holders = (_counts(tape, (3, 2, 1), 4) > np.arange(2)).sum(axis=0)
-    return Case(WORD32.share(tape, holders), (np.arange(2), np.array([True, False]), 3))
-
-
-def shared_signs(tape: Tape, parties: int) -> Case:
-    return Case(WORD32.share(tape, _counts(tape, (2, 2, 2), 3).astype(int) - 1), (WORD32,))
-
-
-def shared_vectors(tape: Tape, parties: int) -> Case:
-    return Case(WORD64.share(tape, _counts(tape, (2, 2), 4)), (5,))
+    points = np.arange(1, 1 << STEPS)
+    first, width = (_counts(tape, (2, 1), below) for below in (65, 4))
+    parts = [_counts(tape, (2, 2, len(points)), 3) for _ in range(parties - 1)]
+    margins = np.array([points - first, first + width - 1 - points])
+    return Case([margins - sum(parts), *parts], (comparisons.Places(100, 2),))
 
 
 @dataclass(frozen=True)
@@ -102,15 +81,18 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
     ]
 
 
+QUESTIONS = {
+    "crowded": asking(comparisons.AnyCrowded(MOST_SITES, 2, 1), 2, 1, 2),
+    "thin": asking(comparisons.AnyThin(MOST_SITES, 2, (0, 1), np.array([True, False])), 2, 1),
+    "unmet": asking(comparisons.AnyUnmet(MOST_SITES, 2, (0, 1), 2), 2, 2, 1),
+    "product": asking(comparisons.ProductBelow(MOST_SITES, 1, (MOST_SITES,) * 2, 1), 5),
+    "places": one_stage,
+}
+
 ENTRIES = [
-    Entry(judged_sum, small_counts),
-    Entry(comparisons.any_positive, shared_counts),
-    Entry(comparisons.signs, shared_margins),
-    Entry(comparisons.bisection, shared_stage, runs=24),
-    Entry(comparisons.any_crowded, shared_tables),
-    Entry(comparisons.any_thin, shared_holders),
-    Entry(bounds.any_both_negative, shared_signs, runs=24),
-    Entry(bounds.product_within, shared_vectors, runs=24),
+    Entry(judged_sum, asking(comparisons.Signs(MOST_SITES, 3), 3, low=-1)),
+    # The other sites' part is the same whatever the question, so the judges alone will do.
+    *(Entry(judged_sum, draw, parties=2, runs=24, label=name) for name, draw in QUESTIONS.items()),
     Entry(
         row_fit,
         small_sites(RowSettings(("y ~ x",))),

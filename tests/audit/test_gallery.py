@@ -31,7 +31,7 @@ from hushfit.protocols.blocks.ring import BIT, Words
 from hushfit.protocols.linkage import matching
 from hushfit.protocols.paillier import blinding, residual
 from hushfit.protocols.residual import band, normalisation
-from hushfit.protocols.rows import judges
+from hushfit.protocols.shares import sites
 from hushfit.sim import catalog
 from hushfit.sim.audit.auditor import Auditor
 from hushfit.sim.audit.checks import draw_subject
@@ -120,7 +120,7 @@ GALLERY = {
     ),
     "a judge's share that is not masked": Leak(
         "judged-sum", ALICE,
-        [edit(judges.consult, "if me.index == 1 else", "if False else")],
+        [edit(sites.sum_of_sites, "if me.index == 1 else", "if False else")],
         "values", "judged-sum.*", ".*", "real runs",
     ),
     "a reused mask": Leak(

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import real_and_ideal
 
 from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
 from hushfit.protocols.blocks.zeros import share_of_zero
-from hushfit.protocols.rows import bounds, comparisons, releases
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.judges import judged_sum
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.sim import run
 from hushfit.sim.catalog import rows as catalog
@@ -55,20 +55,13 @@ def test_shares_of_zero_are_new_in_every_call_and_cost_one_round_in_all(sites, s
     assert done.cost.rounds == 1
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [
-        entry
-        for entry in catalog.ENTRIES
-        if entry.protocol in [*vars(comparisons).values(), *vars(bounds).values()]
-    ],
-    ids=lambda entry: entry.protocol.name,
-)
-@settings(max_examples=4)
-@given(seeds)
-def test_each_question_equals_its_ideal(entry, seed):
-    case = entry.draw(seeded_tape(seed), 2)
-    np.testing.assert_array_equal(*real_and_ideal(entry.protocol, *case.inputs, *case.public))
+@pytest.mark.parametrize("entry", [e for e in catalog.ENTRIES if e.protocol is judged_sum])
+@settings(max_examples=6)
+@given(seeds, st.integers(2, 4))
+def test_each_question_equals_its_ideal(entry, seed, sites):
+    values, (question,) = entry.draw(seeded_tape(seed), sites)
+    answer = agreed(judged_sum, values, question)
+    np.testing.assert_array_equal(answer.values, question.ideal(sum(values)))
 
 
 @pytest.mark.parametrize("least", [1, 2, 5])
