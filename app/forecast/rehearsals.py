@@ -55,7 +55,7 @@ def forecast(
         tables = stand_ins(sampler.most if is_longest else wanted, refusals > 0)
         try:
             rows = row_count(tables[name])
-            cost = _measure(job, tables, name, rows * sampler.seconds_a_row)
+            cost = _measure(job, tables, name, sampler)
             done.append(_Rehearsal(rows, cost))
         except Refusal:  # the rules ask more of a short table
             if refusals == MOST_REFUSALS or (is_longest and refusals):
@@ -67,10 +67,8 @@ def forecast(
         wanted = longer
 
 
-def _measure(
-    job: Job[Any, Any, Any], columns: Tables, name: str, seconds_a_pass: float
-) -> Forecast:
-    tables = {each: StandIn(each, columns[each]) for each in job.names}
+def _measure(job: Job[Any, Any, Any], columns: Tables, name: str, sampler: Sampler) -> Forecast:
+    tables = {each: StandIn(each, columns[each], sampler.is_in_memory) for each in job.names}
     inputs = {each: job.prepare(each, tables[each], Memory()) for each in job.names}
     tables[name].passes = 0
     lan, wan = (Clocks(NETWORKS[name]) for name in ("lan", "wan"))
@@ -84,7 +82,7 @@ def _measure(
     finished = run(timed, inputs, observers=[lan, wan])
     if reason := job.result(finished.outputs, finished.cost).shortfall():
         raise Refusal(reason)
-    reading = tables[name].passes * seconds_a_pass
+    reading = tables[name].passes * row_count(columns[name]) * sampler.seconds_a_row
     return Forecast(lan.seconds + reading, finished.cost.bytes, wan.seconds + reading)
 
 

@@ -1,10 +1,10 @@
 """Tables of any length that are like a party's own."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,9 @@ from hushfit.protocols.rows.contents import MOST_LEVELS
 from hushfit.protocols.statistics.batches import joined, row_count, take
 from hushfit.protocols.statistics.table import Batch, Column, Rows, Text
 from hushfit.tables import Kind, Table
+from hushfit.tables.batches import LocalRows
 from hushfit.tables.frames import open_object
 from hushfit.tables.missing import Missing
-
-T = TypeVar("T")
 
 POOL_CELLS = 8_000_000
 MOST_CODES = 12  # distinct numbers, for a column to count as categories too
@@ -31,6 +30,7 @@ class Sampler:
 
     def __init__(self, table: Table, columns: Mapping[str, Kind]) -> None:
         rows = table.select(columns)
+        self.is_in_memory = isinstance(rows, LocalRows) and rows.is_in_memory
         start = time.process_time()
         self.rows = sum(rows.map(row_count))
         """How many the table has."""
@@ -75,22 +75,20 @@ class Sampler:
 class StandIn(Table):
     """A table in memory, which counts the passes that are made over it."""
 
-    def __init__(self, label: str, columns: Mapping[str, NDArray[Any]]) -> None:
+    def __init__(self, label: str, columns: Mapping[str, NDArray[Any]], is_in_memory: bool) -> None:
+        """`is_in_memory` says whether the real table is, which decides what a fit keeps."""
         super().__init__(label, [open_object(columns)], Missing(()))
-        self.passes = 0
+        self.passes, self._is_in_memory = 0, is_in_memory
 
     def select(self, columns: Mapping[str, Kind]) -> Rows:
-        return _Counted(super().select(columns), self)
+        rows = super().select(columns)
+        assert isinstance(rows, LocalRows)
 
+        def counted() -> Iterable[Batch]:
+            self.passes += 1
+            return rows.batches()
 
-@dataclass(frozen=True)
-class _Counted:
-    rows: Rows
-    table: StandIn
-
-    def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
-        self.table.passes += 1
-        return self.rows.map(function)
+        return replace(rows, batches=counted, is_in_memory=self._is_in_memory)
 
 
 def _some(share: float, batch: Batch) -> tuple[Batch, Batch]:

@@ -7,13 +7,14 @@ ENOUGH reaches ENOUGH, as far as the chances here are right. `bench/summaries.py
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.batches import row_count
+from hushfit.protocols.statistics.batches import row_count, take
 from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
 from hushfit.tables.batches import Selection, blaming
 from hushfit.tables.columns import ColumnReader
@@ -27,7 +28,7 @@ LEAST_CHANCE = 1e-5  # of any one cell, since a mean may stand in for a missing 
 ODD_BLANKS = 30  # at most one real table in so many ends in blanks that no other row has
 
 FEWEST_PEOPLE, MOST_SUMMARIES, MOST_COLUMNS = 8, 8, 50
-SAMPLE_A_BATCH = 1024
+SAMPLE = 512  # rows
 REREAD_ROWS = 100_000  # on average, at most
 
 
@@ -89,11 +90,13 @@ class Tally:
     def add(self, batch: Batch) -> Batch:
         if not batch or not (rows := row_count(batch)):
             return batch
-        for name, column in batch.items():
-            cells = np.append(self._tails.get(name, ()), _cells(column))
-            above, self._tails[name] = cells[:-MOST_SUMMARIES], cells[-MOST_SUMMARIES:].copy()
-            self._sums[name] = self._sums.get(name, 0) + _sums(above)
-            self._samples.setdefault(name, []).append(above[:: 1 + rows // SAMPLE_A_BATCH].copy())
+        parts = slice(-MOST_SUMMARIES), slice(0, -MOST_SUMMARIES, 1 + rows // SAMPLE)
+        above, sample = (take(batch, part) for part in parts)
+        for name, column in take(batch, slice(-MOST_SUMMARIES, None)).items():
+            ends = np.append(self._tails.get(name, ()), _cells(column))
+            passed, self._tails[name] = np.split(ends, [-MOST_SUMMARIES])
+            self._sums[name] = self._sums.get(name, 0) + _sums(passed) + _sums(above[name])
+            self._samples.setdefault(name, []).append(np.append(passed, _cells(sample[name])))
         self.rows, self._names = self.rows + rows, list(batch)
         return batch
 
@@ -101,14 +104,21 @@ class Tally:
     def suspicion(self) -> Suspicion:
         """Of as many last rows as look most like a summary."""
         found = [Suspicion(0)]
+        if self.rows <= FEWEST_PEOPLE:
+            return found[0]
         tails = np.array([self._tails[name] for name in self._names])
-        sample = np.array([np.concatenate(self._samples[name]) for name in self._names])
-        for rows in range(1, min(MOST_SUMMARIES, self.rows - FEWEST_PEOPLE) + 1):
-            above, last = tails[:, :-rows], tails[:, -rows:]
-            sums = [self._sums[name] + _sums(x) for name, x in zip(self._names, above, strict=True)]
-            evidence, columns = _weigh(last, np.hstack([sample, above]), *np.transpose(sums))
-            names = tuple(name for name, is_in in zip(self._names, columns, strict=True) if is_in)
-            found.append(Suspicion(evidence / rows**2, rows, names))
+        sums = np.array([self._sums[name] for name in self._names]).T
+        people = np.array([np.concatenate(self._samples[name]) for name in self._names])
+        people = people[:, :: 1 + people.shape[1] // SAMPLE]
+        usual_units = np.sort(_units(people[:, :64]))[:, min(people.shape[1], 64) // 8]
+        for rows in range(MOST_SUMMARIES, 0, -1):
+            if self.rows - rows >= FEWEST_PEOPLE:
+                evidence, columns = _weigh(tails[:, -rows:], people, usual_units, *sums)
+                names = tuple(compress(self._names, columns))
+                found.append(Suspicion(evidence / rows**2, rows, names))
+            person = tails[:, -rows]
+            people = np.column_stack([people, person])
+            sums += np.where(np.isfinite(person), person ** np.arange(3)[:, None], 0)
         return max(found)
 
 
@@ -116,27 +126,31 @@ def _cells(column: Column) -> Numbers:
     return np.where(column.codes < 0, np.nan, np.inf) if isinstance(column, Text) else column
 
 
-def _sums(cells: Numbers) -> Numbers:
-    numbers = cells if (finite := np.isfinite(cells)).all() else cells[finite]
-    return np.array([len(numbers), numbers.sum(), numbers @ numbers])
+def _sums(column: Column) -> Numbers:
+    """Of the powers 0, 1 and 2 of its numbers."""
+    if isinstance(column, Text):
+        return np.zeros(3)
+    if not np.isfinite(total := column.sum()):
+        total = (column := column[np.isfinite(column)]).sum()
+    return np.array([len(column), total, np.einsum("i,i", column, column)])
 
 
 def _weigh(
-    last: Numbers, people: Numbers, count: Numbers, total: Numbers, squares: Numbers
+    last: Numbers, people: Numbers, units: Numbers, count: Numbers, total: Numbers, squares: Numbers
 ) -> tuple[float, NDArray[np.bool]]:
     """The evidence in the last rows, and the columns that gave it. Arrays are by column and row."""
     mean, deviation = total / count, np.sqrt((squares - total**2 / count) / (count - 1))
     # A spreadsheet sums up the digits that it hides too. This is three deviations of their effect.
-    hidden = np.nan_to_num(np.sort(_units(people[:, -64:]))[:, min(8, people.shape[1] - 1)])
-    slack = hidden * np.sqrt(0.75 * count)
+    slack = np.nan_to_num(units) * np.sqrt(0.75 * count)
     centres = np.array([[mean, slack / count], [total, slack]])
     spreads = np.array([[deviation, slack / count]])
+    near = _is_near(last, centres[:, 0, :, None], centres[:, 1, :, None]).any(axis=(0, 1))
+    if not near.any():
+        return 0, np.zeros(len(last), bool)
     # Neighbours may be alike, so only one row counts for its centres, and one for its spreads.
-    weighed = [_weigh_row(row, people, centres) for row in last.T]
-    best = int(np.argmax([evidence for evidence, _ in weighed]))
+    weighed = {place: _weigh_row(last[:, place], people, centres) for place in np.flatnonzero(near)}
+    best = max(weighed, key=lambda place: weighed[place][0])
     (evidence, columns), rest = weighed[best], np.delete(last.T, best, axis=0)
-    if not columns.any():
-        return 0, columns
     evidence *= STRAY ** len(rest) * max([1, *(_weigh_row(r, people, spreads)[0] for r in rest)])
     odd = (np.isnan(people[np.isnan(row)]).all(axis=0) for row in last.T)
     if not all(has_same_blanks.any() for has_same_blanks in odd):

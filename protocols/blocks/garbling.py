@@ -2,7 +2,7 @@
 
 The garbling scheme is in `crypto/half_gates.py`. No decoding table is sent, so the colours of the
 output labels are shares. Inputs and outputs have one row for each bit, and one column for each
-lane: an independent copy of the circuit.
+lane: an independent copy of the circuit. The gates run in Python, which a thread would only slow.
 """
 
 import numpy as np
@@ -51,7 +51,7 @@ async def garble(me: Party, bits: Bits, circuit: Circuit) -> Bits:
     if_zero, if_one = (_as_labels(side, circuit, lanes) for side in pads)
     salt = me.tape.words(SALT_BYTES, np.uint8)
     pi = Pi(salt, me.path)
-    table, share = await me.compute(half_gates.garble, circuit, delta, own, if_zero, pi)
+    table, share = half_gates.garble(circuit, delta, own, if_zero, pi)
     labels, refresh = own ^ bits[..., None] * delta, me.tape.bits(share.shape)
     await me.send(Garbled(table, labels, if_zero ^ if_one ^ delta, refresh, salt))
     return share ^ refresh
@@ -64,7 +64,7 @@ async def evaluate(me: Party, bits: Bits, circuit: Circuit) -> Bits:
     garbled = await me.recv(Garbled, None, **_layouts(circuit, lanes))
     own = _as_labels(pads, circuit, lanes) ^ bits[..., None] * garbled.corrections
     pi = Pi(garbled.salt, me.path)
-    share = await me.compute(half_gates.evaluate, circuit, garbled.table, garbled.labels, own, pi)
+    share = half_gates.evaluate(circuit, garbled.table, garbled.labels, own, pi)
     return BIT.reduce(share ^ garbled.refresh)
 
 

@@ -26,7 +26,9 @@ Args = TypeVarTuple("Args")
 
 Keys = tuple[Seeds, OffererSeeds]
 SUMS_SHAPE = (2, K, DIGITS, 2)
-THREAD_BLOCKS = 1 << 16  # below this a thread costs more than it saves
+THREAD_BLOCKS = (
+    1 << 19
+)  # below this, passing the interpreter lock to and fro costs more than it saves
 TWEAKS = counters(0, TILE)
 
 
@@ -199,10 +201,10 @@ async def _hash(
 
 
 async def _work(me: Party, blocks: int, function: Callable[[*Args], T], *args: *Args) -> T:
-    @np.errstate()  # puts the buffer size back
     def unbuffered() -> T:
-        np.setbufsize(256)  # or numpy copies the rows of every strided operand before it works
-        return function(*args)
+        with np.errstate():  # puts the buffer size back
+            np.setbufsize(256)  # or numpy copies the rows of every strided operand before it works
+            return function(*args)
 
     return await me.compute(unbuffered) if blocks >= THREAD_BLOCKS else unbuffered()
 
