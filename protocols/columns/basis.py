@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from hushfit.actors.errors import BadInput, Refusal
+from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics.design import Block, Design
 from hushfit.protocols.statistics.encodings import Factor
+from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers
 
@@ -24,12 +25,17 @@ MANY_LEVELS = 12  # from here on, a factor's pivots are cheaper all at once
 
 
 class Smooth(NamedTuple):
-    """The columns on which one penalty acts, among those of both parties."""
+    """The columns on which a penalty acts, or a surface's several, among those of both parties."""
 
     holder: int
     columns: slice
     covers: NDArray[np.intp]
     """The model's own coefficients that make up the curve."""
+    penalties: int
+
+    @property
+    def size(self) -> int:
+        return int(self.columns.stop - self.columns.start)
 
 
 @dataclass(frozen=True)
@@ -72,31 +78,30 @@ class Layout:
     def holds_predictors(self, party: int) -> bool:
         return any(block.parts and self.holder(block) == party for block in self.blocks)
 
-    def penalties(self, block: Block) -> list[Numbers]:
-        roots = list(block.penalties()) if block.term.is_penalised else []
-        if roots and np.sum([root.any(axis=0) for root in roots], axis=0).max() > 1:
-            raise Refusal(
-                f"a column split cannot fit {block.label}, whose penalties overlap. Write a sum of "
-                "s() terms, or a product of ns() terms"
-            )
-        return roots
-
     @cached_property
     def smooths(self) -> list[Smooth]:
         found, end = [], 0
         for party in self.lead, 1 - self.lead:
             own = [block for block in self.blocks if self.holder(block) == party]
-            roots = [(block, root) for block in own for root in self.penalties(block)]
+            groups = [(block, group) for block in own for group in _groups(block)]
             end += self.width(party)
-            start = end - sum(len(root) for _, root in roots)
-            for block, root in roots:
-                covers = block.span.start + np.flatnonzero(root.any(axis=0))
-                found.append(Smooth(party, slice(start, start := start + len(root)), covers))
+            start = end - sum(len(group.directions) for _, group in groups)
+            for block, group in groups:
+                covers = block.span.start + np.flatnonzero(group.directions.any(axis=0))
+                columns = slice(start, start := start + len(group.directions))
+                found.append(Smooth(party, columns, covers, len(group)))
         return found
 
     def unpenalised(self, party: int) -> int:
-        penalised = (s.columns.stop - s.columns.start for s in self.smooths if s.holder == party)
-        return self.width(party) - sum(penalised)
+        return self.width(party) - sum(each.size for each in self.smooths if each.holder == party)
+
+
+def _groups(block: Block) -> list[Penalties]:
+    """A block's penalties, one by one unless they act on the same directions."""
+    whole = block.penalties()
+    if (np.count_nonzero(whole.weights, axis=0) > 1).any():
+        return [whole]
+    return [Penalties(root, np.ones((1, len(root)))) for root in whole]
 
 
 class OwnBasis(NamedTuple):
@@ -105,7 +110,7 @@ class OwnBasis(NamedTuple):
     to_model: Numbers
     """What a weight on each adds to each of the model's coefficients."""
     stiffness: list[Numbers]
-    """For each own smooth, the penalty on each of its columns. It has no cross terms."""
+    """For each own smooth, each penalty on each of its columns. They have no cross terms."""
 
 
 def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
@@ -124,10 +129,11 @@ def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
 
     free, labels, penalised = [np.empty((len(raw.T), 0))], [], []
     for block, start, stop in zip(blocks, ends, ends[1:], strict=False):
-        own, roots = np.eye(len(raw.T))[:, start:stop], layout.penalties(block)
+        own, groups = np.eye(len(raw.T))[:, start:stop], _groups(block)
+        roots = [group.directions for group in groups]
         free.append(own @ _unpenalised(roots) if roots else own)
         labels += [block.label] * free[-1].shape[1]
-        penalised += [own @ np.linalg.pinv(root) for root in roots]
+        penalised += [(own @ np.linalg.pinv(each.directions), each.weights) for each in groups]
     change = np.hstack(free)
     q, r = np.linalg.qr(raw @ change)
     for label, left, size in zip(labels, np.diag(r), sizes @ abs(change), strict=True):
@@ -140,18 +146,26 @@ def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
         q, change = q @ turn, change @ turn
 
     columns, changes, stiffness = [q], [change], []
-    for each in penalised:
+    for each, weights in penalised:
         overlap = q.T @ (curves := raw @ each)
-        axes, lengths, turn = np.linalg.svd(curves - q @ overlap, full_matrices=False)
+        axes, lengths, turn = _axes(curves - q @ overlap, may_turn=len(weights) == 1)
         seen = lengths > COLLINEAR * np.linalg.norm(curves)
         # A direction that the rows cannot show keeps its penalty, and so its part in the errors.
         lengths = np.where(seen, lengths, lengths[seen].min(initial=np.linalg.norm(curves) or 1))
         columns.append(axes * seen)
         changes.append((each - change @ overlap) @ turn.T / lengths)
-        stiffness.append((lengths.min() / lengths) ** 2)
+        stiffness.append(weights / lengths**2 / np.max(weights / lengths**2, axis=1)[:, None])
     borrowed, scale = len(raw.T) - layout.width(party), math.sqrt(len(raw) / n)
     kept = np.hstack(columns).T[borrowed:], (to_model @ np.hstack(changes))[:, borrowed:]
     return OwnBasis(np.ascontiguousarray(kept[0]) * scale, kept[1] * scale, stiffness)
+
+
+def _axes(curves: Numbers, may_turn: bool) -> tuple[Numbers, Numbers, Numbers]:
+    """Orthonormal ones, unless a turn would give a surface's penalties cross terms."""
+    if may_turn:
+        return np.linalg.svd(curves, full_matrices=False)
+    lengths = np.linalg.norm(curves, axis=0)
+    return curves / np.where(lengths > 0, lengths, 1), lengths, np.eye(len(lengths))
 
 
 def _places(block: Block) -> range:

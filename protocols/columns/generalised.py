@@ -12,7 +12,6 @@ from hushfit.protocols.columns.gram import Precision
 from hushfit.protocols.columns.links import LARGEST_COUNT, shared_link
 from hushfit.protocols.columns.newton import LARGEST_WEIGHT, WEIGHTS_POINT, Newton, Optimum
 from hushfit.protocols.columns.response import Response
-from hushfit.protocols.columns.smoothing import PILOT
 from hushfit.protocols.shares import Shared, inverse_root
 from hushfit.protocols.shares.functions import Curves
 from hushfit.protocols.statistics.likelihoods.base import Observed
@@ -154,9 +153,7 @@ async def _choose_penalty(
 ) -> tuple[Shared, Shared]:
     """By REML on the working model of a lightly penalised fit, which is also the next start."""
     penalties, slots = model.penalties, newton.columns.slots
-    pilot = await newton.maximise(
-        start, penalties.at([PILOT] * len(penalties.smooths)), None, newton.near
-    )
+    pilot = await newton.maximise(start, penalties.pilot(), None, newton.near)
     free = await newton.whitening(pilot.hessian, lightest := penalties.lightest())
     step, _ = await newton.step(pilot.last, lightest, free)
     estimates = await (pilot.last.weights + step).times(math.sqrt(2.0**newton.unit))
@@ -165,4 +162,4 @@ async def _choose_penalty(
         residuals = await pearson_residuals(newton, x, pilot, model.prior.roots)
         scale = await (await residuals.gram(point=POINT)).times(2.0**newton.unit / slots.n)
         estimates = await (estimates * await inverse_root(scale, 2.0**-20))
-    return pilot.weights, penalties.at(await penalties.choose(free, estimates))
+    return pilot.weights, await penalties.choose(free, estimates)

@@ -72,8 +72,8 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
     beta, deviance = await solve(penalty := model.penalties.lightest())
     if model.penalties.smooths:
         per_error = await inverse_root(await deviance.times(1 / (n - len(columns))), 2.0**-point)
-        places = await model.penalties.choose(whitening, await beta.times(per_error))
-        whitening = await model.gram.plus(penalty := model.penalties.at(places)).whitening()
+        penalty = await model.penalties.choose(whitening, await beta.times(per_error))
+        whitening = await model.gram.plus(penalty).whitening()
         beta, deviance = await solve(penalty)
     unit = 2 * exponent + model.prior.exponent
     found = beta, whitening, penalty, shift, exponent, exponent, unit, deviance, null, None

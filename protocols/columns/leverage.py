@@ -8,7 +8,7 @@ from hushfit.actors.release import Release
 from hushfit.protocols.columns.gram import Columns
 from hushfit.protocols.columns.releases import holds
 from hushfit.protocols.columns.whitening import STRETCH, Whitening
-from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
 
 # Bits after the point. Together they put a leverage within about 1e-4 of the truth.
@@ -28,15 +28,14 @@ async def singles_out(
     """`own` is this party's columns, on its own rows."""
     if limit >= 1:
         return await holds(Shared.constant(columns.me, 0, point=0), verdict)
-    roots = await whitening.roots.round(min(WHITENER_POINT, whitening.roots.point))
-    rest = await whitening.rest.round(WHITENER_POINT)
-    variances = await roots.times(roots, point=min(roots.point, ENTRY_POINT))
-    levels = columns.lead[: len(roots)]
-    if not await holds(
-        await (await _ceiling(columns, own, variances, rest, weights) > limit), verdict
-    ):
+    first = len(whitening.roots)
+    entries = concatenate([whitening.roots, whitening.rest.reshape(-1)])
+    entries = await entries.round(WHITENER_POINT)
+    roots, rest = entries[:first], entries[first:].reshape(*whitening.rest.shape)
+    if not await holds(await (await _ceiling(columns, own, roots, rest, weights) > limit), verdict):
         return False
 
+    variances, levels = await roots.times(roots, point=ENTRY_POINT), columns.lead[:first]
     slots, longest = columns.slots.in_any_order(), 2 if weights is None else LONGEST_LIGHT_ROW
     squares = await levels.times(levels, point=COLUMN_POINT)
     lengths = await slots.gather(await variances.dot(squares, point=20, bound=longest**2))
@@ -50,18 +49,18 @@ async def singles_out(
 
 
 async def _ceiling(
-    columns: Columns, own: Numbers, variances: Shared, rest: Shared, weights: Shared | None
+    columns: Columns, own: Numbers, roots: Shared, rest: Shared, weights: Shared | None
 ) -> Shared:
-    """A bound that spares most large tables the work row by row: the longest row times tr G⁻¹."""
-    me, reach, flat = columns.me, columns.slots.reach, rest.reshape(-1)
+    """A bound that spares most large tables the work row by row: the longest row times |W|².
+
+    Each party's columns are near orthonormal, so it takes |W|² <= 2 + 2|W - I|².
+    """
+    me, reach = columns.me, columns.slots.reach
     longest = np.max(np.sum(own**2, axis=0), initial=0) + 2.0**-32
     length = Shared.sum_of(me, longest, bound=reach**2 * (len(columns) + 1), point=32)
-    trace = await flat.gram(point=8, bound=STRETCH**2 * (flat.size + 1))
-    # If the diagonal is all ones, its largest entry will do.
-    trace += (
-        1 if variances.holder is not None else (await variances.widen(len(variances) + 1)).sum()
-    )
-    return await (length * (1 if weights is None else weights.bound)).times(trace, point=8)
+    gaps = concatenate([roots - 1, (rest - np.eye(*rest.shape, -len(roots))).reshape(-1)])
+    stretch = 2 + 2 * await gaps.gram(point=8, bound=2 * STRETCH**2 * (gaps.size + 1))
+    return await (length * (1 if weights is None else weights.bound)).times(stretch, point=8)
 
 
 async def first_failing(fails: Callable[[int], Awaitable[bool]], terms: int) -> int:

@@ -55,7 +55,7 @@ async def admit(
 
     async def is_collinear(terms: int) -> bool:
         model, _ = whole if terms == len(layout.blocks) else await share(terms)
-        return await holds(await (await model.whitening.is_singular() > 0), COLLINEAR)
+        return await holds(await model.whitening.is_singular(), COLLINEAR)
 
     async def has_leverage(terms: int) -> bool:
         model, own = whole if terms == len(layout.blocks) else await share(terms)

@@ -96,7 +96,7 @@ class Newton:
 
     async def whitening(self, hessian: Gram, penalty: Shared) -> Whitening:
         whitening = await hessian.plus(penalty).whitening()
-        if await holds(await (await whitening.is_singular() > 0), PROGRESS):
+        if await holds(await whitening.is_singular(), PROGRESS):
             raise Refusal(SEPARATION.format(self.formula))
         return whitening
 

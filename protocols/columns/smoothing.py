@@ -2,13 +2,14 @@
 
 Without a penalty, a smooth's coefficients γ have some covariance φV. A penalty Λ says that their
 true values have the covariance φΛ⁻¹, so REML minimises log|K| + γ'K⁻¹γ/φ, where K = V + Λ⁻¹. The
-parties bisect on the sign of its slope. Those signs spell out the penalty's place in its range,
-which the degrees of freedom show anyway.
+parties find where its slope changes sign. The signs that they open spell out the penalty's place in
+its range, which the degrees of freedom show anyway. A surface's penalties take turns.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from hushfit.actors import Party
 from hushfit.protocols.columns.basis import Smooth
 from hushfit.protocols.columns.releases import SMOOTHNESS, holds
 from hushfit.protocols.columns.whitening import Whitening
-from hushfit.protocols.shares import Shared, concatenate, whitener
+from hushfit.protocols.shares import Shared, stack, whitener
 from hushfit.protocols.statistics.table import Numbers
 
-BISECTIONS = 7
+PASSES, FINEST = 2, 8
+"""Each pass tries three places at once. The last bracket is cut into so many parts."""
 PILOT = 0.4
 """The place of the light penalty with which a generalised fit first finds its weights."""
 MARGIN = 1e3
@@ -30,10 +32,18 @@ FARTHEST = 2.0**24
 """Standard errors, between a coefficient and 0."""
 
 
-def penalty_at(stiffness: Numbers, place: float) -> Numbers:
-    """The place runs from 0 to 1."""
-    strength = (MARGIN**2 / stiffness.min()) ** place / MARGIN
-    return np.asarray(np.clip(strength * stiffness, LIGHTEST, HEAVIEST))
+Places = Sequence[float]
+"""One for each of a smooth's penalties, from 0 to 1."""
+
+
+def penalties_at(stiffness: Numbers, places: Places) -> Numbers:
+    """By penalty and column."""
+    softest = stiffness.min(axis=1, where=stiffness > 0, initial=1)
+    return np.asarray(stiffness * ((MARGIN**2 / softest) ** places / MARGIN)[:, None])
+
+
+def _total(penalties: Numbers) -> Numbers:
+    return np.asarray(np.clip(penalties.sum(axis=-2), LIGHTEST, HEAVIEST))
 
 
 @dataclass(frozen=True)
@@ -45,19 +55,23 @@ class Penalties:
     size: int
     point: int
 
-    def _own(self, index: int, place: float) -> Numbers:
-        columns = self.smooths[index].columns
-        if self.smooths[index].holder != self.me.index:
-            return np.zeros(columns.stop - columns.start)
+    def _own(self, index: int, places: Places) -> Numbers:
+        smooth = self.smooths[index]
+        if smooth.holder != self.me.index:
+            return np.zeros((smooth.penalties, smooth.size))
         earlier = sum(each.holder == self.me.index for each in self.smooths[:index])
-        return penalty_at(self.stiffness[earlier], place)
+        return penalties_at(self.stiffness[earlier], places)
 
-    def at(self, places: Sequence[float]) -> Shared:
+    def at(self, places: Sequence[Places]) -> Shared:
         """The penalty on each of the model's columns."""
         own = np.zeros(self.size)
-        for index, place in enumerate(places):
-            own[self.smooths[index].columns] = self._own(index, place)
+        for index, smooth in enumerate(self.smooths):
+            if smooth.holder == self.me.index:
+                own[smooth.columns] = _total(self._own(index, places[index]))
         return Shared.sum_of(self.me, own, bound=HEAVIEST * bool(places), point=self.point)
+
+    def pilot(self) -> Shared:
+        return self.at([[PILOT] * smooth.penalties for smooth in self.smooths])
 
     def lightest(self) -> Shared:
         """Just enough to keep a direction that the rows cannot show from counting as collinear."""
@@ -66,43 +80,89 @@ class Penalties:
             own[each.columns] = LIGHTEST
         return Shared.constant(self.me, own, point=self.point)
 
-    async def choose(self, whitening: Whitening, estimates: Shared) -> list[float]:
+    async def choose(self, whitening: Whitening, estimates: Shared) -> Shared:
         """From the fit with the lightest penalties, and its coefficients over sqrt(φ)."""
+        estimates = await estimates.within(FARTHEST).round(POINT // 2)
 
-        async def bisect(me: Party, index: int) -> float:
-            smooth, place = self.smooths[index], 0.5
-            root = whitening.rest[smooth.columns].on(me)
+        async def search(me: Party, index: int) -> Places:
+            smooth = self.smooths[index]
+            root, gamma = whitening.rest[smooth.columns].on(me), estimates[smooth.columns].on(me)
             covariance = await root.gram(point=POINT, bound=2 / LIGHTEST)
-            gamma = await estimates[smooth.columns].on(me).within(FARTHEST).round(POINT // 2)
-            for step in range(BISECTIONS):
-                rising = (await _slope(smooth, self._own(index, place), covariance, gamma)) > 0
-                place += 2.0 ** -(step + 2) * (-1 if await holds(await rising, SMOOTHNESS) else 1)
-            return place
+            places = [0.5] * smooth.penalties
 
-        return await self.me.each(bisect, range(len(self.smooths)))
+            async def forces(which: int, trials: Numbers) -> Shared:
+                tried = ([*places[:which], each, *places[which + 1 :]] for each in trials)
+                own = np.array([self._own(index, each) for each in tried])
+                return await _forces(smooth.holder, own, which, covariance, gamma)
+
+            for which in [*range(smooth.penalties)] * min(smooth.penalties, 2):
+                places[which] = await _balance(partial(forces, which))
+            return places
+
+        return self.at(await self.me.each(search, range(len(self.smooths)), len(self.smooths)))
 
     async def lost_freedom(self, penalty: Shared, whitening: Whitening) -> Shared:
         """For each smooth, the degrees of freedom that its penalty takes away."""
-        lost = []
-        for each in self.smooths:
-            root = whitening.rest[each.columns]
-            shrunk = await root.times(penalty[each.columns, None], bound=math.sqrt(HEAVIEST) * 2)
-            lost.append(await shrunk.reshape(-1).dot(root.reshape(-1), bound=2 * len(root)))
-        return concatenate([each[None] for each in lost])
+
+        async def lost(me: Party, smooth: Smooth) -> Shared:
+            root = await whitening.rest[smooth.columns].on(me).round(POINT)
+            shrunk = await root.times(
+                penalty[smooth.columns, None], point=POINT, bound=math.sqrt(HEAVIEST) * 2
+            )
+            return await shrunk.reshape(-1).dot(root.reshape(-1), bound=2 * len(root))
+
+        return stack(await self.me.each(lost, self.smooths, len(self.smooths))).on(self.me)
 
 
-async def _slope(smooth: Smooth, own: Numbers, covariance: Shared, gamma: Shared) -> Shared:
-    """In log Λ. With T = Λ/(1 + Λ) and A = √T·K·√T, every factor is of moderate size."""
-    me, size, kept = covariance.me, len(gamma), 1 / (1 + own)
-    root = np.sqrt(own * kept)
+async def _balance(forces_at: Callable[[Numbers], Awaitable[Shared]]) -> float:
+    """The place where the two forces are equal. The log of their ratio is nearly straight in it."""
+    low, high, seen = 0.0, 1.0, dict[float, Shared]()
+    for _ in range(PASSES):
+        trials = np.linspace(low, high, 5)[1:-1]
+        forces = await forces_at(trials)
+        too_heavy = await (forces[:, 0] > forces[:, 1])
+        for _ in range(2):
+            [trial] = np.flatnonzero(trials == (middle := (low + high) / 2))
+            is_too_heavy, seen[middle] = await holds(too_heavy[trial], SMOOTHNESS), forces[trial]
+            low, high = (low, middle) if is_too_heavy else (middle, high)
+    if low == 0 or high == 1:
+        return round(low)
+    ends = stack([seen[low], seen[high]])
+    slopes = await (ends[:, 0] - ends[:, 1]).times(ends[::-1].sum(1))
+    cuts = np.arange(1, FINEST) / FINEST
+    too_light = await (slopes @ np.array([1 - cuts, cuts]) < 0)
+    return low + (high - low) * (float(await too_light.sum().open(SMOOTHNESS)) + 0.5) / FINEST
+
+
+async def _forces(
+    holder: int, own: Numbers, which: int, covariance: Shared, gamma: Shared
+) -> Shared:
+    """For each trial, the misfit and the freedom. The slope in log λ is the one less the other.
+
+    With T = Λ/(1 + Λ) and A = √T·K·√T, every factor is of moderate size.
+    """
+    me, size, kept = covariance.me, len(gamma), 1 / (1 + _total(own))
+    root, share = np.sqrt(1 - kept), own[:, which] / np.maximum(own.sum(axis=1), 1e-300)
 
     def private(values: Numbers) -> Shared:
-        return Shared.input(me, smooth.holder, values, values.shape, bound=1, point=POINT)
+        return Shared.input(me, holder, values, values.shape, bound=1, point=POINT)
 
-    a = await (covariance * private(np.outer(root, root))) + private(np.diag(kept))
-    w = await whitener(a, 1 / HEAVIEST)
-    halfway = await w.T.dot(await gamma.times(private(root)), bound=FARTHEST * size)
-    scaled = await w.times(private(np.sqrt(kept))[:, None], bound=2)
-    misfit, flat = await scaled.dot(halfway, point=POINT // 2), scaled.reshape(-1)
-    misfit = misfit.within(FARTHEST * size)
-    return await misfit.gram(point=POINT) - await flat.gram(bound=2 * size)
+    spread, pulled = await me.together(
+        lambda me: covariance.on(me) * private(root[:, None] * root[..., None]),
+        lambda me: gamma.on(me).times(private(root), point=POINT // 2),
+    )
+    w = await whitener(spread.on(me) + private(kept[..., None] * np.eye(size)), 1 / HEAVIEST)
+    halfway, scaled = await me.together(
+        lambda me: w.T.on(me).dot(pulled[..., None], bound=FARTHEST * size),
+        lambda me: w.on(me).times(private(np.sqrt(kept * share))[..., None], bound=2),
+    )
+
+    async def misfit(me: Party) -> Shared:
+        each = await scaled.on(me).dot(halfway, point=POINT // 2, bound=FARTHEST * size)
+        return await each.T.gram(point=POINT)
+
+    async def freedom(me: Party) -> Shared:
+        entries = scaled.on(me)[:, None, *np.triu_indices(size)]
+        return await (await entries.round(2 * POINT // 3)).gram(point=POINT, bound=2 * size)
+
+    return stack(await me.together(misfit, freedom), 1)[..., 0, 0].on(me)

@@ -26,20 +26,25 @@ class Whitening:
 
     async def whiten(self, x: Shared, bound: float) -> Shared:
         """W'x, along the last axis."""
-        scaled = await x[..., : len(self.roots)].times(self.roots, bound=bound)
-        return concatenate([scaled, await x.dot(self.rest, bound=bound)], -1)
+        parts = await x.me.together(
+            lambda me: x[..., : len(self.roots)].on(me).times(self.roots, bound=bound),
+            lambda me: x.on(me).dot(self.rest, bound=bound),
+        )
+        return concatenate(parts, -1).on(x.me)
 
     async def colour(self, x: Shared, bound: float) -> Shared:
         """Wx."""
         first = len(self.roots)
-        scaled = await x[:first].times(self.roots, bound=bound)
-        rest = await self.rest.dot(x[first:], bound=bound)
-        return concatenate([rest[:first] + scaled, rest[first:]]).within(bound)
+        scaled, rest = await x.me.together(
+            lambda me: x[:first].on(me).times(self.roots, bound=bound),
+            lambda me: self.rest.on(me).dot(x[first:], bound=bound),
+        )
+        return concatenate([rest[:first] + scaled, rest[first:]]).within(bound).on(x.me)
 
     async def is_singular(self) -> Shared:
         size = self.rest.shape[1]
         upper = np.triu_indices(len(self.rest), size - len(self.rest), size)
-        return (await is_singular(self.roots)) + await is_singular(self.rest[upper])
+        return await is_singular(concatenate([self.rest[upper], self.roots]))
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def divide(x: Number, y: Number, places: int) -> Number:
     return quotient
 
 
-def square_root(x: Number) -> Number:
+def root_and_remainder(x: Number) -> tuple[Number, Number]:
     """Rounded down, for an even number of bits. An eighth of that number squared, in ANDs."""
     root: Number = []
     remainder: Number = [False]
@@ -34,4 +34,7 @@ def square_root(x: Number) -> Number:
         shifted = [*x[place : place + 2], *remainder]
         *remainder, negative = _towards_zero(shifted, negative, [True, negative, *root, False])
         root.insert(0, negative ^ True)
-    return root
+    mended = c.add(
+        remainder, c.widen([negative, *(bit & negative for bit in root)], len(remainder))
+    )
+    return root, mended[: len(root) + 1]

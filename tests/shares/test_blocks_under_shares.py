@@ -32,7 +32,8 @@ def factors(dimensions, bits, ring, seed=0):
 def test_quotients_and_roots_are_exact(y, data):
     x = data.draw(st.integers(0, 2 * y - 1))
     assert number(arithmetic.divide(constant(x, 41), constant(y, 40), 50)) == (x << 50) // y
-    assert number(arithmetic.square_root(constant(y, 40))) == math.isqrt(y)
+    root, remainder = map(number, arithmetic.root_and_remainder(constant(y, 40)))
+    assert (root, remainder) == (math.isqrt(y), y - root**2)
 
 
 @settings(max_examples=8)

@@ -10,7 +10,7 @@ from hushfit.actors.release import Release
 from hushfit.protocols import shares
 from hushfit.protocols.blocks.long_product import join_longs, share_longs
 from hushfit.protocols.crypto import longs
-from hushfit.protocols.shares import Shared, carries, kernels, linear
+from hushfit.protocols.shares import Shared, carries, kernels, linear, powers
 from hushfit.protocols.shares.powers import Power, long_power
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
@@ -95,6 +95,20 @@ def test_a_carry_travels_any_distance(bits):
     inputs = {"a": longs.from_integers(a, bits + 1), "b": longs.from_integers(b, bits + 1)}
     first, second = run(carries.carry, inputs, bits, seed=0).outputs.values()
     assert (first ^ second).tolist() == ((a + b % (1 << bits)) >> bits).tolist()
+
+
+@pytest.mark.parametrize(("bits", "point", "least"), [(62, 58, 24), (53, 30, 8), (9, 11, 0)])
+def test_the_inverse_root_is_right_to_its_last_places(bits, point, least):
+    power, tape = Power(bits, point, least, True, True), seeded_tape(0)
+    places = range(least, bits - 1)
+    edges = [[1 << at, (2 << at) - 1, (1 << at) + tape.integer(at)] for at in places]
+    x = np.array(edges, object).ravel()
+    own = longs.bits_of(longs.from_integers(x, bits), bits)
+    outputs = powers._circuit(power).in_the_clear(own, 0 * own).astype(object)
+    found = (1 << np.arange(len(outputs)).astype(object)) @ outputs
+    assert found.tolist() == powers.in_the_clear(x, power).tolist()
+    exact = 2.0 ** (1.5 * point) / np.sqrt(x.astype(float))
+    np.testing.assert_allclose(found.astype(float), exact, rtol=2.0 ** -min(point, 49), atol=1)
 
 
 holders = st.sampled_from([None, 0, 1])
