@@ -58,7 +58,9 @@ async def _ceiling(
     me, reach = columns.me, columns.slots.reach
     longest = np.max(np.sum(own**2, axis=0), initial=0) + 2.0**-32
     length = Shared.sum_of(me, longest, bound=reach**2 * (len(columns) + 1), point=32)
-    gaps = concatenate([roots - 1, (rest - np.eye(*rest.shape, -len(roots))).reshape(-1)])
+    gaps = concatenate(
+        [roots - 1, (rest - np.eye(len(rest), rest.shape[1], -len(roots))).reshape(-1)]
+    )
     stretch = 2 + 2 * await gaps.gram(point=8, bound=2 * STRETCH**2 * (gaps.size + 1))
     return await (length * (1 if weights is None else weights.bound)).times(stretch, point=8)
 

@@ -6,7 +6,7 @@ residuals that are not random.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from hushfit.protocols.statistics.encodings import Factor, as_levels
 from hushfit.protocols.statistics.expressions import Expression, Name, evaluate, value
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
 from hushfit.protocols.statistics.model import Model, root_of
+from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
@@ -194,17 +195,30 @@ def _maximise(
     return None
 
 
-def _reml(gamma: Numbers, covariance: Numbers) -> float:
+def _reml(penalties: Penalties, estimates: Numbers, covariance: Numbers) -> Numbers:
     """The penalty under which these free estimates, in units of sqrt(φ), are likeliest."""
-    variances, axes = np.linalg.eigh(covariance)
+    gamma = penalties.directions @ estimates
+    covariance = penalties.directions @ covariance @ penalties.directions.T
 
-    def criterion(log_penalty: float) -> float:
-        spread = variances + np.exp(-log_penalty)
-        return float(np.sum(np.log(spread) + (gamma @ axes) ** 2 / spread))
+    def criterion(log_penalties: Numbers) -> float:
+        spread = covariance + np.diag(1 / (np.exp(log_penalties) @ penalties.weights))
+        return float(np.linalg.slogdet(spread)[1] + gamma @ np.linalg.solve(spread, gamma))
 
-    trials = np.linspace(-12, 14, 105) - np.log(np.median(variances))
-    best = min(trials, key=criterion)
-    return float(np.exp(optimize.minimize_scalar(criterion, bounds=(best - 0.25, best + 0.25)).x))
+    usual = -np.log([np.median((np.diag(covariance) * w)[w > 0]) for w in penalties.weights])
+    trials = usual + list(itertools.product(range(-12, 15), repeat=len(usual)))
+    start, box = min(trials, key=criterion), optimize.Bounds(usual - 12, usual + 14)
+    root = penalties.root(optimize.minimize(criterion, start, bounds=box).x)
+    return np.asarray(root.T @ root)
+
+
+def _smooths(design: Design) -> Iterator[Penalties]:
+    """A surface's penalties are chosen together, and any other alone."""
+    for block in design.blocks:
+        whole = block.penalties() @ np.eye(design.size)[block.span]
+        if block.term.is_surface and len(whole):
+            yield whole
+        else:
+            yield from (Penalties(root, np.ones((1, len(root)))) for root in whole)
 
 
 def _fit(
@@ -232,10 +246,10 @@ def _fit(
     slight = 1e-6 * sum((r.T @ r / np.sum(r**2) for r in roots), penalty)
     for _ in range(3 * bool(roots)):
         working = fit(x, penalty + 1e3 * slight)
-        free = np.linalg.inv(working.information + slight)
+        free = np.asarray(np.linalg.inv(working.information + slight), np.float64)
         gamma = working.beta + free @ (working.score - slight @ working.beta)
         gamma /= np.sqrt(scale_at(x @ gamma + offset, design.size))
-        penalty = np.sum([_reml(r @ gamma, r @ free @ r.T) * r.T @ r for r in roots], axis=0)
+        penalty = np.sum([_reml(each @ change, gamma, free) for each in _smooths(design)], axis=0)
     best = fit(x, penalty)
     constant = np.ones((n, int(formula.intercept)))
     null = likelihood.terms(seen, fit(constant, np.zeros((constant.shape[1],) * 2)).eta).deviance

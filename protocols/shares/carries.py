@@ -22,7 +22,7 @@ _INDEX = np.arange(1 << WIDEST, dtype=np.uint64)
 
 def _tables(makes: np.ndarray, passes: np.ndarray) -> Tables:
     """For each index of one party, two tables over the other's."""
-    return np.asarray(np.bitwise_or.reduce(np.uint64([makes, passes]) << _INDEX, axis=-1))
+    return np.asarray(np.bitwise_or.reduce(np.array([makes, passes], np.uint64) << _INDEX, axis=-1))
 
 
 def _joining() -> Tables:

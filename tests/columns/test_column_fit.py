@@ -194,6 +194,14 @@ def test_smooths_are_penalised_by_reml(family):
     assert result.model.tests[1].edf < 2
 
 
+def test_a_surface_has_a_penalty_for_each_variable():
+    random = np.random.default_rng(0)
+    x, w, z = random.uniform(-1, 1, (3, 300))
+    a, b = {"x": x, "w": w}, {"z": z, "y": np.sin(3 * x) * (1 + w) + z + random.normal(0, 0.5, 300)}
+    result = assert_ideal("y ~ te(x, w, k=c(4, 3)) + z", a, b, errors=0.2, relative=0.1, deviance=1)
+    assert 6 < result.model.tests[1].edf < 8.5  # a free curve in x, times a line in w
+
+
 def test_a_smooth_grows_while_the_data_use_it_up():
     x = np.linspace(0, 1, 300)
     a, b = {"x": x}, {"y": np.sin(22 * x) + normals(1, n=300)[0] / 3}

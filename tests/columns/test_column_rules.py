@@ -44,7 +44,7 @@ FAR = np.where(ROWS == 7, 100, Y)
         ),
         ("y ~ x:z", {"x": X}, {"z": Z}, "x:z must use the columns of just one party"),
         ("I(y - x) ~ z", {"x": X}, {"z": Z}, "just one party"),
-        ("y ~ te(x, w, k=3)", {"x": X, "w": W}, {}, "penalties overlap"),
+        ("y ~ te(x, z)", {"x": X}, {"z": Z}, "just one party"),
         ("y ~ .", {"x": X}, {}, "in place of the dot"),
         ("y ~ x", {"x": X}, {"x": X}, "both parties have a column .x."),
         ("y ~ x + wieght", {"x": X, "Weight": W}, {}, "neither.*Did you mean .Weight."),
