@@ -221,7 +221,11 @@ class _Walk:
         self._loss, pearson, theta_slope, theta_bend = sums[:4].tolist()
         self.information, self.steps = information or self.information, self.steps + 1
         gradient, size, last_scale = sums[4:], len(self._at), self.scale
-        solution = self._solution = self._solve(gradient, abs(pearson), information is not None)
+        # Penalties need be no sharper than this gradient, whose noise goes with the last move.
+        away = last / math.sqrt(self.scale) if self._solution and self.scale else math.inf
+        slope = 1e-6 if self._amounts.is_exact else min(max(away / 300, 1e-6), 0.03)
+        solution = self._solve(gradient, abs(pearson), information is not None, slope)
+        self._solution = solution
         # From the gradient, since a difference of two sets of coefficients would lose digits.
         penalty = self._penalties.root(solution.log_penalties)
         self._move = solution.root @ ((gradient - penalty @ self._at @ penalty) @ solution.root)
@@ -237,16 +241,19 @@ class _Walk:
         self._watch_for_separation(solution)
         noise = self.amounts.estimate
         is_near = (
-            distance < min(3 * noise + 1e-6, 0.02 + noise / 4) ** 2
+            distance < min(3 * noise + 1e-6, 0.02 + noise * math.sqrt(size) / 4) ** 2
             or self.moved**2 < self._rounding
         )
         self.has_arrived = self.is_settled and is_near and not self._marches
         self.is_settled |= distance < 1 + noise**2 * size and self.scale > last_scale / 1.5
-        self._keeps_penalties |= distance < 1e-3 * min(1, noise / 1e-6) + noise**2 / 16
+        is_still = distance < 1e-3 * min(1, noise / 1e-6) + noise**2 / 16
+        self._keeps_penalties |= is_still and slope < max(1e-3, noise / 100)
         if self.steps > MAX_STEPS // 2:  # Fisher's scoring may be swinging from side to side
             self.shorten()
 
-    def _solve(self, gradient: Numbers, pearson: float, is_new_matrix: bool) -> Solution:
+    def _solve(
+        self, gradient: Numbers, pearson: float, is_new_matrix: bool, slope: float
+    ) -> Solution:
         """The penalties are chosen afresh for each working model, as in mgcv's `bam`."""
         last, matrix, unexplained = self._solution, self.information.pooled, None
         are_fixed = self._keeps_penalties or self.steps > MAX_STEPS // 4
@@ -259,15 +266,16 @@ class _Walk:
         problem = LeastSquares(matrix, moment, self._penalties, self._n, unexplained)
         if last and are_fixed:
             return problem.at(last.log_penalties)
-        start = last.log_penalties if last and self.steps > 3 else None
+        # The first gradients are the noisiest, so the search begins anew at the third.
+        start = last.log_penalties if last and self.steps != 3 else None
         if self.amounts.is_light or self.likelihood.is_least_squares or not self._penalties:
-            return problem.solve(self._smoothing, start)
+            return problem.solve(self._smoothing, start, slope)
         # A shield's noise does not shrink with its row's weight. Where the weights are small it
         # would pass for a signal, and the curve would chase it until the row weighed nothing.
         sizes, axes = self.information.sizes, self.information.axes
         trust = (axes * np.minimum(sizes / self._start.shape.max(), 1)) @ axes.T
         wary = replace(problem, gram=trust @ matrix, moment=trust @ moment)
-        return problem.at(wary.solve(self._smoothing, start).log_penalties)
+        return problem.at(wary.solve(self._smoothing, start, slope).log_penalties)
 
     def _aim_theta(self, slope: float, bend: float) -> float:
         """Returns the squared length of the move in log θ, in standard errors."""

@@ -117,8 +117,10 @@ class LeastSquares:
         x, z = self._small_problem
         return float(np.sum((z - x @ solution.coefficients) ** 2))
 
-    def solve(self, smoothing: Smoothing = "reml", start: Numbers | None = None) -> Solution:
-        """Choose the penalties by Newton's method on their logarithms."""
+    def solve(
+        self, smoothing: Smoothing = "reml", start: Numbers | None = None, slope: float = 1e-6
+    ) -> Solution:
+        """Choose the penalties by Newton's method on their logs, until none has this slope."""
         if not self.penalties:
             return self.at(np.zeros(0))
         # At `balance`, a penalty halves its term's middle component.
@@ -136,7 +138,7 @@ class LeastSquares:
         value, gradient, hessian = self._criterion(best, smoothing)
         for _ in range(100):
             here = best.log_penalties
-            free = (abs(gradient) > 1e-6) & np.where(gradient > 0, here > low, here < high)
+            free = (abs(gradient) > slope) & np.where(gradient > 0, here > low, here < high)
             if not free.any():
                 break
             curvatures, axes = np.linalg.eigh(hessian[np.ix_(free, free)])
