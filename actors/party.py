@@ -33,6 +33,7 @@ T = TypeVar("T")
 Item = TypeVar("Item")
 Args = TypeVarTuple("Args")
 
+QUICK_SECONDS = 0.004  # threads that do less spend as long again in taking turns
 WINDOW = 3  # branches in flight: enough to hide latency, few enough to bound memory
 
 
@@ -80,6 +81,8 @@ class Session:
     perform: Callable[[Party, Call], Awaitable[Any]] = perform  # the audit swaps in ideal calls
     set_ups: dict[str, _SetUp] = field(default_factory=dict)
     threads: bool = True  # the audit's runs are too small to repay them
+    quick: set[str] | None = None
+    """Functions that last took no time. With no link to keep alive, they need no thread."""
 
 
 class Party:
@@ -183,9 +186,15 @@ class Party:
             start = time.thread_time()
             return function(*args), time.thread_time() - start
 
-        result, seconds = await trio.to_thread.run_sync(timed, abandon_on_cancel=True)
-        for observer in self.session.observers:
-            observer.computed(self, seconds)
+        name, quick = getattr(function, "__qualname__", None), self.session.quick
+        if quick and name in quick:
+            result, seconds = timed()
+        else:
+            result, seconds = await trio.to_thread.run_sync(timed, abandon_on_cancel=True)
+            for observer in self.session.observers:
+                observer.computed(self, seconds)
+        if name and quick is not None:
+            (quick.add if seconds < QUICK_SECONDS else quick.discard)(name)
         return result
 
     async def call(self, call: Call) -> Any:

@@ -1,6 +1,7 @@
 """Run all the parties of a protocol in one process."""
 
 import hashlib
+import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -68,6 +69,7 @@ def run(
     watchers = [meter, *clocks, *event_logs(), *observers]
     outputs: dict[str, Any] = {}
     kept: dict[str, View] = {}
+    quick: set[str] = set()
 
     async def party(name: str) -> None:
         current_party.set(name)
@@ -75,7 +77,7 @@ def run(
         if views:
             kept[name] = View(name, tape.key)
         own = [*watchers, kept[name]] if views else watchers
-        session = Session(name, tape, switchboard.line(name), own, world.perform)
+        session = Session(name, tape, switchboard.line(name), own, world.perform, quick=quick)
         try:
             outputs[name] = await play(Party(session, list(inputs)), inputs[name], *public)
         except Exception as error:
@@ -83,6 +85,7 @@ def run(
             raise
 
     async def everyone() -> None:
+        trio.to_thread.current_default_thread_limiter().total_tokens = max(2, os.cpu_count() or 1)
         async with open_tasks() as watch:
             watch.start_soon(partial(switchboard.watch_for_deadlock, lambda: world.waits))
             async with open_tasks() as nursery:
