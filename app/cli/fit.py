@@ -30,8 +30,13 @@ def command(
     weights: Annotated[str | None, Option(metavar="EXPR", help="Each row's prior weight.")] = None,
     subset: options.Subset = None,
     errors: Annotated[
-        str, Option(metavar="model|robust", help="Standard errors from the model, or a sandwich.")
-    ] = "model",
+        str | None,
+        Option(
+            metavar="model|robust",
+            help="Standard errors from the model, or a sandwich. "
+            "[default: model, but robust for cox with weights]",
+        ),
+    ] = None,
     cluster: Annotated[
         str | None, Option(metavar="COL", help="Robust errors for rows that come in clusters.")
     ] = None,

@@ -12,6 +12,7 @@ from hushfit.protocols.description.table import Description
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.expressions import PARTY, columns_of
+from hushfit.protocols.statistics.parser import check_words
 from hushfit.render.displayed import Displayed
 from hushfit.results.description import Described
 from hushfit.results.releases import Disclosure, learned_by_sites
@@ -32,6 +33,7 @@ class Describing(Job[Site, Outcome[Description], TableOne]):
         self.settings, self.request = settings, settings.request
 
     def columns(self, name: str, table: Table) -> Mapping[str, Kind]:
+        check_words([*self.request.every, self.request.condition], table.names)
         return self.request.needs()
 
     def prepare(self, name: str, table: Table, memory: Memory) -> Site:

@@ -24,7 +24,7 @@ def fit(
     link: str | None = None,
     weights: str | None = None,
     subset: str | None = None,
-    errors: Literal["model", "robust"] = "model",
+    errors: Literal["model", "robust"] | None = None,
     cluster: str | None = None,
     contrast: str | Sequence[str] = (),
     id: str | None = None,

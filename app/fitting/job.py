@@ -19,7 +19,7 @@ from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.parser import spell_out
+from hushfit.protocols.statistics.parser import check_words, spell_out
 from hushfit.results.releases import Disclosure, learned_by_sites
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
@@ -61,7 +61,9 @@ class RowSplit(Job[SiteInput, Outcome[list[Model]], FitResult]):
 
     def _spelled_out(self, table: Table) -> RowSettings:
         models = tuple(spell_out(model, table.names) for model in self.settings.models)
-        return replace(self.settings.for_rows(), models=models)
+        settings = replace(self.settings.for_rows(), models=models)
+        check_words([settings.condition, settings.weight], table.names)
+        return settings
 
     def _input(self, name: str, table: Table, settings: RowSettings, memory: Memory) -> SiteInput:
         rows, rules = table.select(settings.needs()), self.settings.rules

@@ -27,7 +27,8 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     link: str | None = None
     weights: str | None = None
     subset: str | None = None
-    errors: Literal["model", "robust"] = "model"
+    errors: Literal["model", "robust"] | None = None
+    """None is "model", but for a weighted Cox model, whose weights are seldom counts of rows."""
     cluster: str | None = None
     contrast: tuple[str, ...] = ()
     id: str | None = None
@@ -38,6 +39,8 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     def __post_init__(self) -> None:
         msgspec.structs.force_setattr(self, "family", family_name(self.family))
+        usual = "robust" if self.family == "cox" and self.weights else "model"
+        msgspec.structs.force_setattr(self, "errors", self.errors or usual)
         for name, value, choices in (
             ("split", self.split, ["rows", "columns"]),
             ("errors", self.errors, ["model", "robust"]),
@@ -69,7 +72,7 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return self.for_rows().needs()
 
     def for_rows(self) -> RowSettings:
-        errors: Errors = "cluster" if self.cluster else self.errors
+        errors: Errors = "cluster" if self.cluster else self.errors or "model"
         return RowSettings(
             self.models, self.family, self.order_by, self.smoothing, self.link, self.weights,
             self.subset, errors, self.cluster, self.contrast,

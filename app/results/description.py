@@ -119,6 +119,9 @@ class Described(run.RunResult):
                 "them back, their rows may be added to the other levels in their group. A level "
                 f"that is so rare overall is not named, and counts as {OTHER}."
             )
+        *groups, everyone = self.sizes.values()
+        if groups and (everyone or 0) > sum(filter(None, groups)):
+            notes.append(f"Rows whose group is missing or hidden count under {ALL} alone.")
         if rules.blur:
             notes.append("Counts and sums carry noise the size of about one person.")
         return " ".join([*notes, "Quartiles are round numbers within a few rows of the true ones."])

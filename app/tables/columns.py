@@ -26,6 +26,7 @@ NO_ANSWER = re.compile(
     r"|not (appl|known|asked|stated|recorded|avail|answered))"
 )
 MOST_CODES = 32
+_RECODE = 'To turn levels into numbers, write x == "yes" or as.numeric(factor(x, levels=c(...)))'
 
 
 @dataclass
@@ -223,7 +224,8 @@ class ColumnReader:
         bad = (values.is_null() & cells.is_not_null()) | values.is_infinite().fill_null(False)
         if bad.any():
             row = bad.arg_true()[0]
-            raise BadCell(row, self._explain(cells[row : row + 1], mark))
+            recode = "" if values.count() else f". {_RECODE}"
+            raise BadCell(row, self._explain(cells[row : row + 1], mark) + recode)
         return values.to_numpy()
 
     def _find_mark(self, cells: "pl.Series") -> Mark | None:

@@ -50,8 +50,9 @@ def typed(value: object, kind: Any, what: str) -> Any:
 
 def _forgiven(key: str, value: object, kind: Any) -> object:
     """A word may be in any case, and a list of one may go without its brackets."""
-    if get_origin(kind) is Literal:
-        return choice(key, value, get_args(kind))
+    for each in kind, *get_args(kind):  # a choice of words may be optional
+        if get_origin(each) is Literal and value is not None:
+            return choice(key, value, get_args(each))
     if get_origin(kind) is tuple and isinstance(value, str | dict):
         return [value]
     if key == "order_by" and str(value).strip().casefold() == "rows":

@@ -30,7 +30,7 @@ def plain_description(sites: Sequence[Site], request: Request) -> Description:
         raise rules.refusal("sites")
     tables = [list(site.stream()) for site in sites]
     if min(sum(map(row_count, table)) for table in tables) < max(1, rules.party_rows):
-        raise rules.changed({"party_rows": max(1, rules.party_rows)}).refusal("party_rows")
+        raise sites[0].inspection.too_few(rules)
     layout, pooled = _layout(tables, request, rules), [batch for t in tables for batch in t]
     counts = [np.sum(parts, axis=0) for parts in zip(*map(layout.counts, pooled), strict=True)]
     shown = [_with_small_counts_hidden(table, rules) for table in counts]

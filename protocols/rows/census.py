@@ -73,7 +73,7 @@ async def take_census(me: Party, site: Site, columns: Sequence[Expression], rule
         lambda me: pooled_integers(me, releases.SALT, [me.tape.integer(160)], 128),
     )
     if too_few:
-        raise rules.changed({"party_rows": least}).refusal("party_rows")
+        raise site.inspection.too_few(rules)
     step = len(_Flags._fields)
     found = [_Flags(*raised[at : at + step]) for at in range(0, len(raised), step)]
     return Census(

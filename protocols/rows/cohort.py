@@ -55,6 +55,12 @@ class Cohort:
             batch = take(batch, evaluate(weight, batch) != 0)
         return batch, dropped
 
+    @property
+    def in_words(self) -> str:
+        """What a complete row needs to take part, if anything. It is public."""
+        needs = [f"in the subset {self.subset.label}"] if self.subset else []
+        return " and ".join(needs + [f"with {each.label} above 0" for each in self.weights])
+
     def with_people(self, memory: Memory) -> "Cohort":
         """With each person's code in the column PERSON."""
         return replace(self, table=_Numbered(self.table, memory))
@@ -87,6 +93,19 @@ class Inspection(NamedTuple):
     fault: str | None = None
     senses: Mapping[str, Sense] = {}
     is_in_memory: bool = False
+    cohort: str = ""
+    """In words."""
+
+    def too_few(self, rules: Rules) -> Refusal:
+        """For when any site lacks the rows."""
+        least = max(1, rules.party_rows)
+        if not self.cohort:
+            return rules.changed({"party_rows": least}).refusal("party_rows")
+        return Refusal(
+            f"refused by the rule party_rows: each party needs at least {least} complete rows "
+            f"{self.cohort}, and at some site that set is empty or too small. Check its spelling "
+            "and units, widen it, or run without that site."
+        )
 
 
 def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
@@ -95,7 +114,10 @@ def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
     for found in cohort.table.map(partial(_inspect, replace(cohort, table=_NoRows()), check)):
         rows, dropped, fault = rows + found.rows, dropped + found.dropped, fault or found.fault
         digest.update(found.digest)
-    whole, table = Inspection(rows, dropped, digest.digest(), fault), cohort.table
+    whole, table = (
+        Inspection(rows, dropped, digest.digest(), fault, cohort=cohort.in_words),
+        cohort.table,
+    )
     if not isinstance(table, ReadRows):
         return whole
     return whole._replace(senses=table.senses, is_in_memory=table.is_in_memory)

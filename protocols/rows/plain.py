@@ -19,6 +19,7 @@ from hushfit.protocols.statistics.empty_cells import without_empty_cells
 from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.expressions import PARTY, Name
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
+from hushfit.protocols.statistics.likelihoods.cox import with_plain_events
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Batch, Numbers
 
@@ -54,7 +55,8 @@ def plain_fit(sites: Sequence[Site], settings: RowSettings) -> list[Figures]:
         if isinstance(classes, Factor):
             parts = [np.concatenate([classes.codes(formula.response, b) for b in pooled]) * 1.0]
         else:
-            parts = [numbers(pooled, part) for part in formula.response_parts]
+            plain = with_plain_events(formula, agreed.encodings)
+            parts = [numbers(pooled, part) for part in plain.response_parts]
         weights = numbers(pooled, settings.weight) if settings.weight else np.ones(agreed.n)
         seen = settings.likelihood.observe(formula.response.label, parts, weights)
         found.append(_fit(agreed.design(formula), pooled, seen, settings, rules))

@@ -19,6 +19,7 @@ from hushfit.protocols.statistics.encodings import Factor, Numeric, Polynomial, 
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
+from hushfit.protocols.statistics.likelihoods.cox import with_plain_events
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 WELL_CONDITIONED = 1e5
@@ -192,7 +193,7 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
     if formula.response_form != "single" or isinstance(y, Factor):
         classes = y if formula.response_form == "single" and isinstance(y, Factor) else None
         response, units = (
-            Response(formula, settings.weight, classes),
+            Response(with_plain_events(formula, agreed.encodings), settings.weight, classes),
             Units(agreed.n, 0.5, 0.5, weight),
         )
         return Sample(site, design, likelihood, response, units)

@@ -7,6 +7,7 @@ from datetime import date
 from itertools import pairwise
 
 from hushfit.protocols.statistics import constants
+from hushfit.protocols.statistics.advice import INSTEAD
 from hushfit.protocols.statistics.expressions import (
     Apply,
     Constant,
@@ -21,31 +22,12 @@ from hushfit.protocols.statistics.levels import level_name
 from hushfit.protocols.statistics.spelling import level_key
 from hushfit.protocols.statistics.syntax import MAX_OPERATIONS, Node
 
-_ADVICE = {
-    "mean sd var median quantile sum range IQR rank": "a summary of a column cannot be part of an "
-    "expression. Write its value as a number, or use scale(x) as a term",
-    "min max": "for the least or greatest in each row, write pmin() or pmax()",
-    "ordered as.ordered": "write factor(x), which gives the same fit. For a smooth by an ordered "
-    "factor, write s(x)*f",
-    "as.character": "write factor(x)",
-    "interaction paste paste0": "write a:b",
-    "if_else": "write ifelse()",
-    "t2": "write te(x, z)",
-    "lo pspline": "write s(x)",
-    "rcs": "write ns(x, df=4)",
-    "polym": "write poly(x, 2)*poly(z, 2), or the powers and products one by one",
-    "frailty Error": 'for a random intercept, write s(g, bs="re")',
-    "cluster": "give the column to --cluster",
-    "lag lead diff cumsum": "it depends on the order of the rows. Add it to the table as a column",
-    "bs ns truncated_power s te ti poly scale offset strata": "it is a whole term, and cannot "
-    "be used in arithmetic or as a response",
-    "cbind Surv": "it is a whole response, left of the ~",
-    "c seq": "a vector can only follow %in%, or be an option such as knots=",
-    "&& ||": "write & or |",
-    ":": "write * for a product",
-    "~": "only a formula has a ~, and only one",
+_PARAMETERS = {
+    **dict.fromkeys([*OF_ONE_NUMBER, "is.na", "is.finite", "as.logical"], ("x",)),
+    "xor": ("x", "y"),
 }
-_INSTEAD = {name: advice for names, advice in _ADVICE.items() for name in names.split()}
+"""Of the functions that take columns alone."""
+_COMPARISONS = "==", "!=", *ORDERS
 
 
 def expression_of(node: Node, wanted: Kind = "either") -> Expression:
@@ -97,8 +79,8 @@ class _Reader:
         self.operations += node.head != "("
         if self.operations > MAX_OPERATIONS:
             raise node.error(f"a term may have at most {MAX_OPERATIONS} operations")
-        if node.head in _INSTEAD:
-            raise node.error(_INSTEAD[node.head])
+        if node.head in INSTEAD:
+            raise node.error(INSTEAD[node.head])
         found = self.operator(node) if node.kind == "operator" else self.call(node)
         if isinstance(found, Apply):
             for argument, kind in zip(found.arguments, argument_kinds(found), strict=True):
@@ -120,6 +102,8 @@ class _Reader:
             if node.head == "-" and first == Constant(math.inf, ""):
                 return Constant(-math.inf, node.label)
             return Apply({"-": "negate", "+": "I", "!": "!"}[node.head], (first,), node.label)
+        if node.head in _COMPARISONS and node.arguments[0].operates(*_COMPARISONS):
+            raise node.error("comparisons do not chain. Write 40 < x & x < 70")
         found = Apply(node.head, (first, self.read(node.arguments[1])), node.label)
         if FUNCTIONS[node.head].gives == "logical" and Constant(None, "") in found.arguments:
             raise node.error("a comparison with NA is always missing. Write is.na(x)")
@@ -131,10 +115,41 @@ class _Reader:
     def call(self, node: Node) -> Expression:
         if node.head in _CALLS:
             return _CALLS[node.head](self, node)
-        if node.head not in OF_ONE_NUMBER and node.head != "is.na":
-            known = ", ".join(sorted({*OF_ONE_NUMBER, *_CALLS, "is.na"}, key=str.casefold))
+        if not (parameters := _PARAMETERS.get(node.head)):
+            known = ", ".join(sorted({*_PARAMETERS, *_CALLS}, key=str.casefold))
             raise node.error(f"add {node.head}() of the data to the table, or use one of {known}")
-        return Apply(node.head, (self.read(node.match("x")["x"]),), node.label)
+        return Apply(node.head, self.arguments(node, *parameters), node.label)
+
+    def arguments(self, node: Node, *parameters: str) -> tuple[Expression, ...]:
+        given = node.match(*parameters)
+        if len(given) < len(parameters):
+            raise node.error(f"write {node.head}({', '.join(parameters)})")
+        return tuple(self.read(given[name]) for name in parameters)
+
+    def as_number(self, node: Node) -> Expression:
+        (x,) = self.arguments(node, "x")
+        if kind_of(x) != "text":
+            return Apply(node.head, (x,), node.label)
+        if not (isinstance(x, Apply) and x.function in ("cut", "factor with levels")):
+            raise node.error("to number a factor's levels, list them: factor(x, levels=c(...))")
+        return Apply("position of level", (x,), node.label)
+
+    def between(self, node: Node) -> Expression:
+        x, left, right = (_ordered(node, a) for a in self.arguments(node, "x", "left", "right"))
+        ends = Apply(">=", (x, left), node.label), Apply("<=", (x, right), node.label)
+        return Apply("&", ends, node.label)
+
+    def complete_cases(self, node: Node) -> Expression:
+        if node.named() or not node.arguments:
+            raise node.error("list the columns, as in complete.cases(age, bmi)")
+        return Apply(node.head, tuple(map(self.read, node.arguments)), node.label)
+
+    def find_interval(self, node: Node) -> Expression:
+        given = node.match("x", "vec")
+        breaks = constants.numbers(given["vec"]) if "vec" in given else []
+        if not breaks or breaks != sorted(breaks):
+            raise node.error("give rising breaks, as in findInterval(x, c(30, 60))")
+        return Apply(node.head, (self.read(given["x"]),), node.label, (tuple(breaks),))
 
     def identity(self, node: Node) -> Expression:
         x = self.read(node.match("x")["x"])
@@ -155,21 +170,20 @@ class _Reader:
         return Apply("round", (self.read(given["x"]), Constant(float(digits), "")), node.label)
 
     def extreme(self, node: Node) -> Expression:
-        if constants.flag(node.named("na.rm").get("na.rm"), False) or not node.positional:
-            raise node.error(
-                "give the columns alone, and fill any gaps as in ifelse(is.na(x), z, x)"
-            )
-        return Apply(node.head, tuple(map(self.read, node.positional)), node.label)
+        skips_gaps = constants.flag(node.named("na.rm").get("na.rm"), False)
+        if not node.positional:
+            raise node.error(f"write {node.head}(x, z)")
+        function = node.head + " of those present" * skips_gaps
+        return Apply(function, tuple(map(self.read, node.positional)), node.label)
 
     def ifelse(self, node: Node) -> Expression:
-        given = node.match("test", "yes", "no")
-        if len(given) < 3:
-            raise node.error("write ifelse(test, yes, no)")
-        test, yes, no = (self.read(given[name]) for name in ("test", "yes", "no"))
-        _check_kind(given["test"], test, "logical")
+        test, yes, no = self.arguments(node, "test", "yes", "no")
+        _check_kind(node, test, "logical")
         return Apply("ifelse", (test, yes, no), node.label)
 
     def factor(self, node: Node) -> Expression:
+        if node.head == "C" and len(node.arguments) > 1:
+            raise node.error("choose the reference with relevel(), or give --contrast")
         given = node.match("x", *(["levels", "labels"] if node.head == "factor" else []))
         x = as_factor(self.read(given["x"]), node.label)
         if "levels" not in given:
@@ -206,14 +220,16 @@ class _Reader:
             constants.whole_number(given["dig.lab"], "dig.lab", 1, 17) if "dig.lab" in given else 3
         )
         labels = _intervals(breaks, right, closed, digits)
-        if "labels" in given:
+        is_numbered = "labels" in given and given["labels"].is_word("FALSE", "F")
+        if "labels" in given and not is_numbered:
             labels = _levels(given["labels"])
-            if len(labels) != len(breaks) - 1 or given["labels"].is_word("FALSE", "F"):
+            if len(labels) != len(breaks) - 1:
                 raise given["labels"].error(
                     "give one label for each interval, or leave labels= out"
                 )
         options = tuple(breaks), right, closed, labels
-        return Apply("cut", (self.read(given["x"]),), node.label, options)
+        factor = Apply("cut", (self.read(given["x"]),), node.label, options)
+        return Apply("position of level", (factor,), node.label) if is_numbered else factor
 
 
 _CALLS: dict[str, Callable[[_Reader, Node], Expression]] = {
@@ -223,6 +239,13 @@ _CALLS: dict[str, Callable[[_Reader, Node], Expression]] = {
     "pmin": _Reader.extreme,
     "pmax": _Reader.extreme,
     "ifelse": _Reader.ifelse,
+    "if_else": _Reader.ifelse,
+    "between": _Reader.between,
+    "complete.cases": _Reader.complete_cases,
+    "findInterval": _Reader.find_interval,
+    "as.numeric": _Reader.as_number,
+    "as.integer": _Reader.as_number,
+    "droplevels": _Reader.factor,
     "C": _Reader.factor,
     "factor": _Reader.factor,
     "as.factor": _Reader.factor,

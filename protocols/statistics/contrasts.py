@@ -4,13 +4,16 @@ It may also be written as two settings of some columns, such as `age = 70 vs age
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics import constants, syntax
 from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.levels import level_name
 from hushfit.protocols.statistics.syntax import MAX_CHARACTERS, MAX_OPERATIONS, Node
 from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
@@ -22,7 +25,7 @@ def weights(text: str, design: Design) -> Numbers:
     """On the design's own basis: the contrast's value is `weights(...) @ model.weights`."""
     marks = [m for m in _VERSUS.finditer(text[: MAX_CHARACTERS + 1]) if m["versus"]]
     if len(marks) != 1 or "=" not in text:
-        return np.asarray(linear_combination(text, design.names) @ design.to_user_units())
+        return np.asarray(_linear_combination(text, design) @ design.to_user_units())
     one, other = (_row(side, design) for side in (text[: marks[0].start()], text[marks[0].end() :]))
     if one.keys() != other.keys():
         raise BadInput(f"the two sides of the contrast {text[:80]!r} must set the same columns")
@@ -75,13 +78,14 @@ def _row(text: str, design: Design) -> Batch:
     return row
 
 
-def linear_combination(text: str, names: Sequence[str]) -> Numbers:
-    """The weight of each coefficient. Names are written as the results print them."""
-    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+def _linear_combination(text: str, design: Design) -> Numbers:
+    """The weight of each coefficient. As in multcomp, the text may end in `= 0`."""
+    names, places = design.names, _places(design)
+    longest_first = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
     pattern = rf"`[^`]*`|(?<![\w.])(?P<name>{longest_first})(?![\w.\[:])"
-    quoted = re.sub(
-        pattern, lambda m: f"`{m[0]}`" if m["name"] else m[0], text[: MAX_CHARACTERS + 1]
-    )
+    bare = _unspaced(text[: MAX_CHARACTERS + 1])
+    quoted = re.sub(pattern, lambda m: f"`{m[0]}`" if m["name"] else m[0], bare)
+    quoted = re.sub(r"==?0$", "", quoted)
     try:
         tree = syntax.read(quoted, "contrast")
     except BadInput as error:
@@ -91,27 +95,44 @@ def linear_combination(text: str, names: Sequence[str]) -> Numbers:
     if sum(node.kind == "operator" for node in tree.walk()) > MAX_OPERATIONS:
         raise tree.error(f"a contrast may have at most {MAX_OPERATIONS} operations")
     with np.errstate(all="ignore"):
-        weights = _weights(tree, list(names))
+        weights = _weights(tree, places, names)
     if not np.isfinite(weights).all() or not weights.any():
         raise tree.error("its weights must be finite, and not all 0")
     return weights
 
 
-def _weights(node: Node, names: list[str]) -> Numbers:
+def _places(design: Design) -> dict[str, int]:
+    """Of each coefficient, by its name here or in R. A reference level's lies past the end."""
+    places = {name: place for place, name in enumerate(design.names)}
+    for variable in design.parsed.variables:
+        if isinstance(factor := design.encodings.get(variable.label), Factor):
+            places.setdefault(f"{variable.label}[{factor.levels[0]}]", design.size)
+    in_r = [(re.sub(r"\[(.*?)](?=:|$)", r"\1", name), place) for name, place in places.items()]
+    times = Counter(name for name, _ in in_r)
+    clear = [(name, place) for name, place in in_r if times[name] == 1]
+    return {_unspaced(name): place for name, place in [*clear, *places.items()]}
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())
+
+
+def _weights(node: Node, places: dict[str, int], names: Sequence[str]) -> Numbers:
+    of = partial(_weights, places=places, names=names)
     if node.kind in ("name", "quoted", "call"):
-        if node.head not in names or node.kind == "call":
+        if node.head not in places or node.kind == "call":
             raise BadInput(_unknown(node.label.replace("`", ""), names))
-        return np.eye(1, len(names), names.index(node.head)).ravel()
+        return np.eye(1, len(names), places[node.head]).ravel()
     match node.head, node.arguments:
         case "(" | "+" | "-", (only,):
-            return _weights(only, names) * (-1 if node.head == "-" else 1)
+            return of(only) * (-1 if node.head == "-" else 1)
         case "+" | "-", (left, right):
-            return _weights(left, names) + _weights(right, names) * (-1 if node.head == "-" else 1)
+            return of(left) + of(right) * (-1 if node.head == "-" else 1)
         case "*", (left, right) if _is_constant(left):
-            return constants.number(left) * _weights(right, names)
+            return constants.number(left) * of(right)
         case "*" | "/", (left, right) if _is_constant(right):
             operation = np.multiply if node.head == "*" else np.divide
-            return np.asarray(operation(_weights(left, names), constants.number(right)))
+            return np.asarray(operation(of(left), constants.number(right)))
     raise node.error(
         "a contrast adds up coefficients, each times a number, as in 10*age - sex[male]"
     )

@@ -200,7 +200,7 @@ def _defined(expression: Apply, result: Column, inputs: list[Any]) -> Column:
         return result
     undefined = ~np.isfinite(result) if inputs else np.isinf(result)
     for values in inputs:
-        undefined &= ~np.isnan(values)
+        undefined &= ~is_missing(values)
     if undefined.any():
         culprit = np.broadcast_to((inputs or [result])[-1], result.shape)[undefined.argmax()]
         raise BadInput(f"{expression.label} is undefined: {_why(expression, float(culprit))}")

@@ -96,6 +96,8 @@ class Formula:
     strata: tuple[Expression, ...] = ()
     has_dot: bool = False
     """The terms lack the table's other columns, until `parser.spell_out` writes them in."""
+    absorbed: tuple[Term, ...] = ()
+    """Terms that the strata stand in for. They have no columns, but count as margins."""
 
     @property
     def response_form(self) -> ResponseForm:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import scipy  # its slow parts load on first use
 from numpy.typing import NDArray
 
 from hushfit.protocols.statistics.levels import as_text, level_name
@@ -92,6 +93,18 @@ def _cut(x: Numbers, breaks: Sequence[float], right: bool, closed: bool, labels:
     return Text(codes, labels)
 
 
+def _position(factor: Text) -> Numbers:
+    return np.where(factor.codes < 0, np.nan, factor.codes + 1.0)
+
+
+def _find_interval(x: Numbers, breaks: Sequence[float]) -> Numbers:
+    return np.where(np.isnan(x), np.nan, np.searchsorted(breaks, x, "right"))
+
+
+def _complete(*columns: Column) -> Numbers:
+    return np.where(reduce(np.logical_or, map(is_missing, columns)), 0.0, 1.0)
+
+
 def _truth_as_text(x: Numbers) -> Text:
     return Text(np.nan_to_num(x, nan=-1).astype(np.int32), ("FALSE", "TRUE"))
 
@@ -113,6 +126,12 @@ OF_ONE_NUMBER: dict[str, Callable[[Numbers], Numbers]] = {
     "acos": np.arccos,
     "atan": np.arctan,
     "tanh": np.tanh,
+    "asinh": np.arcsinh,
+    "atanh": np.arctanh,
+    "qlogis": lambda p: scipy.special.logit(p),
+    "plogis": lambda x: scipy.special.expit(x),
+    "qnorm": lambda p: scipy.special.ndtri(p),
+    "pnorm": lambda x: scipy.special.ndtr(x),
     "floor": np.floor,
     "ceiling": np.ceil,
     "trunc": np.trunc,
@@ -144,11 +163,19 @@ FUNCTIONS: dict[str, Function] = {
     "round": Function(_round),
     "pmin": Function(partial(_extreme, np.minimum)),
     "pmax": Function(partial(_extreme, np.maximum)),
+    "pmin of those present": Function(partial(_extreme, np.fmin), keeps_gaps=False),
+    "pmax of those present": Function(partial(_extreme, np.fmax), keeps_gaps=False),
+    "findInterval": Function(_find_interval),
+    "position of level": Function(_position, "text"),
+    "as.logical": Function(lambda x: _logical(x != 0, x), "logical", "logical"),
+    "xor": Function(lambda x, y: _logical((x == 0) != (y == 0), x, y), "logical", "logical"),
     "!": Function(lambda x: _logical(x == 0, x), "logical", "logical"),
     "&": Function(partial(_decided_by, False), "logical", "logical", keeps_gaps=False),
     "|": Function(partial(_decided_by, True), "logical", "logical", keeps_gaps=False),
     "%in%": Function(_among, "either", "logical", keeps_gaps=False),
     "is.na": Function(lambda x: is_missing(x).astype(float), "either", "logical", keeps_gaps=False),
+    "is.finite": Function(_complete, "number", "logical", keeps_gaps=False),
+    "complete.cases": Function(_complete, "either", "logical", keeps_gaps=False),
     "factor": Function(as_text, "text", "text"),
     "factor of truth": Function(_truth_as_text, "logical", "text"),
     "factor with levels": Function(_recode, "text", "text", keeps_gaps=False),

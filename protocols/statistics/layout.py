@@ -34,10 +34,11 @@ def codings(
     awaits_first_factor = not has_constant
     for index, term in enumerate(terms):
         members = frozenset(term.variables)
+        earlier = *formula.absorbed, *terms[:index]
         contrasts[term] = {
             factor
             for factor in members & factors
-            if len(members) == 1 or any(members - {factor} <= {*t.variables} for t in terms[:index])
+            if len(members) == 1 or any(members - {factor} <= {*t.variables} for t in earlier)
         }
         if awaits_first_factor and members & factors:
             contrasts[term].discard(next(each for each in term.variables if each in factors))

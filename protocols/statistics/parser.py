@@ -1,15 +1,17 @@
 """Formulas and lone expressions from text. A formula's terms follow Wilkinson and Rogers (1973)."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics import constants, syntax
 from hushfit.protocols.statistics.calls import as_factor, expression_of
 from hushfit.protocols.statistics.expressions import (
+    PARTY,
     Apply,
     Constant,
     Expression,
+    Name,
     columns_of,
     kind_of,
 )
@@ -32,7 +34,7 @@ def parse(text: str) -> Formula:
     if "~" not in text:
         raise BadInput("a formula has the form `response ~ term + term`; this one has no ~")
     tree = syntax.read(text, "formula")
-    if (tree.kind, tree.head) != ("operator", "~"):
+    if not tree.operates("~"):
         raise tree.error("a formula has the form `response ~ term + term`")
     return _Reader().formula(tree)
 
@@ -51,8 +53,7 @@ def parse_variable(text: str) -> Expression:
 def spell_out(text: str, columns: Iterable[str]) -> str:
     """The formula with its dot replaced by these columns, less those of the response."""
     formula, columns = parse(text), list(columns)
-    for expression in formula.expressions:
-        _check_constants(expression, columns)
+    check_words(formula.expressions, columns)
     if not formula.has_dot:
         return text
     others = [name for name in columns if name not in columns_of(formula.response)]
@@ -67,17 +68,25 @@ def spell_out(text: str, columns: Iterable[str]) -> str:
     return parse(text).text
 
 
-def _check_constants(expression: Expression, columns: list[str]) -> None:
-    """In R a column named pi hides the constant, so neither may be assumed."""
-    match expression:
-        case Constant(label=word) if word in constants.WORDS and word in columns:
-            raise BadInput(
-                f"{word} is a constant, and a column too. For the column, write `{word}` in "
-                "backticks. For the constant, write its value or rename the column"
-            )
-        case Apply(_, arguments):
-            for argument in arguments:
-                _check_constants(argument, columns)
+def check_words(expressions: Iterable[Expression | None], columns: Collection[str]) -> None:
+    """Against a whole table's columns: each bare word must be a constant or a column, not both."""
+    for expression in expressions:
+        match expression:
+            case Constant(label=word) if word in constants.WORDS and word in columns:
+                raise BadInput(
+                    f"{word} is a constant, and a column too. For the column, write `{word}` in "
+                    "backticks. For the constant, write its value or rename the column"
+                )
+            case Apply("==" | "!=", (_, Name(word))) if word != PARTY and not any(
+                word.casefold().split() == column.casefold().split() for column in columns
+            ):
+                value = {"T": "TRUE", "F": 'FALSE or "F"'}.get(word, f'"{word}"')
+                raise BadInput(
+                    f"in {expression.label}, {word} is no column. If it is a value, write {value}, "
+                    "and in a shell put the whole expression in single quotes"
+                )
+            case Apply(_, arguments):
+                check_words(arguments, columns)
 
 
 def _spelling(name: str) -> str:
@@ -120,7 +129,9 @@ class _Reader:
 
     def formula(self, tree: Node) -> Formula:
         response = _response(tree.arguments[0])
-        found = sorted(self.terms(tree.arguments[1], "+"), key=len)
+        written = sorted(self.terms(tree.arguments[1], "+"), key=len)
+        absorbed = self.absorbed(written)
+        found = [term for term in written if term not in absorbed]
         intercept = self.intercept and not tree.arguments[0].calls("Surv")
         if not found and not intercept and not self.has_dot:
             raise BadInput("the formula has no term and no intercept")
@@ -142,7 +153,18 @@ class _Reader:
             tuple(used),
             tuple(self.strata),
             self.has_dot,
+            tuple(Term(tuple(term)) for term in absorbed),
         )
+
+    def absorbed(self, terms: _Terms) -> _Terms:
+        """The margins that are constant in each stratum, as strata(f) is in x*strata(f)."""
+        for variable in self.variables:
+            if variable.label.startswith("strata(") and frozenset([variable]) not in terms:
+                raise BadInput(f"write x*{variable.label}, so that the model has those strata")
+        strata = {as_factor(each, "") for each in self.strata} | {*self.strata}
+        constant = [term for term in terms if all(each.expression in strata for each in term)]
+        others = [term for term in terms if term not in constant]
+        return [term for term in constant if any(term < other for other in others)]
 
     def check(self, term: Term) -> None:
         if term.call:
@@ -217,6 +239,12 @@ class _Reader:
                     "only 0 and 1 are terms, to be added or removed. Arithmetic needs I(...)"
                 )
             self.intercept = (float(node.head) == 1) == (sign == "+")
+        elif node.calls("strata") and not sign and len(node.arguments) == 1:
+            self.add_special(node, "+")
+            x = expression_of(node.arguments[0])
+            variable = Variable(node.label, x if kind_of(x) == "text" else as_factor(x, node.label))
+            self.variables[variable] = None
+            return [frozenset([variable])]
         elif node.calls("offset", "strata"):
             self.add_special(node, sign)
         elif node.is_word("."):

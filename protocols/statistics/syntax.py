@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.statistics.advice import INSTEAD
 
 MAX_CHARACTERS = 10_000
 MAX_NESTING = 20
 MAX_OPERATIONS = 100
 
 _TOKEN = re.compile(
-    r"""(?:(?:base|stats|splines|mgcv|survival)::)?(?P<name>(?:[^\W\d]|\.(?![0-9]))[\w.]*)
+    r"""(?:(?:base|stats|splines|mgcv|survival|dplyr)::)?(?P<name>(?:[^\W\d]|\.(?![0-9]))[\w.]*)
       | (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?
       | `(?P<quoted>[^`]+)`
       | (?P<text>"(?:[^"\\]|\\["'\\])*"|'(?:[^'\\]|\\["'\\])*')
@@ -33,6 +34,7 @@ _STRAY = {
     "$": "name a column alone, without its table",
     "[": "name a column alone, and choose rows with --subset",
     "=": "to compare, write ==",
+    "~": "only a formula has a ~, and only one. In place of case_when(), nest ifelse()",
     "::": "write the function without its package",
     **dict.fromkeys("\"'`", "this quotation mark is not closed"),
     **dict.fromkeys("“”‘’", "use straight quotation marks"),
@@ -69,6 +71,9 @@ class Node:
 
     def calls(self, *functions: str) -> bool:
         return self.kind == "call" and self.head in functions
+
+    def operates(self, *operators: str) -> bool:
+        return self.kind == "operator" and self.head in operators
 
     def is_word(self, *words: str) -> bool:
         return self.kind == "name" and self.head in words
@@ -109,7 +114,8 @@ class Node:
                 [name] if name in parameters else [p for p in parameters if p.startswith(name)]
             )
             if len(matches) != 1 or matches[0] in found:
-                raise self.error(f"{name}= is unknown or repeated here; {self._takes(parameters)}")
+                unknown = f"{name}= is unknown or repeated here; {self._takes(parameters)}"
+                raise self.error(INSTEAD.get(f"{name}=", unknown))
             found[matches[0]] = node
         return found
 

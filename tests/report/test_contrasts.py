@@ -28,6 +28,15 @@ def test_a_sum_of_coefficients_has_the_error_that_the_covariance_gives():
     assert text in declared.summary()
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["townb - log( z )", "town[b] - town[a] - `log(z)`", "townb - log(z) = 0", "townb-log(z) == 0"],
+)
+def test_a_contrast_may_have_rs_names_and_the_reference_level(text):
+    design = fitted().model.design
+    assert weights(text, design) == pytest.approx(weights("town[b] - log(z)", design))
+
+
 def test_two_settings_give_the_ratio_of_their_predictions():
     fit = fitted()
     text = 'x = 4.5, sex = "m", z = 60 vs x = 1, sex = f, z = 40'

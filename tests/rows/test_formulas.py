@@ -1,5 +1,7 @@
 """R's formulas through the whole row fit, the saved model and the report."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from rows.sites import ideal_fit, table
 from scipy.special import xlogy
 
 import hushfit
+from hushfit.fitting.settings import FitSettings
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.table import Text
 
@@ -78,6 +81,31 @@ def test_an_empty_cell_loses_the_coefficients_that_r_gives_as_na(terms, columns,
 def test_an_interaction_that_would_lose_every_coefficient_is_refused():
     with pytest.raises(hushfit.Refusal, match="empty cell"):
         ideal_fit("y ~ f*g", FRAME[(FRAME.f != "c") & ((FRAME.f != "a") | (FRAME.g != "u"))])
+
+
+def cox(response, terms, **options):
+    model = f"Surv(exposure, {response}) ~ {terms} + strata(.party)"
+    return ideal_fit(model, table(), "cox", **options)
+
+
+def test_events_may_be_coded_1_and_2_as_in_r():
+    assert cox("ill + 1", "x").coefficients == pytest.approx(cox("ill", "x").coefficients)
+    with pytest.raises(hushfit.Refusal, match="both 0 and 2"):
+        cox("2*ill", "x")
+
+
+def test_an_effect_may_differ_by_stratum():
+    whole = cox("ill", "f*strata(flag)").coefficients
+    first, second = (cox("ill", "f", subset=f"flag == {k}").coefficients["f[b]"] for k in (0, 1))
+    assert len(whole) == 4 and whole["f[b]"] == pytest.approx(first, abs=1e-4)
+    assert whole["f[b]:strata(flag)[1]"] == pytest.approx(second - first, abs=1e-4)
+
+
+def test_a_weighted_cox_model_has_robust_errors_unless_told_otherwise():
+    models = ("Surv(t, d) ~ x + strata(.party)",)
+    weighted = partial(FitSettings, split="rows", models=models, family="cox", weights="w")
+    each = weighted(), weighted(errors="model"), weighted(weights=None)
+    assert [settings.for_rows().errors for settings in each] == ["robust", "model", "model"]
 
 
 def test_predicting_outside_the_fitted_range_warns():

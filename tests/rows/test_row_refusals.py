@@ -119,20 +119,30 @@ def test_one_strict_site_binds_the_others():
 
 
 @pytest.mark.parametrize(
-    ("model", "family", "words"),
+    ("model", "options", "words"),
     [
-        ("y ~ log(flag)", "gaussian", "site.*log needs positive"),
-        ("y ~ wage", "gaussian", "site0 has no column 'wage'"),
-        ("y ~ s(f)", "gaussian", "text"),
-        ("visits ~ x", "binomial", "0 or 1"),
-        ("y ~ x", "poisson", "count"),
-        ("y ~ x", "gamma", "above 0"),
-        ("y ~ x", "tweedie", "family"),
+        ("y ~ log(flag)", {}, "site.*log needs positive"),
+        ("y ~ wage", {}, "site0 has no column 'wage'"),
+        ("y ~ s(f)", {}, "text.*turn levels into numbers"),
+        ("visits ~ x", {"family": "binomial"}, "0 or 1"),
+        ("y ~ x", {"family": "poisson"}, "count"),
+        ("x ~ y", {"family": "poisson"}, "quasipoisson"),
+        ("y ~ x", {"family": "gamma"}, "above 0"),
+        ("y ~ x", {"family": "tweedie"}, "family"),
+        ("y ~ x", {"weights": "x - 1"}, "weight cannot be negative"),
+        ("y ~ x", {"subset": "f == b"}, 'write "b"'),
+        ("Surv(y, ill) ~ x + strata(.party)", {"family": "cox"}, "time cannot be negative"),
+        ("Surv(x, ill) ~ z", {"family": "cox"}, r"needs \+ strata\(.party\)"),
+        ("cbind(visits, 3 - visits) ~ x", {"family": "binomial"}, "no count may pass its total"),
     ],
 )
-def test_bad_input_is_named(model, family, words):
+def test_bad_input_is_named(model, options, words):
     with pytest.raises(hushfit.BadInput, match=words):
-        fit(model, table(), family=family)
+        fit(model, table(), **options)
+
+
+def test_an_empty_subset_is_named():
+    assert "in the subset x > 99, and" in ideal("y ~ x", deal(table()), subset="x > 99").refusal
 
 
 def test_a_column_of_numbers_here_and_text_there_needs_c():

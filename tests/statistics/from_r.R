@@ -31,7 +31,11 @@ linear <- c(
   "y ~ pmin(age, 55) + pmax(x, z, 0.3)", "y ~ round(dose, 1) + round(age / 2) + ceiling(dose)",
   "log10(y + 9) ~ log2(age) + log1p(x) + log(z, base = 3) + abs(age - 45)",
   "y ~ sin(2 * pi * x) + cos(2 * pi * x) + I(age %% 7) + I(-age %/% 7)",
-  "I(y > 2) ~ as.numeric(f == \"a\") + I((x > 0.5) * z)"
+  "I(y > 2) ~ as.numeric(f == \"a\") + I((x > 0.5) * z)",
+  "y ~ as.numeric(factor(f, levels = c(\"c\", \"a\"))) + cut(age, c(25, 40, 60, 75), labels = FALSE)",
+  "y ~ findInterval(age, c(30, 50)) + pmax(gap, 0.4, na.rm = TRUE) + xor(treated, x > 0.3)",
+  "y ~ complete.cases(gap, f) + as.logical(treated) + I(is.finite(gap) * x)",
+  "y ~ qlogis(x) + plogis(dose) + qnorm(z) + pnorm(z) + asinh(age) + atanh(x)"
 )
 smooth <- c(
   "y ~ s(x, bs = \"cr\", k = 8)", "y ~ s(x, bs = \"cr\") + s(z, bs = \"cr\", k = 5) + f",

@@ -87,7 +87,14 @@ def test_spline_options():
         ("y ~ ns(x, knots=quantile(x, 0.5))", "write the values out"),
         ("y ~ d$x", "column alone"),
         ("y ~ ordered(f)", "factor(x)"),
-        ("y ~ as.numeric(factor(f))", "text or a factor"),
+        ("y ~ factor(f, ordered=TRUE)", "factor(x)"),
+        ("y ~ as.numeric(factor(f))", "levels=c("),
+        ("y ~ log(factor(f))", "text or a factor"),
+        ("y ~ I(40 < x < 70)", "40 < x & x < 70"),
+        ('y ~ case_when(x > 1 ~ "a")', "ifelse"),
+        ("y ~ addNA(f)", "is.na(f)"),
+        ("y ~ C(f, contr.sum)", "relevel"),
+        ("Surv(t, d) ~ x:strata(f)", "x*strata(f)"),
         ("y ~ I(x == NA)", "is.na"),
         ("y ~ I(f = 1)", "takes x"),
         ('y ~ I(f > "b")', "%in%"),
@@ -139,6 +146,13 @@ def test_a_constant_that_is_a_column_too_is_refused():
         spell_out("y ~ I(x*pi)", ["pi"])
 
 
+@pytest.mark.parametrize(("word", "value"), [("male", '"male"'), ("T", "TRUE")])
+def test_a_value_that_lost_its_quotes_is_explained(word, value):
+    assert spell_out(f"y ~ I(x == {word})", ["y", "x", word.lower()])
+    with pytest.raises(BadInput, match=f"If it is a value, write {value}"):
+        spell_out(f"y ~ I(x == {word})", ["y", "x"])
+
+
 def test_a_formula_says_how_to_read_each_column():
     text = 'cbind(k, m - k) ~ a + factor(b) + I(c == "x" & d) + ifelse(is.na(e), 0, e) + .party'
     kinds = "number number either text text either number text"
@@ -156,6 +170,7 @@ def test_a_condition_matches_levels_however_they_are_spelled_and_is_false_where_
         ("ill", [0, 1, 2]),
         ("ill == FALSE", [3]),
         ('day >= "2020-01-01"', [0, 2]),
+        ('between(day, "2019-12-31", "2020-01-01")', [0, 1]),
         ('day == as.Date("2020-01-01") | !ill', [0, 3]),
     ]:
         assert np.flatnonzero(holds(parse_expression(text, "logical"), batch)).tolist() == rows
@@ -181,7 +196,8 @@ FORMS = """({}+{}) ({}-{}) {}*{} {}/{} {}:{} {}^{} ({}>{}) ({}=={}) ({}&{}) I({}
 I(-{}) I(!{}) I({}) c({},{}) is.na({}) ifelse({},{},{}) pmin({},{}) round({},{}) log({}) factor({})
 factor({},{}) relevel({},{}) cut({},{}) poly({},{}) scale({}) ns({},{}) bs({},knots={}) s({})
 s({},k={}) s({},by={}) s({},bs='re') s({},{},bs='re') te({},{}) ti({},{}) s({},{})
-te({},{},k={}) seq({},{},{})"""
+te({},{},k={}) seq({},{},{}) as.numeric({}) findInterval({},{}) xor({},{}) between({},{},{})
+complete.cases({},{}) cut({},{},labels=FALSE)"""
 LEAVES = "x x x age gap f g 0 1 3 0.5 c(0,0.5,1) c() 'a' '(' NA Inf TRUE"
 
 

@@ -6,12 +6,38 @@ set less k/d of the tied rows. The formulas follow Therneau and Grambsch (2000),
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric
+from hushfit.protocols.statistics.expressions import Apply, Constant, Expression
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed, Terms, refuse_if
 from hushfit.protocols.statistics.table import Numbers
+
+EVENT_CODES = (
+    "a censoring and an event are 0 and 1, FALSE and TRUE, or 1 and 2. With other codes, name the "
+    "event, as in Surv(time, status == 2)"
+)
+
+
+def with_plain_events(formula: Formula, pooled: Mapping[Expression, Encoding]) -> Formula:
+    """With events of 0 and 1. As in R, codes of 1 and 2 are known by the pooled rows."""
+    if formula.response_form != "Surv":
+        return formula
+    time, event = formula.response_parts
+    match pooled[event]:
+        case Numeric(span=(0 | 1, 0 | 1), two_valued=True) | Factor():
+            return formula
+        case Numeric(span=(1 | 2, 2), two_valued=True):
+            is_event = Apply("==", (event, Constant(2.0, "2")), event.label)
+            return replace(
+                formula, response=Apply("Surv", (time, is_event), formula.response.label)
+            )
+    raise Refusal(f"{event.label} holds both 0 and 2, but {EVENT_CODES}.")
 
 
 class Cox(Likelihood):
@@ -26,8 +52,7 @@ class Cox(Likelihood):
     def observe(self, label: str, parts: Sequence[Numbers], weights: Numbers) -> Observed:
         time, event = parts
         refuse_if(time < 0, time, "a survival time cannot be negative", label)
-        rule = "an event is 1 or TRUE and a censoring 0 or FALSE, as in Surv(time, status == 2)"
-        refuse_if((event != 0) & (event != 1), event, rule, label)
+        refuse_if((event != 0) & (event != 1) & (event != 2), event, EVENT_CODES, label)
         return Observed(event, weights, time)
 
     def variance(self, mean: Numbers) -> Numbers:

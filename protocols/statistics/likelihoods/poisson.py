@@ -24,7 +24,9 @@ class Poisson(Glm):
     def observe(self, label: str, parts: Sequence[Numbers], weights: Numbers) -> Observed:
         (y,) = parts
         fraction = (y != np.rint(y)) & self.has_distribution
-        refuse_if((y < 0) | fraction, y, f"a {self.title} response is a count, 0 or more", label)
+        rule = f"a {self.title} response is a count, 0 or more"
+        refuse_if(y < 0, y, rule, label)
+        refuse_if(fraction, y, f"{rule}, and only quasipoisson takes fractions", label)
         return Observed(y, weights)
 
     def variance(self, mean: Numbers) -> Numbers:
