@@ -34,11 +34,13 @@ def check_request(settings: FitSettings) -> None:
             f"{likelihood.link.name} link, use --split rows"
         )
     is_smooth = any(term.is_penalised for formula in settings.formulas for term in formula.terms)
+    rows = settings.for_rows()
+    used = [name for x in (*rows.expressions, rows.condition) if x for name in columns_of(x)]
     for asked, message in [
         (settings.errors != "model" or settings.cluster, "has no robust or clustered errors"),
         (is_smooth and settings.smoothing != "reml", "chooses smoothness by REML only"),
         (any(f.has_dot for f in settings.formulas), "needs the columns listed in place of the dot"),
-        (PARTY in settings.needs(), f"has no {PARTY}, since every row is at both parties"),
+        (PARTY in used, f"has no {PARTY}, since every row is at both parties"),
     ]:
         if asked:
             raise BadInput(f"a column split {message}")

@@ -70,4 +70,4 @@ class Describing(Job[Site, Outcome[Description], TableOne]):
         )
 
     def disclosure(self, name: str) -> Disclosure:
-        return Disclosure.of(table_one.releases, "its part of those pooled values")
+        return Disclosure.of_site(self.names, table_one.releases)

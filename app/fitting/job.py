@@ -97,6 +97,4 @@ class RowSplit(Job[SiteInput, Outcome[list[Model]], FitResult]):
         )
 
     def disclosure(self, name: str) -> Disclosure:
-        if len(self.names) == 2:
-            return Disclosure.of(row_fit.releases, "its own part of those, which its peer can tell")
-        return Disclosure.of(row_fit.releases, "its part of those pooled values, never on its own")
+        return Disclosure.of_site(self.names, row_fit.releases)

@@ -25,6 +25,13 @@ class Disclosure(NamedTuple):
         learns = tuple(dict.fromkeys(release.words for release in releases))
         return cls(learns, discloses or learns)
 
+    @classmethod
+    def of_site(cls, sites: Sequence[str], releases: Iterable[Release]) -> "Disclosure":
+        """In a row split."""
+        if len(sites) == 2:
+            return cls.of(releases, "its own part of those, which its peer can tell")
+        return cls.of(releases, "its part of those pooled values, never on its own")
+
 
 def learned(who: str, releases: Iterable[Release]) -> tuple[str, ...]:
     """One sentence for each kind of release. `who` is a phrase such as "every site"."""

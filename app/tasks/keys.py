@@ -14,6 +14,7 @@ from hushfit.tables.source import printable, quoted
 OWN_CHOICES = "json report record predict save encoding listen timeout wait ledger key data"
 ONLY_SIMULATED = "seed network"
 OF_EVERY_STUDY = ("parties", "missing")
+AS_IN_R = {"formula": "models", "vars": "columns", "strata": "by"}
 
 
 def spelled_alike(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,6 +29,10 @@ def settings_from(keys: Mapping[str, Any], kind: type[msgspec.Struct], task: str
     hints = get_type_hints(kind)
     for key in keys:
         _check_known(key, list(hints), task)
+    for field in msgspec.structs.fields(kind):
+        if field.required and field.name not in keys:
+            _forgiven(field.name, None, field.type)  # which lists the words that it may be
+            raise BadInput(f"a {task} needs the setting {field.name}")
     values = {key: _forgiven(key, value, hints[key]) for key, value in keys.items()}
     return typed(values, kind, f"a setting of the {task}")
 
@@ -51,7 +56,7 @@ def typed(value: object, kind: Any, what: str) -> Any:
 def _forgiven(key: str, value: object, kind: Any) -> object:
     """A word may be in any case, and a list of one may go without its brackets."""
     for each in kind, *get_args(kind):  # a choice of words may be optional
-        if get_origin(each) is Literal and value is not None:
+        if get_origin(each) is Literal and (value is not None or each is kind):
             return choice(key, value, get_args(each))
     if get_origin(kind) is tuple and isinstance(value, str | dict):
         return [value]
@@ -69,6 +74,6 @@ def _check_known(key: str, known: Sequence[str], task: str) -> None:
         raise BadInput(f"a real run has no {key}: give --{key} to `hushfit rehearse`")
     if key in (*RULES, "difference_rows"):
         raise BadInput(f"{key} belongs in the [rules] table")
-    close = difflib.get_close_matches(key, [*known, *OF_EVERY_STUDY], n=1)
+    close = difflib.get_close_matches(AS_IN_R.get(key, key), [*known, *OF_EVERY_STUDY], n=1)
     hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}"
     raise BadInput(f"a {task} has no setting {quoted(key)}. {hint}")

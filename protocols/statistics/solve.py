@@ -65,7 +65,10 @@ def whitener(
 
 
 def collinearity(term: str) -> Refusal:
-    return Refusal(f"the term {term} is constant or collinear with earlier terms. Remove it.")
+    or_empty = ", or if one of its cells is empty, merge levels" * (":" in term)
+    return Refusal(
+        f"the term {term} is constant or collinear with earlier terms. Remove it{or_empty}."
+    )
 
 
 @dataclass(frozen=True)

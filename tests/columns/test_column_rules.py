@@ -46,6 +46,7 @@ FAR = np.where(ROWS == 7, 100, Y)
         ("I(y - x) ~ z", {"x": X}, {"z": Z}, "just one party"),
         ("y ~ te(x, z)", {"x": X}, {"z": Z}, "just one party"),
         ("y ~ .", {"x": X}, {}, "in place of the dot"),
+        ("y ~ x + .party", {"x": X}, {}, "has no .party"),
         ("y ~ x", {"x": X}, {"x": X}, "both parties have a column .x."),
         ("y ~ x + wieght", {"x": X, "Weight": W}, {}, "neither.*Did you mean .Weight."),
         ("y ~ wieght", {"Weight": W}, {}, "no column .*wieght.*Did you mean .Weight."),

@@ -169,6 +169,9 @@ def test_copies_that_differ_name_the_analysis(stage):
         ('task = "fit"', 'task = "plan"', "analysis 'main', it needs task ="),
         ('models = "z', 'model = "z', "second</b>', a fit has no setting 'model'. Did you mean"),
         ('models = "z', 'split = "columns"\nmodels = "z', "split holds for the whole plan"),
+        ('models = "z', 'formula = "z', "no setting 'formula'. Did you mean models"),
+        ('models = "z ~ x"', "", "a fit needs the setting models"),
+        ('split = "rows"', "", 'it needs split = "rows" or "columns"'),
         ("z ~ x", "z ~ height", "second</b>', .*height"),
         (
             '"fit"\nmodels = "z ~ x"',
