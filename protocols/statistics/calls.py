@@ -47,6 +47,11 @@ def as_factor(x: Expression, label: str) -> Expression:
     return Apply("factor of truth" if kind_of(x) == "logical" else "factor", (x,), label)
 
 
+def as_variable(x: Expression) -> Expression:
+    """As a term takes it: a condition is a factor of FALSE and TRUE."""
+    return as_factor(x, x.label) if kind_of(x) == "logical" else x
+
+
 def _check_kind(node: Node, expression: Expression, wanted: Kind) -> None:
     if wanted in ("number", "logical") and kind_of(expression) == "text":
         raise node.error(

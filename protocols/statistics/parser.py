@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.statistics import constants, syntax
-from hushfit.protocols.statistics.calls import as_factor, expression_of
+from hushfit.protocols.statistics.calls import as_factor, as_variable, expression_of
 from hushfit.protocols.statistics.expressions import (
     PARTY,
     Apply,
@@ -18,6 +18,7 @@ from hushfit.protocols.statistics.expressions import (
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
 from hushfit.protocols.statistics.functions import Kind
 from hushfit.protocols.statistics.syntax import Node
+from hushfit.protocols.statistics.terms.plain import Plain
 from hushfit.protocols.statistics.terms.registry import term_type
 
 MAX_TERMS = 500
@@ -47,7 +48,7 @@ def parse_expression(text: str, wanted: Kind = "either") -> Expression:
 
 def parse_variable(text: str) -> Expression:
     """Read an expression as a term would: a condition is a factor of FALSE and TRUE."""
-    return _plain(parse_expression(text))
+    return as_variable(parse_expression(text))
 
 
 def spell_out(text: str, columns: Iterable[str]) -> str:
@@ -94,11 +95,6 @@ def _spelling(name: str) -> str:
         raise BadInput(f"a formula cannot name the column {name!r}. Rename it, or list the terms")
     is_plain = name.isascii() and name[0].isalpha() and name.replace(".", "_").isidentifier()
     return name if is_plain and name not in constants.WORDS else f"`{name}`"
-
-
-def _plain(expression: Expression) -> Expression:
-    is_condition = kind_of(expression) == "logical"
-    return as_factor(expression, expression.label) if is_condition else expression
 
 
 def _response(node: Node) -> Expression:
@@ -261,14 +257,10 @@ class _Reader:
             return
         if node.named() or not node.arguments:
             raise node.error("write strata(.party), or strata(.party, x)")
-        self.strata |= dict.fromkeys(_plain(expression_of(each)) for each in node.arguments)
+        self.strata |= dict.fromkeys(as_variable(expression_of(each)) for each in node.arguments)
 
     def variables_of(self, node: Node) -> frozenset[Variable]:
-        if kind := term_type(node):
-            variables = [Variable(*operand) for operand in kind.read(node)]
-        else:
-            expression = _plain(expression_of(node))
-            variables = [Variable(expression.label, expression)]
+        variables = [Variable(*operand) for operand in (term_type(node) or Plain).read(node)]
         self.variables |= dict.fromkeys(variables)
         if len(set(variables)) < len(variables) or len(variables) > MAX_DEGREE:
             raise node.error(f"a term joins at most {MAX_DEGREE} variables, all different")

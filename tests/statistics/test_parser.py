@@ -56,6 +56,11 @@ def test_arithmetic_has_the_usual_precedence(text, value):
     assert evaluate(variable.expression, {"x": np.array([3.0])}) == pytest.approx([value])
 
 
+def test_a_smooth_by_a_condition_is_one_by_a_factor():
+    names = fit(parse("y ~ I(z > 0.5) + s(x, k=3, by=I(z > 0.5))")).design.names
+    assert len(names) == 6 and sum(name.endswith("[FALSE]") for name in names) == 2
+
+
 def test_spline_options():
     bs, ns, s = parse("y ~ bs(a, knots=c(4, -2)) + ns(log(b), df=4) + s(c)").variables
     assert (bs.knots.given, ns.knots.count, s.knots.count) == ((-2, 4), 3, 8)

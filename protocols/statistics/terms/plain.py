@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.calls import expression_of
+from hushfit.protocols.statistics.calls import as_variable, expression_of
 from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.functions import Kind
@@ -22,7 +22,7 @@ class Plain(TermType):
 
     @classmethod
     def read(cls, call: Node) -> list[Operand]:
-        x = expression_of(call)
+        x = as_variable(expression_of(call))
         return [(x.label, x, cls())]
 
     def encode(self, label: str, *answers: Any) -> Encoding:
