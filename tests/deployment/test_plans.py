@@ -152,6 +152,7 @@ def test_a_late_fault_loses_no_finished_result(stage, tables, monkeypatch):
         plans = stage.together()
     for plan in plans.values():
         assert plan["x"].n == 240 and list(plan.refusals) == ["z"]
+    monkeypatch.setattr(Memory, "resume", real)
     again = stage.together()["west"]
     assert not again.refusals and again["x"].coefficients == plans["west"]["x"].coefficients
 
