@@ -1,12 +1,13 @@
 """Several analyses in one study."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from command import hushfit_command
-from deployment.stage import people
+from deployment.stage import PATIENCE, people
 from report.pages import read, words
 
 import hushfit
@@ -136,12 +137,14 @@ def test_an_analysis_that_waits_is_no_stop_but_one_that_is_refused_later_is(tabl
 
 
 def test_a_late_fault_loses_no_finished_result(stage, tables, monkeypatch):
-    resumed, real = [], Memory.resume
+    resumed, real, have_finished_one = [], Memory.resume, threading.Barrier(3, timeout=PATIENCE)
 
     def run_out_of_memory(memory, attempt):
-        resumed.append(memory.ledger.path.stem)
-        if resumed.count("west") == 2:
-            raise MemoryError
+        resumed.append(name := memory.ledger.path.stem)
+        if resumed.count(name) == 2:
+            have_finished_one.wait()
+            if name == "west":
+                raise MemoryError
         return real(memory, attempt)
 
     stage.cast(*NAMES)
