@@ -12,7 +12,7 @@ import trio
 from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.actors.party import Party, Session, perform
 from hushfit.actors.protocol import Call
-from hushfit.deployment.ledger import RULE
+from hushfit.deployment.ledger import HIDDEN_FIT, HIDDEN_SCORE, RULE
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Census, Sketch
 from hushfit.deployment.study import Study
@@ -53,20 +53,22 @@ class Consent:
 
     async def _count_hidden_rows(self, me: Party, call: Call) -> Any:
         """Nobody knows which rows are used, so each party answers for all that it brings."""
-        await self._consent(self._census.complete, used=0)
-        await self._enter(hidden=True)
+        kind = HIDDEN_FIT if "column-fit" in me.path else HIDDEN_SCORE
+        await self._consent(self._census.complete, 0, kind)
+        await self._enter(kind)
         if counts := await perform(me, call):
             used = counts.n if call.release == MATCHED else counts[0]
-            await self._consent(self._census.complete, used)
+            await self._consent(self._census.complete, used, kind)
             self._unentered = None
         return counts
 
-    async def _consent(self, sketch: Sketch, used: int | None = None) -> None:
+    async def _consent(self, sketch: Sketch, used: int | None = None, hidden: int = 0) -> None:
         """Each party says one bit."""
         me = Party(self._aside, self._study.names, "ledger")
         try:
-            weighed = await me.compute(self._weighed)
-            await me.compute(self._ledger.check, sketch, self._study.difference_rows, weighed, used)
+            weighed = await me.compute(self._weighed, hidden)
+            least = self._study.difference_rows
+            await me.compute(self._ledger.check, sketch, least, weighed, used, hidden)
         except Refusal:
             await announce(me, False, bool)
             raise
@@ -78,11 +80,11 @@ class Consent:
             )
         self._unentered = sketch
 
-    def _weighed(self) -> Sequence[int]:
-        """The populations whose runs a row split weighs by itself, adding noise if it must."""
-        return () if self._study.pairs_rows else self._memory.populations
+    def _weighed(self, hidden: int) -> Sequence[int]:
+        """The populations whose like runs this one weighs by itself, adding noise if it must."""
+        return () if self._study.pairs_rows and not hidden else self._memory.populations
 
-    async def _enter(self, hidden: bool = False) -> None:
+    async def _enter(self, hidden: int = 0) -> None:
         """This checks again, since another run may have made its entry in the meantime."""
         async with self._entering:
             if self._unentered is not None:
@@ -90,7 +92,7 @@ class Consent:
                     self._unentered,
                     self._study.difference_rows,
                     self._study.path,
-                    self._weighed(),
+                    self._weighed(hidden),
                     hidden,
                 )
                 enter = self._ledger.enter

@@ -25,6 +25,7 @@ from hushfit.tables.source import printable
 RULE = "difference_rows"
 DIFFERENCE_ROWS = 10
 MOST_DIFFERENCE_ROWS = 100  # a sketch counts little further
+HIDDEN_SCORE, HIDDEN_FIT = 1, 2  # kinds of run, as the ledger stores them
 VERSION = 2
 APPLICATION_ID = int.from_bytes(b"hush")
 
@@ -66,17 +67,22 @@ class Ledger:
         self.path = Path(path or state / "hushfit" / "ledger.sqlite").expanduser()
 
     def check(
-        self, sketch: Sketch, least: int, weighed: Sequence[int] = (), used: int | None = None
+        self,
+        sketch: Sketch,
+        least: int,
+        weighed: Sequence[int] = (),
+        used: int | None = None,
+        hidden: int = 0,
     ) -> None:
         """Refuse rows that differ from an earlier run's by fewer than `least`, but not by none.
 
-        The row splits of the `weighed` populations are left to the rule exposure. If matches are
-        hidden, the sketch is of all rows that may be used, and `used` is how many are, or 0 until
-        that is known.
+        Runs of the same kind on the `weighed` populations are left to the rule exposure. If matches
+        are hidden, `hidden` is the run's kind, the sketch is of all rows that may be used, and
+        `used` is how many are, or 0 until that is known.
         """
         if self.path.exists():
             with self.open() as database:
-                _check(database, sketch, least, weighed, used)
+                _check(database, sketch, least, weighed, used, hidden)
 
     def enter(
         self,
@@ -84,13 +90,13 @@ class Ledger:
         least: int,
         study: Path,
         weighed: Sequence[int] = (),
-        hidden: bool = False,
+        hidden: int = 0,
     ) -> None:
         """Check and record in one step."""
         joined = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M UTC")
         entry = joined, printable(study.resolve(), 200), sketch.rows, sketch.counters.tobytes()
         with self.open() as database:
-            _check(database, sketch, least, weighed, 0 if hidden else None)
+            _check(database, sketch, least, weighed, 0 if hidden else None, hidden)
             database.execute(
                 "INSERT INTO runs (joined, study, rows, sketch, population, hidden)"
                 " VALUES (?, ?, ?, ?, ?, ?)",
@@ -158,13 +164,14 @@ def _check(
     least: int,
     weighed: Sequence[int],
     used: int | None,
+    kind: int,
 ) -> None:
     near = (
         "SELECT joined, study, rows, sketch, population, hidden FROM runs WHERE abs(rows - ?) < ?"
     )
     runs = database.execute(f"{near} ORDER BY entry DESC", (sketch.rows, least)).fetchall()
     for joined, study, rows, counters, population, hidden in runs:
-        if population in weighed:
+        if population in weighed and (hidden or 0) == kind:
             continue
         earlier = Sketch(rows, np.frombuffer(counters, np.uint8).reshape(-1, LINES, COUNTERS))
         few = {count for count in sketch.differences(earlier) if 0 < count < least}

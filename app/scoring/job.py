@@ -18,7 +18,8 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.linkage.alignment import Records
-from hushfit.protocols.linkage.link import Link, link_releases, link_rows
+from hushfit.protocols.linkage.cover import covered_link
+from hushfit.protocols.linkage.link import Link, link_releases
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
 from hushfit.protocols.scoring import repeats
@@ -153,7 +154,7 @@ class Scoring(Job[Holdings, Outcome, Score]):
         records, hide = private.records, bool(rules.hide_matches)
         if hide:
             await self._check_dominance(me, private.values[records.complete], rules)
-        link = await link_rows(me, records, hide, max(FEWEST_ROWS, rules.party_rows))
+        link = await covered_link(me, records, rules, private.memory)
         if not hide:
             await self._check_dominance(me, private.values[link.rows], rules)
         return link
@@ -204,7 +205,8 @@ class Scoring(Job[Holdings, Outcome, Score]):
             risks=found.risks,
             persons=persons,
             agreed_rules=rules,
-            run_noise=math.ceil(100 * found.noise) / 100,
+            run_noise=math.ceil(100 * math.hypot(found.noise, link.noise)) / 100,
+            run_warnings=link.warnings,
         )
 
     def disclosure(self, name: str) -> Disclosure:

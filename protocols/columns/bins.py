@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.releases import BINS, CHECKS
 from hushfit.protocols.columns.site import Site
-from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.slots import Codes, Slots
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals
 from hushfit.protocols.statistics.expressions import Name, evaluate
 from hushfit.protocols.statistics.outline import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.table import Numbers
-
-Codes = NDArray[np.intp]
 
 TREND_BINS = 8
 COUNT_NOISE = 2.0
@@ -49,9 +46,11 @@ def codes_of(x: Numbers, count: int) -> Codes:
     return np.searchsorted(edges, x)
 
 
-def _members(codes: Sequence[Codes], count: int, rows: int) -> Numbers:
-    flags = [each == np.arange(count)[:, None] for each in codes]
-    return np.vstack([np.zeros((0, rows)), *flags])
+def _freedom(codes: Codes, fitted: Numbers) -> float:
+    """Of the bins' mean residuals, once the residuals lie across these orthonormal columns."""
+    sizes = np.bincount(codes)
+    taken = sum(np.bincount(codes, column) ** 2 for column in fitted)
+    return round(float(np.sum(1 - taken / sizes)), 1)
 
 
 class Trends(NamedTuple):
@@ -70,17 +69,14 @@ class Trends(NamedTuple):
         by_party = [
             [c for c in names if site.settings.holders[c] == who and count] for who in (0, 1)
         ]
-        codes = [codes_of(values_of(column, site), count) for column in by_party[me.index]]
-        own = _members(codes, count, len(site.table_rows))
-        left = 1 - np.sum((own @ fitted.T) ** 2, axis=1) / np.maximum(own.sum(axis=1), 1)
-        freedoms = np.round((left * own.any(axis=1)).reshape(len(codes), count).sum(axis=1), 1)
-        told = await CHECKS.open(me, announcement, freedoms.tolist(), list[float])
+        codes = np.empty((len(by_party[me.index]), len(site.table_rows)), np.intp)
+        for own, column in zip(codes, by_party[me.index], strict=True):
+            own[:] = await me.compute(codes_of, values_of(column, site), count)
+        freedoms = [_freedom(own, fitted) for own in codes]
+        told = await CHECKS.open(me, announcement, freedoms, list[float])
         if [len(each) for each in told] != [len(each) for each in by_party]:
             raise me.blame("the wrong number of predictors")
-        members = [
-            await slots.input(who, own, count * len(by_party[who]), bound=1, point=0)
-            for who in (0, 1)
-        ]
+        members = [await slots.members(who, codes, len(by_party[who]), count) for who in (0, 1)]
         return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
 
 
@@ -100,7 +96,7 @@ async def open_bins(
     me, count, rows = slots.me, most_bins(slots.n, site), len(site.table_rows)
     x = values_of(column, site) if me.index == holder else np.zeros(rows)
     codes = codes_of(x, count)
-    members = await slots.input(holder, _members([codes], count, rows), count, bound=1, point=0)
+    members = await slots.members(holder, codes[None], 1, count)
 
     async def noisy_sums(label: str, values: Shared | None, deviation: float) -> Numbers:
         sums = await (slots.total(members) if values is None else values.dot(members.T))
@@ -119,7 +115,7 @@ async def open_bins(
     sums = await noisy_sums("sums", raw, person * persons)
     totals = variances = np.bincount(codes, minlength=count).astype(np.float64)
     sizes = totals * slots.n / rows
-    if slots.used is not None or weights is not None:
+    if slots.link.hidden or weights is not None:
         totals = variances = await noisy_sums("weights", weights, COUNT_NOISE)
     if residuals.variances is not None:
         variances = await noisy_sums("variances", residuals.variances, COUNT_NOISE)

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,17 +18,17 @@ from hushfit.protocols.columns.basis import Layout
 from hushfit.protocols.columns.contrasts import within_terms
 from hushfit.protocols.columns.estimate import Prior
 from hushfit.protocols.columns.exposure import History, Level, weigh
-from hushfit.protocols.columns.levels import Cells
+from hushfit.protocols.columns.levels import Cells, check_own_levels
 from hushfit.protocols.columns.model_rules import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
-from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
+from hushfit.protocols.columns.site import ColumnSettings, Holding, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.disclosure.memory import Memory
-from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons
+from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.turns import before_results
-from hushfit.protocols.linkage.link import ABSENT, Link, link_rows
-from hushfit.protocols.residual.fixed_point import FEWEST_ROWS
+from hushfit.protocols.linkage.cover import covered_link
+from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
@@ -52,7 +53,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     """Both learn each fitted model with its checks, or else why the rules refuse the run."""
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
-    slots, site, cells = await _line_up(me, own, settings)
+    slots, site, cells = await _line_up(me, own, memory, settings)
     size = persons(len(history.notes))
     jitter = rules.blur * (size / len(site.table_rows) ** 0.5 if history.notes else LIGHT)
     declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
@@ -106,19 +107,29 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     await me.compute(memory.end, history.run)
     wanted = within_terms(settings.contrasts, [model.design for model in models])
     models = [msgspec.structs.replace(m, contrasts=c) for m, c in zip(models, wanted, strict=True)]
-    match_rate = None if own.records.ids is None else slots.link.match_rate
     warned = (designs.with_warnings(model, best.declared, slots.link.hidden) for model in models)
-    return [msgspec.structs.replace(model, match_rate=match_rate) for model in warned]
+    return [_as_linked(model, slots.link, own.records.ids is not None) for model in warned]
 
 
-async def _line_up(me: Party, own: Holding, settings: ColumnSettings) -> tuple[Slots, Site, Cells]:
+def _as_linked(model: Model, link: Link, by_id: bool) -> Model:
+    noise = rounded_bound(math.hypot(model.noise / 3, link.noise)) if link.noise else model.noise
+    rate, warnings = link.match_rate if by_id else None, (*model.warnings, *link.warnings)
+    return msgspec.structs.replace(model, match_rate=rate, noise=noise, warnings=warnings)
+
+
+async def _line_up(
+    me: Party, own: Holding, memory: Memory, settings: ColumnSettings
+) -> tuple[Slots, Site, Cells]:
     """Match the rows and count each level's. The rows of a level that is never used are let go."""
-    rules = settings.rules
-    link = await link_rows(
-        me, own.records, bool(rules.hide_matches), max(rules.party_rows, FEWEST_ROWS)
-    )
-    rows = np.sort(link.rows[link.present])
-    site = Site(me.index, take(own.batch, rows), rows, settings, settings.formulas)
+
+    def site_of(rows: np.ndarray) -> Site:
+        return Site(me.index, take(own.batch, rows), rows, settings, settings.formulas)
+
+    if settings.rules.hide_matches:
+        complete = np.flatnonzero(own.records.complete)
+        await unless_refused(me, lambda: check_own_levels(site_of(complete)))
+    link = await covered_link(me, own.records, settings.rules, memory)
+    site = site_of(rows := np.sort(link.rows[link.present]))
     slots = await Slots.of(me, _numbered_within(link, rows))
     cells = await Cells.count(slots, site)
     await cells.check_rows()

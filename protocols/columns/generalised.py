@@ -63,7 +63,7 @@ class Generalised:
             await slots.input(holder, slopes, bound=link.steepest, point=10), point=8
         )
         curves = Curves(tabulate, 1, FARTHEST_RESIDUAL, 1, 2 * FARTHEST_RESIDUAL, holder)
-        return (await curves.at(place, 14))[0]
+        return (await slots.along(curves, place, 14))[0]
 
 
 async def generalised(

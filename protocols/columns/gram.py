@@ -92,13 +92,13 @@ class Columns:
         return x if self.slots.used is None else await self.slots.used.on(x.me).select(x)
 
     async def gram(self, weights: Shared | None) -> Gram:
-        is_unit = weights is None and self.slots.used is None
+        is_unit = weights is None and not self.slots.link.hidden
         first = self.orthonormal if is_unit else self.disjoint
         bound = self.slots.reach**2 * (1 if weights is None else weights.bound)
         dot = partial(Shared.dot, point=self.point, bound=bound)
 
         async def own_block(x: Shared, skipped: int, weighted: Shared | None = None) -> Shared:
-            if weights is not None and 0 < len(x) <= FEW_COLUMNS:
+            if weights is not None and x.holder is not None and 0 < len(x) <= FEW_COLUMNS:
                 return await _by_pairs(x, skipped, weights, self.point + 8, dot)
             weighted = await self.weighted(x[skipped:], weights) if weighted is None else weighted
             return await dot(weighted, x.T)
@@ -120,8 +120,9 @@ class Columns:
             ones = Shared.input(self.me, holder, np.ones(first), (first,), bound=1, point=0)
             return Gram(ones, rest, is_unit)
         levels, mask = self.lead[:first], self.slots.used if weights is None else weights
-        assert mask is not None
         squares = await levels.times(levels, point=self.point + self.slots.n.bit_length())
+        if mask is None:
+            return Gram((await (await squares.total()).round(self.point)).within(bound), rest)
         return Gram(await dot(mask.on(self.me), squares.T), rest)
 
 

@@ -13,7 +13,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.exposure import orthonormal
 from hushfit.protocols.columns.releases import EMPTY, EQUATIONS, LEVEL_ROWS, WIDTHS, holds
 from hushfit.protocols.columns.site import Site, unless_refused
-from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.slots import Codes, Slots
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate, value
@@ -22,8 +22,6 @@ from hushfit.protocols.statistics.knots import given_intervals
 from hushfit.protocols.statistics.levels import as_text
 from hushfit.protocols.statistics.needs import Knots, needs_of
 from hushfit.protocols.statistics.table import Numbers, Text
-
-Codes = NDArray[np.intp]
 
 MOST_CELLS = 4 * MAX_COEFFICIENTS
 PADDING = 8
@@ -86,7 +84,7 @@ class Cells:
         """This party's rows in a level that has no used row. As in R, it is then no level."""
         me, empty = self.slots.me, np.zeros(len(self.site.table_rows), np.bool_)
         for who, counts in enumerate(self.counts):
-            if self.slots.used is None or not counts.size:
+            if not self.slots.link.hidden or not counts.size:
                 continue
             is_level = self._by_cell(who, [each.is_dropped for each in self.partitions])
             flags, start = await (await (counts < is_level)).open(EMPTY, to=who), 0
@@ -157,6 +155,15 @@ class Cells:
             except Refusal as refusal:
                 return refusal
         return None
+
+
+def check_own_levels(site: Site) -> None:
+    """A level of a few rows would pass only if none were used, and so would show whether one is."""
+    for each in _partitions(site) if len(site.table_rows) else ():
+        if each.rule:
+            sizes, least = np.bincount(each.codes), getattr(site.rules, each.rule)
+            if sizes[sizes > 0].min() < min(least, site.rules.level_rows):
+                raise site.rules.refusal(each.rule, each.label)
 
 
 def too_many_sums(label: str) -> Refusal:

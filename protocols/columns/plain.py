@@ -42,7 +42,9 @@ def column_fit(holdings: Sequence[Holding], settings: ColumnSettings) -> list[Mo
     tables = [take(own.batch, rows) for own, rows in zip(holdings, pairs, strict=True)]
     pooled: Batch = {name: tables[who][name] for name, who in settings.holders.items()}
     for x in _values(settings):
-        if (rows := _level_rows(x, pooled)) and min(rows) < rules.level_rows:
+        own = holdings[settings.holder(x)]
+        whole = _level_rows(x, take(own.batch, own.records.complete)) if rules.hide_matches else []
+        if (rows := _level_rows(x, pooled) + whole) and min(rows) < rules.level_rows:
             raise rules.refusal("level_rows", x.label)
 
     first, second = (_declare(who, holdings[who], pairs[who], settings) for who in (0, 1))

@@ -26,6 +26,7 @@ class Records(NamedTuple):
     empty_rows: tuple[int, ...] = ()  # where its file had rows of empty cells, which were skipped
     note: str = ""  # on how its rows were counted; shown to this party alone
     unused_ids: UnusedIds | None = None  # if it has an ID column, but is paired by position
+    presumed: int = 0  # incomplete rows that count as matched, although their IDs are withheld
 
 
 class Pairing(NamedTuple):

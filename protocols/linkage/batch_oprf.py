@@ -6,7 +6,7 @@ Alice has a row t, and Bob has q = t ^ (C(x) & s), for a secret s. The value at 
 q ^ (C(y) & s), which for y other than x depends on at least 128 bits of s.
 """
 
-import hashlib
+from hashlib import blake2s
 from typing import NamedTuple
 
 import numpy as np
@@ -106,7 +106,7 @@ def _codes(items: Blocks, salt: Salt) -> Words:
 
 def _hash(rows: Words, bins: NDArray[np.intp]) -> Values:
     inputs = np.column_stack([rows, bins.astype(np.uint64)]).view(f"V{8 * (CODE_WORDS + 1)}")
-    digests = b"".join([hashlib.blake2s(each).digest() for each in inputs.ravel().tolist()])
+    digests = b"".join(map(blake2s.digest, map(blake2s, inputs.ravel().tolist())))
     return np.frombuffer(digests, np.uint8).reshape(-1, VALUE_BYTES)
 
 

@@ -67,8 +67,9 @@ async def seek(me: Party, items: Blocks, sizes: Sizes) -> Found:
     padded = np.concatenate([items, me.tape.words((bins - sizes[0], 2), np.uint64)])
     keys, pads = _keys_and_pads(await ask(me, padded[tenants], bins))
     store = await _receive_store(me, sizes)
-    shares = await _compare(me, await me.compute(okvs.decode, store, keys) ^ pads)
-    return _found(await steer(me, (Permutation(tenants), shares), WORD32), sizes)
+    entries = await me.compute(okvs.decode, store, keys) ^ pads
+    shares = (await steer(me, (Permutation(tenants), entries.T), WORD32))[:, : sizes[0]]
+    return Found(await _agree(me, shares[:-1]), shares[-1])
 
 
 @circuit_psi.bob
@@ -79,10 +80,11 @@ async def hold(me: Party, offer: Offer, sizes: Sizes) -> Found:
     keys, pads = _keys_and_pads(await provide(me, Queries(offer.items, allowed), bins))
     own = me.tape.words((bins, ENTRY_WORDS), np.uint32)
     entries = own.take(allowed, axis=0)
-    entries[..., -1] = offer.payloads - entries[..., -1]
+    entries[..., -1] += offer.payloads
     values = entries.reshape(-1, ENTRY_WORDS) ^ pads
     await _send_store(me, await me.compute(okvs.encode, me.tape, keys, values))
-    return _found(await follow(me, await _compare(me, own), WORD32), sizes)
+    shares = (await follow(me, -own.T, WORD32))[:, : sizes[0]]
+    return Found(await _agree(me, -shares[:-1]), shares[-1])
 
 
 def _keys_and_pads(values: Values) -> tuple[okvs.Keys, okvs.Rows]:
@@ -90,15 +92,10 @@ def _keys_and_pads(values: Values) -> tuple[okvs.Keys, okvs.Rows]:
     return flat[:, : okvs.KEY_BYTES], flat.view(np.uint32)[:, -ENTRY_WORDS:]
 
 
-async def _compare(me: Party, entries: okvs.Rows) -> Words:
-    """Shares of each bin's flag, in the lowest bit of a word, and of its payload."""
-    targets = np.ascontiguousarray(entries[:, :2]).view(np.uint64)[:, 0]
-    flags = await are_equal(me, targets, STATISTICAL_BITS + len(entries).bit_length())
-    return np.stack([flags, entries[:, -1]])
-
-
-def _found(shares: Words, sizes: Sizes) -> Found:
-    return Found(BIT.reduce(shares[0, : sizes[0]]), shares[1, : sizes[0]])
+async def _agree(me: Party, halves: Words) -> Bits:
+    """Alice read a bin's target just if her share of the difference is the opposite of Bob's."""
+    low, high = halves.astype(np.uint64)
+    return await are_equal(me, low | high << 32, STATISTICAL_BITS + len(low).bit_length())
 
 
 def _parts(sizes: Sizes) -> list[slice]:

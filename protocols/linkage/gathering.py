@@ -3,6 +3,7 @@
 One party brings her own slots to the front, in her order. There a prefix sum numbers the usable
 ones. She shuffles those numbers and the other party sees them, as in `routing`. Her moves and then
 his make a way from the slots to the rows, which serves any number of times, in both directions.
+If the slots are picked from lists, they are all usable, and are sorted by their shared ranks.
 """
 
 from typing import NamedTuple
@@ -12,11 +13,15 @@ import numpy as np
 from hushfit.actors import Party, Simulator, Tape, functionality
 from hushfit.protocols.blocks.opening import give_share, opening_to_bob, take_share
 from hushfit.protocols.blocks.permutation import follow, permute, steer
-from hushfit.protocols.blocks.ring import BIT, WORD32, Bits, Ring, Words
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits, Ring, Shape, Words
 from hushfit.protocols.blocks.selection import bit_times, to_ring
 from hushfit.protocols.crypto.benes import Permutation
 from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.linkage.private_id import seeker_of
+from hushfit.protocols.linkage.retrieval import retrieve, supply
+from hushfit.protocols.linkage.sorting import sort
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares.local import HEADROOM, encode, width_for
 from hushfit.protocols.statistics.table import Numbers
 
 
@@ -29,9 +34,43 @@ class Leg(NamedTuple):
 Way = tuple[Leg, ...]
 
 
+async def words_in_slots(
+    me: Party, link: Link, holder: int, own: Words | None, column: Shape, ring: Ring
+) -> Words:
+    """Shares of one party's words, which lie in its places along the last axis."""
+    if link.picks is None:
+        return own if own is not None and me.index == holder else ring.zeros((*column, link.slots))
+    shape = *column, link.sizes[holder]
+    if own is not None and me.index == holder:
+        return await supply(me, own, shape, link.n, ring)
+    return await retrieve(me, link.picks, shape, link.n, ring)
+
+
+async def in_slots(
+    me: Party, link: Link, holder: int, own: Numbers | None, *column: int, bound: float, point: int
+) -> Shared:
+    """The same for numbers. They stay private unless they are picked, and then go word by word."""
+    if link.picks is None or 0 in column:
+        own = own if link.picks is None else np.zeros((*column, link.slots))
+        return Shared.input(me, holder, own, (*column, link.slots), bound=bound, point=point)
+    if (width := width_for(bound, point)) > WORD64.bits:
+        coarse = point - WORD32.bits
+        high = None if own is None else np.ldexp(np.rint(np.ldexp(own, coarse)), -coarse)
+        low = None if own is None or high is None else own - high
+        first = await in_slots(me, link, holder, high, *column, bound=2 * bound, point=coarse)
+        second = await in_slots(me, link, holder, low, *column, bound=2.0**-coarse, point=point)
+        return (await first.plus(second)).within(bound)
+    ring, words = Ring(width), None
+    if me.index == holder:
+        shape = *column, link.sizes[holder]
+        words = ring.reduce((await me.compute(encode, own, shape, bound, point, width))[0])
+    words = await words_in_slots(me, link, holder, words, column, ring)
+    return await Shared.from_words(me, words, width, bound=bound, point=point).widen(2**HEADROOM)
+
+
 async def weights(me: Party, link: Link, ring: Ring) -> Words:
     """Shares of 1 in each slot where both parties have a row, and of 0 elsewhere."""
-    if not link.hidden:
+    if not link.has_gaps:
         return ring.reduce(np.full(link.slots, int(me.first)))
     present = link.present.view(np.uint8)
     return await bit_times(me, 0, present, ring.reduce(present), ring)
@@ -44,14 +83,19 @@ async def arrange(
 
     There is a key for each row of that party's table. Ties stay in the table's order.
     """
-    if holder is None and not link.hidden:
+    if holder is None and not link.has_gaps:
         return ()
     holder = seeker_of(link.sizes) if holder is None else holder
     first = None
     if me.index == holder:
         by_key = [] if keys is None else [link.spread(keys)]
         first = Permutation.sorting(~link.present, *by_key, link.rows)
-    if not link.hidden:
+    if link.picks is not None:
+        ranks = None if first is None else WORD32.reduce(first.destinations)
+        shares = await words_in_slots(me, link, holder, ranks, (), WORD32)
+        own = await sort(me, shares, link.sizes[holder].bit_length())
+        return tuple(Leg(own if who == me.index else None, link.n, link.n) for who in (1, 0))
+    if not link.has_gaps:
         return (Leg(first, link.n, link.n),)
     kept = min(link.slots, link.sizes[holder])
     flags = (await permute(me, first, await weights(me, link, BIT), BIT))[:kept]

@@ -2,9 +2,13 @@
 
 A slot is *usable* if both parties have a complete row there. By default neither learns which those
 are. `gathering` then moves shared values between the slots and the usable rows.
+
+Usually each party lays its own values on the slots. If few rows are paired, the slots are just
+the pairs. Each party then lays its values on a list of its own, and the other *picks* shares there.
 """
 
 import hashlib
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,29 +39,39 @@ COMPLETE = Release("complete", "how many rows are complete at both", "statistic"
 MATCHES = Release(
     "matches", "the IDs that both hold, and which of their rows are complete", "verdict"
 )
+NEAR_COUNTS = Release("near-counts", "whether an earlier run had nearly the same rows", "verdict")
 GAPS = Release("gaps", "which rows are incomplete", "verdict")
 
 
 def link_releases(by_id: bool, hide: bool) -> tuple[Release, ...]:
-    """All that `link_rows` opens."""
-    if by_id:
-        return SIZES, MATCHED if hide else MATCHES
-    return SIZES, ROW_ORDER, LAYOUT, COMPLETE if hide else GAPS
+    """All that `cover.covered_link` opens."""
+    if hide:
+        return NEAR_COUNTS, SIZES, *([MATCHED] if by_id else [ROW_ORDER, LAYOUT, COMPLETE])
+    return SIZES, *([MATCHES] if by_id else [ROW_ORDER, LAYOUT, GAPS])
 
 
 class Link(NamedTuple):
-    rows: RowNumbers  # for each slot, this party's row, or ABSENT if it has no complete one there
+    rows: RowNumbers  # at each place, this party's row, or ABSENT if it has no complete one there
     n: int  # usable slots
     matched: int  # pairs of rows, complete or not
     sizes: Sizes  # of the tables, in the parties' order
+    picks: RowNumbers | None = (
+        None  # for each slot, a place in the other's list, if there are lists
+    )
+    thinned: float = 0.0  # about how many pairs were left out, so that n gives nobody away
 
     @property
     def slots(self) -> int:
-        return len(self.rows)
+        return len(self.rows if self.picks is None else self.picks)
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.slots > self.n
 
     @property
     def hidden(self) -> bool:
-        return self.slots > self.n
+        """Whether either party is left unsure which of its rows are used."""
+        return self.has_gaps or self.picks is not None
 
     @property
     def present(self) -> Mask:
@@ -72,11 +86,33 @@ class Link(NamedTuple):
         """The share of the smaller table's rows that have a partner."""
         return self.matched / min(self.sizes)
 
+    @property
+    def noise(self) -> float:
+        """What thinning does to an estimate, in standard errors."""
+        return math.sqrt(self.thinned / self.n)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (
+            f"About {self.thinned:.0f} rows were dropped at random. An earlier run had nearly the "
+            "same rows, and two exact counts would show whether the few others have a partner.",
+        ) * bool(self.thinned)
+
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From this party's rows to the slots, along the last axis, with zeros if absent."""
+        """From this party's rows to their places, along the last axis, with zeros if absent."""
         spread = values[..., self.rows]
         spread[..., ~self.present] = 0
         return spread
+
+
+def on_common_slots(a: Link, b: Link) -> tuple[Link, Link]:
+    """For ideals: the same pairs on the same slots, and any other listed rows on later ones."""
+    if a.picks is None or b.picks is None:
+        return a, b
+    hers, his = np.delete(a.rows, b.picks), np.delete(b.rows, a.picks)
+    first = np.concatenate([a.rows[b.picks], hers, np.full(len(his), ABSENT)])
+    second = np.concatenate([b.rows[a.picks], np.full(len(hers), ABSENT), his])
+    return a._replace(rows=first, picks=None), b._replace(rows=second, picks=None)
 
 
 async def link_rows(me: Party, records: Records, hide: bool, fewest: int) -> Link:
@@ -106,9 +142,9 @@ async def link_rows(me: Party, records: Records, hide: bool, fewest: int) -> Lin
 async def _by_id(me: Party, records: Records, sizes: Sizes, fewest: int) -> Link | None:
     if not (placed := await MATCHED.open(me, private_id, records, sizes, fewest)):
         return None
-    rows = np.full(sum(sizes) - placed.n, ABSENT)
-    rows[placed.slots] = _complete_rows(records)
-    return Link(rows, placed.n, placed.matched, sizes)
+    rows = np.full(sum(sizes) - placed.n if placed.picks is None else sizes[me.index], ABSENT)
+    rows[placed.places] = _complete_rows(records)
+    return Link(rows, placed.n, min(placed.matched, *sizes), sizes, placed.picks)
 
 
 async def _by_position(me: Party, records: Records, sizes: Sizes, fewest: int) -> Link | None:

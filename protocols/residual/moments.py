@@ -68,9 +68,18 @@ async def cross_product(me: Party, integers: Numbers, ring: Ring) -> Words:
         for party in (0, 1)
     )
     products = await alice.dot(bob.T)
-    words = (await products.widen(2.0 ** (ring.bits - products.width))).to_words()
-    places = np.ndindex(LIMBS, LIMBS)
+    words, places = await _in_ring(products, ring), np.ndindex(LIMBS, LIMBS)
     return ring.reduce([sum(words[i, j] << LIMB_BITS * (i + j) for i, j in places)])
+
+
+async def of_shares(columns: Shared, ring: Ring) -> tuple[Words, Words, Words]:
+    """All three, from both columns in shares."""
+    products = await _in_ring(await columns.gram(), ring)
+    return await _in_ring(await columns.total(), ring), products.diagonal(), products[0, 1:]
+
+
+async def _in_ring(x: Shared, ring: Ring) -> Words:
+    return (await x.widen(2.0 ** (ring.bits - x.width))).to_words(ring)
 
 
 async def is_overspread(

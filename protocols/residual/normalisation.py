@@ -3,13 +3,14 @@
 Each party encodes against its own exponent. `moments` gives the terms of SSE. One small garbled
 circuit aligns them and picks each party's shift. Each party then offers its column at every
 possible shift, and the secret one is selected. `fixed_point.scale` is the ideal.
+
+If few rows are paired, their values are first picked into shares, and the same is done on those.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushfit.actors import Party, Tape, functionality
 from hushfit.protocols.blocks.chunks import in_chunks
@@ -18,6 +19,8 @@ from hushfit.protocols.blocks.products import bits_of
 from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits, Ring, Words
 from hushfit.protocols.blocks.selection import cross_terms, to_ring
 from hushfit.protocols.crypto import circuits as c
+from hushfit.protocols.linkage.gathering import in_slots
+from hushfit.protocols.linkage.link import Link, on_common_slots
 from hushfit.protocols.residual import fixed_point, moments
 from hushfit.protocols.residual.fixed_point import (
     DROPPED_BITS,
@@ -27,6 +30,8 @@ from hushfit.protocols.residual.fixed_point import (
     Encoded,
     Scaled,
 )
+from hushfit.protocols.shares import Shared, stack
+from hushfit.protocols.shares.kernels import from_bits
 from hushfit.protocols.statistics.table import Numbers
 
 EXPONENT_BITS = 12
@@ -36,10 +41,10 @@ SHIFTS = ENCODING_BITS + 1  # any longer shift leaves zero
 
 
 class Column(NamedTuple):
-    """Alice's predictions or Bob's observations, on a link's slots."""
+    """Alice's predictions or Bob's observations."""
 
-    values: Numbers  # zero where it is not present
-    present: NDArray[np.bool]
+    values: Numbers  # for each row of the table
+    link: Link
 
 
 class Normalised(NamedTuple):
@@ -53,9 +58,11 @@ def normalisation(
 ) -> tuple[Normalised, Normalised]:
     """Shares of the scaled residuals, of the bar of the n rows where both are present, and of
     whether the observations' magnitude there is less than `gap` above the predictions'."""
-    columns = predicted.values, observed.values, predicted.present & observed.present
+    a, b = on_common_slots(predicted.link, observed.link)
+    columns = a.spread(predicted.values), b.spread(observed.values), a.present & b.present
     residuals, bar = fixed_point.scale(*columns)
-    scaled = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+    shares = WORD32.share(tape, residuals[: predicted.link.slots])
+    scaled = map(Scaled, shares, WORD64.share(tape, bar))
     alice, bob = map(
         Normalised, scaled, BIT.share(tape, [fixed_point.is_overspread(*columns, gap)])
     )
@@ -64,13 +71,19 @@ def normalisation(
 
 @normalisation.both
 async def normalise(me: Party, column: Column, n: int, gap: int) -> Normalised:
-    own = Encoded.of(column.values)
+    link = column.link
+    own, picked = Encoded.of(link.spread(column.values)), None
     factor, places = fixed_point.reciprocal(n)
-    wide, hidden = Ring(places + VARIANCE_BITS), n < len(column.values)
-    [sums, squares], cross = await me.together(
-        lambda me: moments.own_sums(me, own.integers, column.present if hidden else None, wide),
-        lambda me: moments.cross_product(me, own.integers, wide),
-    )
+    wide, hidden = Ring(places + VARIANCE_BITS), link.hidden
+    if link.picks is None:
+        [sums, squares], cross = await me.together(
+            lambda me: moments.own_sums(me, own.integers, link.present if hidden else None, wide),
+            lambda me: moments.cross_product(me, own.integers, wide),
+        )
+    else:
+        step = partial(in_slots, link=link, own=own.integers, bound=2.0**ENCODING_BITS, point=0)
+        picked = stack(await me.each(lambda me, who: step(me, holder=who), (0, 1))).on(me)
+        sums, squares, cross = await moments.of_shares(picked, wide)
     energies = (squares + RIDGE * (n - 1) * (np.arange(2) == me.index).astype(object)) * factor
     if hidden:
         terms = bits_of(wide.reduce(energies), wide)
@@ -85,7 +98,11 @@ async def normalise(me: Party, column: Column, n: int, gap: int) -> Normalised:
         shifts, bar_bits = outputs[: 2 * SHIFTS].reshape(2, SHIFTS), outputs[2 * SHIFTS :]
         signed = -own.integers if me.first else own.integers
         residuals, digits = await me.together(
-            lambda me: _sum_shifted(me, signed, shifts[me.index], shifts[1 - me.index]),
+            lambda me: (
+                _sum_shifted(me, signed, shifts[me.index], shifts[1 - me.index])
+                if picked is None
+                else _shifted_difference(picked.on(me), shifts)
+            ),
             lambda me: to_ring(me, bar_bits, WORD64),
         )
         bar = (digits << np.arange(BAR_BITS, dtype=np.uint64)).sum(keepdims=True) + me.first
@@ -139,10 +156,23 @@ async def _sum_shifted(me: Party, integers: Numbers, own_shift: Bits, peer_shift
     return await in_chunks(me, step, len(integers), SHIFTS)
 
 
+async def _shifted_difference(columns: Shared, shifts: Bits) -> Words:
+    """The same of shared columns. As in `np.rint`, a half goes to the even side."""
+    me, ring = columns.me, SHIFTS + 2
+    words = await from_bits(me, shifts.T[::-1], ring)
+    powers = Shared(me, words, ring, ENCODING_BITS, 1)
+    exact = await columns.times(powers[:, None], point=ENCODING_BITS)
+    whole = await exact.floor(0)
+    fraction, is_odd = (exact - whole).within(1), (whole - await whole.floor(-1)).within(1)
+    goes_up = await (fraction + is_odd.scaled(-ENCODING_BITS) > 0.5)
+    predicted, observed = whole.to_words(WORD32) + goes_up.to_words(WORD32)
+    return np.asarray(observed - predicted)
+
+
 normalisation.simulate_by_composition()
 
 
 @normalisation.blind
 def random_shares(tape: Tape, column: Column, n: int, gap: int) -> Normalised:
-    scaled = Scaled(WORD32.random(tape, column.values.shape), WORD64.random(tape, (1,)))
+    scaled = Scaled(WORD32.random(tape, (column.link.slots,)), WORD64.random(tape, (1,)))
     return Normalised(scaled, tape.bits(1))

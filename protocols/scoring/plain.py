@@ -5,6 +5,7 @@ import math
 import numpy as np
 import scipy
 
+from hushfit.protocols.linkage.link import on_common_slots
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.plan import cheapest
 from hushfit.protocols.residual.tiers import edges_of
@@ -33,7 +34,8 @@ from hushfit.protocols.statistics.table import Numbers
 
 def score(sides: list[Side], terms: Terms) -> Found:
     """Of risks, it gives a first run's figures, before they are rounded."""
-    alice, bob = sides
+    links = on_common_slots(*(side.link for side in sides))
+    alice, bob = sides = [side._replace(link=x) for side, x in zip(sides, links, strict=True)]
     used = alice.link.present & bob.link.present
     order = np.flatnonzero(used)
     if terms.orderer is not None:

@@ -14,10 +14,10 @@ import scipy
 from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.blocks.chunks import chunks
-from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
-from hushfit.protocols.blocks.selection import bit_times
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Words
+from hushfit.protocols.blocks.selection import select
 from hushfit.protocols.disclosure.turns import before_results
-from hushfit.protocols.linkage.gathering import arrange, gather, scatter
+from hushfit.protocols.linkage.gathering import arrange, gather, in_slots, scatter, words_in_slots
 from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.residual.fixed_point import Scaled
 from hushfit.protocols.scoring import calibration, refusals, repeats
@@ -53,7 +53,7 @@ FIRST_NODE = 10
 
 
 class Prepared(NamedTuple):
-    """Alice's columns, on the slots. Bob has their shapes, and makes no use of their values."""
+    """Alice's columns, in her places. Bob has their shapes, and makes no use of their values."""
 
     risks: Numbers
     t: Numbers  # log odds, less the centre, over the scale
@@ -68,7 +68,7 @@ class Prepared(NamedTuple):
         risks = link.spread(side.values).clip(LEAST_RISK, 1 - LEAST_RISK)
         odds = scipy.special.logit(risks)
         centre, scale = odds[link.present].mean(), max(odds[link.present].std(), LEAST_SCALE)
-        uniforms = np.full(link.slots, 0.5) if side.uniforms is None else side.uniforms[link.rows]
+        uniforms = np.full(len(risks), 0.5) if side.uniforms is None else side.uniforms[link.rows]
         normal = scipy.special.ndtri(np.stack([1 - risks, risks]) * uniforms).clip(-7.9, 7.9)
         residuals = np.rint(np.ldexp(normal, RESIDUAL_POINT)) * [[1], [-1]]
         return cls(risks, (odds - centre) / scale * link.present, centre, scale, residuals)
@@ -77,7 +77,8 @@ class Prepared(NamedTuple):
 async def validate(me: Party, side: Side, terms: Terms) -> tuple[Scaled, Risks, float]:
     """Shares of the residuals on the slots, the figures, and their noise in standard errors."""
     link, own, n = side.link, Prepared.of(side), side.link.n
-    y = link.spread(side.values).astype(np.uint8) * (not me.first)
+    outcomes = None if me.first else WORD64.reduce(link.spread(side.values))
+    y = await words_in_slots(me, link, 1, outcomes, (), WORD64)
     sums = await _sums(me, link, own, y)
     rows = await _in_order(me, side, own, y)
     ranked = await rows.ranks.dot(rows.outcomes)
@@ -105,17 +106,23 @@ async def validate(me: Party, side: Side, terms: Terms) -> tuple[Scaled, Risks, 
     fitted = await _calibrate(me, own, sums, targets, variances, events, n)
     groups = await _groups(rows, noise[-MOST_GROUPS:], rarest, terms)
     risks = Risks(events, expected, figures[0], figures[1], fitted, *groups)
-    return await _residuals(me, own, y, sums, n), risks, size
+    return await _residuals(me, link, own, y, sums), risks, size
 
 
-def _largest(slots: int) -> float:
+def _rows(link: Link) -> int:
+    """Over which Alice standardises, at most."""
+    return link.sizes[0] if link.hidden else link.n
+
+
+def _largest(link: Link) -> float:
     """No standardised value is larger, nor any node."""
-    return 2 * math.sqrt(slots)
+    return 2 * math.sqrt(_rows(link))
 
 
 async def _sums(me: Party, link: Link, own: Prepared, y: Words) -> Shared:
     """By Alice's column, and then over ALL rows or those WITH_EVENT."""
-    nodes, present = Nodes.covering(own.t), link.present
+    nodes, present, height = Nodes.covering(own.t), link.present, FIRST_NODE + NODES
+    largest, bound = 64 + _largest(link) ** 2, 64 * _rows(link)
 
     def columns(part: slice) -> Numbers:
         p, t = own.risks[part], own.t[part]
@@ -124,14 +131,19 @@ async def _sums(me: Party, link: Link, own: Prepared, y: Words) -> Shared:
         return np.asarray(np.vstack([*plain, squares, nodes.weights(t)]) * present[part])
 
     async def step(me: Party, part: slice) -> Shared:
-        count, largest = part.stop - part.start, 64 + _largest(link.slots) ** 2
+        count = part.stop - part.start
         values = await me.compute(columns, part) if me.first else None
-        hers = Shared.input(me, 0, values, (FIRST_NODE + NODES, count), bound=largest, point=POINT)
+        hers = Shared.input(me, 0, values, (height, count), bound=largest, point=POINT)
         his = Shared.input(me, 1, np.c_[present[part], y[part]], (count, 2), bound=1, point=0)
-        return await hers.dot(his, bound=64 * link.slots)
+        return await hers.dot(his, bound=bound)
 
+    if link.picks is not None:
+        values = await me.compute(columns, slice(None)) if me.first else None
+        hers = await in_slots(me, link, 0, values, height, bound=largest, point=POINT)
+        events = await Shared.from_words(me, y, 64, bound=1, point=0).select(hers)
+        return await (await stack([hers, events], 1).total()).within(bound).widen(4)
     parts = stack(await me.each(step, chunks(link.slots, NODES // 2), window=2)).on(me)
-    return await parts.within(64 * link.slots / len(parts)).sum(0).widen(4)
+    return await parts.within(bound / len(parts)).sum(0).widen(4)
 
 
 class Rows(NamedTuple):
@@ -152,11 +164,12 @@ async def _in_order(me: Party, side: Side, own: Prepared, y: Words) -> Rows:
     spread = own.risks[link.present]
     risks = (own.risks - spread.mean()) / max(spread.std(), LEAST_RISK) * link.present
     points = np.array([ROW_POINT, ROW_POINT, FINE_POINT])[:, None]
-    hers = np.rint(np.ldexp([own.t, risks, own.risks], points)).astype(np.int64) * me.first
-    columns = np.vstack([WORD64.reduce(hers), y, await scatter(me, down, places, WORD64)])
+    hers = np.rint(np.ldexp([own.t, risks, own.risks], points)).astype(np.int64)
+    shares = await words_in_slots(me, link, 0, WORD64.reduce(hers), (3,), WORD64)
+    columns = np.vstack([shares, y, await scatter(me, down, places, WORD64)])
     words = await gather(me, up, columns, WORD64)
     return Rows(
-        Shared.from_words(me, words[:2], 64, bound=_largest(link.slots), point=ROW_POINT),
+        Shared.from_words(me, words[:2], 64, bound=_largest(link), point=ROW_POINT),
         Shared.from_words(me, words[2], 64, bound=1, point=FINE_POINT),
         Shared.from_words(me, words[3], 64, bound=1, point=0),
         Shared.from_words(me, places - words[4], 64, bound=link.n, point=0),
@@ -254,10 +267,11 @@ async def _groups(
     return tuple((totals / sizes).clip(0, 1).tolist()), tuple((counts / sizes).clip(0, 1).tolist())
 
 
-async def _residuals(me: Party, own: Prepared, y: Words, sums: Shared, n: int) -> Scaled:
+async def _residuals(me: Party, link: Link, own: Prepared, y: Words, sums: Shared) -> Scaled:
     """The outcome selects one of Alice's two candidates."""
-    without, with_event = WORD32.reduce(own.residuals.astype(np.int64)) * me.first
-    residuals = without + await bit_times(me, 1, y, with_event - without, WORD32)
+    candidates = WORD32.reduce(own.residuals.astype(np.int64))
+    without, with_event = await words_in_slots(me, link, 0, candidates, (2,), WORD32)
+    residuals = without + await select(me, (BIT.reduce(y), with_event - without), WORD32)
     squares = sums[SQUARE_0, ALL] - sums[SQUARE_0, WITH_EVENT] + sums[SQUARE_1, WITH_EVENT]
-    bar = await squares.times(1 / (4 * (n - 1))) + 2.0**-POINT
+    bar = await squares.times(1 / (4 * (link.n - 1))) + 2.0**-POINT
     return Scaled(residuals, WORD64.reduce(bar[None].to_words()))

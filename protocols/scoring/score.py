@@ -33,9 +33,8 @@ async def score(me: Party, side: Side, terms: Terms) -> Found:
 
 
 async def _residuals(me: Party, side: Side, terms: Terms) -> Scaled:
-    column = Column(side.link.spread(side.values), side.link.present)
     gap = fixed_point.least_gap(terms.rules.observed_spread)
-    scaled, overspread = await normalise(me, column, side.link.n, gap)
+    scaled, overspread = await normalise(me, Column(side.values, side.link), side.link.n, gap)
     if await SPREAD.open(me, opening, overspread, BIT):
         raise terms.rules.refusal("observed_spread")
     await before_results(me)

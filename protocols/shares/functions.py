@@ -81,11 +81,14 @@ class Curves:
     bound: float
     holder: int = 0
 
-    async def at(self, x: Shared, point: int) -> Shared:
-        """One row for each function, with `point` bits after the point. x is a vector."""
+    async def at(self, x: Shared, point: int, tables: Words | None = None) -> Shared:
+        """One row for each function, with `point` bits after the point. x is a vector.
+
+        If the holder does not know which row is where, both give shares of each value's `table`.
+        """
         index, offset = await self._locate(x)
         fine = point + GUARD_BITS
-        coefficients = await self._coefficients(index, fine)
+        coefficients = await self._coefficients(index, point, tables)
         value = coefficients[self.degree]
         for power in reversed(range(self.degree)):
             product = await value.times(offset, point=fine if power else point + 1)
@@ -106,34 +109,50 @@ class Curves:
         pull = inwards[:, 0] - inwards[:, 1]
         return index + pull[0], (offset + pull[1].scaled(-offset.point)).within(0.5)
 
-    async def _coefficients(self, index: Shared, point: int) -> Shared:
-        width = width_for(2 * self.bound, point)
-        if width > WORD64.bits:
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.degree + 1, self.count, PIECES
+
+    def ring(self, point: int) -> Ring:
+        if (width := width_for(2 * self.bound, point + GUARD_BITS)) > WORD64.bits:
             raise OverflowError("a function's values need more than 64 bits. Use a lower point")
-        ring, shares = WORD32 if width <= WORD32.bits else WORD64, index.words[0] % PIECES
-        shape = self.degree + 1, self.count, PIECES
+        return WORD32 if width <= WORD32.bits else WORD64
 
-        async def step(me: Party, rows: slice) -> Words:
-            table = ring.zeros((*shape, rows.stop - rows.start))
-            if me.index == self.holder:
-                table = await me.compute(self._table, rows, shares[rows], point, ring)
-            return await pick(me, table, shares[rows], self.holder, ring)
-
-        picked = await in_chunks(index.me, step, len(shares), math.prod(shape))
-        found = Shared.from_words(index.me, picked, ring.bits, bound=2 * self.bound, point=point)
-        return await found.widen(2.0 ** (longs.WORD - 1 - width))
-
-    def _table(self, rows: slice, turns: Words, point: int, ring: Ring) -> Words:
-        """By [power, function, piece, row], with each row's pieces turned by the holder's share."""
+    def table(self, rows: slice, point: int) -> Words:
+        """By [power, function, piece, row]."""
         nodes = chebyshev.chebpts1(self.degree + 1) / 2
         points = (np.arange(PIECES)[:, None] + 0.5 + nodes) * 2 * self.reach / PIECES - self.reach
         values = self.tabulate(points.ravel(), rows).reshape(self.count, PIECES, len(nodes), -1)
         powers = np.tensordot(np.linalg.inv(np.vander(nodes, increasing=True)), values, (1, 2))
-        table = ring.reduce(np.rint(np.ldexp(powers, point)).astype(np.int64))
-        pieces = (np.arange(PIECES)[:, None] + turns.astype(np.intp)) % PIECES
-        if table.shape[-1] == 1:
-            return table[..., 0].take(pieces, axis=2)
-        return np.take_along_axis(table, pieces[None, None], axis=2)
+        whole = np.rint(np.ldexp(powers, point + GUARD_BITS))
+        return self.ring(point).reduce(whole.astype(np.int64))
+
+    async def _coefficients(self, index: Shared, point: int, tables: Words | None) -> Shared:
+        ring, shares = self.ring(point), index.words[0] % PIECES
+
+        def turned(rows: slice) -> Words:
+            """Each row's pieces start from this party's share of its index."""
+            table = self.table(rows, point) if tables is None else tables[..., rows]
+            pieces = (np.arange(PIECES)[:, None] + shares[rows].astype(np.intp)) % PIECES
+            if table.shape[-1] == 1:
+                return np.asarray(table[..., 0].take(pieces, axis=2))
+            return np.take_along_axis(table, pieces[None, None], axis=2)
+
+        async def step(me: Party, rows: slice) -> Words:
+            async def from_holder(me: Party, holder: int) -> Words:
+                table = ring.zeros((*self.shape, rows.stop - rows.start))
+                if me.index == holder:
+                    table = await me.compute(turned, rows)
+                return await pick(me, table, shares[rows], holder, ring)
+
+            holders = [self.holder] if tables is None else [0, 1]
+            return np.asarray(sum(await me.each(from_holder, holders)))
+
+        picked = await in_chunks(index.me, step, len(shares), math.prod(self.shape))
+        found = Shared.from_words(
+            index.me, picked, ring.bits, bound=2 * self.bound, point=point + GUARD_BITS
+        )
+        return await found.widen(2.0 ** (longs.WORD - 1 - found.width))
 
 
 def curves(*functions: Callable[[Numbers], Numbers], reach: int, bound: float) -> Curves:

@@ -1,6 +1,6 @@
 """Audit entries for record matching."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.equality import equality
 from hushfit.protocols.blocks.ot import random_ot
-from hushfit.protocols.blocks.ring import BIT, WORD32, Words
+from hushfit.protocols.blocks.ring import BIT, WORD32, Ring, Words
 from hushfit.protocols.linkage.alignment import Records, alignment
 from hushfit.protocols.linkage.batch_oprf import Queries, batch_oprf, rows_of
 from hushfit.protocols.linkage.circuit_psi import Found, Offer, circuit_psi
@@ -17,10 +17,13 @@ from hushfit.protocols.linkage.gathering import compaction
 from hushfit.protocols.linkage.matching import Ids, hash_ids, matching
 from hushfit.protocols.linkage.oprf import matrix_for, oprf, stretch
 from hushfit.protocols.linkage.private_id import private_id
+from hushfit.protocols.linkage.retrieval import retrieval
+from hushfit.protocols.linkage.sorting import sorting
 from hushfit.sim.audit import Case, Entry, Seen
 from hushfit.sim.catalog.blocks import shares_in
 
 SIZES = 3, 4
+BYTE = Ring(8)
 POOL = (None, "1", "01", "2", "3", "4")
 
 
@@ -102,13 +105,33 @@ def tables_to_place(tape: Tape, parties: int) -> Case:
     return Case(tables, (sizes, 1))
 
 
+def one_pair(tape: Tape, parties: int) -> Case:
+    """So few rows are paired that they are picked from lists."""
+    ids = [list(map(str, first + tape.permutation(size))) for first, size in ((0, 3), (2, 6))]
+    return Case([Records(np.ones(len(own), np.bool), own) for own in ids], ((3, 6), 1))
+
+
 def shared_slots(placed: Sequence[Any], case: Case) -> Any:
     a, b = placed
-    return a and (a.slots[:, None] == b.slots, a[1:], b[1:])
+    if a and a.picks is not None:
+        return a.places == b.picks, b.places == a.picks, a[1:3], b[1:3]
+    return a and (a.places[:, None] == b.places, a[1:3], b[1:3])
 
 
 def both_moves(moves: Sequence[Any], case: Case) -> Any:
     return moves[1].destinations[moves[0].destinations]
+
+
+def places_and_table(length: int) -> Callable[[Tape, int], Case]:
+    def draw(tape: Tape, parties: int) -> Case:
+        own = tape.permutation(length)[:2], BYTE.random(tape, (length,))
+        return Case(own, ((length,), 2, BYTE))
+
+    return draw
+
+
+def sorted_places(moves: Sequence[Any], case: Case) -> Any:
+    return both_moves(moves[::-1], case)
 
 
 ENTRIES = [
@@ -116,7 +139,15 @@ ENTRIES = [
     Entry(batch_oprf, bins_and_queries, meaning=equal_values, opens=rows_of_pads, runs=24),
     Entry(circuit_psi, items_and_offer, meaning=payloads_found, runs=24),
     Entry(counts_if_enough, shared_counts),
-    Entry(private_id, tables_to_place, meaning=shared_slots),
+    Entry(private_id, tables_to_place, meaning=shared_slots, label="on slots"),
+    Entry(private_id, one_pair, meaning=shared_slots, label="in lists"),
+    Entry(retrieval, places_and_table(40), meaning=shares_in(BYTE), label="by bins"),
+    Entry(retrieval, places_and_table(3), meaning=shares_in(BYTE), label="whole"),
+    Entry(
+        sorting,
+        lambda tape, _: Case(WORD32.share(tape, tape.words(3, np.uint8) >> 3), (5,)),
+        meaning=sorted_places,
+    ),
     Entry(compaction, lambda tape, _: Case(BIT.share(tape, tape.bits(4))), meaning=both_moves),
     Entry(oprf, two_sets, meaning=equal_tags, opens=streams_of_seeds, runs=24),
     Entry(matching, two_lists),

@@ -57,10 +57,18 @@ def _links(tape: Tape, n: int, gaps: int) -> list[Link]:
 def _present(gaps: int) -> Callable[[Tape, int], Case]:
     def draw(tape: Tape, _: int) -> Case:
         pairs = zip(_links(tape, 3, gaps), _columns(tape), strict=True)
-        columns = [Column(link.spread(values), link.present) for link, values in pairs]
+        columns = [Column(values, link) for link, values in pairs]
         return Case(columns, (3, fixed_point.least_gap(1)))
 
     return draw
+
+
+def _picked(tape: Tape, parties: int) -> Case:
+    case = _present(0)(tape, parties)
+    columns = [
+        Column(x, link._replace(n=2, picks=tape.permutation(3)[:2])) for x, link in case.inputs
+    ]
+    return Case(columns, (2, *case.public[1:]))
 
 
 def _joined(shares: Sequence[Normalised], case: Case) -> Any:
@@ -112,6 +120,7 @@ ENTRIES = [
     Entry(neighbour_sums, _digits, meaning=lambda words, _: words[0] ^ words[1]),
     Entry(normalisation, _present(0), meaning=_joined, label="of all rows", runs=24, budget=0),
     Entry(normalisation, _present(1), meaning=_joined, label="of hidden rows", runs=24, budget=0),
+    Entry(normalisation, _picked, meaning=_joined, label="of picked rows", runs=24, budget=0),
     Entry(band, _scaled(2), meaning=shares_in(WORD32)),
     Entry(tiers, _scaled(TWO_TIERS), meaning=shares_in(WORD32)),
     Entry(residual, _with_noise),

@@ -130,6 +130,26 @@ def test_families_offsets_weights_and_subsets_with_hidden_matches(model, options
     assert_ideal(model, *linked(A, B), id="id", rules=EXACT, errors=1e-4, relative=1e-4, **options)
 
 
+@pytest.mark.parametrize(
+    ("model", "options", "small"),
+    [("y ~ x + g + z", {}, 0), ("count ~ x + z + offset(log(t))", {"family": "poisson"}, 1)],
+)
+def test_a_cohort_in_a_registry_is_fitted_on_its_own_rows(model, options, small):
+    tables = [table | {"id": np.arange(N)} for table in (A, B)]
+    tables[1 - small] = {name: np.tile(x, 10) for name, x in tables[1 - small].items()}
+    tables[1 - small]["id"] = np.arange(10 * N)
+    options = options | {"id": "id", "checks": True, "order_by": "z"}
+    found = assert_ideal(model, *tables, rules=EXACT, errors=1e-4, relative=1e-4, **options)
+    alone = fit(model, A, B, rules=EXACT, **options | {"id": None}).diagnostics
+    if small:  # its quantile residuals are random
+        assert found.diagnostics.durbin_watson == pytest.approx(alone.durbin_watson, abs=0.2)
+    else:
+        assert found.diagnostics.edges == alone.edges
+        assert found.diagnostics.trends[0].statistic == pytest.approx(
+            alone.trends[0].statistic, rel=1e-3
+        )
+
+
 @pytest.mark.parametrize(("n", "family"), [(20, "gaussian"), (260, "binomial"), (1000, "poisson")])
 def test_every_value_fits_its_ring_whatever_the_number_of_rows(n, family):
     x, z, errors = normals(3, n=n)

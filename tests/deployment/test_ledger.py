@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import hushfit
 from hushfit.actors.errors import BadInput, Refusal
-from hushfit.deployment.ledger import Ledger
+from hushfit.deployment.ledger import HIDDEN_FIT, Ledger
 from hushfit.deployment.sketch import Census
 from hushfit.tables import open_table
 
@@ -230,11 +230,14 @@ def test_rows_lost_to_a_peers_table_count_and_nothing_is_opened(stage, id):
 
 
 @pytest.mark.parametrize("id", [None, "id"])
-def test_a_hidden_count_is_not_opened_again_for_a_few_rows_more(stage, id):
+def test_a_hidden_count_is_not_exact_again_for_a_few_rows_more(stage, id):
     stage.score(id=id)
     table = pl.read_csv("bob.csv")
     fewer = table[2:] if id else table.with_columns(cost=pl.when(pl.int_range(60) > 1).then("cost"))
     assert {score.n for score in stage.together(bob={"data": fewer}).values()} == {58}
+    assert "dropped at random" in stage.together()["alice"].warnings[-1]
+    with Ledger("bob.ledger").open() as database:  # as if those had been fits
+        database.execute("UPDATE runs SET hidden = ?", (HIDDEN_FIT,))
     outcomes = stage.together(alice={"record": "views"})
     assert "differ by 2" in str(outcomes["bob"])
     paths = [message.path for message in hushfit.inspect("views/alice.view").messages()]

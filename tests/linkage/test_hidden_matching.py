@@ -1,4 +1,5 @@
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -10,16 +11,26 @@ from support import chunks_of, real_and_ideal, shared_result
 from hushfit.actors import Tape
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.equality import equality
-from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring
 from hushfit.protocols.crypto import cuckoo, okvs
 from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.batch_oprf import CODE_WORDS, Queries, batch_oprf
 from hushfit.protocols.linkage.circuit_psi import Offer, circuit_psi
-from hushfit.protocols.linkage.gathering import arrange, compaction, gather, scatter, weights
-from hushfit.protocols.linkage.link import link_rows
+from hushfit.protocols.linkage.gathering import (
+    arrange,
+    compaction,
+    gather,
+    scatter,
+    weights,
+    words_in_slots,
+)
+from hushfit.protocols.linkage.link import link_rows, on_common_slots
 from hushfit.protocols.linkage.matching import MOST_IDS
 from hushfit.protocols.linkage.private_id import private_id
+from hushfit.protocols.linkage.retrieval import retrieval
+from hushfit.protocols.linkage.sorting import sorting
 from hushfit.sim import run
+from hushfit.sim.runner import seeded_tape
 
 NAMES = ["", "7", "07", "a", "A", "a\0", "é", "名", *map(str, range(10, 16))]
 few = settings(max_examples=10)
@@ -106,16 +117,21 @@ def test_circuit_psi_equals_its_ideal(a, b, words):
         assert payloads[flags].tolist() == [-number for number in a if number in b]
 
 
-@given(tables(), tables(), st.integers(1, 3))
-def test_private_id_equals_its_ideal(a, b, fewest):
+@given(tables(), tables(), st.integers(1, 3), st.sampled_from([0, 8]))
+def test_private_id_equals_its_ideal(a, b, fewest, sparse):
     def meaning(first, second):
         if first is None:
             return second
-        assert {*first.slots, *second.slots} == set(range(sum(sizes) - first.n))
-        return (first.slots[:, None] == second.slots).tolist(), first[1:], second[1:]
+        if first.picks is None:
+            assert {*first.places, *second.places} == set(range(sum(sizes) - first.n))
+            pairs = np.nonzero(first.places[:, None] == second.places)
+        else:
+            pairs = np.argsort(first.places)[second.picks], np.argsort(second.places)[first.picks]
+        return sorted(zip(*pairs, strict=True)), first[1:3], second[1:3], first.picks is None
 
     sizes = len(a.ids), len(b.ids)
-    real, ideal = real_and_ideal(private_id, a, b, sizes, fewest)
+    with mock.patch("hushfit.protocols.linkage.private_id.SPARSE", sparse):
+        real, ideal = real_and_ideal(private_id, a, b._replace(presumed=fewest), sizes, fewest)
     assert meaning(*real) == meaning(*ideal)
 
 
@@ -128,21 +144,41 @@ def test_compaction_equals_its_ideal(flags):
     np.testing.assert_array_equal(real[: sum(flags)], np.flatnonzero(flags))
 
 
+@few
+@given(st.integers(1, 3000), st.integers(1, 40), st.sampled_from([3, 32, 64]), st.integers(0, 99))
+def test_retrieval_equals_its_ideal(length, count, bits, seed):
+    tape, ring = seeded_tape(seed), Ring(bits)
+    places, table = tape.permutation(length)[:count], ring.random(tape, (2, length))
+    with chunks_of(4000):
+        found = shared_result(retrieval, places, table, table.shape, len(places), ring, ring=ring)
+    np.testing.assert_array_equal(ring.reduce(found), table[:, places])
+
+
+@few
+@given(st.lists(st.integers(0, 2**32 - 1), min_size=1, max_size=40), st.sampled_from([1, 5, 22]))
+def test_sorting_equals_its_ideal(keys, bits):
+    keys = Ring(bits).reduce(keys)
+    for last, first in real_and_ideal(sorting, *WORD32.share(Tape(bytes(32)), keys), bits):
+        sources = last.apply(first.apply(np.arange(len(keys))))
+        np.testing.assert_array_equal(sources, np.argsort(keys, kind="stable"))
+
+
 async def there_and_back(me, table, hide, holder):
     records, people = table
     link = await link_rows(me, records, hide, 10)
     way = await arrange(me, link, holder, people // 3 if me.index == holder else None)
-    own = WORD64.reduce(np.outer([me.first, not me.first], link.spread(people)))
-    rows = await gather(me, way, own, WORD64)
+    own = WORD64.reduce(link.spread(people))
+    both = np.stack([await words_in_slots(me, link, who, own, (), WORD64) for who in (0, 1)])
+    rows = await gather(me, way, both, WORD64)
     return link, rows, await scatter(me, way, rows, WORD64), await weights(me, link, WORD32)
 
 
 @pytest.mark.parametrize("holder", [None, 0, 1])
 @pytest.mark.parametrize("hide", [True, False])
-@pytest.mark.parametrize("by_id", [True, False])
-def test_gathering_gives_the_usable_rows_in_order_and_scattering_undoes_it(by_id, hide, holder):
+@pytest.mark.parametrize(("by_id", "least"), [(True, 1), (True, 800), (False, 1)])
+def test_gathering_gives_the_usable_rows_in_order_and_scatters_back(by_id, least, hide, holder):
     rng = np.random.default_rng(0)
-    a = rng.permutation(np.arange(1, 900))
+    a = rng.permutation(np.arange(least, 900))
     b = rng.permutation(np.arange(850, 950)) if by_id else a
     inputs = {
         name: (Records(own % every > 0, [*map(str, own)] if by_id else None), own)
@@ -159,9 +195,11 @@ def test_gathering_gives_the_usable_rows_in_order_and_scattering_undoes_it(by_id
         assert sorted(rows[0]) == sorted(usable)
     else:
         assert rows[0] == sorted(usable, key=lambda person: person // 3)
-    both = first[0].present & second[0].present
-    np.testing.assert_array_equal(WORD32.join(first[3], second[3]), both)
-    np.testing.assert_array_equal(WORD64.join(first[2], second[2])[0], first[0].spread(a) * both)
+    assert (first[0].picks is not None) == (by_id and hide and least == 1)
+    (hers, his), slots = on_common_slots(first[0], second[0]), slice(first[0].slots)
+    both, back = hers.present & his.present, WORD64.join(first[2], second[2])
+    np.testing.assert_array_equal(WORD32.join(first[3], second[3]), both[slots])
+    np.testing.assert_array_equal(back[0], (hers.spread(a) * both)[slots])
 
 
 @pytest.mark.parametrize("by_id", [True, False])

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from residual.residuals import columns, edge_bounds
-from support import chunks_of, real_and_ideal, shared_result
+from support import chunks_of, links_of, real_and_ideal, shared_result
 
 from hushfit.protocols.blocks.ring import WORD32, WORD64
 from hushfit.protocols.blocks.windows import Reads, windows
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.linkage.link import ABSENT, Link
+from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.residual import fixed_point, plan
 from hushfit.protocols.residual.band import band, join
 from hushfit.protocols.residual.fixed_point import Scaled
@@ -35,22 +35,34 @@ def joined(shares):
     return join(shares[0].scaled, shares[1].scaled), shares[0].overspread ^ shares[1].overspread
 
 
-@given(columns(), seeds, st.booleans(), st.sampled_from([0, 0.5, 1]))
-def test_normalisation_equals_its_ideal(pair, seed, hidden, share):
+@given(columns(), seeds, st.booleans(), st.booleans(), st.sampled_from([0, 0.5, 1]))
+def test_normalisation_equals_its_ideal(pair, seed, hidden, picked, share):
     present = np.random.default_rng(seed).random((2, len(pair[0]))) < (0.8 if hidden else 1)
     present[:, :2] = True
-    a, b = map(Column, pair * present, present)
+    a, b = map(Column, pair, links_of(present, picked))
     n, gap = int(present.all(axis=0).sum()), fixed_point.least_gap(share)
     with chunks_of(1500):
         real, ideal = real_and_ideal(normalisation, a, b, n, gap)
     np.testing.assert_equal(joined(real), joined(ideal))
 
 
+def test_a_half_is_rounded_alike_in_shares():
+    f, y = np.arange(-12, 12) / 2, 400_000.0 * (-1) ** np.arange(24)
+    real, ideal = real_and_ideal(
+        normalisation, *map(Column, (f, y), links_of(np.ones((2, 24), bool), True)), 24, 0
+    )
+    np.testing.assert_equal(joined(real), joined(ideal))
+    np.testing.assert_array_equal(joined(real)[0].residuals, y - np.rint(f))
+
+
 @pytest.mark.parametrize("gap", [0, 1, 17, 74, 75, 76, 126, 128, 130, 256, 2000])
 def test_normalisation_with_columns_of_very_different_size(gap):
     f, y = np.random.default_rng(gap).uniform(-1, 1, (2, 12))
     pair = (np.ldexp(f, 1000), np.ldexp(y, 1000 - gap))[:: 1 - 2 * (gap % 2)]
-    inputs = {name: Column(x, np.ones(12, bool)) for name, x in zip("ab", pair, strict=True)}
+    inputs = {
+        name: Column(x, Link(np.arange(12), 12, 12, (12, 12)))
+        for name, x in zip("ab", pair, strict=True)
+    }
     real = run(normalisation, inputs, 12, 0, world=HybridWorld()).outputs
     np.testing.assert_equal(joined([*real.values()])[0], fixed_point.scale(*pair))
     assert fixed_point.count_edges(fixed_point.scale(*pair)) == edge_bounds(*pair)[0]
@@ -153,13 +165,11 @@ def test_a_plan_covers_each_distance_once(n):
     assert all(t.far - t.near <= t.block + 1 for t in chosen.tiers)
 
 
-def sides(pair, holder, present=None):
-    rows = np.arange(len(pair[0]))
-    present = np.ones((2, len(rows)), bool) if present is None else present
-    counts = int(present.all(axis=0).sum()), len(rows), (len(rows),) * 2
+def sides(pair, holder, present=None, picked=False):
+    links = links_of(np.ones((2, len(pair[0])), bool) if present is None else present, picked)
     return [
-        Side(Link(np.where(own, rows, ABSENT), *counts), x, x if i == holder else None, np.zeros(1))
-        for i, (x, own) in enumerate(zip(pair, present, strict=True))
+        Side(link, x, x if i == holder else None, np.zeros(1))
+        for i, (x, link) in enumerate(zip(pair, links, strict=True))
     ]
 
 
@@ -170,7 +180,9 @@ def test_the_score_equals_its_ideal_and_the_paper(pair, holder, seed, kept):
     present[:, :5] = True
     terms = Terms(orderer=holder, rules=Rules(observed_spread=0))
     with chunks_of(6000):
-        real, ideal = real_and_ideal(score, *sides(pair, holder, present), terms)
+        real, ideal = real_and_ideal(
+            score, *sides(pair, holder, present, holder is not None and seed % 2), terms
+        )
     assert [each.result for each in real] == [each.result for each in ideal]
     used = np.array(pair)[:, present.all(axis=0)]
     if kept == 1 or np.abs(used[1] - used[0]).mean() > 1e-12 * np.abs(pair).max():

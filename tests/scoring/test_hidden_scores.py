@@ -32,7 +32,9 @@ def test_hidden_and_open_matches_give_the_pooled_count(hide, order_by, rows, key
     result = linked(f, y, order_by=order_by, rules={"hide_matches": hide})
     used = rows[(rows >= 20) & (rows < 80) & ~np.isnan(y - f)[rows]]
     assert result.edges == count_edges((y - f)[used[np.argsort(keys[used], kind="stable")]])
-    assert (result.n, result.dropped, result.to_dict()["match_rate"]) == (58, 2, 0.75)
+    dropped = 5 if hide else 2  # so few incomplete rows are not looked up
+    assert (result.n, result.dropped) == (58, dropped)
+    assert result.to_dict()["match_rate"] == (58 + dropped) / 80
     assert ("the IDs that both hold" in " ".join(result.summary().split())) != hide
 
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 from scipy.stats import mannwhitneyu
-from support import real_and_ideal
+from support import links_of, real_and_ideal
 
 import hushfit
-from hushfit.protocols.linkage.link import ABSENT, Link
+from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.scoring.score import score
 from hushfit.protocols.scoring.terms import NOISES, RELEASES, Side, Terms
 from hushfit.sim import run
@@ -31,14 +31,13 @@ def validate(risks=RISKS, events=EVENTS, **options):
     return hushfit.score(risks, events, family="binomial", **options)
 
 
+@pytest.mark.parametrize("picked", [False, True])
 @settings(max_examples=2)
 @given(st.sampled_from(DISTORTIONS), st.integers(0, 2**32))
-def test_a_validation_equals_its_ideal(distort, seed):
-    random, rows = np.random.default_rng(seed), np.arange(400)
+def test_a_validation_equals_its_ideal(picked, distort, seed):
+    random = np.random.default_rng(seed)
     present, noise = random.random((2, 400)) < 0.9, random.normal(size=(2, NOISES))
-    a, b = (
-        Link(np.where(x, rows, ABSENT), int(present.all(0).sum()), 400, (400, 400)) for x in present
-    )
+    a, b = links_of(present, picked)
     risks = distort(RISKS)
     sides = Side(a, risks, risks, noise[0], random.random(400)), Side(b, EVENTS, None, noise[1])
     outcomes = real_and_ideal(score, *sides, Terms("binomial", 0))
