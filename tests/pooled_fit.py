@@ -73,7 +73,7 @@ class Fit(NamedTuple):
 
     @property
     def evidence(self):
-        return Evidence(self.design, self.influence, self.weights, self.root, len(self.basis))
+        return Evidence(self.design, len(self.basis), self.influence, self.weights, self.root)
 
 
 def fit(formula, table=TABLE, smoothing="reml"):

@@ -15,6 +15,8 @@ from hushfit.protocols.columns.levels import level_codes
 from hushfit.protocols.columns.releases import ENCODINGS
 from hushfit.protocols.columns.site import ColumnSettings, Site, unless_refused
 from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.statistics import pruning, tails
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import (
     Encoding,
@@ -25,17 +27,13 @@ from hushfit.protocols.statistics.encodings import (
     factor_of,
 )
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, value
-from hushfit.protocols.statistics.formula import Formula, Term, Variable
-from hushfit.protocols.statistics.knots import level_warnings, stiffer
+from hushfit.protocols.statistics.formula import Formula, Variable
 from hushfit.protocols.statistics.levels import as_text
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.needs import Knots, Need, needs_of
 from hushfit.protocols.statistics.outline import outline_of
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Numbers, Text
-
-UNDISCLOSED = Numeric(0.0, 0.0)
-"""A straight line's coefficient is in the column's own units, and needs no centre or scale."""
 
 
 class Declaration(msgspec.Struct, frozen=True):
@@ -54,20 +52,9 @@ class Declaration(msgspec.Struct, frozen=True):
             self.warnings + other.warnings,
         )
 
-    def levelled(self, term: Term) -> "Declaration | None":
-        """With the term's curves stiffer at both ends, if any can be made so."""
-        encodings, warnings = dict(self.encodings), list(self.warnings)
-        for variable in term.variables:
-            need, spline = variable.knots, encodings[variable.label]
-            if need and isinstance(spline, Spline) and (held := stiffer(need, spline)) != spline:
-                encodings[variable.label] = held
-                warnings += level_warnings(need, held)
-        if encodings == self.encodings:
-            return None
-        return msgspec.structs.replace(self, encodings=encodings, warnings=warnings)
-
-    def design(self, formula: Formula) -> Design:
-        return Design(formula.text, {v.label: self.encodings[v.label] for v in formula.variables})
+    def design(self, formula: Formula, most_coefficients: float = math.inf) -> Design:
+        design = Design(formula.text, {v.label: self.encodings[v.label] for v in formula.variables})
+        return pruning.within(design, most_coefficients)
 
 
 async def agree(me: Party, site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
@@ -105,13 +92,16 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
         check_size(values, x.label)
         jittered[x] = values + jitter * values.std() * noise.fork(x.label).normal(len(values))
         spread = float(jittered[x].std(ddof=1)) if np.ptp(values) else 0.0
-        answers |= dict.fromkeys(needs, Numeric(float(jittered[x].mean()), spread))
-        if curves := {need: _with_set_df(need, n) for need in needs if isinstance(need, Knots)}:
-            outline = outline_of(values, list(curves.values()), site.rules)
-            if not outline.scale:
-                raise collinearity(next(iter(curves)).label)
-            answers |= {need: outline.splines[asked] for need, asked in curves.items()}
-            warnings += outline.shortfalls.values()
+        curves = {need: _with_set_df(need, n) for need in needs if isinstance(need, Knots)}
+        outline = outline_of(values, list(curves.values()), site.rules)
+        if curves and not outline.scale:
+            raise collinearity(next(iter(curves)).label)
+        # Two values are named, as levels are. The rule on levels has seen to their rows.
+        is_pair = level_codes(x, site) is not None
+        span = (float(values.min()), float(values.max())) if is_pair else outline.numeric.span
+        answers |= dict.fromkeys(needs, Numeric(float(jittered[x].mean()), spread, span, is_pair))
+        answers |= {need: outline.splines[asked] for need, asked in curves.items()}
+        warnings += outline.shortfalls.values()
 
     variables = [v for f in formulas for v in f.variables if site.holds(v.expression)]
     encodings = {
@@ -133,9 +123,12 @@ def order_of(settings: ColumnSettings, declared: Declaration) -> tuple[str, str 
     return settings.order_by or first or "rows", first
 
 
-def with_warnings(model: Model, declared: Declaration, is_hidden: bool) -> Model:
+def with_warnings(model: Model, declared: Declaration, rules: Rules, is_hidden: bool) -> Model:
     variables = model.design.parsed.variables
     warnings = [each for each in declared.warnings if any(v.label in each for v in variables)]
+    whole = declared.design(model.design.parsed)
+    warnings += pruning.shortfalls(whole, rules.coefficient_share * model.n)
+    warnings += tails.warnings(model.design)
     encodings = model.design.encodings
     relative = [
         v.label
@@ -172,14 +165,17 @@ def _encode(
     variable: Variable, answers: dict[Need, Encoding], x: Numbers | None, site: Site, n: int
 ) -> Encoding:
     encoding, kind = variable.encode(answers), variable.kind
-    if isinstance(encoding, Numeric):
-        return UNDISCLOSED
+    if isinstance(encoding, Numeric):  # its coefficient is in the column's own units
+        return msgspec.structs.replace(encoding, centre=0.0, scale=0.0)
     if x is not None and isinstance(encoding, Polynomial):
         squares = (x - x.mean()) ** 2
         if squares.max() > site.rules.dominance * squares.sum():
             raise site.rules.refusal("dominance", variable.expression.label)
     if x is None or not kind.is_centred:
         return encoding
+    if isinstance(encoding, Spline):  # or the means would show a far row's value
+        low, high = encoding.extent
+        x = x.clip(2 * low - high, 2 * high - low)
     columns = kind.columns(variable.label, variable.expression, encoding, True)(x)
     functions = np.vstack([np.ones(len(x)), columns])
     return kind.centred(encoding, functions @ functions.T / len(x), n)

@@ -33,6 +33,7 @@ from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Numbers, Text
+from hushfit.protocols.statistics.tails import Stiffening
 
 MOST_GROWTHS = 2
 """Each doubles a smooth's knots, and more than doubles its cost."""
@@ -62,7 +63,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     slots = await _in_order(slots, site, order_by, own.records.ids is not None)
 
     async def attempt(site: Site, declared: designs.Declaration) -> Attempt:
-        candidates, declared = await _admit_all(slots, site, declared)
+        candidates = [await _admit(slots, site, declared, each) for each in site.formulas]
         bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
         if not (level := await weigh(slots, site, history, bases, len(candidates))):
             raise rules.refusal("exposure", "this run")
@@ -107,8 +108,9 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     await me.compute(memory.end, history.run)
     wanted = within_terms(settings.contrasts, [model.design for model in models])
     models = [msgspec.structs.replace(m, contrasts=c) for m, c in zip(models, wanted, strict=True)]
-    warned = (designs.with_warnings(model, best.declared, slots.link.hidden) for model in models)
-    return [_as_linked(model, slots.link, own.records.ids is not None) for model in warned]
+    link = slots.link
+    warned = (designs.with_warnings(model, best.declared, rules, link.hidden) for model in models)
+    return [_as_linked(model, link, own.records.ids is not None) for model in warned]
 
 
 def _as_linked(model: Model, link: Link, by_id: bool) -> Model:
@@ -146,24 +148,12 @@ async def _may_bin(cells: Cells, column: str, level: Level) -> bool:
     return not await cells.check_equations(level.partners_columns + more)
 
 
-async def _admit_all(
-    slots: Slots, site: Site, declared: designs.Declaration
-) -> tuple[list[Candidate], designs.Declaration]:
-    while True:
-        try:
-            return [await _admit(slots, site, declared, each) for each in site.formulas], declared
-        except StandsOut as refusal:
-            if not (levelled := declared.levelled(refusal.term)):
-                raise
-            declared = levelled
-
-
 async def _admit(
     slots: Slots, site: Site, declared: designs.Declaration, formula: Formula
 ) -> Candidate:
-    design, rules = declared.design(formula), site.rules
+    rules = site.rules
+    design = declared.design(formula, rules.coefficient_share * slots.n)
     rules.check_coefficient_share(design.size, slots.n, design.formula)
-    layout = Layout(design, design.blocks, site.settings.holders)
     response = Response.of(site, formula, declared)
     for label, holder, values in response.continuous_parts():
         if await is_dominated(slots, holder, values, rules.dominance):
@@ -174,7 +164,15 @@ async def _admit(
         raise rules.refusal("dominance", "the weights")
     prior = await Prior.of(slots, response.weigher, response.weights)
     method = least_squares if response.likelihood.is_least_squares else generalised
-    return Candidate(layout, response, *await admit(slots, site, layout, prior, method.PRECISION))
+    stiffening = Stiffening(design)
+    while True:
+        layout = Layout(stiffening.design, stiffening.design.blocks, site.settings.holders)
+        try:
+            admitted = await admit(slots, site, layout, prior, method.PRECISION)
+            return Candidate(layout, response, *admitted)
+        except StandsOut as refusal:
+            if not stiffening.step(refusal.term):
+                raise
 
 
 async def _in_order(slots: Slots, site: Site, order_by: str, by_id: bool) -> Slots:

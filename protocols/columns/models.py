@@ -25,7 +25,7 @@ from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend
-from hushfit.protocols.statistics.encodings import Spline
+from hushfit.protocols.statistics.encodings import Numeric, Spline
 from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.formula import Formula, Variable
 from hushfit.protocols.statistics.model import Model, TermTest, root_of, term_tests
@@ -104,6 +104,11 @@ class Fit:
     freedom: Numbers
     """Of each coefficient. A smooth's is spread evenly over its own."""
 
+    @property
+    def evidence(self) -> growth.Evidence:
+        n = self.admitted.columns.slots.n
+        return growth.Evidence(self.layout.design, n, np.diag(self.freedom))
+
     async def improves_on(self, other: "Fit") -> bool:
         """By AIC, for the same model with fewer knots."""
         estimate, price = (
@@ -152,8 +157,7 @@ class Fit:
                 binned = await bins.open_bins(model, run.site, run.binned, *shown)
                 diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
         root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
-        evidence = growth.Evidence(design, np.diag(self.freedom))
-        stiff = growth.warnings(run.site.formulas[index], evidence)
+        stiff = growth.warnings(run.site.formulas[index], self.evidence)
         return Model(
             design=design,
             family=run.site.settings.family,
@@ -259,15 +263,17 @@ def grown(fits: Sequence[Fit]) -> list[Formula] | None:
     larger: dict[Variable, Variable] = {}
     for fit in fits:
         formula = fit.response.formula
-        if other := growth.grown(formula, growth.Evidence(fit.layout.design, np.diag(fit.freedom))):
+        if other := growth.grown(formula, fit.evidence):
             pairs = zip(formula.variables, other.variables, strict=True)
             larger |= {old: new for old, new in pairs if old != new}
     return [growth.renewed(fit.response.formula, larger) for fit in fits] if larger else None
 
 
 def _reference(block: Block) -> Numbers:
-    """Means are not opened, so a regression spline is centred over its knots."""
+    """With no means open, a regression spline is centred over its knots, a line on its span."""
     match block.parts:
+        case [part] if isinstance(part.encoding, Numeric) and part.encoding.span:
+            return np.asarray(part.at(np.array(part.encoding.span)).mean(axis=1))
         case [part] if isinstance(part.encoding, Spline) and not part.variable.kind.is_centred:
             return np.asarray(
                 part.at(np.array(part.encoding.knots or [part.encoding.centre])).mean(axis=1)

@@ -55,7 +55,7 @@ def column_fit(holdings: Sequence[Holding], settings: ColumnSettings) -> list[Mo
         order = np.lexsort([pairs[settings.holders[order_by]], evaluate(Name(order_by), pooled)])
     pooled = take(pooled, order)
 
-    every = [declared.design(formula) for formula in settings.formulas]
+    every = [declared.design(each, rules.coefficient_share * n) for each in settings.formulas]
     for design in every:
         rules.check_coefficient_share(design.size, n, design.formula)
         _admit(design, pooled, _observe(design, pooled, settings, declared), settings)

@@ -26,7 +26,7 @@ EMPTY = _declare(
 )
 ENCODINGS = _declare(
     "encodings",
-    "each factor's levels, each spline's knots and range, and each polynomial's centre and scale",
+    "each predictor's levels or rough range, knots, and each polynomial's centre and scale",
     "statistic",
     LEVEL_ROWS,
 )

@@ -4,15 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import msgspec
-
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.statistics import pruning
 from hushfit.protocols.statistics.design import Design, design_from
 from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
 from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
 from hushfit.protocols.statistics.formula import Formula, Term
-from hushfit.protocols.statistics.knots import level_warnings, stiffer
 from hushfit.protocols.statistics.needs import Knots, Need, Summary, needs_of
 from hushfit.protocols.statistics.outline import Outline
 from hushfit.protocols.statistics.solve import collinearity
@@ -67,15 +65,19 @@ class Wanted:
 class Agreed:
     n: int
     dropped: int
+    most_coefficients: float
     encodings: Mapping[Expression, Factor | Numeric]
     """Of each column. Centres and scales are rough."""
     edges: Mapping[Expression, tuple[float, ...]]
     """Of the bins (a, b] of each predictor that has more than two values and rows for two bins."""
     splines: Mapping[Knots, Spline]
     shortfalls: Mapping[Knots, str]
-    shoulders: Mapping[Knots, tuple[float, float]]
+    shoulders: Mapping[Expression, tuple[float, float]]
 
     def design(self, formula: Formula) -> Design:
+        return pruning.within(self._with_all_knots(formula), self.most_coefficients)
+
+    def _with_all_knots(self, formula: Formula) -> Design:
         answers: dict[Need, Encoding] = {Summary(x): each for x, each in self.encodings.items()}
         for need in Wanted([formula]).knots():
             if not self.splines[need].scale:
@@ -87,7 +89,7 @@ class Agreed:
         """What its splines lost."""
         needs = Wanted([formula]).knots()
         lost = [self.shortfalls[need] for need in needs if need in self.shortfalls]
-        return lost + [why for need in needs for why in level_warnings(need, self.splines[need])]
+        return lost + pruning.shortfalls(self._with_all_knots(formula), self.most_coefficients)
 
     def is_discrete(self, x: Expression) -> bool:
         encoding = self.encodings[x]
@@ -96,33 +98,13 @@ class Agreed:
     def with_splines(self, outlines: Collection[Outline]) -> "Agreed":
         splines = {need: s for each in outlines for need, s in each.splines.items()}
         lost = {need: why for each in outlines for need, why in each.shortfalls.items()}
-        shoulders = {need: each.shoulders for each in outlines for need in each.splines}
+        shoulders = {need.expression: each.shoulders for each in outlines for need in each.splines}
         return replace(
             self,
             splines={**self.splines, **splines},
             shortfalls={**self.shortfalls, **lost},
             shoulders={**self.shoulders, **shoulders},
         )
-
-    def levelled(self, term: Term) -> "Agreed | None":
-        """With the term's curves stiffer at both ends, if any can be made so."""
-        splines = dict(self.splines)
-        for need in (variable.knots for variable in term.variables):
-            if need:
-                splines[need] = stiffer(need, splines[need], self.shoulders[need])
-        return replace(self, splines=splines) if splines != self.splines else None
-
-    def without_outer_knots(self, term: Term) -> "Agreed | None":
-        """With wider end intervals for the term's smooths, if any has knots to spare."""
-        splines = dict(self.splines)
-        for need in (variable.knots for variable in term.variables):
-            if need and need.penalised and not need.given and len(splines[need].interior_knots) > 1:
-                knots = splines[need].knots
-                kept = knots[2:-2] or ((knots[1] + knots[2]) / 2,)
-                splines[need] = msgspec.structs.replace(
-                    splines[need], knots=(knots[0], *kept, knots[-1])
-                )
-        return replace(self, splines=splines) if splines != self.splines else None
 
 
 def assemble(
@@ -148,4 +130,5 @@ def assemble(
         if classes < 2:
             raise rules.refusal("level_rows", y.label)
     edges = {x: each.edges for x, each in outlines.items() if each.edges and x not in pairs}
-    return Agreed(*counts, encodings, edges, {}, {}, {}).with_splines(outlines.values())
+    most = rules.coefficient_share * counts[0]
+    return Agreed(*counts, most, encodings, edges, {}, {}, {}).with_splines(outlines.values())

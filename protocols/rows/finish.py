@@ -12,10 +12,11 @@ from hushfit.protocols.rows.bins import Look, look_along_fit, looks_along_predic
 from hushfit.protocols.rows.covariance import sharpen
 from hushfit.protocols.rows.hazards import check_hazards
 from hushfit.protocols.rows.residuals import Fitted, check_residuals
+from hushfit.protocols.rows.ripples import with_ripples
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.stages import Fit
 from hushfit.protocols.rows.totals import Totals, open_totals
-from hushfit.protocols.statistics import contrasts, growth
+from hushfit.protocols.statistics import contrasts, growth, tails
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.expressions import PARTY, Expression, columns_of
@@ -43,8 +44,9 @@ async def finish(
             me, totals.sandwich, sharp, len(declared), amounts, noise.fork("errors")
         ),
         lambda me: _check(me, fit, totals, settings, noise),
+        lambda me: with_ripples(me, fit, noise.fork("ripples")),
     )
-    root, diagnostics = found
+    root, diagnostics, evidence = found
     spread = amounts.pooled(len(me.names))
     root = to_design @ root * math.sqrt(totals.scale * (1 + spread**2))
     influence = to_design @ totals.solution.influence @ np.linalg.inv(to_design)
@@ -52,6 +54,12 @@ async def finish(
     if not design.blocks[0].parts:
         centred = centred - np.outer(centred[0], centred[0]) / centred[0, 0]
     residual_df = n - totals.edf if likelihood.estimates_scale else None
+    formula = fit.candidate.formula
+    stiff = (
+        *fit.agreed.warnings(formula),
+        *tails.warnings(design),
+        *growth.warnings(formula, evidence),
+    )
     widest = math.sqrt(spread**2 + min(totals.shielded, 1))
     return Model(
         design=design,
@@ -73,7 +81,7 @@ async def finish(
         errors=settings.errors,
         contrasts=declared,
         noise=0.0 if amounts.is_exact else rounded_bound(widest),
-        warnings=_warnings(fit, settings, spread, totals.shielded),
+        warnings=(*stiff, *_warnings(fit, settings, spread, totals.shielded)),
     )
 
 
@@ -136,8 +144,7 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
 
 
 def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) -> tuple[str, ...]:
-    formula = fit.candidate.formula
-    found = [*fit.agreed.warnings(formula), *growth.warnings(formula, fit.evidence)]
+    formula, found = fit.candidate.formula, []
     if shielded:
         found.append(
             f"A few rows lie so far out in {formula.text} that the fit would have given their "

@@ -30,19 +30,20 @@ from hushfit.protocols.rows.finish import finish
 from hushfit.protocols.rows.newton import Separation, maximise
 from hushfit.protocols.rows.null import open_null
 from hushfit.protocols.rows.plain import plain_fit
+from hushfit.protocols.rows.ripples import with_ripples
 from hushfit.protocols.rows.sample import Objective, Response, prior_weights, sample_of
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
 from hushfit.protocols.rows.thin_levels import check_cases, check_clusters
-from hushfit.protocols.statistics import contrasts, growth
+from hushfit.protocols.statistics import contrasts, growth, pruning
 from hushfit.protocols.statistics.design import Design, EmptyCell
 from hushfit.protocols.statistics.empty_cells import without_empty_cells
 from hushfit.protocols.statistics.expressions import value
-from hushfit.protocols.statistics.formula import Formula, Term
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.pruning import prune_knots
 from hushfit.protocols.statistics.table import Batch, Numbers, Rows, Text
+from hushfit.protocols.statistics.tails import Stiffening
 
 
 def site_for(settings: RowSettings, name: str, table: Rows, rules: Rules, memory: Memory) -> Site:
@@ -95,17 +96,15 @@ class _Fitter:
         self._turns += 1
         return self._run.noise.fork(str(self._turns))
 
-    async def candidate(
-        self, me: Party, agreed: Agreed, formula: Formula, design: Design | None = None
-    ) -> Candidate:
+    async def candidate(self, me: Party, agreed: Agreed, formula: Formula) -> Candidate:
         """If a row has the tail of a curve to itself, that tail is made stiffer."""
-        try:
-            return await self._admit(me, agreed, formula, design or agreed.design(formula))
-        except Outlier as outlier:
-            stiffer = outlier.block and not design and _stiffer(agreed, outlier.block.term)
-            if not stiffer:
-                raise
-        return await self.candidate(me, stiffer, formula)
+        stiffening = Stiffening(agreed.design(formula), agreed.shoulders)
+        while True:
+            try:
+                return await self._admit(me, agreed, formula, stiffening.design)
+            except Outlier as outlier:
+                if not (outlier.block and stiffening.step(outlier.block.term)):
+                    raise
 
     async def _admit(
         self, me: Party, agreed: Agreed, formula: Formula, design: Design
@@ -125,29 +124,46 @@ class _Fitter:
 
         Trials are rough, since two sharp fits would differ by a few people.
         """
-        protection, trial = await self._weigh(me, candidate), None
-        is_open = growth.may_change(candidate.formula)
+        (candidate, protection), trial = await self._weigh_or_trim(me, candidate), None
+        is_open = _may_change(candidate, protection)
         while is_open:
             rough = protection._replace(amounts=protection.amounts.rough())
             trial, is_open = await self.estimate(me, candidate, rough), False
             with _unless_refused():  # the rules leave no more room, and the result will say so
-                if trial.estimate.scale and (other := await self._with_other_knots(me, trial)):
-                    candidate, protection = other, await self._weigh(me, other)
-                    has_grown = other.sample.design.size > trial.design.size
-                    trial, is_open = None, has_grown and growth.may_change(other.formula)
+                if other := await self._with_other_knots(me, trial, protection):
+                    candidate, protection = await self._weigh_or_trim(me, other)
+                    has_grown = candidate.sample.design.size > trial.design.size
+                    trial, is_open = None, has_grown and _may_change(candidate, protection)
         await me.compute(protection.note)
         return candidate, protection, trial
 
-    async def _with_other_knots(self, me: Party, trial: Fit) -> Candidate | None:
-        """Smooths grow while the data use them up, and `df=auto` drops the knots it can spare."""
+    async def _with_other_knots(
+        self, me: Party, trial: Fit, protection: Protection
+    ) -> Candidate | None:
+        """Smooths grow while the data use them up, and give up spare knots that cost noise."""
         agreed, formula, *_ = trial.candidate
-        if grown := growth.grown(formula, trial.evidence):
-            more = await agree_knots(me, self._site, agreed, grown, self._site.rules)
-            larger = await self.candidate(me, more, grown)
-            if trial.design.size < larger.sample.design.size <= trial.null.room:
-                return larger
-        pruned = prune_knots(trial.design, trial.weights, trial.rough_root)
-        return None if pruned == trial.design else await self.candidate(me, agreed, formula, pruned)
+        if not trial.estimate.scale:
+            return None
+        if grown := growth.grown(formula, await with_ripples(me, trial, self.noise())):
+            with _unless_refused():
+                more = await agree_knots(me, self._site, agreed, grown, self._site.rules)
+                larger = await self.candidate(me, more, grown)
+                if trial.design.size < larger.sample.design.size <= trial.null.room:
+                    return larger
+        pruned = pruning.least_aic(trial.evidence)
+        if not protection.amounts.is_light:
+            pruned = pruning.without_spare_ends(pruned, trial.evidence)
+        return None if pruned == trial.design else await self._admit(me, agreed, formula, pruned)
+
+    async def _weigh_or_trim(self, me: Party, candidate: Candidate) -> tuple[Candidate, Protection]:
+        """With `blur=0` there is no noise to hide the outermost rows, so the curves must."""
+        agreed, formula, sample, _ = candidate
+        if not self._site.rules.blur:
+            with _unless_refused():
+                return candidate, await self._weigh(me, candidate)
+            if (trimmed := pruning.without_spare_ends(sample.design)) != sample.design:
+                candidate = await self._admit(me, agreed, formula, trimmed)
+        return candidate, await self._weigh(me, candidate)
 
     async def _weigh(self, me: Party, candidate: Candidate) -> Protection:
         noise = self.noise()
@@ -175,6 +191,12 @@ class _Fitter:
         return Fit(candidate, objective, null, estimate)
 
 
+def _may_change(candidate: Candidate, protection: Protection) -> bool:
+    design = candidate.sample.design
+    may_trim = not protection.amounts.is_light and pruning.without_spare_ends(design) != design
+    return may_trim or growth.may_change(candidate.formula)
+
+
 @contextmanager
 def _unless_refused() -> Iterator[None]:
     """A rule refuses every site alike, so all can go on without what it refused."""
@@ -184,13 +206,6 @@ def _unless_refused() -> Iterator[None]:
         raise
     except Refusal:
         return
-
-
-def _stiffer(agreed: Agreed, term: Term) -> Agreed | None:
-    """In a smooth by a factor or in a surface, the fault is more often a bare corner."""
-    if len(term.variables) > 1:
-        return agreed.without_outer_knots(term) or agreed.levelled(term)
-    return agreed.levelled(term) or agreed.without_outer_knots(term)
 
 
 def _separated(design: Design, basis: Basis, move: Numbers) -> Refusal:

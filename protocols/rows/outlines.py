@@ -52,7 +52,7 @@ async def pooled_outlines(
         every = [(x, cuts) for x, each in asked.items() for cuts in each]
         counts = await _count_intervals(me, site, [(x, cuts.points) for x, cuts in every])
         spare = [
-            rows - min(cuts.least, n + 1) * me.first
+            rows - np.minimum(cuts.least, n + 1) * me.first
             for rows, (_, cuts) in zip(counts, every, strict=True)
         ]
         lacking = iter(await are_negative(me, releases.SPACING, spare, n + 1))

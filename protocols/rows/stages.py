@@ -64,7 +64,7 @@ class Fit:
     @property
     def evidence(self) -> growth.Evidence:
         return growth.Evidence(
-            self.design, self.influence, self.weights, self.rough_root, self.agreed.n
+            self.design, self.agreed.n, self.influence, self.weights, self.rough_root
         )
 
     def solved(self, information: Blurred) -> Solution:

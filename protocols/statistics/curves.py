@@ -38,7 +38,7 @@ def curves(model: Model, level: float = 0.95, points: int = 200) -> list[Curve]:
 
 
 def is_undisclosed(part: Part) -> bool:
-    """As a straight line's centre and scale are in a column split."""
+    """As in older saved models of a column split, whose straight lines have no range."""
     return part.encoding == Numeric(0.0, 0.0)
 
 

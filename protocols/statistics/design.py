@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.statistics import layout, penalties, solve
 from hushfit.protocols.statistics.batches import row_count
-from hushfit.protocols.statistics.encodings import Encoding, Factor
+from hushfit.protocols.statistics.encodings import Encoding, Factor, Spline
 from hushfit.protocols.statistics.expansions import ONE, Expansion, aligned, minus
 from hushfit.protocols.statistics.expressions import (
     ColumnKind,
@@ -25,7 +25,7 @@ from hushfit.protocols.statistics.expressions import (
     merge_needs,
 )
 from hushfit.protocols.statistics.formula import Formula, Term, Variable
-from hushfit.protocols.statistics.needs import Answers
+from hushfit.protocols.statistics.needs import Answers, Knots
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.table import Batch, Numbers
 from hushfit.protocols.statistics.terms.base import Columns, numbered
@@ -253,6 +253,15 @@ class Design(msgspec.Struct, frozen=True, dict=True):
     @property
     def names(self) -> list[str]:
         return [name for block in self.blocks for name in block.names]
+
+    def splines(self) -> Iterator[tuple[str, Knots, Spline]]:
+        """Each with its label, and what the formula asks of it."""
+        for variable in self.parsed.variables:
+            if variable.knots and isinstance(spline := self.encodings[variable.label], Spline):
+                yield variable.label, variable.knots, spline
+
+    def with_encoding(self, label: str, encoding: Encoding) -> "Design":
+        return msgspec.structs.replace(self, encodings={**self.encodings, label: encoding})
 
     def block_at(self, column: int) -> Block:
         return next(block for block in self.blocks if column < block.span.stop)

@@ -93,6 +93,15 @@ class Spline(msgspec.Struct, frozen=True, tag="spline"):
     def basis(self) -> SplineBasis:
         return _basis(self.knots, self.natural, self.centre, self.scale or 1.0, self.limits)
 
+    def on(self, knots: Iterable[float]) -> "Spline":
+        """With other knots. Its means follow by interpolation, which is exact for fewer knots."""
+        other = msgspec.structs.replace(self, knots=tuple(knots))
+        if not self.means:
+            return other
+        shares = np.array([1 - sum(self.means), *self.means])
+        means = other.basis(np.array(self.knots)) @ shares
+        return msgspec.structs.replace(other, means=tuple(means.tolist()))
+
     def is_sound(self) -> bool:
         return (
             _are_finite(self.centre, self.scale, *self.knots, *self.extent, *self.means)

@@ -8,20 +8,19 @@ among the other rows, much as mgcv spreads its knots over the distinct values.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-import msgspec
-
-from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.needs import Knots
 from hushfit.protocols.statistics.quantiles import PARTS, Cell, Search, Window
 
-_REACH = 3
+_REACH, _SMOOTH_REACH = 3, 1
 """A boundary knot lies this many times as far beyond a column's end as the shoulder lies within."""
 
-_LONG_TAIL = 0.4
-"""The share of a column's extent past which an outer interval is long."""
+_STEP = 0.2
+"""The share of a column's extent that a smooth's knots may be apart, where few rows lie."""
+_LONG = 2 * _STEP
 _USUAL_KNOTS = 8  # within the boundary, as in mgcv
 
 
@@ -29,7 +28,7 @@ class Cuts(NamedTuple):
     """Asks, of each interval (a, b] between rising points and of both tails, for `least` rows."""
 
     points: tuple[float, ...]
-    least: int
+    least: int | tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -86,6 +85,7 @@ class Placement:
         self.wanted = _affordable(need, room)
         self._tries = 2 if need.penalised else 3
         self._found: set[Cell] = set()
+        self._extra: set[float] = set()
         self._usable: list[float] = []
         self._has_rows_beyond = False, False
 
@@ -109,16 +109,28 @@ class Placement:
     def consider(self, cells: Sequence[Cell], ends: Ends) -> Cuts:
         """Take a search's cells, and ask whether there are rows between them."""
         low, high = ends.low.value, ends.high.value
-        if self.need.penalised and not self._found and len({*cells}) > 2 and self._has_wide_tails:
-            # Percentiles alone would leave a long tail to a single cubic.
-            gaps = cells[0].value - low, high - cells[-1].value
-            for gap, shoulder in zip(gaps, (ends.low_shoulder, ends.high_shoulder), strict=True):
-                if gap > _LONG_TAIL * (high - low):
-                    self._found.add(Cell(shoulder, shoulder))
         self._found.update(cells)
         inner = sorted({cell.value for cell in self._found if low < cell.value < high})
-        points = math.nextafter(ends.low.low, -math.inf), low, *inner, high
-        return Cuts(points, max(1, self._room.slack))
+        self._extra = self._in_long_intervals(inner, ends) - {*inner}
+        points = math.nextafter(ends.low.low, -math.inf), low, *sorted({*inner, *self._extra}), high
+        # Percentiles are some rows apart by their windows. Other knots must be shown to be.
+        least, gaps = max(1, self._room.slack), pairwise([-math.inf, *points, math.inf])
+        return Cuts(points, tuple(least * (2 if self._extra & {*gap} else 1) for gap in gaps))
+
+    def _in_long_intervals(self, inner: Sequence[float], ends: Ends) -> set[float]:
+        """Percentiles alone would leave a long tail to a single cubic."""
+        if not (self.need.penalised and inner):
+            return set()
+        low, high = ends.low.value, ends.high.value
+        points, width = [low, *inner, high], high - low
+        if not self._has_wide_tails:
+            return _steps(points, _STEP * width, _STEP * width) if self.need.elastic else set()
+        # Here there are rows enough to keep all knots within the shoulders.
+        points[0] = min(ends.low_shoulder, inner[0]) if inner[0] - low > _LONG * width else inner[0]
+        is_long = high - inner[-1] > _LONG * width
+        points[-1] = max(ends.high_shoulder, inner[-1]) if is_long else inner[-1]
+        steps = _steps(points, _LONG * width, _STEP * width) if self.need.elastic else ()
+        return {point for point in (*points, *steps) if low < point < high}
 
     def settle(self, cuts: Cuts, filled: Sequence[int], ends: Ends) -> Search | None:
         """Take the answer to `consider`, and return another search if knots are still lacking."""
@@ -132,7 +144,7 @@ class Placement:
         self._usable = max(self._usable, usable, key=len)
         self._tries -= 1
         enough = math.ceil(0.75 * self.wanted) if self.need.penalised else self.wanted
-        if len(self._usable) >= enough or not (self._tries and has_gained):
+        if len({*self._usable} - self._extra) >= enough or not (self._tries and has_gained):
             return None
         outside = [Cell(-math.inf, low), Cell(high, math.inf)] if self.need.boundary else []
         without = sorted({*self._found, ends.low, ends.high, *outside})
@@ -145,9 +157,8 @@ class Placement:
 
     @property
     def interior(self) -> tuple[float, ...]:
-        usable, count = self._usable, min(self.wanted, len(self._usable))
-        spaced = (usable[(2 * step + 1) * len(usable) // (2 * count)] for step in range(count))
-        return tuple(sorted({*self.need.given, *spaced}))
+        count = self.wanted + self.need.elastic * len(self._extra.intersection(self._usable))
+        return tuple(sorted({*self.need.given, *spaced(self._usable, count)}))
 
     def knots(self, ends: Ends) -> tuple[float, ...]:
         """Rising. A natural spline's include its boundary knots, and a straight line has none."""
@@ -156,8 +167,10 @@ class Placement:
             return interior
         if self.need.boundary:
             return self.need.boundary[0], *interior, self.need.boundary[1]
-        # A smooth runs straight through the outermost rows, which then have less leverage.
-        below, above = (False, False) if self.need.penalised else self._has_rows_beyond
+        reach = _REACH
+        if self.need.penalised:  # straight through the outermost rows, they have less leverage
+            reach = _SMOOTH_REACH if self.need.elastic and not self._has_wide_tails else 0
+        below, above = (reach * has_rows for has_rows in self._has_rows_beyond)
         width = ends.high.value - ends.low.value or abs(interior[0]) or 1.0
         low = _boundary(-ends.low.low, -ends.low_shoulder, below, -interior[0], width)
         high = _boundary(ends.high.value, ends.high_shoulder, above, interior[-1], width)
@@ -169,22 +182,18 @@ class Placement:
 
     def _sparse_tail(self, ends: Ends) -> str | None:
         """mgcv would follow such rows one by one. In a large table they count for little."""
-        if not (self.need.penalised and self.interior) or self._has_wide_tails:
+        knots = [knot for knot in self.interior if knot not in self._extra]
+        if not (self.need.penalised and knots) or self._has_wide_tails:
             return None
-        low, high, first, last = (
-            ends.low.value,
-            ends.high.value,
-            self.interior[0],
-            self.interior[-1],
-        )
+        low, high = ends.low.value, ends.high.value
         for side, knot, gap, has_rows in (
-            ("below", first, first - low, self._has_rows_beyond[0]),
-            ("above", last, high - last, self._has_rows_beyond[1]),
+            ("below", knots[0], knots[0] - low, self._has_rows_beyond[0]),
+            ("above", knots[-1], high - knots[-1], self._has_rows_beyond[1]),
         ):
-            if has_rows and gap > _LONG_TAIL * (high - low):
+            if has_rows and gap > _LONG * (high - low):
                 return (
-                    f"{self.need.label} may be too stiff {side} {knot:g}, where too few rows for "
-                    "another knot are spread over a long range. On a skewed column, try log()."
+                    f"{self.need.label} may be too stiff {side} {knot:g}, where few rows are "
+                    "spread over a long range. On a skewed column, try log()."
                 )
         return None
 
@@ -201,35 +210,6 @@ class Placement:
             f"{need.label} has {found} of the {asked} knots that it asks for, and so fewer degrees "
             f"of freedom, since {column} has too few {cause} for more."
         )
-
-
-def stiffer(need: Knots, spline: Spline, shoulders: Sequence[float] = ()) -> Spline:
-    """The next step for its tails, if any: straight, level from the ends, level from the shoulders.
-
-    One far row in a long tail has a curve to itself, and fails the rule `leverage`. Held level, the
-    curve has several rows at each end. Given knots ask for R's fit, and are left.
-    """
-    if not need.count or need.boundary:
-        return spline
-    (low, high), knots, inner = spline.extent, spline.knots, spline.interior_knots
-    if spline.natural and knots and (knots[0] < low or high < knots[-1]):
-        return msgspec.structs.replace(spline, knots=(low, *inner, high))
-    if spline.limits and shoulders:
-        low, high = max(low, shoulders[0]), min(high, shoulders[1])
-    if all(low < point < high for point in inner or [(low + high) / 2]):
-        return msgspec.structs.replace(spline, limits=(low, high))
-    return spline
-
-
-def level_warnings(need: Knots, spline: Spline) -> list[str]:
-    """A sentence if `stiffer` has held it level."""
-    if not spline.limits:
-        return []
-    return [
-        f"{need.label} is held level outside {spline.limits[0]:g} to {spline.limits[1]:g}. Few "
-        "rows lie there, and a free curve would have given one away. If they matter, look for "
-        f"mistyped values of {need.expression.label}, or take its logarithm."
-    ]
 
 
 class GivenIntervals(NamedTuple):
@@ -258,6 +238,24 @@ def given_intervals(needs: Sequence[Knots]) -> list[GivenIntervals]:
     return checks
 
 
+def spaced(knots: Sequence[float], count: int) -> tuple[float, ...]:
+    """At most so many of them, from all along."""
+    count = min(count, len(knots))
+    return tuple(knots[(2 * step + 1) * len(knots) // (2 * count)] for step in range(count))
+
+
+def _steps(points: Sequence[float], longest: float, step: float) -> set[float]:
+    """Round numbers that cut each interval over `longest` into even parts of at most a `step`."""
+    found = set()
+    for low, high in pairwise(points):
+        if longest < high - low < math.inf:
+            parts = math.ceil((high - low) / step)
+            part = (high - low) / parts
+            digits = -math.floor(math.log10(part / 2))
+            found |= {round(low + part * index, digits) for index in range(1, parts)}
+    return found
+
+
 def _affordable(need: Knots, room: Room) -> int:
     count = need.count
     while need.prunable and count > 1 and 4 * max(room.interval_rows, 5) * (count + 1) > room.n:
@@ -280,9 +278,9 @@ def _outwards(share: float) -> float:
     return (share + share * share * (3 - 2 * share)) / 2
 
 
-def _boundary(end: float, shoulder: float, has_rows: bool, knot: float, width: float) -> float:
+def _boundary(end: float, shoulder: float, reach: float, knot: float, width: float) -> float:
     """R's upper boundary knot is the maximum, which is one person's value. This guesses at it."""
-    guess = end + _REACH * max(0.0, end - shoulder) * has_rows
+    guess = end + reach * max(0.0, end - shoulder)
     if guess <= knot:
         return knot + width / 8
     return max(end, float(f"{guess:.14g}")) if guess > end else end

@@ -13,7 +13,6 @@ from hushfit.protocols.statistics import extrapolation
 from hushfit.protocols.statistics.batches import chunks
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
-from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.expressions import ColumnKind
 from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
@@ -133,10 +132,9 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     def knots(self) -> dict[str, list[float]]:
         """The interior knots of each column that has a spline."""
         found: dict[str, list[float]] = {}
-        for variable in self.design.parsed.variables:
-            if isinstance(spline := self.design.encodings[variable.label], Spline):
-                column = variable.expression.label
-                found[column] = sorted({*found.get(column, ()), *spline.interior_knots})
+        for _, need, spline in self.design.splines():
+            column = need.expression.label
+            found[column] = sorted({*found.get(column, ()), *spline.interior_knots})
         return found
 
     def coefficients(self) -> list[Coefficient]:

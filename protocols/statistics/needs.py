@@ -35,6 +35,8 @@ class Knots:
     """A penalty sets the flexibility, so any knots will do, and fewer than asked for."""
     prunable: bool = False
     """The fit may keep only some of the knots."""
+    elastic: bool = False
+    """The formula sets no count, so sparse stretches may get more, and a small table fewer."""
 
 
 Need = Summary | Knots

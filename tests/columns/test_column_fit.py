@@ -298,8 +298,17 @@ def test_only_the_holder_of_the_column_sees_its_bins():
 
 def test_a_model_holds_no_mean_scale_or_covariance_between_terms():
     model = fit("y ~ x + z", {"x": X * 7 + 100}, B).model
-    assert set(model.design.encodings.values()) == {Numeric(0, 0)}
-    assert not any(model.basis_means) and np.count_nonzero(model.covariance_root) == 3
+    assert model.design.encodings == {"x": Numeric(0, 0, (90, 112)), "z": Numeric(0, 0, (-2, 1.5))}
+    assert model.basis_means == [0, 101, -0.25] and np.count_nonzero(model.covariance_root) == 3
+
+
+def test_a_prediction_outside_the_range_of_a_line_warns():
+    model = fit("y ~ poly(x, 2) + z + d", {"x": X, "d": 1.0 * (np.arange(N) < 5)}, B).model
+    inside = {"x": np.zeros(2), "z": np.zeros(2), "d": np.array([0.0, 1])}
+    assert not model.predict(inside).warnings
+    for name in inside:
+        (warning,) = model.predict(inside | {name: np.array([0.0, 4])}).warnings
+        assert f"{name} is outside the range" in warning
 
 
 def test_messages_do_not_depend_on_the_data_or_on_who_matched():

@@ -35,3 +35,42 @@ def test_a_natural_spline_goes_straight_before_it_is_held_level():
     found = ideal_fit("y ~ ns(x, df=5)", frame, rules=Rules())
     assert not any("held level" in warning for warning in found.warnings)
     assert found.model.design.encodings["ns(x, df=5)"].knots[-1] < 3
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_smooth_goes_straight_to_a_far_row_before_it_is_held_level(side):
+    x = side * np.r_[np.random.default_rng(1).gamma(4, size=119), 25]
+    found = ideal_fit("y ~ s(x)", noisy(x, lambda x: x), rules=Rules())
+    assert found.predict({"x": x[-1:]}).values == pytest.approx(x[-1:], abs=1.5)
+
+
+def test_a_smooth_keeps_its_outermost_knots_only_if_they_are_worth_their_noise():
+    x = np.random.default_rng(0).lognormal(0, 0.8, 200)
+    line, bend = (
+        ideal_fit("y ~ s(x)", noisy(x, curve), rules=Rules()).model
+        for curve in (lambda x: x, lambda x: 3 * np.sin(1.5 * x))
+    )
+    assert line.noise < 0.01 < bend.noise
+    assert line.design.encodings["s(x)"].knots[-1] < bend.design.encodings["s(x)"].knots[-1]
+    assert ideal_fit("y ~ s(x)", noisy(x, np.log), rules=Rules(blur=0)).model.noise == 0
+
+
+def test_waves_finer_than_the_knots_make_a_smooth_grow_or_warn():
+    frame = noisy(rng.random(900), lambda x: np.sin(70 * x))
+    found = ideal_fit("y ~ s(x)", frame, rules=Rules())
+    assert found.deviance < 1.1 * 900 * 0.3**2
+    assert "leaves waves" in ideal_fit("y ~ s(x, k=8)", frame, rules=Rules()).warnings[0]
+
+
+def test_neither_clusters_nor_a_sites_own_curve_pass_for_waves():
+    x, shifts = np.repeat(rng.random(60), 15), np.repeat(rng.normal(size=60), 15)
+    frame = noisy(x, lambda x: shifts + 3 * x * (np.arange(900) < 240))
+    assert "waves" not in str(ideal_fit("y ~ s(x, k=6)", frame, rules=Rules()).warnings)
+
+
+def test_smooths_with_no_given_k_make_room_for_each_other_in_a_small_table():
+    frame = noisy(rng.random(100), lambda x: np.sin(10 * x))
+    frame = frame.assign(z=rng.random(100), w=rng.random(100))
+    found = ideal_fit("y ~ s(x) + s(z) + s(w)", frame, rules=Rules())
+    assert len(found.coefficients) <= 20
+    assert "s(z) has k=7" in found.warnings[1] and "too few rows for more" in found.warnings[3]

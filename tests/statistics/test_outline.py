@@ -134,3 +134,11 @@ def test_a_long_tail_gets_a_knot_of_its_own_or_a_warning():
     assert len(spline.knots) == 10 and spline.interior_knots[-1] > x[-30] and not shortfall
     assert "too stiff above" in spline_on(x[::15], smooth)[1]
     assert not spline_on(np.log(x[::15]), smooth)[1]
+
+
+@pytest.mark.parametrize("n", [200, 3000])
+def test_a_smooth_with_no_given_k_gets_more_knots_in_a_long_tail(n):
+    x = np.sort(np.random.default_rng(0).lognormal(0, 1, n))
+    knots = spline_on(x, need(8, penalised=True, elastic=True))[0].interior_knots
+    assert len(knots) > 8 and rows_between(x, knots).min() >= 4
+    assert len(spline_on(np.arange(n), need(8, penalised=True, elastic=True))[0].knots) == 10

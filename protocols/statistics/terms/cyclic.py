@@ -1,9 +1,8 @@
 """`s(x, bs="cc", boundary=c(a, b))`: a smooth that repeats with the period b - a."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
-from hushfit.actors.errors import Refusal
 from hushfit.protocols.statistics.encodings import Encoding, Spline
 from hushfit.protocols.statistics.splines import CyclicBasis, SplineBasis
 from hushfit.protocols.statistics.syntax import Node
@@ -13,21 +12,14 @@ from hushfit.protocols.statistics.terms.smooth import Smooth
 
 @dataclass(frozen=True)
 class Cyclic(Smooth):
+    if_straight: ClassVar[str] = "has too few rows inside its boundary for a knot. Check it"
+
     @classmethod
     def read(cls, call: Node) -> list[Operand]:
         operands = super().read(call)
         if not getattr(operands[0][2], "boundary", ()):
             raise call.error("a cyclic smooth needs its period. Add it, as in boundary=c(0, 24)")
         return operands
-
-    def encode(self, label: str, *answers: Any) -> Encoding:
-        spline: Spline = answers[1]
-        if len(spline.knots) < 3:
-            raise Refusal(f"{label} has too few rows inside its boundary for a knot. Check it")
-        return spline
-
-    def admits(self, encoding: Encoding) -> bool:
-        return isinstance(encoding, Spline) and len(encoding.knots) > 2 and super().admits(encoding)
 
     def basis(self, spline: Spline) -> SplineBasis:
         return CyclicBasis(spline.knots, spline.scale)

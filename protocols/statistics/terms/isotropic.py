@@ -7,13 +7,11 @@ is built from the rows themselves, which no party may see.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from hushfit.actors.errors import Refusal
 from hushfit.protocols.statistics import constants
-from hushfit.protocols.statistics.encodings import Encoding, Spline
 from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.syntax import Node
 from hushfit.protocols.statistics.table import Numbers
@@ -27,23 +25,16 @@ LARGEST_K = 400
 
 @dataclass(frozen=True)
 class Isotropic(Margin):
+    if_straight: ClassVar[str] = "has too few distinct values to bend. Write te(x, z)"
+
     @classmethod
     def suits(cls, call: Node) -> bool:
-        return len(call.positional) == 2
+        return len(call.positional) == 2 and call.positional[1].kind != "number"
 
     @classmethod
     def _margin(cls, given: dict[str, Node], place: int) -> Margin:
         k = constants.whole_number(given["k"], "k", 5, LARGEST_K) if "k" in given else DEFAULT_K
         return cls(math.ceil(math.sqrt(k)) - 2, is_fixed=constants.flag(given.get("fx"), False))
-
-    def encode(self, label: str, *answers: Any) -> Encoding:
-        spline: Spline = answers[1]
-        if len(spline.knots) < 3:
-            raise Refusal(f"{label} has too few distinct values to bend. Write te(x, z)")
-        return spline
-
-    def admits(self, encoding: Encoding) -> bool:
-        return isinstance(encoding, Spline) and len(encoding.knots) > 2 and super().admits(encoding)
 
     def penalties(self, parts: Sequence[Columns]) -> Penalties:
         x, z = (_derivatives(part) for part in parts)

@@ -1,15 +1,17 @@
 """`s(x)` and `s(x, by=f)`: a natural spline penalised by ∫f″², which is mgcv's `bs="cr"`."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 import numpy as np
 
+from hushfit.actors.errors import Refusal
 from hushfit.protocols.statistics import constants
 from hushfit.protocols.statistics.calls import expression_of
 from hushfit.protocols.statistics.encodings import MAX_KNOTS, Encoding, Spline
 from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.needs import Knots, Need
 from hushfit.protocols.statistics.splines import SplineBasis
 from hushfit.protocols.statistics.syntax import Node
 from hushfit.protocols.statistics.table import Numbers
@@ -29,6 +31,9 @@ class Smooth(NaturalSpline):
     is_fixed: bool = False
     """`fx=TRUE`: there is no penalty."""
     by: Expression | None = None
+
+    if_straight: ClassVar[str] = ""
+    """Why it is refused, if it cannot do without a knot."""
 
     @classmethod
     def read(cls, call: Node) -> list[Operand]:
@@ -62,9 +67,23 @@ class Smooth(NaturalSpline):
         assert k
         raise k.error(f"k must be a whole number from 3 to {MAX_KNOTS}")
 
+    def needs(self, x: Expression, label: str) -> list[Need]:
+        needs = super().needs(x, label)
+        return [replace(n, elastic=self.may_grow) if isinstance(n, Knots) else n for n in needs]
+
     @property
     def penalised(self) -> bool:
         return not self.is_fixed
+
+    def encode(self, label: str, *answers: Any) -> Encoding:
+        spline = super().encode(label, *answers)
+        if self.if_straight and not self.admits(spline):
+            raise Refusal(f"{label} {self.if_straight}")
+        return spline
+
+    def admits(self, encoding: Encoding) -> bool:
+        bends = isinstance(encoding, Spline) and len(encoding.knots) > 2
+        return (bends or not self.if_straight) and super().admits(encoding)
 
     @property
     def stands_alone(self) -> bool:

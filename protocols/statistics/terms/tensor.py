@@ -16,7 +16,7 @@ from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.penalties import Penalties, of_product
 from hushfit.protocols.statistics.syntax import Node
 from hushfit.protocols.statistics.table import Numbers
-from hushfit.protocols.statistics.terms.base import Columns, Operand, TermType
+from hushfit.protocols.statistics.terms.base import Columns, Operand
 from hushfit.protocols.statistics.terms.smooth import AtKnots, Smooth
 
 DEFAULT_K = 5
@@ -52,7 +52,7 @@ class Margin(Smooth):
 
     @classmethod
     def _margin(cls, given: dict[str, Node], place: int) -> "Margin":
-        return cls.sized(given, DEFAULT_K, place)
+        return replace(cls.sized(given, DEFAULT_K, place), may_grow=False)
 
     def penalties(self, parts: Sequence[Columns]) -> Penalties:
         return of_product([len(p.names) for p in parts], [p.roughness for p in parts], shared=True)
@@ -63,9 +63,6 @@ class Margin(Smooth):
 
     def needs_margin(self, beside_factor: bool) -> bool:
         return False
-
-    def larger(self) -> TermType | None:
-        return None
 
 
 @dataclass(frozen=True)

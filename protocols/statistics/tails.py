@@ -1,0 +1,98 @@
+"""Making a spline's ends stiffer, so that a far row does not have a piece of it to itself."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+import numpy as np
+
+from hushfit.protocols.statistics.design import Design
+from hushfit.protocols.statistics.encodings import Spline
+from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.formula import Term
+from hushfit.protocols.statistics.needs import Knots
+
+
+class Stiffening:
+    """Ever stiffer forms of a design, to try while a row stands out."""
+
+    def __init__(
+        self, design: Design, shoulders: Mapping[Expression, Sequence[float]] | None = None
+    ) -> None:
+        self.design, self._shoulders = design, shoulders or {}
+        self._forms: dict[str, Iterator[Spline]] = {}
+
+    def step(self, term: Term) -> bool:
+        """Whether any of the term's curves had a next form. Given knots never move."""
+        before, forms = self.design, _alone if len(term.variables) == 1 else _in_a_product
+        for label, need, spline in before.splines():
+            if need.count and any(label == each.label for each in term.variables):
+                shoulders = self._shoulders.get(need.expression, ())
+                left = self._forms.setdefault(label, forms(need, spline, shoulders))
+                self.design = self.design.with_encoding(label, next(left, spline))
+        return self.design != before
+
+
+def _alone(need: Knots, spline: Spline, shoulders: Sequence[float]) -> Iterator[Spline]:
+    if not need.boundary:
+        if (straight := _straight(spline, *spline.extent)) != spline:
+            yield (spline := straight)
+        if need.penalised:
+            yield from _shorter(spline)
+        elif shoulders and (straight := _straight(spline, *shoulders)) != spline:
+            yield straight
+        level = _level(spline, shoulders)
+        yield from level
+        spline = [spline, *level][-1]
+    yield from _wider(need, spline)
+
+
+def _in_a_product(need: Knots, spline: Spline, shoulders: Sequence[float]) -> Iterator[Spline]:
+    """In a smooth by a factor or in a surface, the fault is more often a bare corner."""
+    wider = list(_wider(need, spline))
+    yield from wider
+    yield from _alone(need, [spline, *wider][-1], shoulders)
+
+
+def _straight(spline: Spline, low: float, high: float) -> Spline:
+    """A natural spline that is a line beyond these, if its knots lie within them."""
+    inner = spline.interior_knots
+    if not (spline.natural and inner and low < inner[0] and inner[-1] < high):
+        return spline
+    return spline.on((max(low, spline.knots[0]), *inner, min(high, spline.knots[-1])))
+
+
+def _shorter(spline: Spline) -> Iterator[Spline]:
+    """Straight from a knot further in. The far row is most likely in the longer tail."""
+    knots = spline.knots
+    is_high = bool(knots) and knots[0] + knots[-1] > 2 * np.median(knots)
+    for long, short in (1, 0), (0, 1), (2, 0), (3, 0):
+        below, above = (short, long) if is_high else (long, short)
+        if len(knots) - long - short > 3:
+            yield spline.on(knots[below : len(knots) - above])
+
+
+def _level(spline: Spline, shoulders: Sequence[float]) -> list[Spline]:
+    """Beyond the ends, and then beyond the shoulders. Several rows then share each end."""
+    limits = dict.fromkeys((each[0], each[1]) for each in (spline.extent, shoulders) if each)
+    return [
+        msgspec.structs.replace(spline, limits=(low, high))
+        for low, high in limits
+        if all(low < point < high for point in spline.interior_knots or [(low + high) / 2])
+    ]
+
+
+def _wider(need: Knots, spline: Spline) -> Iterator[Spline]:
+    """A smooth with ever wider end intervals."""
+    while need.penalised and len(spline.interior_knots) > 1:
+        first, *inner, last = spline.knots
+        yield (spline := spline.on((first, *(inner[1:-1] or [sum(inner) / 2]), last)))
+
+
+def warnings(design: Design) -> list[str]:
+    return [
+        f"{label} is held level outside {spline.limits[0]:g} to {spline.limits[1]:g}. Few rows lie "
+        "there, and a free curve would have given one away. If they matter, look for mistyped "
+        f"values of {need.expression.label}, or take its logarithm."
+        for label, need, spline in design.splines()
+        if spline.limits
+    ]
