@@ -110,6 +110,8 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
             settings.weights,
             self.checks,
             settings.contrast,
+            settings.link,
+            settings.errors or "model",
         )
         check_holders(public, settings.subset, offers)
         try:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.fitting.settings import FitSettings
-from hushfit.protocols.columns.links import shared_link
+from hushfit.protocols.columns.links import LINKS, shared_link
 from hushfit.protocols.columns.site import ColumnSettings
 from hushfit.protocols.statistics.batches import is_complete, row_count, take
 from hushfit.protocols.statistics.expressions import (
@@ -21,29 +21,52 @@ from hushfit.protocols.statistics.expressions import (
     value,
 )
 from hushfit.protocols.statistics.likelihoods import likelihood_of
+from hushfit.protocols.statistics.likelihoods.base import Likelihood
+from hushfit.protocols.statistics.likelihoods.gamma import Gamma
 from hushfit.protocols.statistics.parser import parse_expression
 from hushfit.protocols.statistics.table import Batch
+
+NO_CLUSTERS = (
+    "has no clustered errors: they would sum both parties' columns over sets of rows that one "
+    'party picks. Add s(g, bs="re") for a random intercept, or use --errors robust'
+)
 
 
 def check_request(settings: FitSettings) -> None:
     likelihood = likelihood_of(settings.family, settings.link)
     if not (likelihood.is_least_squares or shared_link(likelihood)):
-        raise BadInput(
-            "a column split fits the gaussian, binomial, poisson, quasibinomial and quasipoisson "
-            f"families, each with its usual link. For {settings.family} with the "
-            f"{likelihood.link.name} link, use --split rows"
-        )
+        raise BadInput(_unfitted(settings.family, likelihood))
     is_smooth = any(term.is_penalised for formula in settings.formulas for term in formula.terms)
     rows = settings.for_rows()
     used = [name for x in (*rows.expressions, rows.condition) if x for name in columns_of(x)]
     for asked, message in [
-        (settings.errors != "model" or settings.cluster, "has no robust or clustered errors"),
+        (settings.cluster, NO_CLUSTERS),
         (is_smooth and settings.smoothing != "reml", "chooses smoothness by REML only"),
+        (
+            isinstance(likelihood, Gamma) and not all(f.intercept for f in settings.formulas),
+            "needs an intercept in a Gamma fit, to take the response's unit",
+        ),
         (any(f.has_dot for f in settings.formulas), "needs the columns listed in place of the dot"),
         (PARTY in used, f"has no {PARTY}, since every row is at both parties"),
     ]:
         if asked:
             raise BadInput(f"a column split {message}")
+
+
+def _unfitted(family: str, likelihood: Likelihood) -> str:
+    links = ["identity"] if family == "gaussian" else list(LINKS.get(type(likelihood), ()))
+    if links:
+        return (
+            f"a column split has no {likelihood.link.name} link for {family}. It cannot see a "
+            "row's mean, so it keeps to links that it can follow over their whole range. "
+            f"Use --link {' or '.join(links)}"
+        )
+    if likelihood.compares_rows:
+        return f"a column split cannot fit {family}, which compares the rows in order of time"
+    return (
+        f"a column split cannot fit {family}, whose shape would have to be opened at every step. "
+        "Use --family quasipoisson, or poisson with --errors robust"
+    )
 
 
 def check_holders(

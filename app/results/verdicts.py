@@ -58,7 +58,7 @@ def checks(model: Model) -> list[Check]:
             d.breusch_pagan,
             d.breusch_pagan_p_value,
             "have unequal variance",
-            USE_ROBUST if model.errors == "model" and model.joint_covariance else "",
+            USE_ROBUST if model.errors == "model" else "",
         ),
         Check(
             "Jarque-Bera",

@@ -24,8 +24,8 @@ async def deviances(newton: Newton, response: Response, x: Shared) -> tuple[Shar
     return (saturated + fitted).scaled(1), (saturated + null).scaled(1)
 
 
-async def pearson_residuals(newton: Newton, x: Shared, at: Optimum, roots: Shared | None) -> Shared:
-    residuals = await (newton.y - at.last.mean).times(await newton.link.precision_root(x))
+async def pearson_residuals(newton: Newton, at: Optimum, roots: Shared | None) -> Shared:
+    residuals = await newton.link.pearson(at.last.rows)
     if roots is None:
         return residuals
     return await residuals.times(await newton.columns.slots.gather(roots), point=POINT)
@@ -43,7 +43,9 @@ async def _along(newton: Newton, x: Shared) -> Shared:
 
 
 async def _misfit(newton: Newton, x: Shared) -> Shared:
-    return await _sum(newton, await newton.link.cumulant(x)) - await _along(newton, x)
+    cumulant, natural = await newton.link.misfit(x, newton.y)
+    total = await _sum(newton, cumulant)
+    return total if natural is None else total - await _along(newton, natural)
 
 
 async def _null_misfit(newton: Newton, response: Response) -> Shared:
@@ -55,7 +57,7 @@ async def _null_misfit(newton: Newton, response: Response) -> Shared:
 
     if not response.formula.intercept:
         return await _misfit(newton, await offsets())
-    if response.offset_holders and not link.null_takes_offsets:
+    if link.is_steady or (response.offset_holders and not link.null_takes_offsets):
         return await _misfit(newton, await _intercept_alone(newton))
 
     weight = Shared.constant(me, slots.n, point=0)
@@ -66,7 +68,7 @@ async def _null_misfit(newton: Newton, response: Response) -> Shared:
     if not link.null_takes_offsets:
         return await weight.times(await link.null(observed, observed), point=POINT)
     x = await offsets()
-    expected = await (share * await _sum(newton, await link.cumulant(x)))
+    expected = await (share * await _sum(newton, (await link.misfit(x, newton.y))[0]))
     misfit = await weight.times(await link.null(observed, expected), point=POINT)
     return misfit - await _along(newton, x)
 
@@ -75,7 +77,7 @@ async def _intercept_alone(newton: Newton) -> Shared:
     slots, point = newton.columns.slots, newton.columns.lead.point
     level = np.full((1, slots.size), slots.n**-0.5)
     constant = Shared.constant(slots.me, level, point=point)
-    columns = replace(newton.columns, lead=constant, other=constant[:0], disjoint=1)
+    columns = replace(newton.columns, lead=constant, other=constant[:0], disjoint=1, orthonormal=1)
     alone, zero = replace(newton, columns=columns), Shared.constant(slots.me, [0], point=0)
     best = await alone.maximise(zero.refined(WEIGHTS_POINT), zero, None, newton.tolerance)
     return await slots.gather(await alone.linear(best.weights, newton.link.fine.argument))

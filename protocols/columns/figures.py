@@ -17,7 +17,7 @@ from hushfit.protocols.columns.releases import (
     EXPLAINED,
     SMOOTHNESS,
 )
-from hushfit.protocols.columns.whitening import STRETCH
+from hushfit.protocols.columns.whitening import STRETCH, Whitening
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared, stack
@@ -142,14 +142,20 @@ class Units:
         exact = stretched.point + levels.point
         return await stretched.dot(levels.T, point=exact, bound=2 * variances.bound)
 
-    async def open_covariances(self, estimate: Estimate, scale: float, blur: Blur) -> Numbers:
-        """Each term's own block. The blocks between terms would show X'X itself."""
-        whitening, layout = estimate.whitening, self.layout
-        root = await self._apply(whitening.rest, ROOT_POINT)
-        whole = await root.gram(point=2 * ROOT_POINT, bound=(STRETCH * len(root)) ** 2)
-        whole = await whole.plus(await self._from_diagonal(whitening.roots))
+    async def covariances(self, whitening: Whitening, middle: Shared | None) -> Shared:
+        """At scale 1: of WW', or of a sandwich with this `middle` between the two."""
+        if middle is None:
+            root = await self._apply(whitening.rest, ROOT_POINT)
+            whole = await root.gram(point=2 * ROOT_POINT, bound=(STRETCH * len(root)) ** 2)
+            return await whole.plus(await self._from_diagonal(whitening.roots))
+        root = await self._apply(whitening.whole(), ROOT_POINT)
+        return await (await (root @ middle)).dot(root.T, point=2 * ROOT_POINT)
 
-        sizes = [block.size for block in layout.blocks]
+    async def open_covariances(
+        self, whole: Shared, estimate: Estimate, scale: float, blur: Blur
+    ) -> Numbers:
+        """Each term's own block. The blocks between terms would show X'X itself."""
+        sizes = [block.size for block in self.layout.blocks]
         terms = np.repeat(np.arange(len(sizes)), sizes)
         rows, columns = np.nonzero(np.triu(terms[:, None] == terms))
         rough = await whole.diagonal().open_digits(COVARIANCES, 1)

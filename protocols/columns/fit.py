@@ -67,7 +67,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
         bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
         if not (level := await weigh(slots, site, history, bases, len(candidates))):
             raise rules.refusal("exposure", "this run")
-        if refusal := await cells.check_equations(level.partners_columns):
+        if refusal := await cells.check_equations(level.partners_columns * settings.sums_a_column):
             raise refusal
         if settings.likelihood.counts:
             await cells.check_sums(site, bases)
@@ -145,7 +145,9 @@ async def _may_bin(cells: Cells, column: str, level: Level) -> bool:
     more = count * (site.settings.holders[column] != site.index)
     if not count or level.is_raised:
         return False
-    return not await cells.check_equations(level.partners_columns + more)
+    return not await cells.check_equations(
+        level.partners_columns * site.settings.sums_a_column + more
+    )
 
 
 async def _admit(

@@ -1,4 +1,4 @@
-"""A binomial or Poisson fit: its start, its penalties, and its residuals."""
+"""A fit by Newton's steps: its start, its penalties, and its residuals."""
 
 import math
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from hushfit.actors.errors import BadInput
 from hushfit.protocols.columns.deviance import POINT, deviances, pearson_residuals
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, magnitudes
 from hushfit.protocols.columns.gram import Precision
-from hushfit.protocols.columns.links import LARGEST_COUNT, shared_link
+from hushfit.protocols.columns.links import shared_link
 from hushfit.protocols.columns.newton import LARGEST_WEIGHT, WEIGHTS_POINT, Newton, Optimum
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.shares import Shared, inverse_root
@@ -35,34 +35,43 @@ class Generalised:
     coins: Numbers
     estimate: Estimate
 
-    async def residuals(self) -> Residuals:
+    async def residuals(self, scale: float) -> Residuals:
+        newton, last = self.newton, self.optimum.last
         has_distribution = self.response.likelihood.has_distribution
         if has_distribution or self.pearson_residuals is None:
-            normal = await self._quantile_residuals()
+            normal = await self._quantile_residuals(scale)
         else:
-            normal = await self.newton.columns.slots.scatter(self.pearson_residuals)
-        raw, variances = self.optimum.last.residuals, self.optimum.row_weights
+            normal = await newton.columns.slots.scatter(self.pearson_residuals)
+        variances: Shared | None
+        raw, variances = last.residuals, self.optimum.row_weights
+        if not newton.link.is_canonical:
+            raw, own = await newton.in_slots(last.rows.raw), await newton.link.variance(last.rows)
+            variances = None if own is None else await newton.in_slots(own)
         return Residuals(normal, has_distribution, raw, variances, self.linear)
 
-    async def _quantile_residuals(self) -> Shared:
+    async def _quantile_residuals(self, scale: float) -> Shared:
         """To the response's holder, a row's residual is a known function of its η."""
         slots, link, holder = self.model.columns.slots, self.newton.link, self.response.holder
         nothing = np.zeros(len(self.coins))
-        y, weights, size = self.response.seen or Observed(nothing, nothing)
-        centres, slopes = link.standardisation(Observed(y, weights, size))
+        y, weights, size = self.response.seen or Observed(nothing + 1, nothing + 1)
+        centres, slopes = link.standardisation(Observed(y, weights, size), scale)
         slopes = np.minimum(slopes, link.steepest)
 
         def tabulate(points: Numbers, part: slice) -> Numbers:
             rows = slots.link.rows[part]  # an absent slot repeats the last row, to no effect
             seen = Observed(y[rows], weights[rows], None if size is None else size[rows])
             eta = centres[rows] + points[:, None] / slopes[rows]
-            return self.response.likelihood.normal_residuals(seen, eta, 1.0, self.coins[rows])[None]
+            return self.response.likelihood.normal_residuals(seen, eta, scale, self.coins[rows])[
+                None
+            ]
 
-        gaps = self.linear - await slots.input(holder, centres - link.origin, bound=2**7, point=16)
+        gaps = self.linear - await slots.input(holder, centres - link.origin, bound=2**8, point=16)
         place = await gaps.times(
             await slots.input(holder, slopes, bound=link.steepest, point=10), point=8
         )
-        curves = Curves(tabulate, 1, FARTHEST_RESIDUAL, 1, 2 * FARTHEST_RESIDUAL, holder)
+        curves = Curves(
+            tabulate, 1, FARTHEST_RESIDUAL, link.residual_degree, 2 * FARTHEST_RESIDUAL, holder
+        )
         return (await slots.along(curves, place, 14))[0]
 
 
@@ -70,23 +79,27 @@ async def generalised(
     model: Admitted, response: Response, coins: Numbers, is_blurred: bool
 ) -> Generalised:
     newton, shift = await _set_up(model, response, is_blurred)
-    start = await _start(model, shift)
+    start = await _start(model, newton, shift)
     if model.penalties.smooths:
         start, penalty = await _choose_penalty(model, newton, response, start)
         best = await newton.maximise(start, penalty, None, newton.tolerance)
     else:
         penalty = model.penalties.at([])
-        best = await newton.maximise(start, penalty, model.whitening, newton.tolerance)
+        metric = model.whitening if newton.link.is_canonical or newton.link.is_steady else None
+        best = await newton.maximise(start, penalty, metric, newton.tolerance)
+    whitening = best.whitening
+    if newton.link.is_steady:
+        whitening = await model.gram.plus(penalty).whitening() if penalty.bound else model.whitening
 
     linear = await newton.linear(best.weights, newton.link.fine.argument)
     x, residuals, pearson = await newton.columns.slots.gather(linear), None, None
     deviance, null = await deviances(newton, response, x)
     if response.has_dispersion:
-        residuals = await pearson_residuals(newton, x, best, model.prior.roots)
+        residuals = await pearson_residuals(newton, best, model.prior.roots)
         pearson = await residuals.gram(point=POINT)
     estimate = Estimate(
         weights=best.weights,
-        whitening=best.whitening,
+        whitening=whitening,
         penalty=penalty,
         shift=shift * model.has_intercept,
         exponent=0,
@@ -105,13 +118,13 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
     me, sizes, shift, kind = slots.me, [], 0.0, shared_link(likelihood)
     assert kind
     if seen is not None:
-        one = seen.weights.min()  # half a case more keeps the mean in range
+        one = seen.weights.min() * likelihood.counts  # half a case more keeps the mean in range
         mean = np.array((seen.weights @ seen.y + one / 2) / (seen.weights.sum() + one))
-        sizes = [max(float(likelihood.variance(mean)) / math.sqrt(2), seen.y.max() / LARGEST_COUNT)]
+        sizes = [kind.size(float(likelihood.variance(mean)), seen.y)]
         shift = float(likelihood.link.of_mean(mean))
     [link_unit] = await magnitudes(me, sizes, response.holder, 1, step=1)
     unit = link_unit + model.prior.exponent
-    link = kind.of(link_unit, math.ldexp(slots.n, unit), is_blurred, response.is_binary)
+    link = kind.of(likelihood, link_unit, math.ldexp(slots.n, unit), is_blurred, response.is_binary)
 
     offset = np.zeros(1) if response.offset is None else response.offset
     if abs(offset).max() > LARGEST_OFFSET:
@@ -121,7 +134,7 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
     offsets = Shared.sum_of(me, level, bound=2 * LARGEST_OFFSET, point=POINT)
     for who in response.offset_holders:
         offsets += await slots.input(who, offset, bound=LARGEST_OFFSET, point=POINT)
-    y = None if seen is None else np.ldexp(seen.y, -link_unit)
+    y = None if seen is None else link.encoded(seen.y)
     y_in_slots = await slots.input(response.holder, y, bound=link.largest, point=link.fine.value)
     newton = Newton(
         formula=response.formula.text,
@@ -136,13 +149,21 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
     return newton, shift
 
 
-async def _start(model: Admitted, shift: float) -> Shared:
-    """Without an intercept to take the shifts, the columns come as near to them as they can."""
+async def _start(model: Admitted, newton: Newton, shift: float) -> Shared:
+    """Without an intercept to take the shifts, the columns come as near to them as they can.
+
+    Where y is on the scale of η, they come as near to that, but for its mean.
+    """
     columns, whitening = model.columns, model.whitening
-    if model.has_intercept:
+    if newton.link.is_steady:
+        slots = newton.columns.slots
+        gaps = await (newton.y - await slots.gather(newton.offset)).round(16)
+        level = await slots.scatter(gaps - await (await gaps.total()).times(1 / slots.n))
+    elif model.has_intercept:
         return Shared.constant(columns.me, np.zeros(len(columns)), point=WEIGHTS_POINT)
-    shifts = np.full(columns.slots.size, shift)
-    level = Shared.sum_of(columns.me, shifts, bound=2 * LARGEST_OFFSET, point=16)
+    else:
+        shifts = np.full(columns.slots.size, shift)
+        level = Shared.sum_of(columns.me, shifts, bound=2 * LARGEST_OFFSET, point=16)
     sums = await columns.project(await columns.weighted(level, model.prior.weights), LARGEST_WEIGHT)
     start = await whitening.colour(await whitening.whiten(sums, LARGEST_WEIGHT), LARGEST_WEIGHT)
     return await start.round(WEIGHTS_POINT)
@@ -158,8 +179,7 @@ async def _choose_penalty(
     step, _ = await newton.step(pilot.last, lightest, free)
     estimates = await (pilot.last.weights + step).times(math.sqrt(2.0**newton.unit))
     if response.likelihood.estimates_scale:
-        x = await slots.gather(await newton.linear(pilot.last.weights, newton.link.rough.argument))
-        residuals = await pearson_residuals(newton, x, pilot, model.prior.roots)
+        residuals = await pearson_residuals(newton, pilot, model.prior.roots)
         scale = await (await residuals.gram(point=POINT)).times(2.0**newton.unit / slots.n)
         estimates = await (estimates * await inverse_root(scale, 2.0**-20))
     return pilot.weights, await penalties.choose(free, estimates)

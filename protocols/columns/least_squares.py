@@ -26,7 +26,7 @@ class LeastSquares:
     y: Shared
     estimate: Estimate
 
-    async def residuals(self) -> Residuals:
+    async def residuals(self, scale: float) -> Residuals:
         model, y = self.model, await self.y.round(RESIDUAL_POINT)
         weights = await self.estimate.weights.round(RESIDUAL_POINT)
         columns = await model.columns.coarse(RESIDUAL_POINT - 6)

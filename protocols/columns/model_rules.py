@@ -11,11 +11,12 @@ from hushfit.protocols.columns.estimate import Admitted, Prior
 from hushfit.protocols.columns.gram import Columns, Precision
 from hushfit.protocols.columns.leverage import first_failing, singles_out
 from hushfit.protocols.columns.releases import COLLINEAR, DOMINANCE, LEVERAGE, holds
+from hushfit.protocols.columns.robust import HIGH_LEVERAGE
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.smoothing import Penalties
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.shares import sqrt, stack
+from hushfit.protocols.shares import Shared, sqrt, stack
 from hushfit.protocols.statistics.formula import Term
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Numbers
@@ -68,6 +69,11 @@ async def admit(
         raise collinearity(layout.blocks[await first_failing(is_collinear, terms)].label)
     if await has_leverage(terms):
         raise StandsOut(layout.blocks[await first_failing(has_leverage, terms)].term, site.rules)
+    if site.settings.errors == "robust" and not site.rules.blur and site.rules.exposure < 1:
+        model, own = whole
+        shown = model.columns, own.columns, model.whitening, prior.weights, HIGH_LEVERAGE
+        if await singles_out(*shown, LEVERAGE):
+            raise site.rules.refusal("exposure", f"the robust errors of {layout.design.formula}")
     return whole
 
 
@@ -82,6 +88,19 @@ async def is_dominated(
     x = await slots.gather(await slots.input(holder, own, bound=slots.reach, point=POINT))
     if centred:
         x -= await (await x.total()).times(1 / n, bound=slots.reach)
-    squares = await x.gram(point=2 * POINT, bound=slots.reach**2)
-    farthest = await (await sqrt(await squares.times(limit))).round(POINT) + 2.0 ** (4 - POINT)
+    return await _dominates(x, slots.reach**2, limit)
+
+
+async def checked_scores(slots: Slots, scores: Shared, rules: Rules, response: str) -> Shared:
+    """With 0 in the unused slots. A sum of their squares that one row dominates would show it."""
+    scores = scores if slots.used is None else await slots.used.select(scores)
+    rough = await scores.round(min(scores.point, POINT))
+    if await _dominates(rough, rough.bound**2 * slots.n, rules.dominance):
+        raise rules.refusal("dominance", f"the residuals of {response}")
+    return scores
+
+
+async def _dominates(x: Shared, most_squares: float, limit: float) -> bool:
+    squares = await x.gram(point=2 * x.point, bound=most_squares)
+    farthest = await (await sqrt(await squares.times(limit))).round(x.point) + 2.0 ** (4 - x.point)
     return await holds(await (await (stack([x, -x]) > farthest)).any(), DOMINANCE)

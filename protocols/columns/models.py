@@ -17,8 +17,10 @@ from hushfit.protocols.columns.exposure import Level, orthonormal
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
+from hushfit.protocols.columns.model_rules import checked_scores
 from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, rounded_bound
 from hushfit.protocols.shares import Shared
@@ -70,8 +72,8 @@ class Candidate:
         weights = np.ones(rows) if response.weights is None else response.weights
         offsets = [] if response.offset is None else [response.offset - response.offset.mean()]
         basis = orthonormal(np.vstack([np.ones(rows), self.own.columns, *offsets]) * weights)
-        if response.seen is not None:
-            y = (response.seen.y - response.seen.y.mean()) * weights
+        for form in (each for each in response.forms if each is not None):
+            y = (form - form.mean()) * weights
             rest = y - basis @ y @ basis
             # The other party's columns may leave only a small part of this as the residual.
             stretch = TIGHTEST_FIT if self.layout.holds_predictors(1 - response.holder) else 1
@@ -132,10 +134,13 @@ class Fit:
         if not self.layout.holds_predictors(1 - response.holder):
             rules = msgspec.structs.replace(rules, explained=1.0)
         label, known = response.formula.response.label, not likelihood.estimates_scale
-        residuals = await self.fitted.residuals() if likelihood.is_least_squares else None
+        residuals, plain, scores = await self._before_opening()
         share, null = NEAR_RESIDUAL * (1 - rules.explained), estimate.null_deviance
-        if residuals and share and await is_mostly_exact(slots, residuals.normal, null, share):
+        if share and not likelihood.counts and await is_mostly_exact(slots, plain, null, share):
             raise rules.refusal("explained", f"{label}, in most rows")
+        is_robust = run.site.settings.errors == "robust"
+        if is_robust or not (likelihood.counts or likelihood.is_least_squares):
+            scores = await checked_scores(slots, scores, rules, label)
         deviances = await figures.open_deviances(estimate, slots.n, known, rules, blur, label)
         edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
@@ -145,12 +150,19 @@ class Fit:
         weights = await units.open_coefficients(estimate, scale, blur)
         covariance = np.zeros((design.size, design.size))
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
+        noisy: list[str] = []
         if scale:
-            covariance = await units.open_covariances(estimate, scale, blur)
+            spread, middle = scale, None
+            if is_robust:
+                spread = dispersion or scale
+                sandwich = Sandwich(model, self.own.columns, estimate, scale, spread)
+                middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, run.persons)
+            whole = await units.covariances(estimate.whitening, middle)
+            covariance = await units.open_covariances(whole, estimate, spread, blur)
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
-            residuals = residuals or await self.fitted.residuals()
+            residuals = residuals or await self.fitted.residuals(scale)
             diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
             if run.binned:
                 shown = estimate, residuals, scale, run.noise.fork("bins"), run.persons
@@ -161,6 +173,8 @@ class Fit:
         return Model(
             design=design,
             family=run.site.settings.family,
+            link=run.site.settings.link,
+            errors=run.site.settings.errors,
             weights=weights.tolist(),
             covariance_root=root.tolist(),
             joint_covariance=False,
@@ -175,8 +189,15 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            warnings=(*stiff, *[NOISY_DEVIANCES] * blur.is_raised),
+            warnings=(*stiff, *noisy, *[NOISY_DEVIANCES] * blur.is_raised),
         )
+
+    async def _before_opening(self) -> tuple[Residuals | None, Shared, Shared]:
+        """The residuals if they need no scale, the ones that the rules judge, and the scores."""
+        if isinstance(self.fitted, Generalised):
+            return None, self.fitted.optimum.last.residuals, self.fitted.optimum.last.residuals
+        residuals = await self.fitted.residuals(1.0)
+        return residuals, residuals.normal, residuals.raw
 
     def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
         """A smooth's coefficients are its values at the knots, which stand in for the rows."""
@@ -197,8 +218,9 @@ class Fit:
         has_other_offset = response.responders != [response.holder]
         # A heavy row, or a count with a large offset, moves a result by more than a person's size.
         is_uneven = response.weigher is not None or (
-            has_other_offset and response.likelihood.counts
+            has_other_offset and not response.likelihood.is_least_squares
         )
+        is_uneven |= run.site.settings.errors == "robust"  # so does a row with a long score
         if run.level.noise * step > 1 or is_uneven:
             raise run.site.rules.refusal("exposure", response.formula.text)
         # An offset, here or in an earlier run, multiplies its row's residual by up to sqrt(n).

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns.gram import Columns
-from hushfit.protocols.columns.links import WEIGHT_POINT, Grade, SharedLink
+from hushfit.protocols.columns.links.base import WEIGHT_POINT, Grade, Rows, SharedLink
 from hushfit.protocols.columns.releases import PROGRESS, holds
 from hushfit.protocols.columns.whitening import Gram, Whitening
 from hushfit.protocols.shares import Shared, stack
@@ -35,10 +35,9 @@ NO_CONVERGENCE = (
 
 class Point(NamedTuple):
     weights: Shared
-    mean: Shared
-    """In the used rows."""
+    rows: Rows
     residuals: Shared
-    """Weighted, in the slots."""
+    """The rows' scores: weighted, in the slots."""
     score: Shared
 
 
@@ -78,21 +77,17 @@ class Newton:
 
     async def at(self, weights: Shared, grade: Grade) -> Point:
         slots = self.columns.slots
-        mean = await self.link.mean(
-            await slots.gather(await self.linear(weights, grade.argument)), grade
-        )
-        residuals = self.y - mean
-        if self.prior is not None:
-            residuals = await (residuals * self.prior)
-        residuals = await slots.scatter(residuals)
+        x = await slots.gather(await self.linear(weights, grade.argument))
+        rows = await self.link.at(x, self.y, grade)
+        residuals = await self.in_slots(rows.score)
         score = await self.columns.project(residuals, residuals.bound * slots.reach * slots.n**0.5)
-        return Point(weights, mean, residuals, score)
+        return Point(weights, rows, residuals, score)
 
-    async def row_weights(self, mean: Shared) -> Shared:
-        weights = await self.link.weight(mean)
+    async def in_slots(self, values: Shared, point: int | None = None) -> Shared:
+        """From the used rows, and times their prior weights."""
         if self.prior is not None:
-            weights = await weights.times(self.prior, point=WEIGHT_POINT + 8)
-        return await self.columns.slots.scatter(weights)
+            values = await values.times(self.prior, point=point)
+        return await self.columns.slots.scatter(values)
 
     async def whitening(self, hessian: Gram, penalty: Shared) -> Whitening:
         whitening = await hessian.plus(penalty).whitening()
@@ -131,7 +126,8 @@ class Newton:
                 continue
             arrived &= grade == self.link.fine or tolerance >= NEAR
             if slow or arrived or (is_stand_in and last is not None):
-                row_weights = await self.row_weights(point.mean)
+                curvatures = await self.link.weight(point.rows)
+                row_weights = await self.in_slots(curvatures, WEIGHT_POINT + 8)
                 hessian, is_stand_in = await self.columns.gram(row_weights), False
                 metric = await self.whitening(hessian, penalty)
                 onward, distance = await self.step(point, penalty, metric)

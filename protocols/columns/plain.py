@@ -138,7 +138,7 @@ def _check_equations(every: Sequence[Design], pooled: Batch, settings: ColumnSet
         names |= {f.response.label for f in settings.formulas if settings.holder(f.response) != who}
         for x in _values(settings):
             rows = _level_rows(x, pooled) if settings.holder(x) == who else []
-            if rows and min(rows) * settings.rules.equations < len(names):
+            if rows and min(rows) * settings.rules.equations < len(names) * settings.sums_a_column:
                 raise settings.rules.refusal("equations", x.label)
 
 
@@ -184,9 +184,10 @@ def _maximise(
     x: Numbers, offset: Numbers, seen: Observed, likelihood: Likelihood, penalty: Numbers
 ) -> Optimum | None:
     """None if a coefficient runs off to infinity."""
-    start = seen.y if likelihood.is_least_squares else (seen.y + np.mean(seen.y) + 0.5) / 3
+    half = likelihood.counts / 2
+    start = seen.y if likelihood.is_least_squares else (seen.y + np.mean(seen.y) + half) / 3
     beta = np.linalg.lstsq(x, likelihood.link.of_mean(start) - offset)[0]
-    for _ in range(50):
+    for _ in range(100):
         eta = x @ beta + offset
         terms = likelihood.terms(seen, eta)
         information, score = x.T @ (x * terms.weight[:, None]), x.T @ terms.score
@@ -272,7 +273,11 @@ def _fit(
 
     inverse = np.linalg.inv(best.information + penalty)
     edf = float(np.trace(inverse @ best.information))
-    covariance = change @ inverse @ change.T * (scale := scale_at(best.eta, edf))
+    middle = (best.information + penalty) * (scale := scale_at(best.eta, edf))
+    if settings.errors == "robust":
+        scores = x.T * likelihood.terms(seen, best.eta).score
+        middle = scores @ scores.T + scale * penalty
+    covariance = change @ inverse @ middle @ inverse @ change.T
     diagnostics = Diagnostics(n, order_by)
     if not likelihood.is_least_squares:
         diagnostics = Diagnostics(
@@ -284,6 +289,8 @@ def _fit(
     return Model(
         design=design,
         family=settings.family,
+        link=settings.link,
+        errors=settings.errors,
         weights=(change @ best.beta).tolist(),
         covariance_root=linalg.block_diag(
             *(root_of(covariance[b.span, b.span]) for b in design.blocks)

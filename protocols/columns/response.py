@@ -11,6 +11,7 @@ from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.expressions import evaluate
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
+from hushfit.protocols.statistics.likelihoods.gamma import Gamma
 from hushfit.protocols.statistics.table import Numbers
 
 
@@ -76,12 +77,19 @@ class Response:
         """Pearson's χ² says nothing about a response of 0 or 1, unless it is to set the scale."""
         return self.likelihood.estimates_scale or not self.is_binary
 
+    @property
+    def forms(self) -> list[Numbers | None]:
+        """The response and, since a Gamma deviance sums that too, its logarithm."""
+        y = None if self.seen is None else self.seen.y
+        if isinstance(self.likelihood, Gamma):
+            return [y, None if y is None else np.log(y)]
+        return [y]
+
     def continuous_parts(self) -> list[tuple[str, int, Numbers | None]]:
         """Those that one row could dominate: each with its label, its holder and any own values."""
         offsets = [("an offset", who, self.offset) for who in self.offset_holders]
-        y = None if self.seen is None else self.seen.y
-        own = [(self.formula.response.label, self.holder, y)] * (not self.is_binary)
-        return own + offsets
+        own = [(self.formula.response.label, self.holder, form) for form in self.forms]
+        return own * (not self.is_binary) + offsets
 
     def saturated(self, rows: int) -> Numbers:
         """Each row's term in the log-likelihood that AIC needs beside the deviance."""

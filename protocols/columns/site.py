@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,8 @@ class ColumnSettings:
     weights: str | None = None
     checks: bool = True
     contrasts: tuple[str, ...] = ()
+    link: str | None = None
+    errors: Literal["model", "robust"] = "model"
 
     @property
     def formulas(self) -> list[Formula]:
@@ -51,11 +53,16 @@ class ColumnSettings:
 
     @property
     def likelihood(self) -> Likelihood:
-        return likelihood_of(self.family)
+        return likelihood_of(self.family, self.link)
 
     @property
     def weight(self) -> Expression | None:
         return parse_expression(self.weights) if self.weights else None
+
+    @property
+    def sums_a_column(self) -> int:
+        """Its coefficient rests on one, and its robust error on another."""
+        return 1 + (self.errors == "robust")
 
     def holder(self, expression: Expression) -> int:
         return self.holders[columns_of(expression)[0]]

@@ -24,6 +24,15 @@ class Whitening:
         """On how much W lengthens a vector."""
         return STRETCH * math.sqrt(self.rest.size + 1)
 
+    async def round(self, point: int) -> "Whitening":
+        roots, rest = await self.rest.me.each(
+            lambda me, part: part.on(me).round(point), [self.roots, self.rest]
+        )
+        return Whitening(roots.on(self.rest.me), rest.on(self.rest.me))
+
+    def whole(self) -> Shared:
+        return concatenate([_as_columns(self.roots, len(self.rest)), self.rest], 1)
+
     async def whiten(self, x: Shared, bound: float) -> Shared:
         """W'x, along the last axis."""
         parts = await x.me.together(
@@ -62,6 +71,11 @@ class Gram:
         first = len(self.diagonal)
         return replace(self, rest=self.rest + extra.rearranged(np.diag)[:, first:])
 
+    def whole(self) -> Shared:
+        first = len(self.diagonal)
+        left = concatenate([_as_columns(self.diagonal, first), self.rest[:first].T])
+        return concatenate([left, self.rest], 1)
+
     async def whitening(self) -> Whitening:
         first, point, longest = len(self.diagonal), self.rest.point, math.sqrt(self.rest.bound)
         roots = self.diagonal
@@ -74,3 +88,7 @@ class Gram:
         upper = await (await upper.times(roots[:, None], point=point)).widen(2**8 * STRETCH)
         rest = concatenate([-upper.within(STRETCH), lower])
         return Whitening(roots.within(min(STRETCH, roots.bound)), rest)
+
+
+def _as_columns(diagonal: Shared, height: int) -> Shared:
+    return diagonal.rearranged(lambda x: np.pad(np.diag(x), [(0, height - len(x)), (0, 0)]))

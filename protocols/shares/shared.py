@@ -139,17 +139,16 @@ class Shared(Local):
 
     async def widen(self, factor: float) -> "Shared":
         """The same values, in a ring with room for them to grow by this factor."""
-        width = width_for(self.bound * factor, self.point) + 1
-        return (
-            self
-            if width <= self.ring
-            else await self._rescaled(roomy(width, self.size), 0, self.bound)
-        )
+        return await self._with_room_for(self.bound * factor)
+
+    async def _with_room_for(self, bound: float) -> "Shared":
+        if (width := width_for(bound, self.point) + 1) <= self.ring:
+            return self
+        return await self._rescaled(roomy(width, self.size), 0, self.bound)
 
     async def plus(self, other: "Shared") -> "Shared":
         """`+`, with room made for it."""
-        bound = self.bound + other.bound
-        x, y = [await each.widen(bound / (each.bound or bound or 1)) for each in (self, other)]
+        x, y = [await each._with_room_for(self.bound + other.bound) for each in (self, other)]
         return x + y
 
     async def total(self, axis: int = -1) -> "Shared":

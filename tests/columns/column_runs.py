@@ -49,17 +49,26 @@ def ideal(*args, **options):
     s, holdings = job.settings, [each.holding for each in inputs.values()]
     holders = {column: int(column not in holdings[0].batch) for column in s.needs()}
     settings = ColumnSettings(
-        s.models, holders, s.rules, s.family, s.order_by, s.weights, job.checks
+        s.models,
+        holders,
+        s.rules,
+        s.family,
+        s.order_by,
+        s.weights,
+        job.checks,
+        (),
+        s.link,
+        s.errors,
     )
     return plain.column_fit(holdings, settings)
 
 
-def assert_ideal(*args, errors=1e-5, relative=1e-5, deviance=1e-3, real=False, **options):
+def assert_ideal(*args, within=1e-5, relative=1e-5, deviance=1e-3, real=False, **options):
     """Within so many standard errors, so large a share of them, and so much of the scale."""
     result = fit(*args, real=real, **options)
     for found, wanted in zip(result.models, ideal(*args, **options), strict=True):
         ours, theirs = (np.array([c[2:4] for c in m.coefficients()]).T for m in (found, wanted))
-        assert (abs(ours[0] - theirs[0]) <= errors * theirs[1]).all()
+        assert (abs(ours[0] - theirs[0]) <= within * theirs[1]).all()
         np.testing.assert_allclose(ours[1], theirs[1], rtol=relative)
         assert (found.n, found.dropped) == (wanted.n, wanted.dropped)
         figures = [(m.deviance, m.null_deviance, m.edf * m.scale) for m in (found, wanted)]

@@ -45,3 +45,46 @@ def test_a_small_edit_to_a_response_that_is_well_explained_gets_noise():
 def test_a_fit_that_is_exact_but_for_one_row_is_refused():
     with pytest.raises(hushfit.Refusal, match=r"explained: .* in most rows"):
         fit("y ~ x", {"x": X}, {"y": X + 1.6 * ONE})
+
+
+def test_robust_errors_do_not_show_the_residual_of_a_lone_row():
+    """Five values of x, and five sums of squares: four covariances and the deviance."""
+    x, model = np.where(ONE, 5.0, np.arange(N) % 4), "y ~ poly(x, 2, raw=TRUE)"
+
+    def miss(y, **rules):
+        found = fit(model, {"x": x}, {"y": y}, errors="robust", rules=rules).model
+        columns, root = found.design.matrix({"x": x}), np.array(found.covariance_root)
+        pulls = np.linalg.pinv(columns)[:, np.unique(x, return_index=True)[1]]
+        i, j = [0, 1, 1, 2], [0, 1, 2, 2]
+        sums = np.linalg.solve(
+            [*pulls[i] * pulls[j], np.ones(5)], [*(root @ root.T)[i, j], found.deviance]
+        )
+        residuals = y - columns @ np.linalg.lstsq(columns, y)[0]
+        return np.sqrt(abs(sums[-1])) - abs(residuals @ ONE)
+
+    assert abs(miss(Y, blur=0, exposure=1)) < 1e-3
+    assert np.sqrt(np.mean([miss(y) ** 2 for y in normals(5, seed=1)])) > 1 / 3
+    with pytest.raises(hushfit.Refusal, match="rule exposure"):
+        miss(Y, blur=0)
+
+
+@pytest.mark.parametrize(
+    ("y", "options"),
+    [
+        (4 * X + Y + 60 * ONE, {"errors": "robust"}),
+        (
+            np.exp(3 * X.clip(-1, 1) + Y / 3 + 4.5 * (abs(X).min() == abs(X))),
+            {"family": "Gamma", "link": "log"},
+        ),
+    ],
+)
+def test_a_residual_that_would_show_in_the_errors_is_refused(y, options):
+    with pytest.raises(hushfit.Refusal, match=r"dominance: .* of the residuals of y"):
+        fit("y ~ x", {"x": X}, {"y": y}, **options)
+
+
+def test_robust_errors_of_results_that_differ_in_one_row_are_refused():
+    memories = Memory(), Memory()
+    fit("y ~ x", {"x": X}, {"y": Y}, errors="robust", memories=memories)
+    with pytest.raises(hushfit.Refusal, match="rule exposure"):
+        fit("y ~ x", {"x": X + ONE}, {"y": Y}, errors="robust", memories=memories)

@@ -48,6 +48,19 @@ def test_the_ideal_is_the_pooled_fit(model, y, family, offset):
     )
 
 
+def test_the_ideal_of_robust_errors_is_the_sandwich():
+    [found] = ideal("case ~ x + z", A, B, family="binomial", link="probit", errors="robust")
+    x, family = (
+        np.column_stack([np.ones(N), X, Z]),
+        sm.families.Binomial(sm.families.links.Probit()),
+    )
+    pooled = sm.GLM(CASE, x, family).fit(tol=1e-13)
+    bread, scores = pooled.cov_params(), pooled.model.score_obs(pooled.params)
+    errors = np.sqrt(np.diag(bread @ scores.T @ scores @ bread))
+    figures = np.array([each[2:4] for each in found.coefficients()]).T
+    np.testing.assert_allclose(figures, [pooled.params, errors], rtol=1e-5)
+
+
 units = st.sampled_from([1e-9, 1e-3, 1.0, 1e4, 1e12])
 columns = st.tuples(st.sampled_from([0, 1]), units, st.sampled_from([0, 3, 1e5]))
 
@@ -122,12 +135,19 @@ def test_accuracy_holds_up_to_the_edge_of_collinearity():
         ("cbind(count, 1 + 3*case) ~ x + z", {"family": "quasibinomial"}),
         ("count ~ x + z + offset(log(t))", {"family": "poisson"}),
         ("I(count*5000) ~ g + z - 1", {"family": "quasipoisson"}),
+        ("case ~ x + z", {"family": "binomial", "link": "probit", "errors": "robust"}),
+        (
+            "cbind(count, 2 + case) ~ x + offset(w/3)",
+            {"family": "quasibinomial", "link": "cloglog"},
+        ),
+        ("I(1e9 * exp(y/2)) ~ x + z", {"family": "Gamma", "link": "log", "weights": "exp(w/3)"}),
+        ("y ~ g + z", {"weights": "t", "errors": "robust"}),
     ],
 )
 def test_families_offsets_weights_and_subsets_with_hidden_matches(model, options, monkeypatch):
     for module in local, shared:  # as in a large fit, where few arrays get room to spare
         monkeypatch.setattr(module, "SHORT", 5)
-    assert_ideal(model, *linked(A, B), id="id", rules=EXACT, errors=1e-4, relative=1e-4, **options)
+    assert_ideal(model, *linked(A, B), id="id", rules=EXACT, within=1e-4, relative=1e-4, **options)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +159,7 @@ def test_a_cohort_in_a_registry_is_fitted_on_its_own_rows(model, options, small)
     tables[1 - small] = {name: np.tile(x, 10) for name, x in tables[1 - small].items()}
     tables[1 - small]["id"] = np.arange(10 * N)
     options = options | {"id": "id", "checks": True, "order_by": "z"}
-    found = assert_ideal(model, *tables, rules=EXACT, errors=1e-4, relative=1e-4, **options)
+    found = assert_ideal(model, *tables, rules=EXACT, within=1e-4, relative=1e-4, **options)
     alone = fit(model, A, B, rules=EXACT, **options | {"id": None}).diagnostics
     if small:  # its quantile residuals are random
         assert found.diagnostics.durbin_watson == pytest.approx(alone.durbin_watson, abs=0.2)
@@ -194,7 +214,7 @@ def test_many_levels_take_few_pivots():
 
 
 def test_blurred_figures_are_near_and_repeatable():
-    options = {"family": "binomial", "errors": 0.01, "relative": 0.005, "deviance": 0.2}
+    options = {"family": "binomial", "within": 0.01, "relative": 0.005, "deviance": 0.2}
     first = assert_ideal("case ~ x + z", A, B, **options)
     [exact] = ideal("case ~ x + z", A, B, family="binomial")
     assert abs(np.array(first.model.weights) - exact.weights).max() > 1e-5
@@ -208,7 +228,7 @@ def test_smooths_are_penalised_by_reml(family):
     eta = 1 + np.sin(2 * x) + z / 3
     y = eta + errors / 2 if family == "gaussian" else 1.0 * RANDOM.poisson(np.exp(eta))
     model = "y ~ s(x, k=7) + " + ("s(z, k=4)" if family == "gaussian" else "z")
-    options = {"family": family, "errors": 0.25, "relative": 0.2, "deviance": 0.6}
+    options = {"family": family, "within": 0.25, "relative": 0.2, "deviance": 0.6}
     result = assert_ideal(model, {"x": x}, {"z": z, "y": y}, **options)
     assert 4 < result.model.tests[0].edf < 6 and result.model.tests[0].p_value < 1e-9
     assert result.model.tests[1].edf < 2
@@ -218,7 +238,7 @@ def test_a_surface_has_a_penalty_for_each_variable():
     random = np.random.default_rng(0)
     x, w, z = random.uniform(-1, 1, (3, 300))
     a, b = {"x": x, "w": w}, {"z": z, "y": np.sin(3 * x) * (1 + w) + z + random.normal(0, 0.5, 300)}
-    result = assert_ideal("y ~ te(x, w, k=c(4, 3)) + z", a, b, errors=0.2, relative=0.1, deviance=1)
+    result = assert_ideal("y ~ te(x, w, k=c(4, 3)) + z", a, b, within=0.2, relative=0.1, deviance=1)
     assert 6 < result.model.tests[1].edf < 8.5  # a free curve in x, times a line in w
 
 
@@ -238,14 +258,14 @@ def test_a_placeholder_in_an_unmatched_row_changes_nothing():
 
 def test_huge_counts_converge():
     y = 1.0 * np.random.default_rng(0).poisson(np.exp(14 + X / 1000))
-    options = {"errors": 0.01, "relative": 0.002, "deviance": 0.5}
+    options = {"within": 0.01, "relative": 0.002, "deviance": 0.5}
     assert_ideal("y ~ x + z", {"x": X}, {"z": Z, "y": y}, family="poisson", **options)
 
 
 def test_a_random_intercept():
     groups = np.arange(N) % 6
     a, b = {"g": [f"g{each}" for each in groups]}, {"z": Z, "y": Y + np.sin(groups)}
-    assert_ideal('y ~ z + s(g, bs="re")', a, b, errors=0.1, relative=0.1, deviance=0.3)
+    assert_ideal('y ~ z + s(g, bs="re")', a, b, within=0.1, relative=0.1, deviance=0.3)
 
 
 def test_exact_and_constant_responses():
@@ -281,6 +301,13 @@ def test_quantile_residuals_pass_a_right_model(family):
     assert min(found.jarque_bera_p_value, found.breusch_godfrey_p_value, found.p_value) > 0.01
     assert (found.dispersion is None) == (family == "binomial")
     assert all(abs(b.mean_residual) < 3 * b.std_error for b in found.binned_residuals.bins)
+
+
+def test_a_gamma_fit_of_a_very_skewed_response_passes_its_checks():
+    y = np.random.default_rng(0).gamma(0.25, np.exp(X / 2))
+    options = {"family": "Gamma", "link": "log", "within": 0.02, "relative": 0.005, "deviance": 0.2}
+    found = assert_ideal("y ~ x + z", A, B | {"y": y}, checks=True, **options).diagnostics
+    assert min(found.jarque_bera_p_value, found.breusch_godfrey_p_value) > 0.01
 
 
 def test_only_the_holder_of_the_column_sees_its_bins():

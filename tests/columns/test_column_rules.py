@@ -64,9 +64,12 @@ def test_refusals_name_their_cause(model, a, b, message):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        ("y ~ x", {"family": "Gamma"}, "use --split rows"),
-        ("d ~ x", {"family": "binomial", "link": "probit"}, "with the probit link"),
-        ("y ~ x", {"errors": "robust"}, "no robust or clustered errors"),
+        ("y ~ x", {"family": "Gamma"}, "no inverse link for Gamma.*Use --link log$"),
+        ("exp(y) ~ x - 1", {"family": "Gamma", "link": "log"}, "needs an intercept"),
+        ("d ~ x", {"family": "binomial", "link": "log"}, "Use --link logit or probit or cloglog"),
+        ("d ~ x", {"family": "binomial", "link": "probit"}, "separation"),
+        ("d ~ x", {"family": "nb"}, "Use --family quasipoisson"),
+        ("y ~ x", {"cluster": "d"}, "no clustered errors"),
         ("y ~ s(x)", {"smoothing": "gcv"}, "REML only"),
         ("y ~ x", {"subset": "x > z"}, "x > z must use the columns of just one party"),
         ("y ~ x", {"subset": "x > 9"}, "no row is in the subset"),

@@ -1,0 +1,84 @@
+"""The middle of the sandwich (HC0), from the rows' scores.
+
+Its entries are sums of squared scores against products of columns, which come nearer to one row
+than the coefficients do. So the score of a row of some leverage gets noise of half a
+residual, and every entry gets noise of one person's size.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hushfit.protocols.columns.estimate import Admitted, Estimate
+from hushfit.protocols.columns.figures import Blur
+from hushfit.protocols.columns.leverage import leverages, may_pass
+from hushfit.protocols.columns.releases import LEVERAGE, holds
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.statistics.table import Numbers
+
+POINT = 20
+ROW_NOISE = 0.5
+LOW_LEVERAGE, HIGH_LEVERAGE = 0.08, 0.28
+"""A row's noise rises from none to all between these. With `blur=0`, the second is refused."""
+FARTHEST = 9  # standard deviations of a noise
+NOISY = (
+    "Some rows have high leverage, so their residuals carry noise in the robust errors. Those of a "
+    "rare level or of a curve's tail may be off by a tenth, and are more often too large."
+)
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    model: Admitted
+    own: Numbers
+    """This party's columns."""
+    estimate: Estimate
+    scale: float
+    spread: float
+    """Pearson's dispersion, or else the scale."""
+
+    async def middle(
+        self, scores: Shared, is_count: bool, blur: Blur, persons: float
+    ) -> tuple[Shared, list[str]]:
+        """Over the spread, and between the whitenings: near I if the family's variance is right."""
+        columns, whitening = self.model.columns, self.estimate.whitening
+        variance = math.ldexp(self.spread, -self.estimate.unit)
+        scores = await scores.times(1 / math.sqrt(variance), point=POINT)
+        # One person moves a count by a whole step, however small its variance is.
+        step = max(1, is_count * 2.0**-self.estimate.response_exponent / math.sqrt(variance))
+        cover = (
+            await self._cover(blur.noise.fork("scores"), step * persons) if blur.estimates else None
+        )
+        if cover is not None:
+            scores = await scores.plus(cover)
+        squares = await scores.times(scores, point=POINT)
+        meat = await columns.gram(squares)
+        if self.model.penalties.smooths:
+            meat = meat.plus(await self.estimate.penalty.times(self.scale / self.spread))
+        bound = squares.bound * 2.0**POINT
+        half = await whitening.whiten(meat.whole(), bound * math.sqrt(meat.rest.bound))
+        middle = await (await whitening.whiten(half.T, bound)).round(2 * POINT)
+        size = bool(blur.estimates) * persons / columns.slots.n
+        own = blur.noise.fork("meat").matrix(np.eye(len(middle)), size)
+        noise = Shared.sum_of(middle.me, own, bound=2 * FARTHEST * size, point=2 * POINT)
+        return await middle.plus(noise), [NOISY] * (cover is not None)
+
+    async def _cover(self, noise: Noise, size: float) -> Shared | None:
+        """Each party's noise goes with its own rows, so that a repeated run gets the same."""
+        columns, whitening, prior = self.model.columns, self.model.whitening, self.model.prior
+        if not await may_pass(columns, self.own, whitening, prior.weights, LOW_LEVERAGE, LEVERAGE):
+            return None
+        rise = await leverages(columns, whitening, prior.weights) - LOW_LEVERAGE
+        if not await holds(await (await (rise > 0)).any(), LEVERAGE):
+            return None
+        rise = await (await rise.times(1 / (HIGH_LEVERAGE - LOW_LEVERAGE), point=10)).clip(0, 1)
+        rise = await columns.slots.in_any_order().scatter(rise)
+        if prior.roots is not None:
+            rise = await rise.times(prior.roots, point=POINT)
+        drawn = noise.normal(self.own.shape[1]) * ROW_NOISE * size
+        first, second = [
+            await columns.slots.input(who, drawn, bound=FARTHEST * size, point=10) for who in (0, 1)
+        ]
+        return await rise.times(first + second, point=POINT)
