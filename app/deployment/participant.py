@@ -72,6 +72,7 @@ class Participant:
         self._ledger = Ledger(options.get("ledger"))
         self._ledger.create()
 
+        self._under_way: tuple[Any, Meter] | None = None
         self._ending: tuple[Any, Cost] | None = None
         self._breakdown: BaseException | None = None  # after which the ending is only a part
         self._recording = ExitStack()
@@ -89,11 +90,17 @@ class Participant:
     async def run(self) -> None:
         try:
             await take_part(self._meeting, self._read_table, self._perform)
-        except (HushfitError, MemoryError) as error:
-            if not self._breakdown:
+        except BaseException as error:
+            self._keep_finished_part(error)
+            if not (self._breakdown and isinstance(error, HushfitError | MemoryError)):
                 raise
-            self._breakdown = error
             Mishap.warn(f"the run broke off after its first results: {error}", error)
+
+    def _keep_finished_part(self, error: BaseException) -> None:
+        if self._under_way and not self.finished:
+            private, meter = self._under_way
+            if (part := self._job.finished_part(private)) is not None:
+                self._ending, self._breakdown = (part, meter.total()), error
 
     def close(self, error: BaseException | None) -> None:
         """This simulates a recorded run, which takes about as long as the run did."""
@@ -129,12 +136,8 @@ class Participant:
             meter = Meter(name)
             observers = [meter, *bar, *self._recorders, *event_logs()]
             session = Session(name, tape.fork("job"), transport, observers, consent.perform)
-            try:
-                outcome = await self._job.run(Party(session, study.names), prepared.private)
-            except BaseException as error:
-                if (part := self._job.finished_part(prepared.private)) is not None:
-                    self._ending, self._breakdown = (part, meter.total()), error
-                raise
+            self._under_way = prepared.private, meter
+            outcome = await self._job.run(Party(session, study.names), prepared.private)
             self._ending = outcome, meter.total()
 
     def _tell(self, news: str) -> None:

@@ -190,7 +190,7 @@ class PlanJob(Job[Progress, list[Any], PlanResult]):
 
     def finished_part(self, private: Progress) -> list[Any] | None:
         has_result = any(not isinstance(each, Refusal) for each in private.outcomes)
-        return private.outcomes if has_result else None
+        return list(private.outcomes) if has_result else None
 
     def result(self, outcomes: Mapping[str, list[Any]], cost: Cost) -> PlanResult:
         parts = []
