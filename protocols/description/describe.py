@@ -6,6 +6,7 @@ within a few rows of the true ones.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import msgspec
@@ -33,7 +34,7 @@ from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.rows import releases as row_releases
 from hushfit.protocols.rows.census import Census, mixed, take_census
-from hushfit.protocols.rows.cohort import Cohort, begin, inspect
+from hushfit.protocols.rows.cohort import Cohort, inspect
 from hushfit.protocols.rows.factors import (
     CAPACITIES,
     common_names,
@@ -44,6 +45,7 @@ from hushfit.protocols.rows.factors import (
 from hushfit.protocols.rows.outlines import finish
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
+from hushfit.protocols.rows.start import begin
 from hushfit.protocols.rows.verdicts import MOST_ROWS, are_negative
 from hushfit.protocols.statistics.expressions import value
 from hushfit.protocols.statistics.knots import Room
@@ -124,7 +126,8 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     rules = strictest(await row_releases.RULES.open(me, announcement, site.rules, Rules))
     if len(me.names) < rules.sites:
         raise rules.refusal("sites")
-    run = await begin(me, site.memory, site.inspection, request, rules)
+    site = replace(site, rules=rules)
+    run = await begin(me, site, request, request.every)
     layout = await _layout(me, await take_census(me, site, request.every, rules), request, rules)
     strengths = await me.compute(strengths_for, request, site.memory, run.name, bool(rules.blur))
     await before_results(me)

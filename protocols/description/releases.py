@@ -12,6 +12,7 @@ MOMENTS = Release("moments", "the means and standard deviations", "statistic", (
 
 RELEASES = [
     rows.RULES,
+    rows.AIM,
     rows.STOPS,
     rows.RUN,
     rows.SALT,

@@ -1,10 +1,14 @@
 """What a party remembers of earlier results on the people in its table."""
 
+import hashlib
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from hushfit.actors import Tape
+from hushfit.protocols.disclosure.noise import Noise
 
 Hashes = NDArray[np.uint64]
 
@@ -27,6 +31,10 @@ class Memory:
     def secret(self) -> bytes:
         """Keys the noise. Whoever runs a simulation holds every table, so there it is no secret."""
         return bytes(32)
+
+    def lasting_noise(self, purpose: str) -> Noise:
+        """The same in every run, so that it never averages out."""
+        return Noise(Tape(hashlib.sha256(self.secret + purpose.encode()).digest()), 2)
 
     def people(self, start: int, stop: int) -> NDArray[np.uint16]:
         """A random code for each of these rows, the same for a person in every run."""
@@ -65,6 +73,9 @@ class Memory:
         if is_allowed := len(stopped - {attempt.run}) < attempt.most_stopped:
             self.keep(step, attempt.run)
         return is_allowed
+
+    def has_ended(self, run: bytes) -> bool:
+        return run in self.recall(_ENDED)
 
     def end(self, run: bytes) -> None:
         """Note that a run was neither refused nor stopped."""

@@ -124,6 +124,16 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "refusals may be used to ask about a person",
         ),
     ] = 10
+    models: Annotated[
+        int,
+        Meta(ge=1, le=10**6),
+        Rule(
+            min,
+            "over {0} different models would have been fitted to these people, and the blur in "
+            "each averages out over many. If the study needs more, every party may raise the rule.",
+            "many results together may show what the blur hides in each",
+        ),
+    ] = 100
     explained: Annotated[
         _Share,
         Rule(

@@ -17,26 +17,27 @@ from hushfit.protocols.rows.census import Census, mixed, take_census
 from hushfit.protocols.rows.contents import contents_of
 from hushfit.protocols.rows.factors import CAPACITIES, name_levels, size_up, too_many_levels
 from hushfit.protocols.rows.outlines import pooled_outlines, thin_spline
-from hushfit.protocols.rows.pooling import pooled_integers
+from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.outline import Outlining
+from hushfit.protocols.statistics.table import Numbers
 
 A = TypeVar("A")
 B = TypeVar("B")
 
 
-async def agree(me: Party, site: Site, wanted: Wanted, rules: Rules, dropped: int = 0) -> Agreed:
-    """`dropped` is this site's own count of incomplete rows."""
+async def agree(me: Party, site: Site, wanted: Wanted, rules: Rules, own: Numbers) -> Agreed:
+    """`own` is this site's part of the numbers of rows used and dropped."""
     columns, predictors = wanted.columns, wanted.predictors
     census = await take_census(me, site, [*columns, *wanted.ingredients], rules)
     bounds, counts = await _both(
         me,
         lambda me: _check_rules(me, site, wanted, census, rules),
-        lambda me: pooled_integers(me, releases.ROWS, [census.own_rows, dropped]),
+        lambda me: pooled_numbers(me, releases.ROWS, own, 2.0**40),
     )
-    n, dropped = counts
+    n, dropped = (max(round(count), 0) for count in counts)
     bounds = {x: bound for x, bound in bounds.items() if x in columns}
     names = {x: census.own[x].spellings.values() for x in bounds}
     outlinings = {

@@ -52,7 +52,6 @@ class Census:
     """Some site's table stores an order of some column's levels."""
     salt: bytes
     """Of the hash tables in which levels are counted. Every site has a part in it."""
-    own_rows: int
     own: Mapping[Expression, Contents]
 
     def of_kind(self, *kinds: Kind) -> list[Expression]:
@@ -80,7 +79,6 @@ async def take_census(me: Party, site: Site, columns: Sequence[Expression], rule
         {x: each.kind(x.label) for x, each in zip(columns, found, strict=True)},
         any(each.has_order for each in found),
         (coins % (1 << 128)).to_bytes(16),
-        rows,
         dict(zip(columns, own, strict=True)),
     )
 

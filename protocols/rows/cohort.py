@@ -1,4 +1,4 @@
-"""The start of a run: which of a site's rows take part, and the key of its noise."""
+"""Which of a site's rows take part in a run."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
@@ -8,13 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hushfit.actors import Party, Tape
-from hushfit.actors.errors import BadInput, Refusal
+from hushfit.actors.errors import BadInput
 from hushfit.protocols.disclosure.memory import Memory
-from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
 from hushfit.protocols.statistics.batches import complete_rows, row_count, take
 from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds
 from hushfit.protocols.statistics.table import Batch, ReadRows, Rows, Sense, Text
@@ -137,63 +132,3 @@ def _inspect(cohort: Cohort, check: Callable[[Batch], object], whole: Batch) -> 
     except BadInput as error:
         return Inspection(0, 0, digest.digest(), str(error))
     return Inspection(row_count(batch), dropped, digest.digest())
-
-
-@dataclass(frozen=True)
-class Run:
-    name: bytes
-    """The same at all sites, and the same again if this analysis meets these data again."""
-    noise: Noise
-    end: Callable[[], None]
-    """Notes that the run was neither refused nor stopped."""
-
-
-async def begin(
-    me: Party, memory: Memory, found: Inspection, settings: object, rules: Rules
-) -> Run:
-    """Stop everyone if a site has a fault, without saying which site.
-
-    Even so a stop answers a question about some row, so a site's memory counts the stops.
-    """
-
-    def consult() -> tuple[bytes, bytes, bool]:
-        secret = memory.secret
-        own = _keyed(secret, b"token", repr((found.digest, me.names, settings, rules)).encode())
-        return secret, own, memory.begin(own, rules.stopped_runs)
-
-    secret, own, is_allowed = await me.compute(consult)
-    flags = [not is_allowed, is_allowed and found.fault is not None]
-    columns = sorted(found.senses)
-    flags += [found.senses[each] == sense for each in columns for sense in ("dates", "numbers")]
-    (too_many, faulty, *kinds), (total,) = await me.together(
-        lambda branch: at_any_site(branch, releases.STOPS, flags),
-        lambda branch: pooled_integers(branch, releases.RUN, [int.from_bytes(own[:16])], 128),
-    )
-    if too_many:
-        raise rules.refusal("stopped_runs")
-    if faulty:
-        raise Refusal(
-            "a site holds a value that this analysis cannot take. "
-            + (
-                f"It is this one, which the others are not told: {found.fault}"
-                if found.fault
-                else "That site is told which, and `hushfit check` finds it beforehand"
-            )
-        )
-    for column, has_dates, has_numbers in zip(columns, kinds[::2], kinds[1::2], strict=True):
-        if has_dates and has_numbers:
-            raise dates_beside_numbers(column)
-    name = (total % (1 << 128)).to_bytes(16)
-    noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
-    return Run(name, noise, partial(memory.end, own))
-
-
-def dates_beside_numbers(column: str) -> Refusal:
-    return Refusal(
-        f"column {column!r} holds dates at some sites and bare numbers at others, which may count "
-        "from another day, as a spreadsheet's do. Write the dates as YYYY-MM-DD at every site."
-    )
-
-
-def _keyed(secret: bytes, purpose: bytes, text: bytes) -> bytes:
-    return hashlib.blake2b(text, key=secret, person=purpose, digest_size=32).digest()

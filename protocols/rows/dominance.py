@@ -45,7 +45,7 @@ class Variation:
 async def dominated(
     me: Party,
     own: Variation,
-    limit: float,
+    limit: Numbers | float,
     what: Release = releases.DOMINANCE,
     sizes: Sequence[int] = (),
 ) -> list[int]:

@@ -83,17 +83,19 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
         raise me.blame("an impossible list of earlier results", me.peers[0])
 
     rows = await me.compute(_Rows, sample, basis, earlier, widths)
-    flags = [bool(rows.lone.any()), not rows.is_evenly_shared, bool(rows.lone_in_all.any())]
+    has_lone_in_all = bool((rows.lone_in_all & ~rows.suspects).any())
+    flags = [bool(rows.lone.any()), not rows.is_evenly_shared, has_lone_in_all]
     any_lone, is_uneven, any_lone_in_all = await at_any_site(me, releases.EXPOSURE, flags)
     shielded = exposed = np.zeros(BUCKETS, np.bool_)
     if any_lone and is_uneven:
         shielded = await uncovered(me, rows.alone, rows.lone, rows.least, rules.exposure, noise)
     if any_lone_in_all:
         exposed = await uncovered(me, rows.stack, rows.lone_in_all, rows.least, rows.limit, noise)
+    exposed = exposed | rows.suspects
     rows.shield(shielded)
 
     amounts = Amounts.light(len(widths), bool(rules.blur))
-    if (any_lone and is_uneven) or any_lone_in_all:
+    if (any_lone and is_uneven) or any_lone_in_all or sample.site.aim.is_close:
         needed = await me.compute(rows.needs, shielded, exposed)
         rungs = await at_any_site(me, releases.NOISE, np.ravel(needed[:, None] > _LADDER).tolist())
         heights = np.reshape(rungs, (3, -1)).sum(axis=1)
@@ -138,6 +140,9 @@ class _Rows:
         # However little a row weighs, it counts in full in the means.
         lowest = own.others[0].astype(bool) / sample.units.n
         self.leverage = np.clip(np.sum(self.new[:-3] ** 2, axis=0), lowest, highest)
+        # The noise for such a row must not depend on whether it is used.
+        self.suspects = np.isin(np.arange(BUCKETS), sample.site.aim.suspects)
+        self.leverage[self.suspects] = self.leverage.max()
 
         self.alone = self.new[:-2] / self.least
         self.lone = exposure.lone_rows(self.alone, rules.exposure)
@@ -170,10 +175,15 @@ class _Rows:
         """The noise for each kind of row, in standard errors, and then in the response's scale.
 
         The last is for a response or an offset that has changed, or that is far from the others.
+        These sizes are opened. So that they describe nobody, an ordinary row needs as much as any
+        other, and every row's need is raised by a secret factor of its own.
         """
-        units = self._sample.units
-        sizes = np.sqrt(self._widest / self.allowance)
-        jumps = np.full(BUCKETS, 1.4 * self._sample.likelihood.counts / units.scale)
+        units, quirks = self._sample.units, self._sample.site.memory.lasting_noise("needs")
+        in_size, in_jump = 1 + quirks.uniform((2, BUCKETS)) / 2
+        widest = np.maximum(self._widest, (len(self.new) - 3) / units.n)
+        sizes = in_size * np.sqrt(widest / self.allowance)
+        counts = self._sample.likelihood.counts
+        jumps = np.full(BUCKETS, 1.4 / units.scale if counts else 2 * self._spread())
         for column in (-2, -1) * bool(exposed.any()):
             others, changed = self.stack[:column].T, self.new[column] * math.sqrt(units.n)
             core = others[~self.lone_in_all]
@@ -185,10 +195,16 @@ class _Rows:
         each = [
             own * shielded,
             np.maximum(sizes, 1.01 * LIGHT) * exposed,
-            sizes * jumps / 2 * exposed,
+            sizes * in_jump * jumps / 2 * exposed,
         ]
         each[0] = np.maximum(each[0], 1.01 * LIGHT * shielded)
         return np.asarray(np.max(each, axis=1))
+
+    def _spread(self) -> float:
+        """Of the site's own residuals, in the response's scale."""
+        *columns, response = self.new[:, self.new.any(axis=0)] * math.sqrt(self._sample.units.n)
+        rest = response - np.linalg.lstsq(np.transpose(columns), response)[0] @ columns
+        return math.sqrt(rest @ rest / self._sample.site.inspection.rows)
 
     def note(self, name: bytes, noise: float, shielded: Flags, exposed: Flags) -> Note:
         spent = self.allowance * shielded + self._widest * exposed / noise**2

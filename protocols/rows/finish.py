@@ -145,6 +145,7 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
 
 def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) -> tuple[str, ...]:
     formula, found = fit.candidate.formula, []
+    aim = fit.objective.sample.site.aim
     if shielded:
         found.append(
             f"A few rows lie so far out in {formula.text} that the fit would have given their "
@@ -153,9 +154,18 @@ def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) ->
         )
     if not (amounts := fit.estimate.amounts).is_light:
         cause = "differs from earlier results by few people" if amounts.jump else "has such rows"
+        cause = "turns on one person" if aim.is_close else cause
         found.append(
             f"Since {formula.text} {cause}, all its estimates carry noise of about {noise:.1g} "
             "standard errors. The standard errors include the noise."
+        )
+    if size := aim.in_dropped:
+        counts = (
+            "numbers of rows used and dropped carry" if aim.in_rows else "number dropped carries"
+        )
+        found.append(
+            f"The {counts} noise of about {size:.0f}. Exact counts would show whether one "
+            "particular person meets a condition of this analysis."
         )
     if any(PARTY in columns_of(each) for each in settings.expressions_but_strata):
         found.append(

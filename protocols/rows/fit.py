@@ -24,7 +24,7 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.agreement import agree, agree_knots
 from hushfit.protocols.rows.basis import Basis, Outlier, find_basis
-from hushfit.protocols.rows.cohort import Cohort, Run, begin, inspect
+from hushfit.protocols.rows.cohort import Cohort, inspect
 from hushfit.protocols.rows.exposure import Protection, weigh
 from hushfit.protocols.rows.finish import finish
 from hushfit.protocols.rows.newton import Separation, maximise
@@ -35,6 +35,7 @@ from hushfit.protocols.rows.sample import Objective, Response, prior_weights, sa
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
+from hushfit.protocols.rows.start import Run, begin
 from hushfit.protocols.rows.thin_levels import check_cases, check_clusters
 from hushfit.protocols.statistics import contrasts, growth, pruning
 from hushfit.protocols.statistics.design import Design, EmptyCell
@@ -67,9 +68,9 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
     if len(me.names) < rules.sites:
         raise rules.refusal("sites")
     site = replace(site, rules=rules)
-    run = await begin(me, site.memory, site.inspection, settings, rules)
-    site = await me.compute(site.settled)
-    agreed = await agree(me, site, settings.wanted, rules, site.inspection.dropped)
+    run = await begin(me, site, settings, settings.expressions, len(settings.models))
+    site = await me.compute(replace(site, aim=run.aim).settled)
+    agreed = await agree(me, site, settings.wanted, rules, run.own_counts(site.inspection))
 
     if settings.clusters:
         await check_clusters(me, site, agreed, settings.clusters, settings.wanted.predictors)

@@ -112,7 +112,8 @@ def _noisy_sums(sample: Sample, basis: Basis, protection: Protection, noise: Noi
     )
     size = units.weight * amounts.for_spread(spread).person / 2
     first = np.array([weight, response - units.centre * weight])
-    first += noise.part(size * np.array([sample.response.is_weighted, spread]))
+    in_weight = max(size * sample.response.is_weighted, units.weight * sample.site.aim.in_rows)
+    first += noise.part(np.array([in_weight, size * spread]))
     rough = np.array([offset, rate]) * (1 + 0.02 * noise.normal(2))  # they serve only as a start
     sums = own.sums @ basis.transform + noise.part(np.where(basis.seen, amounts.estimate, 0))
     sums += shields @ noise.normal(shields.shape[1])

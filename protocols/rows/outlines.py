@@ -45,6 +45,7 @@ async def thin_spline(me: Party, site: Site, needs: Sequence[Knots], rules: Rule
 async def pooled_outlines(
     me: Party, site: Site, n: int, columns: Mapping[Expression, Outlining]
 ) -> dict[Expression, Outline]:
+    n += round(10 * site.aim.in_rows)  # from here on it is only a bound
     while going := {x: each for x, each in columns.items() if each.searches}:
         searches = [(x, search) for x, each in going.items() for search in each.searches]
         await finish(me, site, n, searches, _sorted_columns)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit.protocols.disclosure.rules import Rules, strictest
-from hushfit.protocols.rows.cohort import dates_beside_numbers
 from hushfit.protocols.rows.plain_agreement import names, numbers, plain_agreement
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
+from hushfit.protocols.rows.start import dates_beside_numbers
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.design import Design, EmptyCell
 from hushfit.protocols.statistics.empty_cells import without_empty_cells

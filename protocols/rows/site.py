@@ -34,11 +34,25 @@ class Largest:
 
 
 @dataclass(frozen=True)
+class Aim:
+    """How near a run's conditions and terms come to picking out one person."""
+
+    is_close: bool = False
+    """If so, the results get the noise that such a row needs, whether it is used or not."""
+    suspects: tuple[int, ...] = ()
+    """The buckets of this site's own such rows."""
+    in_rows: float = 0.0
+    in_dropped: float = 0.0
+    """The noise in the counts of the rows used and dropped."""
+
+
+@dataclass(frozen=True)
 class Site:
     rows: Rows
     rules: Rules
     memory: Memory
     inspection: Inspection
+    aim: Aim = Aim()
     _latest: list[tuple[object, Any]] = field(default_factory=list, repr=False, compare=False)
 
     def total(self, function: Callable[[Batch], Sums], chunk_rows: int = LONG_CHUNK) -> Sums:

@@ -108,6 +108,7 @@ def _noisy_sums(
 
     units = np.array([estimate.scale or null_scale] * 3 + [1, 1, 1])
     sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]
+    sizes[4] = objective.sample.site.aim.in_rows * bool(clusters)  # each row may be a cluster
     sizes[2] += amounts.person * null_scale * (amounts.jump > 0)
     sums = np.array([own.deviance, own.pearson, null, saturated, clusters, shielded])
     sums += noise.part(sizes)

@@ -44,6 +44,8 @@ class Apply:
     label: str = field(compare=False)
     options: tuple[Any, ...] = ()
     """Constants such as the breaks of `cut`. Where they name levels in order, those come last."""
+    is_checked: bool = field(default=True, repr=False)
+    """If not, a value that is undefined is NA, and no error."""
 
 
 Expression = Name | Constant | Apply
@@ -57,6 +59,13 @@ def columns_of(expression: Expression) -> list[str]:
         case Apply(_, arguments):
             return [name for argument in arguments for name in columns_of(argument)]
     return []
+
+
+def unchecked(expression: Expression) -> Expression:
+    if not isinstance(expression, Apply):
+        return expression
+    arguments = tuple(map(unchecked, expression.arguments))
+    return replace(expression, arguments=arguments, is_checked=False)
 
 
 def kind_of(expression: Expression) -> Kind:
@@ -198,6 +207,8 @@ def take_rows(column: Column, rows: slice | NDArray[np.bool_] | NDArray[np.intp]
 def _defined(expression: Apply, result: Column, inputs: list[Any]) -> Column:
     if isinstance(result, Text) or np.isfinite(result).all():
         return result
+    if not expression.is_checked:
+        return np.where(np.isfinite(result), result, np.nan)
     undefined = ~np.isfinite(result) if inputs else np.isinf(result)
     for values in inputs:
         undefined &= ~is_missing(values)

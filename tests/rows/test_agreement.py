@@ -27,7 +27,7 @@ def plain(sites, wanted, rules):
 
 @composed(plain, releases.RELEASES)
 async def agreement(me, site, wanted, rules):
-    return await agree(me, site, wanted, rules)
+    return await agree(me, site, wanted, rules, np.array([site.inspection.rows, 0]))
 
 
 def sites_of(parts, formula, family="gaussian"):
@@ -87,7 +87,9 @@ def test_a_grown_smooth_gets_the_knots_that_it_would_have_had():
     small, large = parse("y ~ s(x, k=5)"), parse("y ~ s(x, k=12)")
 
     async def grow(me, site):
-        agreed = await agree(me, site, Wanted([small]), Rules())
+        agreed = await agree(
+            me, site, Wanted([small]), Rules(), np.array([site.inspection.rows, 0])
+        )
         return (await agree_knots(me, site, agreed, large, Rules())).design(large)
 
     grown = run(grow, sites_of(deal(people()), small), seed=0, world=HybridWorld()).outputs["site0"]

@@ -1,0 +1,108 @@
+"""For which rows a column matters to an expression.
+
+In `id != 17 | cost > 500`, the cost matters for one row alone. An exact count of the rows that
+meet that condition, or a sharp mean of such a term, would tell that person's cost. The test does
+not go by the wording. It puts other values in the column, and sees which rows' results move.
+"""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.protocols.statistics.batches import row_count
+from hushfit.protocols.statistics.expressions import Expression, columns_of, unchecked, value
+from hushfit.protocols.statistics.functions import looked_up
+from hushfit.protocols.statistics.spelling import level_key
+from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
+
+Probe = float | str
+
+PROBES = 16
+WAYS = 3
+"""The rows of `influence`."""
+
+# They rise, so that a steady effect adds up, and unevenly, so that no other effect cancels.
+_WEIGHTS = np.arange(PROBES) + np.sin(np.arange(PROBES) ** 2)
+_ROUNDING = 1e-18
+
+
+def distinct_values(column: Column) -> list[Probe]:
+    """Of a long column of numbers, only some."""
+    if isinstance(column, Text):
+        return list(column.levels)
+    some = column[:: 1 + len(column) // 4096]
+    return list(np.unique(some[~np.isnan(some)]).tolist())
+
+
+def spread_over(values: Sequence[Probe], secret_shift: float) -> list[Probe]:
+    """Evenly spaced in rank. The shift is under 1, and keeps a condition from dodging them."""
+    ordered = sorted(set(values), key=lambda each: (isinstance(each, str), each))
+    count = min(len(ordered), PROBES)
+    return [ordered[int((k + secret_shift) * len(ordered) / count)] for k in range(count)]
+
+
+def influence(expression: Expression, name: str, probes: Sequence[Probe], batch: Batch) -> Numbers:
+    """For each row: how far the column moves its result, whether the other columns alone leave
+    the result open, and whether this one does. With no others, one entry stands for all rows."""
+    others = {*columns_of(expression)} - {name}
+    rows, lenient = row_count(batch) if others else 1, unchecked(expression)
+    own = {each: batch[each] for each in others}
+
+    def result(changes: Mapping[str, Column]) -> Numbers:
+        return _as_numbers(value(lenient, own | changes))
+
+    results = (_or_zero(result({name: _filled(probe, rows)})) for probe in probes)
+    weights, first = _WEIGHTS[: len(probes)], next(results, np.zeros(rows))
+    moves = np.zeros(rows)
+    for weight, each in zip(weights[1:], results, strict=True):
+        moves += (each - first) * ((weight - weights.mean()) / len(probes) ** 2)
+    moves = np.nan_to_num(moves).clip(-1e100, 1e100)
+    without_it = result({name: _blank(batch[name], rows)})
+    blanks = {each: _blank(own[each], rows) for each in others}
+    alone = result({name: batch[name]} | blanks) if others else np.zeros(1)
+    return np.array([moves, np.isnan(without_it), np.isnan(alone)])
+
+
+def _or_zero(values: Numbers) -> Numbers:
+    return np.where(gaps, 0, values) if (gaps := np.isnan(values)).any() else values
+
+
+def _filled(probe: Probe, rows: int) -> Column:
+    if isinstance(probe, str):
+        return Text(np.zeros(rows, np.int32), (probe,))
+    return np.full(rows, probe)
+
+
+def _blank(like: Column, rows: int) -> Column:
+    if isinstance(like, Text):
+        return Text(np.full(rows, -1, np.int32), ())
+    return np.full(rows, np.nan)
+
+
+def _as_numbers(column: Column) -> Numbers:
+    if not isinstance(column, Text):
+        return column
+    return looked_up(column, {k: zlib.crc32(level_key(k).encode()) / 2**32 for k in column.levels})
+
+
+class Novelty(NamedTuple):
+    """What a sketch holds that earlier ones do not."""
+
+    total: float
+    largest: float
+    """The part of that which one bucket accounts for."""
+    bucket: int
+
+
+def novelty(sketch: Numbers, earlier: Sequence[Numbers]) -> Novelty:
+    """`largest` equals `total` just if some combination with the earlier ones isolates a bucket."""
+    rest, leverage = sketch, np.zeros(len(sketch))
+    if earlier:
+        basis = np.linalg.qr(np.transpose(earlier))[0]
+        rest, leverage = sketch - basis @ (sketch @ basis), np.sum(basis**2, axis=1)
+    if rest @ rest <= _ROUNDING * (sketch @ sketch):
+        return Novelty(0.0, 0.0, 0)
+    parts = rest**2 / np.maximum(1 - leverage, 1e-6)
+    return Novelty(float(rest @ rest), float(parts.max()), int(parts.argmax()))

@@ -1,0 +1,150 @@
+"""Studies whose formulas are written to ask about one known person."""
+
+import numpy as np
+import pytest
+from rows.sites import ideal, opened
+from rows.test_attacks import TARGET, UNGUARDED, Study, deal, lone_cell, people
+
+import hushfit
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
+
+
+def with_secret(seed, secret):
+    frame = people(np.random.default_rng(seed))
+    frame.loc[TARGET, ["w", "z"]] = 2 * secret - 1, 0
+    return frame
+
+
+def in_one_subset(study):
+    return study.fit("y ~ x", subset=f"row != {TARGET} | w > 0").n - 299
+
+
+def by_arithmetic(study):
+    return study.fit("y ~ x", subset=f"w + 1e6*abs(row - {TARGET}) > 0").n - 299
+
+
+def by_a_narrow_window(study):
+    return study.fit("y ~ x", subset=f"row != {TARGET} | abs(w - 1) < 1e-6").n - 299
+
+
+def by_thresholds_one_row_apart(study):
+    over, least = (study.fit("y ~ x", subset=f"z {sign} 0 & w > 0") for sign in (">", ">="))
+    return least.n - over.n
+
+
+def by_three_subgroups(study):
+    parts = (f"{part}w > 0" for part in ("", "z > 0 & ", "z < 0 & "))
+    whole, high, low = (study.fit("y ~ x", subset=text).n for text in parts)
+    return whole - high - low
+
+
+def by_a_row_made_incomplete(study):
+    return study.fit("y ~ ifelse(z == 0, NA, z)", subset="w > 0").dropped
+
+
+def by_the_only_incomplete_row(study):
+    study.frame.loc[TARGET, "x"] = np.nan
+    return study.fit("y ~ x", subset="w > 0").dropped
+
+
+def by_a_weight_of_zero(study):
+    every, fewer = (
+        study.fit("y ~ x", weights="(w > 0) * (1 + abs(w))", subset=text)
+        for text in (None, f"row != {TARGET}")
+    )
+    return every.n - fewer.n
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        in_one_subset,
+        by_arithmetic,
+        by_a_narrow_window,
+        by_thresholds_one_row_apart,
+        by_three_subgroups,
+        by_a_row_made_incomplete,
+        by_the_only_incomplete_row,
+        by_a_weight_of_zero,
+    ],
+)
+def test_counts_of_rows_do_not_answer_a_question_about_one_person(ask):
+    assert [ask(Study(with_secret(0, secret), UNGUARDED)) for secret in (0, 1)] == [0, 1]
+    errors = [ask(Study(with_secret(seed, seed % 2), Rules())) - seed % 2 for seed in range(6)]
+    assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
+
+
+@pytest.mark.parametrize("also", ["", " | z > 100"])
+def test_nor_do_the_noise_and_the_verdicts(also):
+    def shown(secret):
+        parts = deal(with_secret(0, secret))
+        memories = {name: Memory() for name in parts}
+        ideal("y ~ x", parts, memories=memories)
+        outcome = ideal("y ~ x", parts, subset=f"row != {TARGET} | w > 0{also}", memories=memories)
+        verdicts = releases.AIM, releases.EXPOSURE, releases.NOISE
+        return [outcome.values(each) for each in verdicts], outcome.unwrap()[0].warnings
+
+    assert shown(0) == shown(1)
+    assert "used and dropped carry noise of about 1" in shown(0)[1][-1]
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [
+        ("I(x + (row == 1) * w)", {}),
+        ("I(row == 1 & w > 0 | row > 290)", {}),
+        ("pmax(w, 1e6 * (0.1 - abs(row - 1)) - 1e5)", {}),
+        ("I(z > 0 & w > 0) + I(z >= 0 & w > 0)", {}),
+        ("sqrt(ifelse(row == 1, -w, 1 + abs(x)))", {}),
+        ("ifelse(row == 1 & w > 0, NA, x)", {}),
+        ("I(x + (row == 1 & w > 0 & z > 100))", {}),
+        ("x + offset((row == 1) * w)", {}),
+        ("x", {"weights": "1 + abs(x) + (row == 1 & w > 0)"}),
+    ],
+)
+def test_an_aimed_term_is_refused_alike_whatever_the_answer(terms, options):
+    no, yes = (ideal(f"y ~ {terms}", deal(with_secret(0, secret)), **options) for secret in (0, 1))
+    assert "one row alone" in no.refusal and no.refusal == yes.refusal
+    assert opened(no) == opened(yes) == {"rules", "aim"}
+
+
+def test_a_table_of_an_aimed_column_is_refused():
+    with pytest.raises(hushfit.Refusal, match="one row alone"):
+        hushfit.describe(["I(row == 1 & w > 0 | row > 290)"], deal(with_secret(0, 1)))
+
+
+def test_ordinary_conditions_and_terms_keep_exact_counts_and_light_noise():
+    frame = people(np.random.default_rng(0), 900)
+    frame["sex"] = np.where(frame.row % 2, "f", "m")
+    frame.loc[frame.row < 90, "z"] = np.nan
+    for model, subset, rows in [
+        ("y ~ I(exp(w) / (5 + x)^2) + I(x + w)", None, frame.row >= 0),
+        ("y ~ pmin(x, w) + I(sex == 'f' & x > 0)", "x > -1", frame.x > -1),
+        ("y ~ ifelse(is.na(z), w, z)", "x > -1 & sex == 'f'", (frame.x > -1) & (frame.sex == "f")),
+        ("y ~ x", "row >= 300 & row < 899", frame.row.between(300, 898)),
+        ("y ~ z + log(x - w)", "x > w", (frame.x > frame.w) & frame.z.notna()),
+    ]:
+        result = Study(frame, Rules()).fit(model, subset=subset)
+        assert (result.n, result.warnings) == (rows.sum(), []) and result.noise < 0.01
+
+
+def test_the_size_of_the_noise_does_not_measure_an_ordinary_person():
+    def rungs(x, y):
+        frame, memories = people(np.random.default_rng(0)), {name: Memory() for name in "abc"}
+        frame.loc[TARGET, ["x", "y"]] = x, y
+        ideal("y ~ x", deal(frame), memories=memories)
+        outcome = ideal("y ~ x", deal(frame), subset=f"row != {TARGET}", memories=memories)
+        return outcome.values(releases.NOISE)
+
+    assert rungs(0, 0.2) == rungs(0.7, 0.2) == rungs(0, -1.4)
+
+
+def test_the_number_of_models_is_limited_since_blur_averages_out():
+    study = Study(lone_cell(np.random.default_rng(0)), Rules(models=3))
+    first, *_ = (study.fit(f"y ~ I(x + {k})*f + g") for k in range(3))
+    outcome = ideal("y ~ x", deal(study.frame), rules=study.rules, memories=study.memories)
+    assert "rule models" in outcome.refusal and "matrix" not in opened(outcome)
+    assert study.fit("y ~ I(x + 0)*f + g").coefficients == first.coefficients
+    assert "rule models" in ideal(["y ~ x"] * 4, deal(study.frame), rules=study.rules).refusal
