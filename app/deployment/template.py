@@ -48,6 +48,7 @@ _NOTES = {
     "dominance": "The largest share of a column's variation in one row.",
     "exposure": "The largest share of a person's variance that all results may explain.",
     "stopped_runs": "The most refused or stopped runs on the same people.",
+    "most_models": "In a row split, the most models that are fitted to the same people.",
     "blur": "0 gives R's digits, with no noise, if every party sets it.",
     "explained": "In a column split, the largest share of the deviance that a model may explain.",
     "equations": "In a column split, the most columns of one party for each row in a rare level.",

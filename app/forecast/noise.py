@@ -16,7 +16,7 @@ from hushfit.protocols.disclosure.noise import Amounts, rounded_bound
 from hushfit.sim import run
 from hushfit.tables import Table
 
-_RULES_OF_ONE_SITE = ("exposure", "stopped_runs", "party_rows")
+_RULES_OF_ONE_SITE = ("exposure", "stopped_runs", "most_models", "party_rows")
 
 
 class Outlook(NamedTuple):

@@ -94,7 +94,9 @@ class Fitted(run.RunResult):
 
     def idle_rules(self) -> tuple[str, ...]:
         of_columns = "hide_matches", "explained", "equations"
-        return "observed_spread", *(of_columns if self.split == "rows" else ["sites"])
+        return "observed_spread", *(
+            of_columns if self.split == "rows" else ["sites", "most_models"]
+        )
 
     @property
     def noise(self) -> float:

@@ -78,7 +78,14 @@ class Scored(run.RunResult):
         raise AttributeError(f"this score has no {name!r}")
 
     def idle_rules(self) -> tuple[str, ...]:
-        return "sites", "interval_rows", "coefficient_share", "explained", "equations"
+        return (
+            "sites",
+            "interval_rows",
+            "coefficient_share",
+            "most_models",
+            "explained",
+            "equations",
+        )
 
     @property
     def connectedness(self) -> float:

@@ -39,18 +39,18 @@ def exposures(stack: Numbers) -> Numbers:
     return np.asarray(np.sum((stack.T @ np.linalg.inv(root)) ** 2, axis=1))
 
 
-def lone_rows(stack: Numbers, limit: float) -> Flags:
+def lone_rows(stack: Numbers, limit: Numbers | float) -> Flags:
     """The buckets that must be set aside before those left keep each other under the limit."""
     used = np.asarray(stack.any(axis=0))
-    core = used.copy()
-    while core.any() and (over := exposures(stack[:, core]) > limit).any():
+    core, limits = used.copy(), np.broadcast_to(limit, used.shape)
+    while core.any() and (over := exposures(stack[:, core]) > limits[core]).any():
         core[np.flatnonzero(core)[over]] = False
     return np.asarray(used & ~core)
 
 
-def precision(limit: float) -> float:
+def precision(limit: Numbers | float) -> Numbers:
     """An exposure as a ratio of signal to noise, which adds up over results."""
-    return limit / max(1 - limit, 1e-9)
+    return np.asarray(limit / np.maximum(1 - limit, 1e-9))
 
 
 def allowance(spent: Numbers, limit: float) -> Numbers:

@@ -51,7 +51,7 @@ def influence(expression: Expression, name: str, probes: Sequence[Probe], batch:
     own = {each: batch[each] for each in others}
 
     def result(changes: Mapping[str, Column]) -> Numbers:
-        return _as_numbers(value(lenient, own | changes))
+        return _as_numbers(value(lenient, {**own, **changes}))
 
     results = (_or_zero(result({name: _filled(probe, rows)})) for probe in probes)
     weights, first = _WEIGHTS[: len(probes)], next(results, np.zeros(rows))

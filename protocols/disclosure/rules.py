@@ -124,7 +124,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "refusals may be used to ask about a person",
         ),
     ] = 10
-    models: Annotated[
+    most_models: Annotated[
         int,
         Meta(ge=1, le=10**6),
         Rule(

@@ -8,8 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hushfit.actors.errors import BadInput
+from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.batches import complete_rows, row_count, take
 from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds
 from hushfit.protocols.statistics.table import Batch, ReadRows, Rows, Sense, Text

@@ -28,7 +28,7 @@ _DIRECTION_POINT, _ROW_POINT, _LIMIT_POINT = 8, 36, 6
 
 
 async def uncovered(
-    me: Party, stack: Numbers, lone: Flags, sharpness: float, limit: float, noise: Noise
+    me: Party, stack: Numbers, lone: Flags, sharpness: float, limit: Numbers | float, noise: Noise
 ) -> Flags:
     """The lone rows that may be exposed. `stack` has been divided by noise down to `sharpness`."""
     if len(stack) > MOST_COLUMNS:
@@ -42,8 +42,9 @@ async def uncovered(
         sizes, axes = np.linalg.eigh(pooled)
         whiten = (axes / np.sqrt(1 + np.maximum(sizes, 0))) @ axes.T  # the same on any processor
         rows = whiten @ stack[:, lone]
-        room = precision(limit) - _SLACK * np.sum(rows**2, axis=0)
-        hopeful = room > precision(limit) / 9
+        allowed = np.broadcast_to(precision(limit), lone.shape)[lone]
+        room = allowed - _SLACK * np.sum(rows**2, axis=0)
+        hopeful = room > allowed / 9
         rows = rows[:, hopeful] / np.sqrt(room[hopeful])
         filled, axes = np.linalg.eigh(whiten @ own @ whiten)
         excess = np.maximum(1 / np.maximum(1 - filled, 1 / _MOST_EXCESS) - _SLACK, 0)

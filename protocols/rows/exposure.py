@@ -31,6 +31,8 @@ _EXACT = 1e-4  # the noise that a result without blur is taken to have
 _RUNG = 1.15
 _LADDER = LIGHT * _RUNG ** np.arange(64)
 _STRICTER = 6.6  # takes a limit of 0.9 to 0.5
+_DISCOUNT = 3  # on a noisy result's sharpness, which makes up for that
+_FAR = 0.05  # a leverage
 _TIGHTEST = 30  # how much smaller than its spread a response's residuals are taken to be
 _TYPICAL = 3  # a row's square in any one direction is seldom over this many times the mean
 
@@ -152,20 +154,26 @@ class _Rows:
         is_low = (self.leverage[self.lone] <= rules.exposure / 3).all()
         self.is_evenly_shared = bool(share <= 0.5 and is_low)
 
+        spent = sum((note.array(note.spent)[0] for note in self._earlier), np.zeros(BUCKETS))
+        self.allowance = exposure.allowance(spent, rules.exposure)
+
+        # A few sharp sums of yes-or-no outcomes can be solved for several times as many people.
+        # That does not hold for noisy sums, nor for a row that is merely far out in one model.
+        is_solvable = sample.likelihood.counts and any(n.startswith(_COUNTS) for n in widths)
+        usual = self._widest[self._widest > 0].mean()
+        is_far = (self._widest > max(_FAR, 5 * usual)) & (spent == 0)
+        self.limit = rules.exposure ** np.where(is_solvable & ~is_far, _STRICTER, 1)
+
+        def part(note: Note) -> Numbers:
+            discount = _DISCOUNT if is_solvable and note.noise > 2 * LIGHT else 1
+            return _stacked(note.array(note.sketch), note.noise * discount)
+
         parts = [
-            _stacked(note.array(note.sketch), note.noise)
-            if (note := earlier.get(name))
-            else np.zeros((width, BUCKETS))
+            part(earlier[name]) if name in earlier else np.zeros((width, BUCKETS))
             for name, width in widths.items()
         ]
         self.stack = np.vstack([*parts, _stacked(self.new, self.least)]) if parts else self.new[:0]
-        # A few sharp sums of yes-or-no outcomes can be solved for several times as many people.
-        has_other_counts = any(name.startswith(_COUNTS) for name in widths)
-        is_solvable = sample.likelihood.counts and has_other_counts
-        self.limit = rules.exposure ** (_STRICTER if is_solvable else 1)
         self.lone_in_all = exposure.lone_rows(self.stack, self.limit)
-        spent = sum((note.array(note.spent)[0] for note in self._earlier), np.zeros(BUCKETS))
-        self.allowance = exposure.allowance(spent, rules.exposure)
 
     def shield(self, shielded: Flags) -> None:
         """A shield covers the row's own direction, and leaves only its ordinary part to hide."""
@@ -180,8 +188,8 @@ class _Rows:
         """
         units, quirks = self._sample.units, self._sample.site.memory.lasting_noise("needs")
         in_size, in_jump = 1 + quirks.uniform((2, BUCKETS)) / 2
-        widest = np.maximum(self._widest, (len(self.new) - 3) / units.n)
-        sizes = in_size * np.sqrt(widest / self.allowance)
+        widest = np.maximum(in_size**2 * self._widest, 2 * (len(self.new) - 3) / units.n)
+        sizes = np.sqrt(widest / self.allowance)
         counts = self._sample.likelihood.counts
         jumps = np.full(BUCKETS, 1.4 / units.scale if counts else 2 * self._spread())
         for column in (-2, -1) * bool(exposed.any()):
@@ -190,12 +198,12 @@ class _Rows:
             # The ridge is one row's worth, so that a few rows cannot bend the fit.
             ridge = np.eye(core.shape[1]) / (units.n * self.least**2)
             fit = np.linalg.solve(core.T @ core + ridge, changed[~self.lone_in_all] @ core)
-            jumps = np.maximum(jumps, abs(changed - others @ fit))
+            jumps = np.maximum(jumps, in_jump * abs(changed - others @ fit))
         own = np.sqrt(self.leverage / self.allowance)
         each = [
             own * shielded,
             np.maximum(sizes, 1.01 * LIGHT) * exposed,
-            sizes * in_jump * jumps / 2 * exposed,
+            sizes * jumps / 2 * exposed,
         ]
         each[0] = np.maximum(each[0], 1.01 * LIGHT * shielded)
         return np.asarray(np.max(each, axis=1))

@@ -33,7 +33,7 @@ class Run:
     def own_counts(self, found: Inspection) -> Numbers:
         """This site's part of the numbers of rows used and dropped."""
         sizes = np.array([self.aim.in_rows, self.aim.in_dropped])
-        return np.array([found.rows, found.dropped]) + self.noise.fork("rows").part(sizes)
+        return np.add([found.rows, found.dropped], self.noise.fork("rows").part(sizes))
 
 
 async def begin(
@@ -50,7 +50,9 @@ async def begin(
         secret = memory.secret
         own = _keyed(secret, b"token", repr((found.digest, me.names, settings, rules)).encode())
         fitted = len(memory.recall(exposure.KIND)) + models
-        has_room = not (models and rules.blur) or fitted <= rules.models or memory.has_ended(own)
+        has_room = (
+            not (models and rules.blur) or fitted <= rules.most_models or memory.has_ended(own)
+        )
         return secret, own, has_room, has_room and memory.begin(own, rules.stopped_runs)
 
     secret, own, has_room, is_allowed = await me.compute(consult)
@@ -73,7 +75,7 @@ async def begin(
         lambda branch: pooled_integers(branch, releases.RUN, [int.from_bytes(own[:16])], 128),
     )
     if is_full or too_many:
-        raise rules.refusal("models" if is_full else "stopped_runs")
+        raise rules.refusal("most_models" if is_full else "stopped_runs")
     if faulty:
         raise Refusal(
             "a site holds a value that this analysis cannot take. "

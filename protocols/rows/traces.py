@@ -114,7 +114,7 @@ class Tracer:
             if not (ways.any() and rows.any()):
                 return np.zeros((WAYS, BUCKETS))
             if ways.shape[1] == 1:
-                return ways * sketch(people, rows[None] * 1.0)
+                return ways * sketch(people, rows[None].astype(float))
             return sketch(people, ways * rows)
 
         has_terms = any(target == "term" for target, *_ in self.questions)

@@ -138,13 +138,13 @@ def test_the_size_of_the_noise_does_not_measure_an_ordinary_person():
         outcome = ideal("y ~ x", deal(frame), subset=f"row != {TARGET}", memories=memories)
         return outcome.values(releases.NOISE)
 
-    assert rungs(0, 0.2) == rungs(0.7, 0.2) == rungs(0, -1.4)
+    assert rungs(0, 0.2) == rungs(0.7, 0.2) == rungs(0, -1.1)
 
 
 def test_the_number_of_models_is_limited_since_blur_averages_out():
-    study = Study(lone_cell(np.random.default_rng(0)), Rules(models=3))
+    study = Study(lone_cell(np.random.default_rng(0)), Rules(most_models=3))
     first, *_ = (study.fit(f"y ~ I(x + {k})*f + g") for k in range(3))
     outcome = ideal("y ~ x", deal(study.frame), rules=study.rules, memories=study.memories)
-    assert "rule models" in outcome.refusal and "matrix" not in opened(outcome)
+    assert "rule most_models" in outcome.refusal and "matrix" not in opened(outcome)
     assert study.fit("y ~ I(x + 0)*f + g").coefficients == first.coefficients
-    assert "rule models" in ideal(["y ~ x"] * 4, deal(study.frame), rules=study.rules).refusal
+    assert "rule most_models" in ideal(["y ~ x"] * 4, deal(study.frame), rules=study.rules).refusal

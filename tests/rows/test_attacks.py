@@ -55,22 +55,19 @@ def subset_one_row_short(rng, rules):
 
 def predictor_of_a_row_left_out(rng, rules):
     frame = people(rng)
-    frame.loc[TARGET, "y"] = 12
+    frame.loc[TARGET, "y"] = 6
     study, rest = Study(frame, rules), frame.row != TARGET
-    everyone, fewer = study.fit("y ~ x"), study.fit("y ~ x", subset="y < 10")
+    everyone, fewer = study.fit("y ~ x"), study.fit("y ~ x", subset="y < 5")
     products = study.total(everyone, weights=frame.x) - study.total(fewer, rest, frame.x[rest])
-    return products / 12 - frame.x[TARGET]
+    return products / 6 - frame.x[TARGET]
 
 
 def one_weight_doubled(rng, rules):
-    frame = people(rng).assign(
-        twice=lambda f: 1 + (f.row == TARGET) + 0.0, any=lambda f: abs(f.w) + 1
-    )
+    frame = people(rng).assign(any=lambda f: abs(f.w) + 1)
+    frame["twice"] = frame["any"] * (1 + (frame.row == TARGET))
     study = Study(frame, rules)
-    plain, doubled = (study.fit("y ~ x", weights=text) for text in ("any", "any*twice"))
-    gap = study.total(doubled, weights=frame["any"] * frame.twice) - study.total(
-        plain, weights=frame["any"]
-    )
+    plain, doubled = (study.fit("y ~ x", weights=text) for text in ("any", "twice"))
+    gap = study.total(doubled, weights=frame.twice) - study.total(plain, weights=frame["any"])
     return gap / frame["any"][TARGET] - frame.y[TARGET]
 
 
@@ -341,3 +338,10 @@ def test_site_effects_say_what_they_disclose():
     assert "how many rows" in model.warnings[0]
     parts, subset = deal(people(np.random.default_rng(0))), f"{PARTY} != 'b' | x > 0"
     assert "how many rows" in ideal("y ~ x", parts, subset=subset).result[0].warnings[0]
+
+
+def test_the_tail_of_a_curve_brings_no_noise_to_later_models_of_a_yes_or_no_outcome():
+    frame = people(np.random.default_rng(0), 1500)
+    study = Study(frame.assign(case=1 * (frame.y > 0), skewed=np.exp(0.6 * frame.w)), Rules())
+    models = "case ~ x + ns(skewed, 5)", "case ~ x", "case ~ x + z"
+    assert [study.fit(model, "binomial").noise < 0.01 for model in models] == [True] * 3
