@@ -30,7 +30,7 @@ COMMANDS = (
     "party",
     "audit",
 )
-COLLECT_EVERY = 100_000  # new objects
+COLLECT_EVERY = 400_000  # new objects, of which the imports make about half
 
 app = typer.Typer(
     add_completion=False,

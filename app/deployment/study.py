@@ -20,7 +20,7 @@ from hushfit.jobs import Job, check_name
 from hushfit.tables import Table
 from hushfit.tables.missing import spellings_of
 from hushfit.tables.source import printable, quoted
-from hushfit.tasks import TASKS
+from hushfit.tasks import TASKS, task_named
 from hushfit.tasks.keys import choice, spelled_alike, typed
 
 VERSION = 1  # of the file's format. A file without the key has version 1
@@ -49,7 +49,7 @@ class Study:
     @property
     def pairs_rows(self) -> bool:
         """Whether the rows used depend on another party's table."""
-        return TASKS[self.task].pairs_rows(self.settings)
+        return task_named(self.task).pairs_rows(self.settings)
 
     @property
     def rules(self) -> dict[str, float]:
@@ -72,13 +72,13 @@ class Study:
         return replace(self, missing=(*self.missing, *spellings_of(more)))
 
     def job(self) -> Job[Any, Any, Any]:
-        return TASKS[self.task].job(self.names, self.settings)
+        return task_named(self.task).job(self.names, self.settings)
 
     def in_words(self) -> str:
-        return TASKS[self.task].in_words(self.names, self.settings)
+        return task_named(self.task).in_words(self.names, self.settings)
 
     def partner(self, name: str, table: Table) -> Partner | None:
-        return TASKS[self.task].partner(self.names, self.settings, name, table)
+        return task_named(self.task).partner(self.names, self.settings, name, table)
 
     def check_member(self, name: str) -> None:
         if name not in self.members:
@@ -113,7 +113,7 @@ class Study:
             "protocol version": f"{PROTOCOL_VERSION} (hushfit {version('hushfit')})",
             "task": self.task,
             "parties": ", ".join(self.names),
-            **TASKS[self.task].terms(self.settings),
+            **task_named(self.task).terms(self.settings),
             "missing": sorted(self.missing) or None,
             **{f"rules.{name}": value for name, value in self.rules.items()},
             **{f"parties.{n}.certificate": p.certificate.fingerprint for n, p in peers.items()},
@@ -149,17 +149,17 @@ def parse_study(document: Mapping[str, Any], path: Path) -> Study:
     keys = spelled_alike(document)
     if (found := typed(keys.pop("version", 1), int, "version")) not in range(1, VERSION + 1):
         raise BadInput(f"its version is {found}; upgrade hushfit to open it")
-    task = choice("task", keys.pop("task", None), list(TASKS))
-    members = _members(keys.pop("parties", {}))
+    task = choice("task", keys.pop("task", None), TASKS)
+    members = _members(keys.pop("parties", {}), task)
     rules = typed(keys.pop("rules", {}), dict[str, Any], "rules")
     missing = keys.pop("missing", ())
-    settings = TASKS[task].read(keys)
+    settings = task_named(task).read(keys)
     return Study(path, task, settings, members).with_rules(rules).with_missing(missing)
 
 
-def _members(tables: object) -> dict[str, Member]:
+def _members(tables: object, task: str) -> dict[str, Member]:
     entries = typed(tables, dict[str, Any], "parties")
-    settings = {"task", "missing"}.union(*(t.settings.__struct_fields__ for t in TASKS.values()))
+    settings = {"task", "missing", *task_named(task).settings.__struct_fields__}
     members: dict[str, Member] = {}
     for name, entry in entries.items():
         check_name(name)

@@ -1,12 +1,15 @@
-"""The kinds of study. To add one, write its `Task` in a file here, and list it below."""
+"""The kinds of study. To add one, write its `TASK` in a file of its name, and list that below."""
 
+import importlib
 from typing import Any
 
-from hushfit.tasks.describe import DescribeTask
-from hushfit.tasks.fit import FitTask
-from hushfit.tasks.plan import PlanTask
-from hushfit.tasks.score import ScoreTask
 from hushfit.tasks.task import Task
 
-_ANALYSES: list[Task[Any]] = [ScoreTask(), FitTask(), DescribeTask()]
-TASKS = {task.name: task for task in (*_ANALYSES, PlanTask(_ANALYSES))}
+ANALYSES = "score", "fit", "describe"
+TASKS = *ANALYSES, "plan"
+
+
+def task_named(name: str) -> Task[Any]:
+    """Imported only now, so that a score does not wait for all that a fit needs."""
+    task: Task[Any] = importlib.import_module(f"{__name__}.{name}").TASK
+    return task

@@ -25,3 +25,6 @@ class DescribeTask(Task[DescribeSettings]):
 
     def pairs_rows(self, settings: DescribeSettings) -> bool:
         return False
+
+
+TASK = DescribeTask()

@@ -44,3 +44,6 @@ class FitTask(Task[FitSettings]):
         theirs = {c: kind for c, kind in settings.needs().items() if not table.has(c)}
         subset = [parse_expression(settings.subset)] if settings.subset else []
         return Partner(settings.id, plausible(theirs, settings.formulas, settings.family, subset))
+
+
+TASK = FitTask()

@@ -22,6 +22,7 @@ from hushfit.results.plan import Part, Planned
 from hushfit.results.releases import Disclosure, own_sums
 from hushfit.tables import Kind, Table
 from hushfit.tables.source import quoted
+from hushfit.tasks import ANALYSES, task_named
 from hushfit.tasks.keys import choice, spelled_alike
 from hushfit.tasks.task import Task
 from hushfit.wording import listing
@@ -52,9 +53,6 @@ class Analysis(NamedTuple):
 class PlanTask(Task[PlanSettings]):
     name = "plan"
     settings = PlanSettings
-
-    def __init__(self, tasks: Sequence[Task[Any]]) -> None:
-        self._tasks = {task.name: task for task in tasks}
 
     def read(self, keys: Mapping[str, Any]) -> PlanSettings:
         settings = super().read(keys)
@@ -109,7 +107,7 @@ class PlanTask(Task[PlanSettings]):
         return list(found.values())
 
     def _analysis(self, name: str, keys: dict[str, Any], plan: PlanSettings) -> Analysis:
-        task = self._tasks[choice("task", keys.pop("task", None), list(self._tasks))]
+        task = task_named(choice("task", keys.pop("task", None), ANALYSES))
         if strays := [key for key in OF_THE_WHOLE_PLAN if key in keys]:
             raise BadInput(f"{strays[0]} holds for the whole plan. Move it above every [table]")
         own = task.read(keys := keys | _inherited(task, plan))
@@ -260,3 +258,6 @@ def _naming(analysis: str) -> Iterator[None]:
         yield
     except BadInput as error:
         raise BadInput(f"in the analysis {quoted(analysis)}, {error}") from None
+
+
+TASK = PlanTask()

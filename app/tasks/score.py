@@ -36,3 +36,6 @@ class ScoreTask(Task[ScoreSettings]):
             {settings.observed: observed} if name == names[0] else {settings.predicted: predicted}
         )
         return Partner(settings.id, {settings.order_by: ANY} | theirs)
+
+
+TASK = ScoreTask()
