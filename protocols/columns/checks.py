@@ -1,14 +1,13 @@
 """The checks of shared residuals. Only the statistics are opened, and none of the sums in them."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.protocols.blocks.opening import opening
+from hushfit.actors import Party
 from hushfit.protocols.blocks.permutation import permute
-from hushfit.protocols.blocks.ring import WORD32, WORD64
+from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.columns.bins import Trends
 from hushfit.protocols.columns.estimate import Admitted
 from hushfit.protocols.columns.releases import CHECKS
@@ -17,7 +16,6 @@ from hushfit.protocols.crypto.benes import Permutation
 from hushfit.protocols.residual.fixed_point import SPREAD_BITS, Scaled
 from hushfit.protocols.residual.tiers import count_edges
 from hushfit.protocols.shares import Shared, concatenate, inverse_root, reciprocal, stack
-from hushfit.protocols.statistics.table import Numbers
 
 Z_POINT = SPREAD_BITS + 1
 SQUARED_POINT, LINEAR_POINT = 14, 6  # of z and of η, before they are squared
@@ -45,40 +43,75 @@ async def check(
 ) -> Checks:
     """Residuals and η are in the slots, scaled to a mean square within 2^±4 of 1."""
     slots, order = model.columns.slots.in_any_order(), model.columns.slots.only_sorting()
-    n = slots.n
-    rough = await residuals.within(min(residuals.bound, 4 * math.sqrt(n))).round(Z_POINT + 2)
-    z = await _standardised(await slots.gather(rough), Z_POINT, n - 1, 2.0**-8)
-    ordered = await order.gather(z)
-    edges = await _count_edges(ordered)
+    me, n = slots.me, slots.n
 
-    eta = await slots.gather(await linear.round(LINEAR_POINT + 6))
-    centre = await (await eta.total()).times(1 / n)
-    eta = await _standardised(eta - centre, LINEAR_POINT, n, 2.0**-20)
-    short = await z.round(min(bits + 2, SQUARED_POINT))
-    swing = (
-        await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n) - (n - 1) / n
-    )
-    lag = await order.scatter(ordered.rearranged(lambda x: np.r_[x[:1] * 0, x[:-1]]))
-    vectors = stack([z, swing, lag, await eta.times(eta, point=2 * LINEAR_POINT, bound=4 * n)])
-    exact = await vectors.gram(point=2 * vectors.point, bound=16 * n**2)
-    moments = await exact.times(1 / n, point=POINT)
-    mean = await (await z.total()).times(1 / n, point=POINT, bound=1)
+    async def standard_residuals(me: Party) -> Shared:
+        rough = residuals.on(me).within(min(residuals.bound, 4 * math.sqrt(n)))
+        rough = await slots.on(me).gather(await rough.round(Z_POINT + 2))
+        return await _standardised(rough, Z_POINT, n - 1, 2.0**-8)
 
-    in_slots = await slots.scatter(vectors)
-    explained = await _explained(model, in_slots)
-    left = moments - explained
-    first = await ordered[0].times(await ordered[0].times(1 / n, point=POINT))
-    ratios = [
-        await _jarque_bera(moments, mean, n),
-        (explained[1, 1], moments[1, 1]),
-        await _added_term(left, 2),
-        (moments[0, 0] - 2 * moments[0, 2] + moments[2, 2] - first, moments[0, 0]),
-        await _added_term(left, 3),
-    ]
-    opened = await _open_ratios(ratios, n**2, bits)
+    async def squared_predictor(me: Party) -> Shared:
+        eta = await slots.on(me).gather(await linear.on(me).round(LINEAR_POINT + 6))
+        centre = await (await eta.total()).times(1 / n)
+        eta = await _standardised(eta - centre, LINEAR_POINT, n, 2.0**-20)
+        return await eta.times(eta, point=2 * LINEAR_POINT, bound=4 * n)
+
+    z, curvature = await me.together(standard_residuals, squared_predictor)
+    ordered = await order.gather(z.on(me))
+
+    async def ratios_and_trends(me: Party) -> Shared:
+        short = await z.on(me).round(min(bits + 2, SQUARED_POINT))
+        squares = await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n)
+        lag = await order.on(me).scatter(ordered.on(me).rearranged(_lagged))
+        vectors = stack([z.on(me), squares - (n - 1) / n, lag, curvature])
+        in_slots = await slots.on(me).scatter(vectors)
+        return concatenate(
+            await me.together(
+                lambda me: _ratios(model, vectors.on(me), in_slots, ordered[0]),
+                lambda me: _trends(slots.on(me), in_slots[0].on(me), trends),
+            )
+        )
+
+    counts, figures = await me.together(lambda me: _count_edges(ordered.on(me)), ratios_and_trends)
+    edges = await counts.on(me).open(CHECKS)
+    opened = (await figures.on(me).open_digits(CHECKS, bits)).tolist()
     factors = n, n, n * n / (n - 1), 1, n - len(model.columns)
-    statistics = [None if x < 0 else float(x * by) for x, by in zip(opened, factors, strict=True)]
-    return Checks(edges, statistics, await _trends(slots, in_slots[0], trends, bits))
+    statistics = [None if x < 0 else x * by for x, by in zip(opened, factors, strict=False)]
+    return Checks([int(each) for each in edges], statistics, opened[len(factors) :])
+
+
+def _lagged(x: Words) -> Words:
+    return np.asarray(np.r_[x[:1] * 0, x[:-1]])
+
+
+async def _ratios(model: Admitted, vectors: Shared, in_slots: Shared, first: Shared) -> Shared:
+    """Those of `Checks.statistics`. -1 stands for one whose denominator is mere rounding."""
+    me, n = vectors.me, vectors.shape[1]
+
+    async def moments_and_shape(me: Party) -> list[Shared]:
+        exact = await vectors.on(me).gram(point=2 * vectors.point, bound=16 * n**2)
+        sums = await vectors[0].on(me).total(), await first.on(me).times(first, point=POINT)
+        means = await concatenate([exact.reshape(-1), stack(sums)]).times(1 / n, point=POINT)
+        moments = means[:-2].reshape(*exact.shape)
+        return [moments, means[-1], *await _jarque_bera(moments, means[-2].within(1), n)]
+
+    async def projections(me: Party) -> list[Shared]:
+        return [await _explained(model, in_slots.on(me))]
+
+    (moments, edge, *shape), [explained] = await me.together(moments_and_shape, projections)
+    left = (moments - explained).on(me)
+    added = await (left[0, 2:] * left[0, 2:])  # what one more vector would explain of z
+    pairs = [
+        shape,
+        [explained[1, 1], moments[1, 1]],
+        [added[0], left[2, 2]],
+        [moments[0, 0] - 2 * moments[0, 2] + moments[2, 2] - edge, moments[0, 0]],
+        [added[1], left[3, 3]],
+    ]
+    tops, bottoms = (stack(each).on(me) for each in zip(*pairs, strict=True))
+    ratios = await tops.times(await reciprocal(bottoms, FLAT), bound=n**2)
+    flags = await (stack([ratios, bottoms - FLAT]) > 0)
+    return await flags[1].select(await flags[0].select(ratios), -1)
 
 
 async def _standardised(x: Shared, point: int, squares: int, least: float) -> Shared:
@@ -88,7 +121,7 @@ async def _standardised(x: Shared, point: int, squares: int, least: float) -> Sh
     return await x.times(factor, point=point, bound=math.sqrt(len(x)) + 1)
 
 
-async def _count_edges(z: Shared) -> list[int]:
+async def _count_edges(z: Shared) -> Shared:
     """In the given order, and after each party has shuffled the rows."""
     me = z.me
     ordered = shuffled = z.to_words(WORD32)
@@ -100,12 +133,12 @@ async def _count_edges(z: Shared) -> list[int]:
     counts = np.concatenate(
         await me.each(lambda me, r: count_edges(me, Scaled(r, bar)), [ordered, shuffled])
     )
-    return list((await CHECKS.open(me, opening, counts, WORD32)).tolist())
+    return Shared.from_words(me, counts, WORD32.bits, bound=2.0**29, point=0)
 
 
 async def _explained(model: Admitted, vectors: Shared) -> Shared:
     """The mean products of the vectors' projections on the model's columns."""
-    n, columns = model.columns.slots.n, await model.columns.coarse(COLUMN_POINT)
+    n, columns = model.columns.slots.n, await model.columns.on(vectors.me).coarse(COLUMN_POINT)
     if model.prior.roots is not None:
         vectors = await vectors.times(model.prior.roots, point=vectors.point)
     sums = await columns.project(vectors, 4 * n * math.sqrt(model.gram.rest.bound))
@@ -113,42 +146,32 @@ async def _explained(model: Admitted, vectors: Shared) -> Shared:
     return await (await projections.gram(bound=16 * n**2)).times(1 / n)
 
 
-async def _added_term(left: Shared, vector: int) -> tuple[Shared, Shared]:
-    """The mean square that one more vector would explain of the residuals."""
-    return await (left[0, vector] * left[0, vector]), left[vector, vector]
-
-
 async def _jarque_bera(moments: Shared, mean: Shared, n: int) -> tuple[Shared, Shared]:
     """Over n, from the means of z·swing and of swing², where swing is z² less its mean."""
     raw2 = (n - 1) / n
-    raw3, raw4 = moments[0, 1] + await mean.times(raw2), moments[1, 1] + raw2 * raw2
-    square = await (mean * mean)
+    raw3, raw4 = moments[0, 1] + mean * raw2, moments[1, 1] + raw2 * raw2
+    square, cross = await mean.times(stack([mean, raw3]), point=POINT)
     m2 = raw2 - square
-    m3 = raw3 - await (mean * (3 * raw2 - 2 * square))
-    m4 = raw4 - 4 * await (mean * raw3) + await (square * (6 * raw2 - 3 * square))
+    third, fourth = await (
+        stack([mean, square]) * stack([3 * raw2 - 2 * square, 6 * raw2 - 3 * square])
+    )
     inverse = await reciprocal(m2, FLAT)
-    skewed, peaked = [await each.times(inverse, bound=2 * n) for each in (m3, m4)]
-    excess = await peaked.times(inverse, bound=2 * n) - 3
-    skewness = await (await (skewed * skewed)).times(inverse, bound=2 * n)
-    statistic = await (await (excess * excess) + 4 * skewness).times(1 / 24)
-    return await (statistic * m2), m2
+    over = await stack([raw3 - third, raw4 - 4 * cross + fourth]).times(
+        inverse, point=POINT, bound=2 * n
+    )
+    twice_over = await over.times(inverse, bound=2 * n)
+    excess = twice_over[1] - 3
+    parts = await stack([over[0], excess]).times(stack([twice_over[0], excess]))
+    return await (4 * parts[0] + parts[1]).times(m2), 24 * m2
 
 
-async def _open_ratios(pairs: Sequence[tuple[Shared, Shared]], bound: float, bits: int) -> Numbers:
-    """-1 stands for a ratio whose denominator is mere rounding."""
-    tops, bottoms = stack([top for top, _ in pairs]), stack([bottom for _, bottom in pairs])
-    ratios = await tops.times(await reciprocal(bottoms, FLAT), bound=bound)
-    ratios = await (await (ratios > 0)).select(ratios)
-    return await (await (await (bottoms > FLAT)).select(ratios, -1)).open_digits(CHECKS, bits)
-
-
-async def _trends(slots: Slots, z: Shared, trends: Trends, bits: int) -> list[float]:
+async def _trends(slots: Slots, z: Shared, trends: Trends) -> Shared:
     if not trends.columns:
-        return []
+        return Shared.constant(z.me, [], point=0)
     n, parts = slots.n, []
     for members in filter(len, trends.members):
-        sums, rows = await z.dot(members.T, point=12, bound=n), await slots.total(members)
+        sums, rows = await z.dot(members.T, point=12, bound=n), await slots.total(members.on(z.me))
         shares = await reciprocal(await rows.within(n).round(n.bit_length() + 8), 1)
         parts.append(await (await sums.times(shares, bound=n)).times(sums, point=16, bound=2 * n))
     terms = await concatenate(parts).widen(trends.bins)
-    return list((await terms.reshape(-1, trends.bins).sum(1).open_digits(CHECKS, bits)).tolist())
+    return await terms.reshape(-1, trends.bins).total(1)

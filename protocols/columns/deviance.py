@@ -20,7 +20,10 @@ async def deviances(newton: Newton, response: Response, x: Shared) -> tuple[Shar
         saturated = await slots.total(terms)
     else:
         saturated = await _sum(newton, await slots.gather(terms))
-    fitted, null = await _misfit(newton, x), await _null_misfit(newton, response)
+    fitted, null = await slots.me.together(
+        lambda me: _misfit(newton.on(me), x.on(me)),
+        lambda me: _null_misfit(newton.on(me), response),
+    )
     return (saturated + fitted).scaled(1), (saturated + null).scaled(1)
 
 

@@ -141,6 +141,7 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
         link=link,
         columns=replace(model.columns, slots=slots),
         offset=offsets,
+        is_level=not response.offset_holders,
         y=await slots.gather(y_in_slots),
         prior=None if model.prior.weights is None else await slots.gather(model.prior.weights),
         unit=unit,

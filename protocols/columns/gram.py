@@ -59,6 +59,11 @@ class Columns:
     def me(self) -> Party:
         return self.slots.me
 
+    def on(self, me: Party) -> "Columns":
+        return replace(
+            self, slots=self.slots.on(me), lead=self.lead.on(me), other=self.other.on(me)
+        )
+
     def __len__(self) -> int:
         return len(self.lead) + len(self.other)
 

@@ -1,9 +1,12 @@
 """Newton's method on shares. Each step opens a few bits, which say what kind of step comes next."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
+from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns.gram import Columns
 from hushfit.protocols.columns.links.base import WEIGHT_POINT, Grade, Rows, SharedLink
@@ -19,6 +22,8 @@ FAST = 100
 FLAT = 1e-4
 """Nearer than this, a step that still moves η belongs to a coefficient on its way to infinity."""
 MOST_FLAT_STEPS = 3
+STEP_ERROR = 0.02
+"""Relative, in the root of a Hessian that gives a step and no standard errors."""
 
 WEIGHTS_POINT, LARGEST_WEIGHT, LARGEST_LINEAR = 26, 2.0**40, 2.0**14
 
@@ -56,6 +61,8 @@ class Newton:
     columns: Columns
     offset: Shared
     """In the slots."""
+    is_level: bool
+    """It is the same in all of them."""
     y: Shared
     prior: Shared | None
     """These two are in the used rows."""
@@ -69,6 +76,11 @@ class Newton:
         """With large counts, a rough link's own error is more than NEAR."""
         return max(NEAR, math.ldexp(self.columns.slots.n, self.unit - 18))
 
+    def on(self, me: Party) -> "Newton":
+        prior = None if self.prior is None else self.prior.on(me)
+        columns, offset, y = self.columns.on(me), self.offset.on(me), self.y.on(me)
+        return replace(self, columns=columns, offset=offset, y=y, prior=prior)
+
     async def linear(self, weights: Shared, point: int) -> Shared:
         # A first step can be as long as the largest response, and one row sqrt(n) times the rest.
         largest = max(LARGEST_LINEAR, 32 * self.link.largest, 64 * math.sqrt(self.columns.slots.n))
@@ -77,7 +89,10 @@ class Newton:
 
     async def at(self, weights: Shared, grade: Grade) -> Point:
         slots = self.columns.slots
-        x = await slots.gather(await self.linear(weights, grade.argument))
+        if weights.bound or not self.is_level:
+            x = await slots.gather(await self.linear(weights, grade.argument))
+        else:  # so one row stands for all
+            x = await self.offset[:1].round(grade.argument)
         rows = await self.link.at(x, self.y, grade)
         residuals = await self.in_slots(rows.score)
         score = await self.columns.project(residuals, residuals.bound * slots.reach * slots.n**0.5)
@@ -85,12 +100,15 @@ class Newton:
 
     async def in_slots(self, values: Shared, point: int | None = None) -> Shared:
         """From the used rows, and times their prior weights."""
+        values = values.rearranged(lambda x: np.broadcast_to(x, self.y.shape))
         if self.prior is not None:
             values = await values.times(self.prior, point=point)
         return await self.columns.slots.scatter(values)
 
-    async def whitening(self, hessian: Gram, penalty: Shared) -> Whitening:
-        whitening = await hessian.plus(penalty).whitening()
+    async def whitening(
+        self, hessian: Gram, penalty: Shared, guess: Whitening | None = None, error: float = 0
+    ) -> Whitening:
+        whitening = await hessian.plus(penalty).whitening(guess, error)
         if await holds(await whitening.is_singular(), PROGRESS):
             raise Refusal(SEPARATION.format(self.formula))
         return whitening
@@ -129,7 +147,8 @@ class Newton:
                 curvatures = await self.link.weight(point.rows)
                 row_weights = await self.in_slots(curvatures, WEIGHT_POINT + 8)
                 hessian, is_stand_in = await self.columns.gram(row_weights), False
-                metric = await self.whitening(hessian, penalty)
+                error = min(STEP_ERROR, math.sqrt(tolerance) / 100) if arrived else STEP_ERROR
+                metric = await self.whitening(hessian, penalty, metric, error)
                 onward, distance = await self.step(point, penalty, metric)
                 flat, long, close = await _judge_afresh(onward, distance, tolerance)
                 if (flat_steps := flat_steps + (flat and long)) == MOST_FLAT_STEPS:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hushfit.protocols.columns.refinement import refined
 from hushfit.protocols.shares import Shared, concatenate, inverse_root, whitener
 from hushfit.protocols.shares.linear import is_singular
 
@@ -14,7 +15,7 @@ STRETCH = 2.0**16
 
 @dataclass(frozen=True)
 class Whitening:
-    """The upper triangular W with W'GW = I. Its first columns are diagonal."""
+    """A matrix W with W'GW = I. Its first columns are diagonal."""
 
     roots: Shared
     rest: Shared
@@ -51,9 +52,7 @@ class Whitening:
         return concatenate([rest[:first] + scaled, rest[first:]]).within(bound).on(x.me)
 
     async def is_singular(self) -> Shared:
-        size = self.rest.shape[1]
-        upper = np.triu_indices(len(self.rest), size - len(self.rest), size)
-        return await is_singular(concatenate([self.rest[upper], self.roots]))
+        return await is_singular(concatenate([self.rest.reshape(-1), self.roots]))
 
 
 @dataclass(frozen=True)
@@ -76,17 +75,22 @@ class Gram:
         left = concatenate([_as_columns(self.diagonal, first), self.rest[:first].T])
         return concatenate([left, self.rest], 1)
 
-    async def whitening(self) -> Whitening:
+    async def whitening(self, guess: Whitening | None = None, error: float = 0) -> Whitening:
+        """Upper triangular, unless a `guess` is near enough to be refined to this `error`."""
         first, point, longest = len(self.diagonal), self.rest.point, math.sqrt(self.rest.bound)
         roots = self.diagonal
         if first and not self.is_unit:
             roots = await inverse_root(self.diagonal, (2 * STRETCH) ** -2)
         overlap = await self.rest[:first].times(roots[:, None], point=point, bound=2 * longest)
         schur = self.rest[first:] - await overlap.T.gram(bound=2 * self.rest.bound)
-        lower = await whitener(schur.within(self.rest.bound), STRETCH**-2)
+        schur, lower = schur.within(self.rest.bound), None
+        if guess is not None:
+            lower = await refined(schur, guess.whole()[first:, first:], error)
+        if lower is None:
+            lower = await whitener(schur, STRETCH**-2)
         upper = await overlap.dot(lower, bound=2 * longest * STRETCH * math.sqrt(len(lower) + 1))
         upper = await (await upper.times(roots[:, None], point=point)).widen(2**8 * STRETCH)
-        rest = concatenate([-upper.within(STRETCH), lower])
+        rest = concatenate([-upper.within(STRETCH), lower.within(STRETCH)])
         return Whitening(roots.within(min(STRETCH, roots.bound)), rest)
 
 

@@ -1,7 +1,7 @@
 """The half of `Shared` that needs no messages: shapes, sums, and public constants."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -106,6 +106,9 @@ class Local:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[index] for index in range(len(self)))
 
     def __bool__(self) -> bool:
         raise TypeError("a shared value cannot steer the code. Use `select`, or open it")

@@ -63,9 +63,11 @@ def ideal(*args, **options):
     return plain.column_fit(holdings, settings)
 
 
-def assert_ideal(*args, within=1e-5, relative=1e-5, deviance=1e-3, real=False, **options):
+def assert_ideal(
+    *args, within=1e-5, relative=1e-5, deviance=1e-3, real=False, observers=(), **options
+):
     """Within so many standard errors, so large a share of them, and so much of the scale."""
-    result = fit(*args, real=real, **options)
+    result = fit(*args, real=real, observers=observers, **options)
     for found, wanted in zip(result.models, ideal(*args, **options), strict=True):
         ours, theirs = (np.array([c[2:4] for c in m.coefficients()]).T for m in (found, wanted))
         assert (abs(ours[0] - theirs[0]) <= within * theirs[1]).all()

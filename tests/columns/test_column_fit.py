@@ -196,13 +196,14 @@ def test_a_level_with_no_matched_row_is_no_level():
     assert list(result.coefficients) == ["(Intercept)", "g[q]", "g[r]", "z"]
 
 
+class Roots(Observer):
+    calls = 0
+
+    def entered(self, me, call):
+        self.calls += me.first and call.protocol.name == "long-power"
+
+
 def test_many_levels_take_few_pivots():
-    class Roots(Observer):
-        calls = 0
-
-        def entered(self, me, call):
-            self.calls += me.first and call.protocol.name == "long-power"
-
     x, z, errors = normals(3, n=300)
     tables = linked(
         {"g": [f"g{row % 20}" for row in range(300)], "x": x}, {"z": z, "y": z + errors}
@@ -211,6 +212,15 @@ def test_many_levels_take_few_pivots():
     assert_ideal("y ~ x + g + z", *tables, id="id", rules=EXACT)
     play("y ~ x + g + z", *tables, id="id", observers=[roots])
     assert roots.calls < 6
+
+
+def test_later_hessians_are_refined_and_not_factorised():
+    *x, errors = normals(9, n=300)
+    a = {f"x{i}": x[i] for i in range(5)}
+    b = {f"x{i}": x[i] + x[0] for i in range(5, 8)} | {"y": 1.0 * (x[0] / 3 + errors > 0)}
+    model, roots = "y ~ " + " + ".join(f"x{i}" for i in range(8)), Roots()
+    assert_ideal(model, a, b, family="binomial", rules=EXACT, within=1e-4, observers=[roots])
+    assert roots.calls < 3 + 9 + 6  # the first matrix, one Hessian, and the null deviance
 
 
 def test_blurred_figures_are_near_and_repeatable():

@@ -126,13 +126,14 @@ class SharedLink(ABC):
 
 async def curves(
     functions: Callable[[Numbers], list[Numbers]], x: Shared, bound: float, grade: Grade
-) -> list[Shared]:
+) -> Shared:
+    """One row for each function."""
+
     def tabulate(points: Numbers, _: slice) -> Numbers:
         return np.array(functions(points))[..., None]
 
     count = len(functions(np.zeros(1)))
-    values = await Curves(tabulate, count, REACH, grade.degree, bound).at(x, grade.value)
-    return [values[index] for index in range(count)]
+    return await Curves(tabulate, count, REACH, grade.degree, bound).at(x, grade.value)
 
 
 async def curve(
