@@ -178,7 +178,8 @@ class _Fitter:
         noise = self.noise().fork(repr(amounts))  # two sizes of the same noise would cancel it
         null = await open_null(me, sample, basis, protection, noise)
         # A rare outcome moves a gradient by much more than its standard deviation.
-        jump = max(1, sample.likelihood.counts / math.sqrt(2 * null.start.variance))
+        one_case = sample.likelihood.counts / max(1, sample.units.trials)
+        jump = max(1, one_case / math.sqrt(2 * null.start.variance))
         shields = protection.shields * jump * math.sqrt(null.start.shape.max())
         objective = Objective(sample, basis.transform, basis.least_squares(sample), shields)
         start, smoothing = null.start, self._settings.smoothing

@@ -116,6 +116,8 @@ class Units(NamedTuple):
     scale: float
     """Those of the response."""
     weight: float
+    trials: float = 1.0
+    """In a typical row, if the response is a share or a rate."""
 
 
 @dataclass(frozen=True)
@@ -187,14 +189,13 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
         return (math.hypot(rough.centre, rough.scale) or 1.0) if isinstance(rough, Numeric) else 1.0
 
     weight = size(settings.weight) if settings.weight else 1.0
-    if formula.response_form == "cbind":
-        weight *= sum(map(size, formula.response_parts))
+    trials = sum(map(size, formula.response_parts)) if formula.response_form == "cbind" else 1.0
     y = agreed.encodings[formula.response_parts[-1]]
     if formula.response_form != "single" or isinstance(y, Factor):
         classes = y if formula.response_form == "single" and isinstance(y, Factor) else None
         response, units = (
             Response(with_plain_events(formula, agreed.encodings), settings.weight, classes),
-            Units(agreed.n, 0.5, 0.5, weight),
+            Units(agreed.n, 0.5, 0.5, weight * trials, trials),
         )
         return Sample(site, design, likelihood, response, units)
     assert isinstance(y, Numeric)
@@ -204,7 +205,8 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
     if y.two_valued and y.span == (0, 0) and not likelihood.is_least_squares:
         raise Refusal(f"the response {label} is 0 in every row, so there is nothing to fit.")
     shift = y.centre if likelihood.is_least_squares and formula.intercept else 0.0
-    units = Units(agreed.n, y.centre - shift, scale, weight)
+    is_share = not y.two_valued and (likelihood.takes_classes or not likelihood.has_distribution)
+    units = Units(agreed.n, y.centre - shift, scale, weight, weight if is_share else 1.0)
     return Sample(site, design, likelihood, Response(formula, settings.weight, None, shift), units)
 
 
