@@ -1,7 +1,7 @@
 """Whether a study's conditions and terms are aimed at one person.
 
 Two things are at stake. A term whose column matters for one row alone is refused, under the rule
-dominance. Counts of rows are exact, so if a count, alone or beside earlier ones, would turn on one
+dominance. If a term or a count of rows, alone or beside earlier ones, would mostly turn on one
 row's value, it gets noise under the rule exposure. That is settled before it is known whether the
 row meets the condition, or the presence of noise would tell.
 """
@@ -39,11 +39,13 @@ async def check_aim(me: Party, traces: Traces, run: bytes, memory: Memory, rules
     """`run` is this site's own name for the run. A repeat is weighed as it was the first time."""
     notes = [msgspec.msgpack.decode(n, type=_Note) for n in await me.compute(memory.recall, _KIND)]
     place = next((index for index, note in enumerate(notes) if note.run == run), None)
-    earlier = [(kind, np.frombuffer(s, "<f8")) for n in notes[:place] for kind, s in n.sketches]
-    found = list(zip(traces.each, await me.compute(_novelties, traces.each, earlier), strict=True))
     # A plain column matters alike for everyone, so each term is also set beside that.
     terms = [trace for trace in traces.each if trace.target == "term"]
-    groups = [_novelties(terms, [(trace.kind, traces.everyone) for trace in terms])]
+    plain = [(trace.kind, traces.everyone) for trace in terms]
+    earlier = [(kind, np.frombuffer(s, "<f8")) for n in notes[:place] for kind, s in n.sketches]
+    novelties = await me.compute(_novelties, traces.each, plain + earlier)
+    found = list(zip(traces.each, novelties, strict=True))
+    groups = [await me.compute(_novelties, terms, plain)]
     groups += [[new for trace, new in found if trace.target == each] for each in TARGETS]
 
     is_aimed, in_terms, in_rows, in_dropped = await _any_isolates(me, groups, rules)
@@ -73,11 +75,11 @@ async def check_aim(me: Party, traces: Traces, run: bytes, memory: Memory, rules
 
 
 async def _any_isolates(me: Party, groups: list[list[Novelty]], rules: Rules) -> list[int]:
-    """The first group falls under the rule dominance, and the others under exposure."""
+    """The first group is refused, so it must isolate a row all but exactly."""
     padded = [group or [Novelty(0, 0, 0)] for group in groups]
     total, largest, _ = _SCALE * np.transpose([each for group in padded for each in group])
     sizes = [len(group) for group in padded]
-    limits = np.where(np.arange(len(total)) < sizes[0], rules.dominance, rules.exposure)
+    limits = np.repeat([rules.dominance**0.01, *[rules.exposure] * len(TARGETS)], sizes)
     own = Variation(np.minimum(largest, total), total)
     return await dominated(me, own, limits, releases.AIM, sizes)
 
