@@ -17,7 +17,7 @@ from hushfit.protocols.statistics.batches import is_complete
 from hushfit.protocols.statistics.table import Batch, Column, Text
 from hushfit.tables import Kind, Table
 from hushfit.tables.batches import blaming
-from hushfit.tables.ids import canonical
+from hushfit.tables.ids import to_match
 from hushfit.tables.source import quoted
 
 SECONDS_PER_ID, BYTES_PER_ID = 8e-6, 105
@@ -50,7 +50,7 @@ def records_of(table: Table, columns: Mapping[str, Kind], id: str | None) -> tup
 
 def _row_ids(column: Column) -> list[str | None]:
     assert isinstance(column, Text)
-    forms = [*canonical(column.levels), None]  # code -1 picks the None
+    forms = [*to_match(column.levels), None]  # code -1 picks the None
     return [forms[code] for code in column.codes.tolist()]
 
 

@@ -77,7 +77,7 @@ class StandIn(Table):
 
     def __init__(self, label: str, columns: Mapping[str, NDArray[Any]], is_in_memory: bool) -> None:
         """`is_in_memory` says whether the real table is, which decides what a fit keeps."""
-        super().__init__(label, [open_object(columns)], Missing(()))
+        super().__init__(label, [open_object(columns)], Missing(()), is_bare=True)
         self.passes, self._is_in_memory = 0, is_in_memory
 
     def select(self, columns: Mapping[str, Kind]) -> Rows:

@@ -41,7 +41,6 @@ def open_delimited(path: Path, encoding: str | None) -> list[Grid]:
             partial(_chunks, path, encoding, layout),
             is_text=True,
             is_slow=True,
-            is_typed_in=True,
             assume_mark=layout.assume_mark,
             lone_header=layout.header_line if len(layout.names) == 1 else None,
         )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
@@ -23,10 +24,12 @@ _ID_NAMES = (  # of words in lower case, the likeliest first
         "|patient|subject|participant|person|respondent|customer"
     ),
     re.compile(".* (id|identifier|uuid)|id (number|num|no|nr|code)"),
+    re.compile("(lfd|fall|patienten|serial|registration|screening) ?(no|nr|nummer|number)"),
 )
 
 _END = "\0"
 _ZEROS = re.compile(r"\x000+(?=[0-9]+\0)")
+_PADDING = re.compile(r"0(?<=[^0-9.,\0]0)0*(?=[0-9]+\0)")
 _AS_NUMBER = re.compile(
     rf"\0(?:(?P<whole>[0-9]+)[.,]00?|(?P<grouped>[1-9][0-9]{{0,2}}(?:[,{SPACERS}][0-9]{{3}})+)"
     r"|(?P<scientific>[1-9](?:[.,][0-9]+)?[eE]\+[0-9]{2}))(?=\0)"
@@ -67,6 +70,21 @@ def canonical(ids: Sequence[str]) -> list[str]:
     if len(forms) != len(ids):
         raise BadInput("an ID holds a NUL character")
     return forms
+
+
+def to_match(ids: Sequence[str]) -> list[str]:
+    """Canonical, and without zeros between a prefix and a closing number: P007 is P7.
+
+    A table that has both P07 and P7 means two people. Those match only as written, and only in a
+    table that has more than one of them too, so that neither is ever taken for the other.
+    """
+    padded = canonical(ids)
+    joined, changes = _PADDING.subn("", _END.join([*padded, ""]))
+    forms = joined.split(_END)[:-1] if changes else padded
+    if not changes or len(set(forms)) == len(forms):
+        return forms
+    uses = Counter(forms)
+    return [form if uses[form] == 1 else f" {own}" for form, own in zip(forms, padded, strict=True)]
 
 
 def _digits(found: re.Match[str]) -> str:

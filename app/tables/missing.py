@@ -21,7 +21,7 @@ MARKERS = (
 )
 """What programs write for a missing value, and nobody for a level."""
 
-DOUBTFUL = re.compile(r"na|(?i:n/a|n\.a\.?|null|\?+|[-–—]+|\.[a-z]|#[a-z/0]+[!?])")
+DOUBTFUL = re.compile(r"na|(?i:n/a|n\.a\.?|null|\?+|[-–—]+|-9{1,4}|\.[a-z]|#[a-z/0]+[!?])")
 """What may be a missing value or a level, such as "not applicable" or a null allele."""
 
 

@@ -89,8 +89,6 @@ class Grid:
     is_text: bool = False
     is_slow: bool = False
     """Whether to parse it only once, however large it is."""
-    is_typed_in: bool = False
-    """Whether people edit it by hand, and may add a row of totals."""
     assume_mark: Callable[[str], Mark | None] = point_only
     """The decimal mark of a cell such as 1.234, or None if nothing in the source tells."""
     in_memory: bool = False

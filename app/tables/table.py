@@ -56,19 +56,26 @@ def open_table(
     with blaming(label):
         if library_of(frame).startswith("dask") and hasattr(frame, "columns"):
             return Table(label, [open_object(dict.fromkeys(frame.columns, ()))], absent, frame)
-        return Table(label, [open_object(frame)], absent)
+        return Table(label, [open_object(frame)], absent, is_bare=not library_of(frame))
 
 
 class Table:
     """Named columns, not yet read. Names match whatever their case and surrounding spaces."""
 
     def __init__(
-        self, label: str, grids: Sequence[Grid], missing: Missing, cluster: Any = None
+        self,
+        label: str,
+        grids: Sequence[Grid],
+        missing: Missing,
+        cluster: Any = None,
+        is_bare: bool = False,
     ) -> None:
+        """`is_bare` is for arrays, which unlike a file or a frame have no row of totals."""
         self.label = label
         self.empty_rows: tuple[int, ...] = ()
         """After a read: for each skipped row of empty cells, how many rows came before it."""
         self._gaps: list[int] = []
+        self._is_bare, self._ends_in_people = is_bare, set[tuple[int, ...]]()
         self._grids, self._missing, self._cluster = grids, missing, cluster
 
     @property
@@ -143,9 +150,12 @@ class Table:
         else:
             chunks = self._noting_empty_rows(chunks)
         batches = selection.batches(chunks, grid.unit)
-        if not grid.is_typed_in:
-            return batches
-        return refusing_summary(batches, whole_rows(grid, selection, self._missing), self.label)
+        if not self._is_bare and (used := tuple(selection.positions)) not in self._ends_in_people:
+            whole = whole_rows(grid, selection, self._missing)
+            yield from refusing_summary(batches, whole, self.label)
+            self._ends_in_people.add(used)
+        else:
+            yield from batches
 
     def _noting_empty_rows(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         rows, found = 0, list[int]()

@@ -36,7 +36,6 @@ def open_workbook(path: Path, sheet: str | None) -> list[Grid]:
             head[header],
             partial(_chunks, cells, header),
             in_memory=True,
-            is_typed_in=True,
             lone_header=header + 1 if cells.width == 1 else None,
         )
         for header in find_headers(head)

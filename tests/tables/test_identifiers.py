@@ -7,7 +7,7 @@ import hushfit
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.linking import records_of
 from hushfit.tables import batches, open_table
-from hushfit.tables.ids import canonical
+from hushfit.tables.ids import canonical, to_match
 
 
 @pytest.mark.parametrize("name", ["id", "ID", "patient_id", "PatientID", "USUBJID", "Case no."])
@@ -103,3 +103,9 @@ def test_a_forgotten_id_is_refused_only_if_the_orders_differ(monkeypatch, ids, n
 def test_unrelated_ids_leave_the_rows_paired_by_position():
     assert score({"mrn": NUMBERS}, {"sample_id": NUMBERS[::-1] + 1}).n == 30
     assert score({"id": NUMBERS}, {}).n == 30
+
+
+def test_zeros_after_a_prefix_count_only_in_a_table_that_needs_them():
+    assert to_match(["P007", "s2-010", "P000", "1.01"]) == ["p7", "s2-10", "p0", "1.01"]
+    both, one = to_match(["P07", "P7", "P08"]), to_match(["P07", "P8"])
+    assert len(set(both)) == 3 and set(both) & set(one) == {"p8"}

@@ -41,9 +41,13 @@ def test_a_summary_below_the_table_is_refused(tmp_path, monkeypatch, rows):
     assert "totals or means" in refusal(ending(tmp_path / "t", *rows), age="either", cost="number")
 
 
-def test_so_is_one_in_a_workbook(tmp_path):
-    PEOPLE.reindex(range(51)).fillna(PEOPLE.mean()).to_excel(tmp_path / "t.xlsx", index=False)
-    assert "totals or means" in refusal(tmp_path / "t.xlsx", cost="number")
+def test_so_is_one_in_any_other_format(tmp_path):
+    frame = PEOPLE.reindex(range(51)).fillna(PEOPLE.mean())
+    frame.to_excel(tmp_path / "t.xlsx", index=False)
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_stata(tmp_path / "t.dta")
+    for source in frame, *tmp_path.iterdir():
+        assert "totals or means" in refusal(source, cost="number")
 
 
 @pytest.mark.parametrize(
