@@ -15,10 +15,13 @@ import numpy as np
 import pandas as pd
 from statsmodels import datasets
 
+from hushfit.protocols.disclosure.exposure import exposures
 from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.noise import LIGHT
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.fit import row_fit, site_for
 from hushfit.protocols.rows.settings import RowSettings
+from hushfit.protocols.statistics.model import Model
 from hushfit.sim import run
 from hushfit.sim.worlds import HybridWorld
 from hushfit.tables import open_table
@@ -63,9 +66,30 @@ def analyses(frame: pd.DataFrame) -> Iterator[RowSettings]:
     yield RowSettings((f"I(y > {high}) ~ a + x",), "binomial")
 
 
-def series(frame: pd.DataFrame, sites: int) -> Iterator[str]:
+def is_exposed(bases: list[np.ndarray], sites: int) -> bool:
+    """Exactly, on the pooled table: would these results with light noise give a row away?"""
+    stack = np.hstack(bases) / LIGHT
+    for viewer in range(sites):
+        others = stack[np.arange(len(stack)) % sites != viewer]
+        if exposures(others.T).max() > Rules().exposure:
+            return True
+    return False
+
+
+def basis_of(frame: pd.DataFrame, model: Model, settings: RowSettings) -> np.ndarray:
+    used = frame.eval(settings.subset or "y == y") & frame[list(settings.needs())].notna().all(
+        axis=1
+    )
+    basis = np.zeros((len(frame), model.design.size))
+    rows = {name: frame[name][used].to_numpy() for name in settings.needs()}
+    basis[used] = np.linalg.qr(model.design.matrix(rows))[0]
+    return basis
+
+
+def series(frame: pd.DataFrame, sites: int) -> Iterator[tuple[str, str]]:
+    """Each run's cell in the table, and its class."""
     tables = {f"site{i}": open_table(frame[i::sites]) for i in range(sites)}
-    memories = {name: Memory() for name in tables}
+    memories, sharp = {name: Memory() for name in tables}, []
     for settings in analyses(frame):
         inputs = {
             name: site_for(settings, name, each.select(settings.needs()), Rules(), memories[name])
@@ -73,23 +97,24 @@ def series(frame: pd.DataFrame, sites: int) -> Iterator[str]:
         }
         outcome = run(row_fit, inputs, settings, world=HybridWorld()).outputs["site0"]
         if outcome.refusal:
-            yield outcome.refusal.removeprefix("refused by the rule ").partition(":")[0]
+            yield outcome.refusal.removeprefix("refused by the rule ").partition(":")[0], "refused"
+            continue
+        (model,) = outcome.result
+        basis = basis_of(frame, model, settings)
+        is_needed = is_exposed([*sharp, basis], sites)
+        if model.noise < 0.01:
+            sharp.append(basis)
+            yield "light", "exposed without noise" if is_needed else "light"
         else:
-            yield (
-                "light" if outcome.result[0].noise < 0.01 else f"{outcome.result[0].noise / 3:.2f}"
-            )
+            yield f"{model.noise / 3:.2f}", "noisy and exposed" if is_needed else "noisy"
 
 
 if __name__ == "__main__":
     for sites in map(int, sys.argv[1:] or [3, 10]):
         print(f"{sites} sites: each run's noise in standard errors, or the rule that refused it")
-        kinds: Counter[str] = Counter()
+        classes: Counter[str] = Counter()
         for name, rows, *expressions in TABLES:
-            found = list(series(table(name, rows, *expressions), sites))
-            print(f"  {name:10} {rows:6}  {' '.join(found)}", flush=True)
-            kinds.update(
-                f if f == "light" else "noisy" if f[0].isdigit() else "refused" for f in found
-            )
-        print(
-            "  " + ", ".join(f"{count / kinds.total():.0%} {kind}" for kind, count in kinds.items())
-        )
+            cells, found = zip(*series(table(name, rows, *expressions), sites), strict=True)
+            print(f"  {name:10} {rows:6}  {' '.join(cells)}", flush=True)
+            classes.update(found)
+        print(f"  Of {classes.total()}:", ", ".join(f"{n} {each}" for each, n in classes.items()))
