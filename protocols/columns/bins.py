@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.releases import BINS, CHECKS
-from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.site import Rows, Site
 from hushfit.protocols.columns.slots import Codes, Slots
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared
@@ -34,13 +35,13 @@ def values_of(column: str, site: Site) -> Numbers:
     return np.where(np.isnan(x), np.nanmin(x), x)
 
 
-def codes_of(x: Numbers, count: int) -> Codes:
-    """Bins are of about equal size, and equal values share one."""
-    ordered, least = np.sort(x), max(BIN_ROWS, len(x) // (4 * count))
-    edges, below = [], 0
-    for edge in ordered[len(x) * np.arange(1, count) // count - 1]:
+def codes_of(x: Numbers, count: int, sample: Rows | slice) -> Codes:
+    """Bins hold about equal parts of the sample, and equal values share one."""
+    ordered = np.sort(x[sample])
+    edges, below, least = [], 0, max(BIN_ROWS, len(ordered) // (4 * count))
+    for edge in ordered[len(ordered) * np.arange(1, count) // count - 1]:
         rows = int(np.searchsorted(ordered, edge, side="right"))
-        if min(rows - below, len(x) - rows) >= least:
+        if min(rows - below, len(ordered) - rows) >= least:
             edges.append(edge)
             below = rows
     return np.searchsorted(edges, x)
@@ -71,13 +72,22 @@ class Trends(NamedTuple):
         ]
         codes = np.empty((len(by_party[me.index]), len(site.table_rows)), np.intp)
         for own, column in zip(codes, by_party[me.index], strict=True):
-            own[:] = await me.compute(codes_of, values_of(column, site), count)
+            own[:] = await me.compute(
+                codes_of, values_of(column, site), count, site.like_used(Name(column))
+            )
         freedoms = [_freedom(own, fitted) for own in codes]
         told = await CHECKS.open(me, announcement, freedoms, list[float])
         if [len(each) for each in told] != [len(each) for each in by_party]:
             raise me.blame("the wrong number of predictors")
         members = [await slots.members(who, codes, len(by_party[who]), count) for who in (0, 1)]
         return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
+
+
+async def noisy(sums: Shared, release: Release, to: int, noise: Noise, deviation: float) -> Numbers:
+    """Opened to one party, with noise from the other."""
+    point, own = 4 - math.frexp(deviation)[1], noise.part(np.full(len(sums), deviation))
+    blur = Shared.input(sums.me, 1 - to, own, own.shape, bound=9 * deviation, point=point)
+    return await (await (await sums.plus(blur)).round(point)).open(release, to=to)
 
 
 async def open_bins(
@@ -95,15 +105,13 @@ async def open_bins(
     slots, weights, holder = model.columns.slots, model.prior.weights, site.settings.holders[column]
     me, count, rows = slots.me, most_bins(slots.n, site), len(site.table_rows)
     x = values_of(column, site) if me.index == holder else np.zeros(rows)
-    codes = codes_of(x, count)
+    sample = site.like_used(Name(column))
+    codes = codes_of(x, count, sample)
     members = await slots.members(holder, codes[None], 1, count)
 
     async def noisy_sums(label: str, values: Shared | None, deviation: float) -> Numbers:
         sums = await (slots.total(members) if values is None else values.dot(members.T))
-        point = 4 - math.frexp(deviation)[1]
-        own = noise.fork(label).part(np.full(count, deviation))
-        blur = Shared.input(me, 1 - holder, own, own.shape, bound=9 * deviation, point=point)
-        return await (await (await sums.plus(blur)).round(point)).open(BINS, to=holder)
+        return await noisy(sums, BINS, holder, noise.fork(label), deviation)
 
     unit = math.ldexp(scale, -estimate.unit)  # a residual's variance, over its weight
     person = math.sqrt(unit)
@@ -114,7 +122,7 @@ async def open_bins(
         raw = await slots.used.select(raw)
     sums = await noisy_sums("sums", raw, person * persons)
     totals = variances = np.bincount(codes, minlength=count).astype(np.float64)
-    sizes = totals * slots.n / rows
+    sizes = np.bincount(codes[sample], minlength=count) * slots.n / len(codes[sample])
     if slots.link.hidden or weights is not None:
         totals = variances = await noisy_sums("weights", weights, COUNT_NOISE)
     if residuals.variances is not None:
@@ -126,7 +134,7 @@ async def open_bins(
         sizes = totals
     totals = np.maximum(totals, BIN_ROWS / 2) * 2.0**-estimate.response_exponent
     errors = np.sqrt(np.maximum(variances, 0) * unit + (person * persons) ** 2) / totals
-    groups = [x[codes == code] for code in range(codes.max() + 1)]
+    groups = [x[sample][codes[sample] == code] for code in range(codes.max() + 1)]
     ends = [None, *(float(each.max()) for each in groups[:-1]), None]
     bins = tuple(
         Bin(

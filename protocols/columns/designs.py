@@ -90,14 +90,15 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
             answers |= dict.fromkeys(needs, levels_of(x, values))
             continue
         check_size(values, x.label)
+        # Two values are named, as levels are. The rule on levels has seen to their rows.
+        if not (is_pair := level_codes(x, site) is not None):
+            values = values[site.like_used(x)]
         jittered[x] = values + jitter * values.std() * noise.fork(x.label).normal(len(values))
         spread = float(jittered[x].std(ddof=1)) if np.ptp(values) else 0.0
         curves = {need: _with_set_df(need, n) for need in needs if isinstance(need, Knots)}
         outline = outline_of(values, list(curves.values()), site.rules)
         if curves and not outline.scale:
             raise collinearity(next(iter(curves)).label)
-        # Two values are named, as levels are. The rule on levels has seen to their rows.
-        is_pair = level_codes(x, site) is not None
         span = (float(values.min()), float(values.max())) if is_pair else outline.numeric.span
         answers |= dict.fromkeys(needs, Numeric(float(jittered[x].mean()), spread, span, is_pair))
         answers |= {need: outline.splines[asked] for need, asked in curves.items()}
@@ -123,24 +124,12 @@ def order_of(settings: ColumnSettings, declared: Declaration) -> tuple[str, str 
     return settings.order_by or first or "rows", first
 
 
-def with_warnings(model: Model, declared: Declaration, rules: Rules, is_hidden: bool) -> Model:
+def with_warnings(model: Model, declared: Declaration, rules: Rules) -> Model:
     variables = model.design.parsed.variables
     warnings = [each for each in declared.warnings if any(v.label in each for v in variables)]
     whole = declared.design(model.design.parsed)
     warnings += pruning.shortfalls(whole, rules.coefficient_share * model.n)
     warnings += tails.warnings(model.design)
-    encodings = model.design.encodings
-    relative = [
-        v.label
-        for v in variables
-        if isinstance(encodings[v.label], Polynomial) and not getattr(v.kind, "raw", False)
-    ]
-    if relative and is_hidden:
-        warnings.append(
-            f"The centre and scale of {relative[0]} are those of its holder's whole table, since "
-            "the rows used are hidden. The fit is the same, but the coefficients are in other "
-            "units than R's on the matched rows."
-        )
     return msgspec.structs.replace(model, warnings=(*model.warnings, *warnings))
 
 

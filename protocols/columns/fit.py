@@ -19,11 +19,13 @@ from hushfit.protocols.columns.contrasts import within_terms
 from hushfit.protocols.columns.estimate import Prior
 from hushfit.protocols.columns.exposure import History, Level, weigh
 from hushfit.protocols.columns.levels import Cells, check_own_levels
+from hushfit.protocols.columns.likeness import samples
 from hushfit.protocols.columns.model_rules import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import ColumnSettings, Holding, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.standardising import standardised
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.turns import before_results
@@ -56,8 +58,14 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     history, noise = await _remember(me, own, memory, settings)
     slots, site, cells = await _line_up(me, own, memory, settings)
     size = persons(len(history.notes))
-    jitter = rules.blur * (size / len(site.table_rows) ** 0.5 if history.notes else LIGHT)
-    declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
+    site = replace(site, samples=await samples(slots, site, noise.fork("histograms"), size))
+    jitter = rules.blur * (size / slots.n**0.5 if history.notes else LIGHT)
+
+    async def declare(site: Site) -> designs.Declaration:
+        declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
+        return await standardised(slots, site, declared, noise.fork("moments"), jitter)
+
+    declared = await declare(site)
     within_terms(settings.contrasts, list(map(declared.design, site.formulas)))  # before any fit
     order_by, binned = designs.order_of(settings, declared)
     slots = await _in_order(slots, site, order_by, own.records.ids is not None)
@@ -80,8 +88,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
             break
         site = replace(site, formulas=formulas)
         try:
-            declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
-            larger = await attempt(site, declared)
+            larger = await attempt(site, await declare(site))
         except LoneRefusal:
             raise
         except Refusal:  # the rules leave no more room, and the result will say so
@@ -109,7 +116,7 @@ async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[
     wanted = within_terms(settings.contrasts, [model.design for model in models])
     models = [msgspec.structs.replace(m, contrasts=c) for m, c in zip(models, wanted, strict=True)]
     link = slots.link
-    warned = (designs.with_warnings(model, best.declared, rules, link.hidden) for model in models)
+    warned = (designs.with_warnings(model, best.declared, rules) for model in models)
     return [_as_linked(model, link, own.records.ids is not None) for model in warned]
 
 

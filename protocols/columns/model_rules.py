@@ -22,6 +22,7 @@ from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Numbers
 
 POINT = 30
+NARROW = " If the rows used span a small part of its range, narrow its table with --subset."
 
 
 class StandsOut(Refusal):
@@ -66,7 +67,8 @@ async def admit(
         )
 
     if await is_collinear(terms := len(layout.blocks)):
-        raise collinearity(layout.blocks[await first_failing(is_collinear, terms)].label)
+        refusal = collinearity(layout.blocks[await first_failing(is_collinear, terms)].label)
+        raise Refusal(f"{refusal}{NARROW * slots.link.hidden}")
     if await has_leverage(terms):
         raise StandsOut(layout.blocks[await first_failing(has_leverage, terms)].term, site.rules)
     if site.settings.errors == "robust" and not site.rules.blur and site.rules.exposure < 1:

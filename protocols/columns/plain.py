@@ -1,8 +1,8 @@
 """The column fit as a trusted party would do it: join the tables, and fit in floating point.
 
 It takes its knots and levels as the protocol does, and shares none of its arithmetic. It adds no
-noise, knows no earlier run, never changes its first knots, and makes only those checks of the
-residuals that are not random.
+noise, knows no earlier run, takes the used rows to be like their tables, never changes its first
+knots, and makes only those checks of the residuals that are not random.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
-from hushfit.protocols.statistics.encodings import Factor, as_levels
+from hushfit.protocols.statistics.encodings import Factor, Polynomial, as_levels
 from hushfit.protocols.statistics.expressions import Expression, Name, evaluate, value
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
 from hushfit.protocols.statistics.model import Model, root_of
@@ -88,14 +88,19 @@ def _level_rows(x: Expression, batch: Batch) -> list[int]:
 
 
 def _declare(who: int, own: Holding, used: Rows, settings: ColumnSettings) -> designs.Declaration:
-    """If the used rows are hidden, a party encodes all that it has in the levels that occur."""
+    """If the used rows are hidden, knots come from all of a party's rows in the used levels."""
     rows = np.flatnonzero(own.records.complete) if settings.rules.hide_matches else np.sort(used)
     site = Site(who, take(own.batch, rows), rows, settings, settings.formulas)
     for x in filter(site.holds, _values(settings)):
         if _level_rows(x, site.batch):
             codes = as_levels(x, site.batch).codes
             site = site.only(np.isin(codes, codes[np.isin(site.table_rows, used)]))
-    return designs.declare(site, len(used), Noise(Tape(bytes(32)), 2), 0)
+    whole, exact = (
+        designs.declare(each, len(used), Noise(Tape(bytes(32)), 2), 0)
+        for each in (site, site.only(np.isin(site.table_rows, used)))
+    )
+    whole.encodings.update((x, e) for x, e in exact.encodings.items() if isinstance(e, Polynomial))
+    return whole
 
 
 def _observe(

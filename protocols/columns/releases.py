@@ -24,6 +24,12 @@ LEVEL_ROWS = _declare("level-rows", "whether a level or a knot interval is too r
 EMPTY = _declare(
     "empty-levels", "which of its own levels and outliers have no row in the fit", "verdict"
 )
+HISTOGRAMS = _declare(
+    "histograms",
+    "noisy counts of the used rows in bins of its own predictors, and how many need finer bins",
+    "statistic",
+    LEVEL_ROWS,
+)
 ENCODINGS = _declare(
     "encodings",
     "each predictor's levels or rough range, knots, and each polynomial's centre and scale",

@@ -1,7 +1,7 @@
 """What a party brings to a column fit, and what both know of it beforehand."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from hushfit.protocols.statistics.parser import parse, parse_expression
 from hushfit.protocols.statistics.table import Batch
 
 T = TypeVar("T")
+Rows = NDArray[np.intp]
 
 
 class Holding(NamedTuple):
@@ -74,10 +75,12 @@ class Site:
 
     index: int
     batch: Batch
-    table_rows: NDArray[np.intp]
+    table_rows: Rows
     settings: ColumnSettings
     formulas: Sequence[Formula]
     """Those of the settings, with more knots for any smooth that has grown."""
+    samples: Mapping[str, Rows] = field(default_factory=dict)
+    """For some columns, rows whose values there are like the used rows'. See `likeness.py`."""
 
     @property
     def rules(self) -> Rules:
@@ -85,6 +88,10 @@ class Site:
 
     def holds(self, expression: Expression) -> bool:
         return self.settings.holder(expression) == self.index
+
+    def like_used(self, x: Expression) -> Rows | slice:
+        """The rows on which to place knots and bins for an expression."""
+        return next((self.samples[c] for c in columns_of(x) if c in self.samples), slice(None))
 
     def only(self, kept: NDArray[np.bool_]) -> "Site":
         return replace(self, batch=take(self.batch, kept), table_rows=self.table_rows[kept])

@@ -170,6 +170,22 @@ def test_a_cohort_in_a_registry_is_fitted_on_its_own_rows(model, options, small)
         )
 
 
+def test_knots_and_units_follow_a_cohort_that_covers_a_corner_of_the_registry():
+    age, errors = np.linspace(20, 90, 1500), normals(1, n=1500)[0]
+    registry = {"id": np.arange(1500), "age": age, "z": np.cos(np.arange(1500))}
+    cohort = {"id": np.arange(1250, 1500), "y": (np.sin(age / 2) + errors)[1250:]}
+    model, options = "y ~ ns(age, df=4) + scale(z)", {"id": "id", "checks": True}
+    hidden = fit(model, registry, cohort, **options)
+    opened = fit(model, registry, cohort, rules={"hide_matches": 0}, **options)
+    assert hidden.knots["age"] == pytest.approx(opened.knots["age"], abs=1)
+    assert hidden.std_errors["scale(z)"] == pytest.approx(opened.std_errors["scale(z)"], rel=0.01)
+    assert hidden.binned_residuals()["position"].min() > 75
+
+
+def test_polynomials_have_the_units_of_the_hidden_rows():
+    assert_ideal("y ~ poly(x, 3) + scale(z)", *linked(A, B), id="id", rules=EXACT)
+
+
 @pytest.mark.parametrize(("n", "family"), [(20, "gaussian"), (260, "binomial"), (1000, "poisson")])
 def test_every_value_fits_its_ring_whatever_the_number_of_rows(n, family):
     x, z, errors = normals(3, n=n)

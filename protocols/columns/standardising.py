@@ -1,0 +1,56 @@
+"""`scale()` and `poly()` in R's units, which rest on the used rows even where those are hidden."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from hushfit.protocols.columns.designs import Declaration
+from hushfit.protocols.columns.model_rules import is_dominated
+from hushfit.protocols.columns.releases import ENCODINGS
+from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial
+from hushfit.protocols.statistics.expressions import evaluate
+from hushfit.protocols.statistics.formula import Variable
+
+LARGEST, POINT = 2.0**30, 26
+"""Of a function of a roughly standardised column. Only an unused row comes near it."""
+
+
+async def standardised(
+    slots: Slots, site: Site, declared: Declaration, noise: Noise, jitter: float
+) -> Declaration:
+    """Each party's noise in a sum is that of so much jitter in every row."""
+    encodings = dict(declared.encodings)
+    for label, variable in {v.label: v for f in site.formulas for v in f.variables}.items():
+        own = encodings[label]
+        if slots.link.hidden and isinstance(own, Polynomial) and variable.kind.is_centred:
+            answers = dict.fromkeys(variable.needs(), Numeric(own.centre, own.scale, own.span))
+            rough, deviation = variable.encode(answers), jitter * math.sqrt(slots.n)
+            encodings[label] = await _centred(slots, site, variable, rough, noise, deviation)
+    return msgspec.structs.replace(declared, encodings=encodings)
+
+
+async def _centred(
+    slots: Slots, site: Site, variable: Variable, rough: Encoding, noise: Noise, deviation: float
+) -> Encoding:
+    label, x, kind = variable.label, variable.expression, variable.kind
+    holder, columns = site.settings.holder(x), kind.columns(label, x, rough, True)
+    first, second = (each[1:] for each in np.triu_indices(1 + len(columns.names)))
+    values = products = None
+    if site.index == holder:
+        values = evaluate(x, site.batch)
+        functions = np.vstack([np.ones(len(values)), columns(values)]).clip(-LARGEST, LARGEST)
+        products = functions[first] * functions[second]
+    if await is_dominated(slots, holder, values, site.rules.dominance):
+        raise site.rules.refusal("dominance", x.label)
+    terms = await slots.input(holder, products, len(first), bound=LARGEST**2, point=POINT)
+    sums = await slots.total(terms)
+    own = noise.fork(label).part(np.full(len(first), deviation))
+    sums += Shared.sum_of(slots.me, own, bound=9 * deviation, point=POINT)
+    moments = np.ones((1 + len(columns.names),) * 2)
+    moments[first, second] = moments[second, first] = await sums.open(ENCODINGS) / slots.n
+    return kind.centred(rough, moments, slots.n)
