@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.columns.gram import Diagonal
 from hushfit.protocols.statistics.design import Block, Design
 from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.penalties import Penalties
@@ -94,6 +95,15 @@ class Layout:
 
     def unpenalised(self, party: int) -> int:
         return self.width(party) - sum(each.size for each in self.smooths if each.holder == party)
+
+    @property
+    def diagonal(self) -> Diagonal:
+        """The lead's first smooth lies across its free columns. Many levels make that too dear."""
+        free, smooths = self.unpenalised(self.lead), self.smooths
+        if self.wide_factor:
+            return Diagonal(self.wide_factor.size + 1, free, free)
+        is_next = smooths and smooths[0].holder == self.lead and smooths[0].penalties == 1
+        return Diagonal(0, smooths[0].columns.stop if is_next else free, free)
 
 
 def _groups(block: Block) -> list[Penalties]:

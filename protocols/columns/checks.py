@@ -117,7 +117,7 @@ async def _ratios(model: Admitted, vectors: Shared, in_slots: Shared, first: Sha
 async def _standardised(x: Shared, point: int, squares: int, least: float) -> Shared:
     """Scaled so that its squares add up to so much, if its mean square is at least `least`."""
     mean_square = await (await x.gram(point=POINT)).times(1 / squares)
-    factor = await (await inverse_root(mean_square, least)).round(point + 3)
+    factor = await (await inverse_root(mean_square, least, bits=point + 8)).round(point + 3)
     return await x.times(factor, point=point, bound=math.sqrt(len(x)) + 1)
 
 

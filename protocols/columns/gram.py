@@ -24,6 +24,20 @@ class Precision(NamedTuple):
     matrices: int
 
 
+class Diagonal(NamedTuple):
+    """How many of the lead's first columns are known to be orthogonal, and so need no pivots."""
+
+    disjoint: int = 0
+    """Under any weights."""
+    orthogonal: int = 0
+    """If all its rows are used, with equal weights."""
+    orthonormal: int = 0
+    """Of those."""
+
+
+NO_DIAGONAL = Diagonal()
+
+
 @dataclass(frozen=True)
 class Columns:
     """One column to a row, and one slot to a place in it."""
@@ -33,10 +47,7 @@ class Columns:
     other: Shared
     point: int
     """Of the small matrices."""
-    disjoint: int
-    """So many of the lead's first columns are orthogonal under any weights."""
-    orthonormal: int
-    """So many are, if all slots are used and have equal weights."""
+    diagonal: Diagonal
 
     @classmethod
     async def of(
@@ -46,14 +57,13 @@ class Columns:
         widths: tuple[int, int],
         lead: int,
         precision: Precision,
-        disjoint: int = 0,
-        orthonormal: int = 0,
+        diagonal: Diagonal = NO_DIAGONAL,
     ) -> "Columns":
         first, second = [
             await slots.input(party, own, widths[party], bound=slots.reach, point=precision.columns)
             for party in (lead, 1 - lead)
         ]
-        return cls(slots, first, second, precision.matrices, disjoint, orthonormal)
+        return cls(slots, first, second, precision.matrices, diagonal)
 
     @property
     def me(self) -> Party:
@@ -97,8 +107,8 @@ class Columns:
         return x if self.slots.used is None else await self.slots.used.on(x.me).select(x)
 
     async def gram(self, weights: Shared | None) -> Gram:
-        is_unit = weights is None and not self.slots.link.hidden
-        first = self.orthonormal if is_unit else self.disjoint
+        is_even = weights is None and not self.slots.link.hidden
+        first = self.diagonal.orthogonal if is_even else self.diagonal.disjoint
         bound = self.slots.reach**2 * (1 if weights is None else weights.bound)
         dot = partial(Shared.dot, point=self.point, bound=bound)
 
@@ -120,10 +130,10 @@ class Columns:
         )
         later = lower[:, first : len(self.lead)].T
         rest = concatenate([concatenate([upper, later], 1), lower]).T.on(self.me).within(bound)
-        if is_unit:
+        if is_even and first == self.diagonal.orthonormal:
             holder = self.lead.holder or 0
             ones = Shared.input(self.me, holder, np.ones(first), (first,), bound=1, point=0)
-            return Gram(ones, rest, is_unit)
+            return Gram(ones, rest, is_unit=True)
         levels, mask = self.lead[:first], self.slots.used if weights is None else weights
         squares = await levels.times(levels, point=self.point + self.slots.n.bit_length())
         if mask is None:

@@ -71,7 +71,8 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
 
     beta, deviance = await solve(penalty := model.penalties.lightest())
     if model.penalties.smooths:
-        per_error = await inverse_root(await deviance.times(1 / (n - len(columns))), 2.0**-point)
+        scale = await deviance.times(1 / (n - len(columns)))
+        per_error = await inverse_root(scale, 2.0**-point, bits=12)
         penalty = await model.penalties.choose(whitening, await beta.times(per_error))
         whitening = await model.gram.plus(penalty).whitening()
         beta, deviance = await solve(penalty)

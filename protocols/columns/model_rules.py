@@ -42,11 +42,8 @@ async def admit(
     async def share(terms: int) -> tuple[Admitted, OwnBasis]:
         part = replace(layout, blocks=layout.blocks[:terms])
         own = await unless_refused(me, lambda: own_basis(part, me.index, site.batch, slots.n))
-        widths, disjoint = (part.width(0), part.width(1)), 0
-        if part.wide_factor:
-            disjoint = part.wide_factor.size + 1
-        shapes = disjoint, part.unpenalised(part.lead)
-        columns = await Columns.of(slots, own.columns, widths, part.lead, precision, *shapes)
+        widths = part.width(0), part.width(1)
+        columns = await Columns.of(slots, own.columns, widths, part.lead, precision, part.diagonal)
         penalties = Penalties(me, part.smooths, own.stiffness, len(columns), columns.point)
         gram = await columns.gram(prior.weights)
         whitening = await gram.plus(penalties.lightest()).whitening()

@@ -27,7 +27,7 @@ PILOT = 0.4
 MARGIN = 1e3
 """At the ends of the range, the data outweigh the penalty by this much, or it them."""
 LIGHTEST, HEAVIEST = 2.0**-20, 2.0**20
-POINT = 30
+POINT, PIVOT_BITS = 30, 23
 FARTHEST = 2.0**24
 """Standard errors, between a coefficient and 0."""
 
@@ -86,7 +86,7 @@ class Penalties:
 
         async def search(me: Party, index: int) -> Places:
             smooth = self.smooths[index]
-            root, gamma = whitening.rest[smooth.columns].on(me), estimates[smooth.columns].on(me)
+            root, gamma = whitening.rows(smooth.columns).on(me), estimates[smooth.columns].on(me)
             covariance = await root.gram(point=POINT, bound=2 / LIGHTEST)
             places = [0.5] * smooth.penalties
 
@@ -105,7 +105,7 @@ class Penalties:
         """For each smooth, the degrees of freedom that its penalty takes away."""
 
         async def lost(me: Party, smooth: Smooth) -> Shared:
-            root = await whitening.rest[smooth.columns].on(me).round(POINT)
+            root = await whitening.rows(smooth.columns).on(me).round(POINT)
             shrunk = await root.times(
                 penalty[smooth.columns, None], point=POINT, bound=math.sqrt(HEAVIEST) * 2
             )
@@ -151,7 +151,9 @@ async def _forces(
         lambda me: covariance.on(me) * private(root[:, None] * root[..., None]),
         lambda me: gamma.on(me).times(private(root), point=POINT // 2),
     )
-    w = await whitener(spread.on(me) + private(kept[..., None] * np.eye(size)), 1 / HEAVIEST)
+    w = await whitener(
+        spread.on(me) + private(kept[..., None] * np.eye(size)), 1 / HEAVIEST, PIVOT_BITS
+    )
     halfway, scaled = await me.together(
         lambda me: w.T.on(me).dot(pulled[..., None], bound=FARTHEST * size),
         lambda me: w.on(me).times(private(np.sqrt(kept * share))[..., None], bound=2),

@@ -1,7 +1,7 @@
 """A matrix X'WX on shares, and its inverse root."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Whitening:
             lambda me, part: part.on(me).round(point), [self.roots, self.rest]
         )
         return Whitening(roots.on(self.rest.me), rest.on(self.rest.me))
+
+    def rows(self, rows: slice) -> Shared:
+        """Without the diagonal columns that are 0 in all of them."""
+        return concatenate([self.whole()[rows, : len(self.roots)][:, rows], self.rest[rows]], 1)
 
     def whole(self) -> Shared:
         return concatenate([_as_columns(self.roots, len(self.rest)), self.rest], 1)
@@ -66,9 +70,10 @@ class Gram:
     """The diagonal is all ones."""
 
     def plus(self, extra: Shared) -> "Gram":
-        """With a vector added along the diagonal of the later columns."""
+        """With a vector added along the diagonal. It is 0 where that is known to be 1."""
         first = len(self.diagonal)
-        return replace(self, rest=self.rest + extra.rearranged(np.diag)[:, first:])
+        diagonal = self.diagonal if self.is_unit else self.diagonal + extra[:first]
+        return Gram(diagonal, self.rest + extra.rearranged(np.diag)[:, first:], self.is_unit)
 
     def whole(self) -> Shared:
         first = len(self.diagonal)

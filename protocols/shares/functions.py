@@ -29,20 +29,23 @@ MOST_CURVE_POINT = 26
 
 async def sqrt(x: Shared) -> Shared:
     """A negative value counts as the smallest positive one."""
-    return await _by_circuit(x, x.point, 0, True, False, math.sqrt(x.bound))
+    return await _by_circuit(x, Power(x.width - 1, x.point, 0, True, False), math.sqrt(x.bound))
 
 
 async def reciprocal(x: Shared, smallest: float) -> Shared:
     """Values under `smallest`, rounded down to a power of two, count as that."""
-    least = _least_place(x, smallest, x.point)
-    return await _by_circuit(x, x.point, least, False, True, 2.0 ** (x.point - least))
+    power = Power(x.width - 1, x.point, least := _least_place(x, smallest, x.point), False, True)
+    return await _by_circuit(x, power, 2.0 ** (x.point - least))
 
 
-async def inverse_root(x: Shared, smallest: float, point: int | None = None) -> Shared:
-    """1/sqrt(x), likewise. With a lower `point`, x is first rounded down to that, for free."""
+async def inverse_root(
+    x: Shared, smallest: float, point: int | None = None, bits: int = 50
+) -> Shared:
+    """1/sqrt(x), likewise, to so many leading bits. x is first cut to a lower `point`, for free."""
     point = x.point if point is None else min(point, x.point)
-    least = _least_place(x, smallest, point)
-    return await _by_circuit(x, point, least, True, True, 2.0 ** -((least - point) // 2))
+    least, digits = _least_place(x, smallest, point), min(point, bits) + 3
+    power = Power(x.width - 1, point, least, True, True, x.point - point, digits)
+    return await _by_circuit(x, power, 2.0 ** -((least - point) // 2))
 
 
 def _least_place(x: Shared, smallest: float, point: int) -> int:
@@ -52,11 +55,9 @@ def _least_place(x: Shared, smallest: float, point: int) -> int:
     return least
 
 
-async def _by_circuit(
-    x: Shared, point: int, least: int, root: bool, invert: bool, bound: float
-) -> Shared:
-    ring, flat = roomy(width_for(bound, point), x.size), x.words.reshape(len(x.words), x.size)
-    power = Power(x.width - 1, point, least, root, invert, x.point - point)
+async def _by_circuit(x: Shared, power: Power, bound: float) -> Shared:
+    point, flat = power.point, x.words.reshape(len(x.words), x.size)
+    ring = roomy(width_for(bound, point), x.size)
     if x.holder is None and x.size:
         words = await raise_to(x.me, longs.low(flat, power.bits), power, ring)
     else:

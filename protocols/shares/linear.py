@@ -19,9 +19,12 @@ async def cholesky(gram: Shared, smallest: float) -> Shared:
     return factors[..., : gram.shape[-1], :].within(2 * math.sqrt(gram.bound))
 
 
-async def whitener(gram: Shared, smallest: float) -> Shared:
-    """The upper triangular W with W'GW = I, so that WW' is the inverse of G."""
-    factors = await _factorise(gram, smallest)
+async def whitener(gram: Shared, smallest: float, bits: int = 50) -> Shared:
+    """The upper triangular W with W'GW = I, so that WW' is the inverse of G.
+
+    Each pivot keeps so many leading bits.
+    """
+    factors = await _factorise(gram, smallest, bits)
     return factors[..., gram.shape[-1] :, :].within(1 / math.sqrt(smallest))
 
 
@@ -47,7 +50,7 @@ async def solve(gram: Shared, right: Shared, smallest: float) -> Shared:
     return await root.dot(halfway, bound=length / smallest)
 
 
-async def _factorise(gram: Shared, smallest: float) -> Shared:
+async def _factorise(gram: Shared, smallest: float, bits: int = 50) -> Shared:
     """L above W: Cholesky's steps, a column at a time, applied to I as well as to G."""
     size, point = gram.shape[-1], gram.point
     length, stretch = 2 * math.sqrt(gram.bound), 1 / math.sqrt(smallest)
@@ -64,17 +67,17 @@ async def _factorise(gram: Shared, smallest: float) -> Shared:
             weights = earlier[..., j, :, None].within(length)
             known = earlier[..., rows, :].exact_product(weights, matrix, unscaled, 2 * point)
             column -= (await known)[..., 0]
-        column = await _over_root_of_first(column.within(unscaled), gram, smallest)
+        column = await _over_root_of_first(column.within(unscaled), gram, smallest, bits)
         margins = [(0, 0)] * (len(column.shape) - 1) + [(j, size - j - 1)]
         columns.append(column.rearranged(partial(np.pad, pad_width=margins)).within(entry))
     return stack(columns, -1) if columns else work
 
 
-async def _over_root_of_first(column: Shared, gram: Shared, smallest: float) -> Shared:
+async def _over_root_of_first(column: Shared, gram: Shared, smallest: float, bits: int) -> Shared:
     """Rounded only at the end. The circuit for the root runs while room is made for the product."""
     pivot, room = column[..., :1].within(gram.bound + 1), 2.0 ** (gram.point + 10) / smallest**0.5
     root, wide = await column.me.together(
-        lambda me: inverse_root(pivot.on(me), smallest / 4, gram.point),
+        lambda me: inverse_root(pivot.on(me), smallest / 4, gram.point, bits),
         lambda me: column.on(me).widen(room),
     )
     return await wide.on(column.me).times(root, point=gram.point)

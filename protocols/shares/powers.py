@@ -15,8 +15,6 @@ from hushfit.protocols.crypto import circuits as c
 from hushfit.protocols.crypto.longs import Longs
 from hushfit.protocols.shares import kernels
 
-MOST_DIGITS = 52  # of an inverse root
-
 
 class Power(NamedTuple):
     bits: int  # of a value, with its sign
@@ -25,11 +23,7 @@ class Power(NamedTuple):
     root: bool
     invert: bool
     dropped: int = 0  # further low bits of a value, which count for nothing
-
-    @property
-    def half_digits(self) -> int:
-        """An inverse root has twice as many, which is all that a value or its result can show."""
-        return min(self.point + 3, MOST_DIGITS) // 2
+    digits: int = 52  # of an inverse root, in bits
 
 
 def in_the_clear(values: Words, power: Power) -> Words:
@@ -41,7 +35,7 @@ def in_the_clear(values: Words, power: Power) -> Words:
         elif not power.root:
             results.append((1 << 2 * power.point) // value)
         else:
-            results.append(_plain_inverse_root(value, power.point, power.half_digits))
+            results.append(_plain_inverse_root(value, power.point, power.digits // 2))
     return np.array(results, object)
 
 
@@ -72,7 +66,7 @@ long_power.blind(lambda tape, x, power, into: random_longs(tape, x.shape[1:], in
 
 @cache
 def _circuit(power: Power) -> c.Circuit:
-    bits, point, least, root, invert, dropped = power
+    bits, point, least, root, invert, dropped, digits = power
 
     def function(alice: c.Number, bob: c.Number) -> c.Number:
         *x, negative, _ = c.add(alice, bob)[dropped:]
@@ -83,7 +77,7 @@ def _circuit(power: Power) -> c.Circuit:
             return arithmetic.root_and_remainder(scaled)[0]
         if not root:
             return arithmetic.divide(c.constant(1 << least, len(x)), x, 2 * point - least)
-        return _inverse_root(x, point, least, power.half_digits)
+        return _inverse_root(x, point, least, digits // 2)
 
     return c.Circuit(function, bits, bits)
 

@@ -99,7 +99,7 @@ def test_a_carry_travels_any_distance(bits):
 
 @pytest.mark.parametrize(("bits", "point", "least"), [(62, 58, 24), (53, 30, 8), (9, 11, 0)])
 def test_the_inverse_root_is_right_to_its_last_places(bits, point, least):
-    power, tape = Power(bits, point, least, True, True), seeded_tape(0)
+    power, tape = Power(bits, point, least, True, True, 0, min(point + 3, 52)), seeded_tape(0)
     places = range(least, bits - 1)
     edges = [[1 << at, (2 << at) - 1, (1 << at) + tape.integer(at)] for at in places]
     x = np.array(edges, object).ravel()
