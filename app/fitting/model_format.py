@@ -44,6 +44,7 @@ class Spline(Struct, tag="spline"):
     extent: list[float] = []
     means: list[float] = []
     limits: list[float] | None = None
+    anchors: list[float] = []
 
 
 class Gaps(Struct):

@@ -37,7 +37,7 @@ from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Numbers, Text
 from hushfit.protocols.statistics.tails import Stiffening
 
-MOST_GROWTHS = 2
+MOST_GROWTHS = 3
 """Each doubles a smooth's knots, and more than doubles its cost."""
 
 

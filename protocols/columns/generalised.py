@@ -35,6 +35,10 @@ class Generalised:
     coins: Numbers
     estimate: Estimate
 
+    async def scores(self) -> Shared:
+        """Each slot's part of the gradient."""
+        return self.optimum.last.residuals
+
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last
         has_distribution = self.response.likelihood.has_distribution

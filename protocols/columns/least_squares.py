@@ -26,6 +26,9 @@ class LeastSquares:
     y: Shared
     estimate: Estimate
 
+    async def scores(self) -> Shared:
+        return (await self.residuals(1.0)).raw
+
     async def residuals(self, scale: float) -> Residuals:
         model, y = self.model, await self.y.round(RESIDUAL_POINT)
         weights = await self.estimate.weights.round(RESIDUAL_POINT)

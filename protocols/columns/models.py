@@ -20,6 +20,7 @@ from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exac
 from hushfit.protocols.columns.model_rules import checked_scores
 from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, rounded_bound
@@ -93,7 +94,11 @@ class Candidate:
         freedom = np.ones(self.layout.design.size)
         for smooth, taken in zip(self.layout.smooths, lost, strict=True):
             freedom[smooth.covers] -= taken / len(smooth.covers)
-        return Fit(self.layout, response, model, self.own, fitted, freedom)
+        rippled = []
+        if smooths := [each.variable for each in growth.smooths(self.layout.design)]:
+            shown = model.columns.slots, site, await fitted.scores()
+            rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression, coins)]
+        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled)
 
 
 @dataclass(frozen=True)
@@ -105,14 +110,17 @@ class Fit:
     fitted: LeastSquares | Generalised
     freedom: Numbers
     """Of each coefficient. A smooth's is spread evenly over its own."""
+    rippled: list[str]
 
     @property
     def evidence(self) -> growth.Evidence:
         n = self.admitted.columns.slots.n
-        return growth.Evidence(self.layout.design, n, np.diag(self.freedom))
+        return growth.Evidence(self.layout.design, n, np.diag(self.freedom), rippled=self.rippled)
 
     async def improves_on(self, other: "Fit") -> bool:
-        """By AIC, for the same model with fewer knots."""
+        """By AIC, for the same model with fewer knots. Fine waves may take a further step."""
+        if self.layout.design == other.layout.design or self.rippled:
+            return self.layout.design != other.layout.design
         estimate, price = (
             self.fitted.estimate,
             round(2 * (self.freedom.sum() - other.freedom.sum()), 2),
@@ -122,9 +130,7 @@ class Fit:
             gain -= await estimate.deviance.times(price / self.admitted.columns.slots.n)
         else:
             gain -= math.ldexp(price, -estimate.unit)
-        return self.layout.design != other.layout.design and await holds(
-            await (gain > 0), SMOOTHNESS
-        )
+        return await holds(await (gain > 0), SMOOTHNESS)
 
     async def open(self, run: Run, index: int) -> Model:
         model, response, rules = self.admitted, self.response, run.site.rules

@@ -46,7 +46,12 @@ _RULES = LEVEL_ROWS, COLLINEAR, LEVERAGE
 # The fit and its checks.
 MAGNITUDES = _declare("magnitudes", "each column's order of magnitude", "statistic", LEVEL_ROWS)
 PROGRESS = _declare("progress", "how many steps each fit took, and of what kind", "verdict")
-SMOOTHNESS = _declare("smoothness", "each smooth's degrees of freedom", "statistic", *_RULES)
+SMOOTHNESS = _declare(
+    "smoothness",
+    "each smooth's degrees of freedom, and whether it needs more",
+    "statistic",
+    *_RULES,
+)
 EXPLAINED = _declare("explained", "whether a fit is nearly exact", "verdict")
 DEVIANCES = _declare("deviances", "the residual and null deviances", "statistic", EXPLAINED)
 COEFFICIENTS = _declare("coefficients", "the coefficients", "statistic", EXPLAINED, *_RULES)

@@ -37,14 +37,13 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
 from hushfit.protocols.rows.start import Run, begin
 from hushfit.protocols.rows.thin_levels import check_cases, check_clusters
-from hushfit.protocols.statistics import contrasts, growth, pruning
+from hushfit.protocols.statistics import contrasts, growth, pruning, tails
 from hushfit.protocols.statistics.design import Design, EmptyCell
 from hushfit.protocols.statistics.empty_cells import without_empty_cells
 from hushfit.protocols.statistics.expressions import value
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Batch, Numbers, Rows, Text
-from hushfit.protocols.statistics.tails import Stiffening
 
 
 def site_for(settings: RowSettings, name: str, table: Rows, rules: Rules, memory: Memory) -> Site:
@@ -82,7 +81,7 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
     await before_results(me)
     models = []
     for each, wanted in zip(weighed, declared, strict=True):
-        fit = await fitter.estimate(me, *each)
+        fit = await fitter.fit(me, *each)
         models.append(await finish(me, fit, settings, wanted, fitter.noise()))
     await me.compute(run.end)
     return models
@@ -99,7 +98,7 @@ class _Fitter:
 
     async def candidate(self, me: Party, agreed: Agreed, formula: Formula) -> Candidate:
         """If a row has the tail of a curve to itself, that tail is made stiffer."""
-        stiffening = Stiffening(agreed.design(formula), agreed.shoulders)
+        stiffening = tails.Stiffening(agreed.design(formula), agreed.shoulders)
         while True:
             try:
                 return await self._admit(me, agreed, formula, stiffening.design)
@@ -129,7 +128,7 @@ class _Fitter:
         is_open = _may_change(candidate, protection)
         while is_open:
             rough = protection._replace(amounts=protection.amounts.rough())
-            trial, is_open = await self.estimate(me, candidate, rough), False
+            trial, is_open = await self._estimate(me, candidate, rough), False
             with _unless_refused():  # the rules leave no more room, and the result will say so
                 if other := await self._with_other_knots(me, trial, protection):
                     candidate, protection = await self._weigh_or_trim(me, other)
@@ -171,7 +170,21 @@ class _Fitter:
         name = hashlib.blake2b(str(self._turns).encode(), key=self._run.name, digest_size=16)
         return await weigh(me, name.digest(), candidate.sample, candidate.basis, noise)
 
-    async def estimate(
+    async def fit(
+        self, me: Party, candidate: Candidate, protection: Protection, trial: Fit | None
+    ) -> Fit:
+        """A cubic tail can take a few rows' chances to 0 or 1, and then never settles."""
+        agreed, formula, sample, _ = candidate
+        level = tails.held_level(sample.design, agreed.shoulders)
+        if sample.likelihood.counts and level != sample.design:
+            with _unless_refused():
+                return await self._estimate(me, candidate, protection, trial)
+            candidate, protection, trial = await self.settle(
+                me, await self._admit(me, agreed, formula, level)
+            )
+        return await self._estimate(me, candidate, protection, trial)
+
+    async def _estimate(
         self, me: Party, candidate: Candidate, protection: Protection, trial: Fit | None = None
     ) -> Fit:
         sample, basis, amounts = candidate.sample, candidate.basis, protection.amounts

@@ -84,6 +84,8 @@ class Spline(msgspec.Struct, frozen=True, tag="spline"):
     """What is taken from each basis function of a centred smooth."""
     limits: tuple[float, float] | None = None
     """The curve is level beyond these."""
+    anchors: tuple[float, ...] = ()
+    """Ends so far beyond a cubic spline's knots that its basis must allow for them."""
 
     @property
     def interior_knots(self) -> tuple[float, ...]:
@@ -91,21 +93,29 @@ class Spline(msgspec.Struct, frozen=True, tag="spline"):
 
     @property
     def basis(self) -> SplineBasis:
-        return _basis(self.knots, self.natural, self.centre, self.scale or 1.0, self.limits)
+        return _basis(
+            self.knots, self.natural, self.centre, self.scale or 1.0, self.limits, self.anchors
+        )
 
     def on(self, knots: Iterable[float]) -> "Spline":
         """With other knots. Its means follow by interpolation, which is exact for fewer knots."""
-        other = msgspec.structs.replace(self, knots=tuple(knots))
+        kept = tuple(knots)
+        other = msgspec.structs.replace(self, knots=kept, anchors=self.anchors if kept else ())
         if not self.means:
             return other
         shares = np.array([1 - sum(self.means), *self.means])
         means = other.basis(np.array(self.knots)) @ shares
         return msgspec.structs.replace(other, means=tuple(means.tolist()))
 
+    def _is_beyond_knots(self, x: float) -> bool:
+        knots = () if self.natural else self.knots
+        return bool(knots) and math.isfinite(x) and not knots[0] <= x <= knots[-1]
+
     def is_sound(self) -> bool:
         return (
             _are_finite(self.centre, self.scale, *self.knots, *self.extent, *self.means)
             and (self.limits is None or self.limits[0] < self.limits[1])
+            and all(self._is_beyond_knots(anchor) for anchor in self.anchors)
             and self.scale > 0
             and len(self.knots) <= MAX_KNOTS + 2
             and len(self.extent) in (0, 2)

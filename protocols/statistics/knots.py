@@ -6,6 +6,7 @@ among the other rows, much as mgcv spreads its knots over the distinct values.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,6 +22,7 @@ _REACH, _SMOOTH_REACH = 3, 1
 _STEP = 0.2
 """The share of a column's extent that a smooth's knots may be apart, where few rows lie."""
 _LONG = 2 * _STEP
+_CUBIC_VALUES = 4  # that a cubic with no knot needs
 _USUAL_KNOTS = 8  # within the boundary, as in mgcv
 
 
@@ -86,7 +88,9 @@ class Placement:
         self._tries = 2 if need.penalised else 3
         self._found: set[Cell] = set()
         self._extra: set[float] = set()
+        self._tops: list[float] = []
         self._usable: list[float] = []
+        self._bearable = self.wanted if need.natural else 0
         self._has_rows_beyond = False, False
 
     def windows(self) -> list[Window]:
@@ -112,7 +116,10 @@ class Placement:
         self._found.update(cells)
         inner = sorted({cell.value for cell in self._found if low < cell.value < high})
         self._extra = self._in_long_intervals(inner, ends) - {*inner}
-        points = math.nextafter(ends.low.low, -math.inf), low, *sorted({*inner, *self._extra}), high
+        self._tops = [*sorted({*inner, *self._extra}), high]
+        # Halves show how many distinct values there are, of which a cubic spline needs more.
+        halves = (a / 2 + b / 2 for a, b in pairwise([low, *self._tops]) if not self.need.natural)
+        points = math.nextafter(ends.low.low, -math.inf), low, *sorted({*self._tops, *halves})
         # Percentiles are some rows apart by their windows. Other knots must be shown to be.
         least, gaps = max(1, self._room.slack), pairwise([-math.inf, *points, math.inf])
         return Cuts(points, tuple(least * (2 if self._extra & {*gap} else 1) for gap in gaps))
@@ -137,14 +144,17 @@ class Placement:
         below, _, *between, above = filled
         self._has_rows_beyond = bool(below), bool(above)
         # With rows in each interval, the column has as many values as the spline has coefficients.
-        tops = [point for point, rows in zip(cuts.points[2:], between, strict=True) if rows]
+        cells = (point for point, rows in zip(cuts.points[2:], between, strict=True) if rows)
+        tops = list(dict.fromkeys(self._tops[bisect_left(self._tops, point)] for point in cells))
+        self._bearable = max(self._bearable, min(self.wanted, sum(filled) - _CUBIC_VALUES))
         low, high = self.need.boundary or (-math.inf, math.inf)
         usable = [point for point in tops[:-1] if low < point < high]
         has_gained = len(usable) > len(self._usable) or not usable
         self._usable = max(self._usable, usable, key=len)
         self._tries -= 1
         enough = math.ceil(0.75 * self.wanted) if self.need.penalised else self.wanted
-        if len({*self._usable} - self._extra) >= enough or not (self._tries and has_gained):
+        found = min(len({*self._usable} - self._extra), self._bearable)
+        if found >= enough or not (self._tries and has_gained):
             return None
         outside = [Cell(-math.inf, low), Cell(high, math.inf)] if self.need.boundary else []
         without = sorted({*self._found, ends.low, ends.high, *outside})
@@ -157,7 +167,7 @@ class Placement:
 
     @property
     def interior(self) -> tuple[float, ...]:
-        count = self.wanted + self.need.elastic * len(self._extra.intersection(self._usable))
+        count = self._bearable + self.need.elastic * len(self._extra.intersection(self._usable))
         return tuple(sorted({*self.need.given, *spaced(self._usable, count)}))
 
     def knots(self, ends: Ends) -> tuple[float, ...]:

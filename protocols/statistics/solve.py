@@ -66,6 +66,8 @@ def whitener(
 
 def collinearity(term: str) -> Refusal:
     or_empty = ", or if one of its cells is empty, merge levels" * (":" in term)
+    if term.startswith(("bs(", "truncated_power(")):
+        or_empty += ", or if its column has few values, use ns() or factor()"
     return Refusal(
         f"the term {term} is constant or collinear with earlier terms. Remove it{or_empty}."
     )

@@ -35,6 +35,7 @@ class SplineBasis:
         centre: float,
         scale: float,
         limits: tuple[float, float] | None = None,
+        anchors: Sequence[float] = (),
     ) -> None:
         self.limits = limits
         self.knots = np.array(knots or [centre], dtype=np.float64)
@@ -48,6 +49,9 @@ class SplineBasis:
         else:
             pieces = _pieces_about_one_knot(natural, has_knot=bool(knots))
             self.roughness = np.zeros((0, pieces.shape[-1]))
+        for anchor in anchors:
+            side = 0 if anchor < self.knots[0] else -1
+            _anchor(pieces[:, side], (anchor - self.knots[side]) / self._widths[side], -2 - side)
         self._pieces = pieces
         self.size: int = pieces.shape[-1]
         climbed = np.cumsum(pieces[:, 1:-1].sum(axis=0), axis=0)
@@ -131,6 +135,12 @@ class CyclicBasis(SplineBasis):
     def _inside(self, x: Numbers) -> Numbers:
         start, end = self.knots[[0, -1]]
         return np.asarray(start + (x - start) % (end - start))
+
+
+def _anchor(tail: Numbers, far: float, cubic: int) -> None:
+    """Leave a far point to the tail's own cubic. There, all functions would be huge and alike."""
+    tail[2] -= far ** np.array([-2.0, -1.0, 0.0]) @ tail
+    tail[2, cubic] = far**-3
 
 
 def _between_knots(rises: Numbers, curvature: Numbers, gaps: Numbers) -> Numbers:

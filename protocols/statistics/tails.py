@@ -75,7 +75,9 @@ def _level(spline: Spline, shoulders: Sequence[float]) -> list[Spline]:
     """Beyond the ends, and then beyond the shoulders. Several rows then share each end."""
     limits = dict.fromkeys((each[0], each[1]) for each in (spline.extent, shoulders) if each)
     return [
-        msgspec.structs.replace(spline, limits=(low, high))
+        msgspec.structs.replace(
+            spline, limits=(low, high), anchors=tuple(x for x in spline.anchors if low <= x <= high)
+        )
         for low, high in limits
         if all(low < point < high for point in spline.interior_knots or [(low + high) / 2])
     ]
@@ -86,6 +88,16 @@ def _wider(need: Knots, spline: Spline) -> Iterator[Spline]:
     while need.penalised and len(spline.interior_knots) > 1:
         first, *inner, last = spline.knots
         yield (spline := spline.on((first, *(inner[1:-1] or [sum(inner) / 2]), last)))
+
+
+def held_level(design: Design, shoulders: Mapping[Expression, Sequence[float]]) -> Design:
+    """With each cubic spline on automatic knots as level as it can be. They swing the most."""
+    for label, need, spline in design.splines():
+        if need.count and not need.natural:
+            design = design.with_encoding(
+                label, [spline, *_level(spline, shoulders[need.expression])][-1]
+            )
+    return design
 
 
 def warnings(design: Design) -> list[str]:

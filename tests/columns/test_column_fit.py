@@ -408,3 +408,10 @@ def test_a_simulator_needs_only_the_releases_on_every_path(model, options):
     for corrupt in 0, 1:
         real, simulated = Experiment(subject, [corrupt], 0).pair(subject.cases[0])
         assert real.error is simulated.error is None
+
+
+def test_waves_finer_than_the_knots_are_found_but_not_a_file_sorted_by_the_response():
+    x, noise = np.linspace(0, 1, N), normals(1)[0] / 4
+    (warning,) = fit("y ~ s(x, k=4)", {"x": x}, {"y": np.sin(40 * x) + noise}).warnings
+    assert "leaves waves" in warning
+    assert not fit("y ~ s(x, k=4)", {"x": np.arange(N) % 6.0}, {"y": np.sort(noise)}).warnings

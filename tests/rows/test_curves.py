@@ -74,3 +74,26 @@ def test_smooths_with_no_given_k_make_room_for_each_other_in_a_small_table():
     found = ideal_fit("y ~ s(x) + s(z) + s(w)", frame, rules=Rules())
     assert len(found.coefficients) <= 20
     assert "s(z) has k=7" in found.warnings[1] and "too few rows for more" in found.warnings[3]
+
+
+@pytest.mark.parametrize("placeholders", [[9999], [-999, 9999]])
+def test_a_cubic_spline_survives_placeholders(placeholders):
+    x = np.r_[rng.uniform(0, 10, 400), np.repeat(placeholders, 20)]
+    found = ideal_fit("y ~ truncated_power(x, df=7)", noisy(x, np.sin), rules=Rules())
+    at = np.array([1.5, 4.7, 8, *placeholders])
+    assert found.predict({"x": at}).values == pytest.approx(np.sin(at), abs=0.3)
+    assert len(found.coefficients) == 8 and not any("level" in w for w in found.warnings)
+
+
+@pytest.mark.parametrize("values", [4, 5, 6])
+def test_a_cubic_spline_on_few_values_keeps_the_knots_that_they_bear(values):
+    found = ideal_fit("y ~ bs(x, df=6)", noisy(np.arange(240) % values, np.sin))
+    assert len(found.coefficients) == values and "too few distinct values" in found.warnings[0]
+
+
+def test_a_cubic_tail_that_never_settles_is_held_level():
+    random = np.random.default_rng(0)
+    x = random.lognormal(0, 1.5, 300)
+    frame = pd.DataFrame({"x": x, "y": 1 * (random.logistic(size=300) < np.log(x))})
+    found = ideal_fit("y ~ bs(x, df=5)", frame, "binomial", Rules())
+    assert any("held level" in warning for warning in found.warnings)

@@ -18,6 +18,7 @@ from hushfit.protocols.statistics.table import Numbers
 from hushfit.protocols.statistics.terms.base import Columns, Operand, TermType, numbered
 
 AUTO_KNOTS = 7
+_FAR = 10  # times the distance between the outer knots
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class CubicSpline(TermType):
 
     def encode(self, label: str, *answers: Any) -> Encoding:
         spline: Spline = answers[1]
-        is_line = self.natural and len(spline.knots) < 3
-        return msgspec.structs.replace(spline, knots=()) if is_line else spline
+        if self.natural:
+            return spline if len(spline.knots) > 2 else spline.on(())
+        return msgspec.structs.replace(spline, anchors=_far_ends(spline))
 
     def admits(self, encoding: Encoding) -> bool:
         return (
@@ -101,6 +103,15 @@ class TruncatedPower(CubicSpline):
 
     def columns(self, label: str, x: Expression, encoding: Any, marginal: bool) -> Columns:
         return _InTruncatedPowers(x.label, encoding)
+
+
+def _far_ends(spline: Spline) -> tuple[float, ...]:
+    """As a placeholder such as 9999 makes."""
+    if not spline.knots:
+        return ()
+    first, last = spline.knots[0], spline.knots[-1]
+    reach = _FAR * (last - first or spline.scale)
+    return tuple(end for end in spline.extent if not first - reach <= end <= last + reach)
 
 
 def read_boundary(node: Node | None, knots: list[float]) -> tuple[float, ...]:
