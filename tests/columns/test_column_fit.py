@@ -415,3 +415,15 @@ def test_waves_finer_than_the_knots_are_found_but_not_a_file_sorted_by_the_respo
     (warning,) = fit("y ~ s(x, k=4)", {"x": x}, {"y": np.sin(40 * x) + noise}).warnings
     assert "leaves waves" in warning
     assert not fit("y ~ s(x, k=4)", {"x": np.arange(N) % 6.0}, {"y": np.sort(noise)}).warnings
+
+
+def test_knots_and_ranges_follow_a_cohort_that_covers_part_of_a_registry():
+    age, ids = np.linspace(0, 100, 800), np.array([f"P{row}" for row in range(800)])
+    cohort = np.flatnonzero((age > 50) & (age < 75))
+    y = np.sin(age[cohort] / 3) + normals(1, n=len(cohort))[0] / 2
+    tables = {"id": ids, "age": age}, {"id": ids[cohort], "y": y}
+    result = assert_ideal(["y ~ ns(age, df=4)", "y ~ age"], *tables, id="id", rules=EXACT)
+    assert all(50 < knot < 75 for knot in result.models[0].knots["age"])
+    for model in result.models:
+        assert model.predict({"age": np.array([30.0])}).warnings
+        assert not model.predict({"age": np.array([50.0, 75])}).warnings

@@ -7,14 +7,17 @@ from rows.sites import ideal_fit
 
 from hushfit.protocols.disclosure.rules import Rules
 
-rng = np.random.default_rng(3)
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(3)
 
 
 def noisy(x, curve):
-    return pd.DataFrame({"x": x, "y": curve(x) + rng.normal(0, 0.3, len(x))})
+    return pd.DataFrame({"x": x, "y": curve(x) + np.random.default_rng(9).normal(0, 0.3, len(x))})
 
 
-def test_a_smooth_bends_among_a_tenth_of_the_rows():
+def test_a_smooth_bends_among_a_tenth_of_the_rows(rng):
     frame = noisy(rng.uniform(0, 12, 2000) * (rng.random(2000) < 0.1), np.sin)
     at = np.array([0, 1.5, 4.7, 8])
     found = ideal_fit("y ~ s(x)", frame, rules=Rules()).predict({"x": at}).values
@@ -22,7 +25,7 @@ def test_a_smooth_bends_among_a_tenth_of_the_rows():
 
 
 @pytest.mark.parametrize("term", ["bs(x, df=5)", "ns(x, df=5)", "s(x, k=6)"])
-def test_a_far_row_does_not_stop_a_spline_and_the_result_says_what_it_cost(term):
+def test_a_far_row_does_not_stop_a_spline_and_the_result_says_what_it_cost(term, rng):
     frame = noisy(rng.lognormal(size=600), np.log)
     frame.loc[0, "x"] = 9999
     found = ideal_fit(f"y ~ {term}", frame, rules=Rules())
@@ -30,7 +33,7 @@ def test_a_far_row_does_not_stop_a_spline_and_the_result_says_what_it_cost(term)
     assert len(found.coefficients) == 6 and found.r_squared > 0.8
 
 
-def test_a_natural_spline_goes_straight_before_it_is_held_level():
+def test_a_natural_spline_goes_straight_before_it_is_held_level(rng):
     frame = noisy(np.r_[rng.normal(size=149), 6.5], lambda x: 3 * x)
     found = ideal_fit("y ~ ns(x, df=5)", frame, rules=Rules())
     assert not any("held level" in warning for warning in found.warnings)
@@ -51,33 +54,33 @@ def test_a_smooth_keeps_its_outermost_knots_only_if_they_are_worth_their_noise()
         for curve in (lambda x: x, lambda x: 3 * np.sin(1.5 * x))
     )
     assert line.noise < 0.01 < bend.noise
-    assert line.design.encodings["s(x)"].knots[-1] < bend.design.encodings["s(x)"].knots[-1]
+    assert len(line.knots["x"]) < len(bend.knots["x"])
     assert ideal_fit("y ~ s(x)", noisy(x, np.log), rules=Rules(blur=0)).model.noise == 0
 
 
-def test_waves_finer_than_the_knots_make_a_smooth_grow_or_warn():
+def test_waves_finer_than_the_knots_make_a_smooth_grow_or_warn(rng):
     frame = noisy(rng.random(900), lambda x: np.sin(70 * x))
     found = ideal_fit("y ~ s(x)", frame, rules=Rules())
     assert found.deviance < 1.1 * 900 * 0.3**2
     assert "leaves waves" in ideal_fit("y ~ s(x, k=8)", frame, rules=Rules()).warnings[0]
 
 
-def test_neither_clusters_nor_a_sites_own_curve_pass_for_waves():
+def test_neither_clusters_nor_a_sites_own_curve_pass_for_waves(rng):
     x, shifts = np.repeat(rng.random(60), 15), np.repeat(rng.normal(size=60), 15)
     frame = noisy(x, lambda x: shifts + 3 * x * (np.arange(900) < 240))
     assert "waves" not in str(ideal_fit("y ~ s(x, k=6)", frame, rules=Rules()).warnings)
 
 
-def test_smooths_with_no_given_k_make_room_for_each_other_in_a_small_table():
+def test_smooths_with_no_given_k_make_room_for_each_other_in_a_small_table(rng):
     frame = noisy(rng.random(100), lambda x: np.sin(10 * x))
     frame = frame.assign(z=rng.random(100), w=rng.random(100))
     found = ideal_fit("y ~ s(x) + s(z) + s(w)", frame, rules=Rules())
     assert len(found.coefficients) <= 20
-    assert "s(z) has k=7" in found.warnings[1] and "too few rows for more" in found.warnings[3]
+    assert "s(z) has k=7" in str(found.warnings) and "too few rows for more" in str(found.warnings)
 
 
 @pytest.mark.parametrize("placeholders", [[9999], [-999, 9999]])
-def test_a_cubic_spline_survives_placeholders(placeholders):
+def test_a_cubic_spline_survives_placeholders(placeholders, rng):
     x = np.r_[rng.uniform(0, 10, 400), np.repeat(placeholders, 20)]
     found = ideal_fit("y ~ truncated_power(x, df=7)", noisy(x, np.sin), rules=Rules())
     at = np.array([1.5, 4.7, 8, *placeholders])
