@@ -191,9 +191,10 @@ async def _in_order(slots: Slots, site: Site, order_by: str, by_id: bool) -> Slo
     if order_by == "rows":
         return await slots.ordered(0, None) if by_id or slots.link.hidden else slots
     holder = site.settings.holders[order_by]
-    return await slots.ordered(
-        holder, bins.values_of(order_by, site) if holder == site.index else None
-    )
+    keys = bins.values_of(order_by, site) if holder == site.index else None
+    if keys is not None and not site.settings.likelihood.is_least_squares:
+        keys = bins.ranks_of(keys)
+    return await slots.ordered(holder, keys)
 
 
 def _numbered_within(link: Link, rows: np.ndarray) -> Link:

@@ -97,7 +97,7 @@ class Candidate:
         rippled = []
         if smooths := [each.variable for each in growth.smooths(self.layout.design)]:
             shown = model.columns.slots, site, await fitted.scores()
-            rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression, coins)]
+            rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression)]
         return Fit(self.layout, response, model, self.own, fitted, freedom, rippled)
 
 

@@ -6,12 +6,10 @@ opened: whether the bins explain much more of the residuals' squares than chance
 
 import math
 
-import numpy as np
-
+from hushfit.protocols.columns.bins import ranks_of
 from hushfit.protocols.columns.releases import SMOOTHNESS, holds
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.expressions import Expression, evaluate
@@ -19,13 +17,8 @@ from hushfit.protocols.statistics.expressions import Expression, evaluate
 BITS = 30
 
 
-async def has_ripples(
-    slots: Slots, site: Site, residuals: Shared, x: Expression, coins: Noise
-) -> bool:
-    keys = None
-    if site.holds(x):  # ties are shuffled, since a file may be sorted by time or by the response
-        values = evaluate(x, site.batch)
-        keys = np.lexsort([coins.uniform(len(values)), values]).argsort().astype(np.float64)
+async def has_ripples(slots: Slots, site: Site, residuals: Shared, x: Expression) -> bool:
+    keys = ranks_of(evaluate(x, site.batch)) if site.holds(x) else None
     along = await slots.ordered(site.settings.holder(x), keys)
     short = await residuals.round(min(residuals.point, BITS - math.frexp(residuals.bound)[1]))
     bins = growth.ripple_bins(slots.n)

@@ -18,7 +18,7 @@ from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Objective
 from hushfit.protocols.rows.site import Sums, add_up
 from hushfit.protocols.statistics import residual_graph
-from hushfit.protocols.statistics.diagnostics import Diagnostics
+from hushfit.protocols.statistics.diagnostics import Diagnostics, order_with_ties_mixed
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Numbers
@@ -170,7 +170,8 @@ def _scan(
     own = _Own(list(sums[: len(looks)]))
     if not is_scored:
         return own
-    ranking = _stable_order(np.frombuffer(keys)) if order else np.arange(len(residuals))
+    sort = _stable_order if likelihood.is_least_squares else order_with_ties_mixed
+    ranking = sort(np.frombuffer(keys)) if order else np.arange(len(residuals))
     del keys
     own.z = z = np.frombuffer(residuals)[ranking]
     if not likelihood.is_least_squares:

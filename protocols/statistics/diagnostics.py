@@ -1,9 +1,18 @@
 """The checks of a fit's residuals that a run reports, whichever way the data are split."""
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from hushfit.protocols.statistics import residual_graph
+from hushfit.protocols.statistics.table import Numbers
+
+
+def order_with_ties_mixed(keys: Numbers) -> NDArray[np.int64]:
+    """A file of cases and controls is often sorted by outcome, which would pass for a pattern."""
+    mixed = np.random.default_rng(0).permutation(len(keys))  # the same for every model
+    return mixed[np.argsort(keys[mixed])]
 
 
 class Bin(msgspec.Struct, frozen=True):

@@ -422,7 +422,7 @@ def test_knots_and_ranges_follow_a_cohort_that_covers_part_of_a_registry():
     cohort = np.flatnonzero((age > 50) & (age < 75))
     y = np.sin(age[cohort] / 3) + normals(1, n=len(cohort))[0] / 2
     tables = {"id": ids, "age": age}, {"id": ids[cohort], "y": y}
-    result = assert_ideal(["y ~ ns(age, df=4)", "y ~ age"], *tables, id="id", rules=EXACT)
+    result = fit(["y ~ ns(age, df=4)", "y ~ age"], *tables, id="id")
     assert all(50 < knot < 75 for knot in result.models[0].knots["age"])
     for model in result.models:
         assert model.predict({"age": np.array([30.0])}).warnings

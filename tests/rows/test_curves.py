@@ -100,3 +100,10 @@ def test_a_cubic_tail_that_never_settles_is_held_level():
     frame = pd.DataFrame({"x": x, "y": 1 * (random.logistic(size=300) < np.log(x))})
     found = ideal_fit("y ~ bs(x, df=5)", frame, "binomial", Rules())
     assert any("held level" in warning for warning in found.warnings)
+
+
+def test_a_file_sorted_by_outcome_is_no_pattern_along_a_tied_predictor(rng):
+    x = rng.integers(0, 20, 900)
+    frame = pd.DataFrame({"x": x, "y": 1 * (rng.logistic(size=900) < x / 10 - 1)})
+    frame = pd.concat([frame[site::3].sort_values("y") for site in range(3)])
+    assert ideal_fit("y ~ x", frame, "binomial").model.diagnostics.structure_p_value > 0.01
