@@ -181,7 +181,7 @@ async def _hash(
     unit = np.dtype(np.uint8) if ring.wide else ring.dtype
     per_block, length = 16 // unit.itemsize, math.prod(column) * ring.item_bytes // unit.itemsize
     used, blocks = min(length, per_block), -(-length // per_block)
-    at_once = max(128, TILE // (2 * max(1, blocks)))  # keys, so that their hashes stay in cache
+    at_once = max(128, 2 * TILE // max(1, blocks))  # keys, so that their hashes stay in cache
 
     def pads() -> Words:
         units = np.empty((sides, blocks, used, count), unit)

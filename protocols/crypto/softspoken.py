@@ -8,9 +8,8 @@ As in Roy's own implementation, a seed s is stretched by π(s ^ i) ^ s ^ i for i
 one AES call serves all seeds. Each tile of OTs must use a π of its own.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +18,7 @@ from hushfit.protocols.crypto.aes import Blocks, Pi, Salt, counters
 
 K = 4
 DIGITS = 128 // K
-SMALL_TILE, TILE = 1 << 14, 1 << 16
+TILE = 1 << 14  # OTs in a batch, whose seeds' streams then fit the processor's cache
 
 Words = NDArray[np.uint64]
 Bits = NDArray[np.uint8]
@@ -100,9 +99,8 @@ def padded(count: int) -> int:
 
 
 def tiles(count: int) -> list[slice]:
-    """The batches in which OTs are made. Small ones suit the cache, and large ones threads."""
-    step, end = TILE if count > TILE else SMALL_TILE, padded(count)
-    return [slice(start, min(start + step, end)) for start in range(0, end, step)]
+    end = padded(count)
+    return [slice(start, min(start + TILE, end)) for start in range(0, end, TILE)]
 
 
 @dataclass(frozen=True)
@@ -111,21 +109,15 @@ class Seeds:
     salt: Salt  # of every π in this direction
 
     @cached_property
-    def _inputs(self) -> Callable[[int], tuple[Words, Words]]:
-        leaves = self.leaves
-
-        @cache
-        def inputs_and_their_fold(tile: int) -> tuple[Words, Words]:
-            inputs = np.tile(leaves, tile // 128)
-            inputs ^= counters(0, tile // 128).ravel()
-            return inputs, fold(inputs.copy())
-
-        return inputs_and_their_fold
+    def _inputs(self) -> tuple[Words, Words]:
+        """What π is applied to in every tile, and its fold."""
+        inputs = np.tile(self.leaves, TILE // 128)
+        inputs ^= counters(0, TILE // 128).ravel()
+        return inputs, fold(inputs.copy())
 
     def sums(self, pi: Pi, count: int) -> Words:
         """The fold of `count` bits from each seed. It is linear, so half of it is done once."""
-        prepared = self._inputs(SMALL_TILE if count <= SMALL_TILE else TILE)
-        inputs, folded_inputs = (each[..., : count // 64] for each in prepared)
+        inputs, folded_inputs = (each[..., : count // 64] for each in self._inputs)
         sums = fold(pi(inputs))
         sums ^= folded_inputs
         return sums
