@@ -9,6 +9,7 @@ NAMES = (
     "score",
     "rows",
     "families",
+    "scaling",
     "help_pages",
     "series",
     "smooths",

@@ -13,6 +13,7 @@ a person isolates their bucket too, so a sketch errs only towards finding exposu
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.protocols.statistics.gram import ridge_whitener
 from hushfit.protocols.statistics.table import Numbers
 
 BUCKETS = 4096
@@ -34,16 +35,15 @@ def exposures(stack: Numbers) -> Numbers:
     """Of each bucket, for someone who holds none of them. `stack` is F', a bucket to a column."""
     if len(stack) > stack.shape[1]:
         stack = np.asarray(np.linalg.qr(stack, mode="r"))
-    # QR keeps its digits where F'F would square a condition number of a million.
-    root = np.linalg.qr(np.vstack([stack.T, np.eye(len(stack))]), mode="r")
-    return np.asarray(np.sum((stack.T @ np.linalg.inv(root)) ** 2, axis=1))
+    whitened = ridge_whitener(stack).T @ stack
+    return np.asarray(np.einsum("ij,ij->j", whitened, whitened))
 
 
 def lone_rows(stack: Numbers, limit: Numbers | float) -> Flags:
     """The buckets that must be set aside before those left keep each other under the limit."""
     used = np.asarray(stack.any(axis=0))
     core, limits = used.copy(), np.broadcast_to(limit, used.shape)
-    while core.any() and (over := exposures(stack[:, core]) > limits[core]).any():
+    while core.any() and (over := exposures(stack.compress(core, axis=1)) > limits[core]).any():
         core[np.flatnonzero(core)[over]] = False
     return np.asarray(used & ~core)
 

@@ -1,6 +1,7 @@
 """Making a model's basis about orthonormal, from blurred sums, under the rules on outlying rows."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,9 +15,10 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.dominance import Variation, dominated
 from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
-from hushfit.protocols.rows.sample import WELL_CONDITIONED, Chunk, Point, Sample
+from hushfit.protocols.rows.sample import Chunk, Point, Sample, is_well_conditioned
 from hushfit.protocols.rows.site import Largest, Sums
 from hushfit.protocols.statistics.design import Block
+from hushfit.protocols.statistics.gram import gram_of
 from hushfit.protocols.statistics.table import Numbers
 
 _SHAKE = 0.5
@@ -70,7 +72,7 @@ class Basis:
         if not sample.likelihood.is_least_squares or sample.response.is_weighted:
             return None
         own, transform = self.own, self.transform
-        if np.sum(transform**2 * np.diag(self.gram)[:, None]) > WELL_CONDITIONED:
+        if not is_well_conditioned(transform):
             return None
         gradient, information = own.by_response @ transform, transform.T @ own.gram @ transform
         return Point(np.zeros(len(gradient)), own.squares, own.squares, gradient, information)
@@ -135,7 +137,7 @@ def _scan(sample: Sample) -> Scan:
         rate = np.exp(np.clip(offset, -200, 200)) if is_rate else np.zeros(len(y))
         null = [np.ones(len(y)), seen.y, offset, rate]
         return (
-            rows @ rows.T,
+            gram_of(rows),
             sketch(people, rows),
             sketch(people, np.array([np.ones(len(y)), weights * offset / offset_unit, y])),
             Variation.of(squares),
@@ -164,6 +166,9 @@ def _residuals(sample: Sample, own: Scan) -> Variation:
 
 def _positive(gram: Numbers, transform: Numbers) -> Numbers:
     """Noise may have turned a direction that few rows hold inside out."""
+    with suppress(np.linalg.LinAlgError):
+        np.linalg.cholesky(gram)  # a quick proof that it has not
+        return gram
     values, axes = np.linalg.eigh(transform.T @ gram @ transform)
     inside_out = values < -1e-12 * values.max()
     back = np.linalg.solve(transform.T, axes[:, inside_out])

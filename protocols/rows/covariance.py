@@ -42,9 +42,9 @@ class Sandwich:
         root, size = self.root, len(self.root)
 
         def noise_in(matrix: Blurred) -> Numbers:
-            return np.asarray(
-                root.T @ np.broadcast_to(matrix.error, root.shape) @ root * without_own_noise
-            )
+            if not without_own_noise:
+                return np.zeros((size, size))
+            return np.asarray(root.T @ np.broadcast_to(matrix.error, root.shape) @ root)
 
         bread = np.linalg.inv(np.eye(size) - noise_in(self.information))
         if self.meat is None:

@@ -138,7 +138,7 @@ class _Rows:
         self.least = LIGHT if rules.blur else _EXACT
         self.new = np.vstack([transform.T @ own.sketch, own.others / math.sqrt(sample.units.n)])
         # A bucket of a large table holds many rows, so one row's leverage has a better bound.
-        highest = np.linalg.norm(transform, 2) ** 2 * own.variation.largest.sum()
+        highest = np.linalg.eigvalsh(transform.T @ transform)[-1] * own.variation.largest.sum()
         # However little a row weighs, it counts in full in the means.
         lowest = own.others[0].astype(bool) / sample.units.n
         self.leverage = np.clip(np.sum(self.new[:-3] ** 2, axis=0), lowest, highest)

@@ -3,9 +3,9 @@
 All columns and all ranks share each stage, so the rounds do not grow with their number.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -33,6 +33,7 @@ async def thin_spline(me: Party, site: Site, needs: Sequence[Knots], rules: Rule
     checks = given_intervals(needs)
     if not checks:
         return None
+    site = await _sorted(me, site, {each.expression for each in checks})
     counts = await _count_intervals(me, site, [(each.expression, each.points) for each in checks])
     sizes = [len(rows) for rows in counts]
     may_be_empty = np.repeat([check.may_be_empty for check in checks], sizes)
@@ -46,9 +47,10 @@ async def pooled_outlines(
     me: Party, site: Site, n: int, columns: Mapping[Expression, Outlining]
 ) -> dict[Expression, Outline]:
     n += round(10 * site.aim.in_rows)  # from here on it is only a bound
+    site = await _sorted(me, site, columns)
     while going := {x: each for x, each in columns.items() if each.searches}:
         searches = [(x, search) for x, each in going.items() for search in each.searches]
-        await finish(me, site, n, searches, _sorted_columns)
+        await finish(me, site, n, searches, _as_they_are)
         asked = {x: each.cuts() for x, each in going.items()}
         every = [(x, cuts) for x, each in asked.items() for cuts in each]
         counts = await _count_intervals(me, site, [(x, cuts.points) for x, cuts in every])
@@ -106,12 +108,20 @@ def _margins(
 async def _count_intervals(
     me: Party, site: Site, cuts: Sequence[tuple[Expression, Sequence[float]]]
 ) -> list[Counts]:
-    def count(batch: Batch) -> list[Counts]:
-        columns = _sorted_columns([x for x, _ in cuts], batch)
+    def count(columns: Any) -> list[Counts]:
         return [rows_between(columns[x], points) for x, points in cuts]
 
     return list(await me.compute(site.total, count, 4 * LONG_CHUNK)) if cuts else []
 
 
-def _sorted_columns(expressions: Sequence[Expression], batch: Batch) -> dict[Expression, Numbers]:
-    return {x: np.sort(evaluate(x, batch)) for x in dict.fromkeys(expressions)}
+async def _sorted(me: Party, site: Site, columns: Collection[Expression]) -> Site:
+    """Each batch holds the sorted values of these columns."""
+
+    def sort(batch: Batch) -> dict[Expression, Numbers]:
+        return {x: np.sort(evaluate(x, batch)) for x in columns}
+
+    return await me.compute(site.mapped, sort, len(columns)) if columns else site
+
+
+def _as_they_are(_: Sequence[Expression], columns: Any) -> Any:
+    return columns

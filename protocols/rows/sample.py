@@ -22,8 +22,6 @@ from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
 from hushfit.protocols.statistics.likelihoods.cox import with_plain_events
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-WELL_CONDITIONED = 1e5
-"""Below this, a sum of products may be made orthonormal afterwards, and still keeps 11 digits."""
 _CHUNK_NUMBERS = 1 << 20
 
 
@@ -210,6 +208,12 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
     return Sample(site, design, likelihood, Response(formula, settings.weight, None, shift), units)
 
 
+def is_well_conditioned(transform: Numbers) -> bool:
+    """Whether a sum of products may be made orthonormal afterwards, and still keep 11 digits."""
+    squared_lengths = np.sum(np.linalg.inv(transform) ** 2, axis=0)
+    return bool(squared_lengths @ np.sum(transform**2, axis=1) < 1e5)
+
+
 class Point(NamedTuple):
     """A site's sums at some coefficients, in a basis that is about orthonormal over all sites."""
 
@@ -263,7 +267,7 @@ class Objective:
     def _by_pass(self, coefficients: Numbers, likelihood: Likelihood, information: bool) -> Point:
         transform = self.transform
         weights = transform @ coefficients
-        may_wait = np.sum(transform**2) * self.sample.units.n < WELL_CONDITIONED
+        may_wait = information and is_well_conditioned(transform)
 
         def sums(chunk: Chunk) -> Sums:
             seen, theta = chunk.seen, np.zeros(3)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ class Fit:
     def weights(self) -> Numbers:
         return self.basis.transform @ self.estimate.coefficients
 
-    @property
+    @cached_property
     def influence(self) -> Numbers:
         transform = self.basis.transform
         return np.asarray(transform @ self.estimate.solution.influence @ np.linalg.inv(transform))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.statistics.gram import gram_of
 from hushfit.protocols.statistics.likelihoods.links import Link
 from hushfit.protocols.statistics.table import Numbers
 
@@ -100,8 +101,7 @@ class Likelihood(ABC):
 
     def information(self, seen: Observed, eta: Numbers, terms: Terms, basis: Numbers) -> Numbers:
         """`basis` has one row for each coefficient."""
-        scaled = basis * np.sqrt(terms.weight)
-        return scaled @ scaled.T
+        return gram_of(basis * np.sqrt(terms.weight))
 
     def scores(self, seen: Observed, eta: Numbers, terms: Terms, basis: Numbers) -> Numbers:
         """Each row's own part of the gradient, for robust errors."""

@@ -25,8 +25,8 @@ class Gamma(Glm):
         return mean**2
 
     def deviances(self, y: Numbers, mean: Numbers) -> Numbers:
-        excess = y / mean - 1
-        return 2 * (excess - np.log1p(excess))
+        excess = np.log(y / mean)
+        return 2 * (np.expm1(excess) - excess)
 
     def saturated(self, seen: Observed) -> float:
         return float(-np.log(seen.y).sum())
