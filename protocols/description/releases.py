@@ -12,9 +12,9 @@ MOMENTS = Release("moments", "the means and standard deviations", "statistic", (
 
 RELEASES = [
     rows.RULES,
+    rows.RUN,
     rows.AIM,
     rows.STOPS,
-    rows.RUN,
     rows.SALT,
     rows.PARTY_ROWS,
     rows.LEVEL_BOUNDS,

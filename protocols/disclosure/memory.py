@@ -13,6 +13,7 @@ from hushfit.protocols.disclosure.noise import Noise
 Hashes = NDArray[np.uint64]
 
 _BEGUN, _ENDED = "run begun 1", "run ended 1"
+_MODELS = "models 1"
 _PAUSED, _RESUMED = "run paused 1", "run resumed 1"
 
 
@@ -74,8 +75,14 @@ class Memory:
             self.keep(step, attempt.run)
         return is_allowed
 
-    def has_ended(self, run: bytes) -> bool:
-        return run in self.recall(_ENDED)
+    def has_room(self, run: bytes, models: int, most: int) -> bool:
+        """Note a run's models, unless they would be too many. Refused ones count, repeats not."""
+        note, notes = models.to_bytes(4) + run, self.recall(_MODELS)
+        if note in notes:
+            return True
+        if fits := sum(int.from_bytes(each[:4]) for each in [*notes, note]) <= most:
+            self.keep(_MODELS, note)
+        return fits
 
     def end(self, run: bytes) -> None:
         """Note that a run was neither refused nor stopped."""

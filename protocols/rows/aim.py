@@ -36,7 +36,7 @@ class _Note(msgspec.Struct, frozen=True):
 
 
 async def check_aim(me: Party, traces: Traces, run: bytes, memory: Memory, rules: Rules) -> Aim:
-    """`run` is this site's own name for the run. A repeat is weighed as it was the first time."""
+    """A repeat of this `run` is weighed as it was the first time."""
     notes = [msgspec.msgpack.decode(n, type=_Note) for n in await me.compute(memory.recall, _KIND)]
     place = next((index for index, note in enumerate(notes) if note.run == run), None)
     # A plain column matters alike for everyone, so each term is also set beside that.

@@ -11,7 +11,7 @@ from hushfit.actors import Party, Tape
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.rows import exposure, releases
+from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.aim import check_aim
 from hushfit.protocols.rows.cohort import Cohort, Inspection
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
@@ -46,16 +46,17 @@ async def begin(
     memory, found, rules, cohort = site.memory, site.inspection, site.rules, site.rows
     assert isinstance(cohort, Cohort)
 
-    def consult() -> tuple[bytes, bytes, bool, bool]:
-        secret = memory.secret
-        own = _keyed(secret, b"token", repr((found.digest, me.names, settings, rules)).encode())
-        fitted = len(memory.recall(exposure.KIND)) + models
-        has_room = (
-            not (models and rules.blur) or fitted <= rules.most_models or memory.has_ended(own)
-        )
-        return secret, own, has_room, has_room and memory.begin(own, rules.stopped_runs)
+    secret = await me.compute(lambda: memory.secret)
+    own = _keyed(secret, b"token", repr((found.digest, me.names, settings, rules)).encode())
+    (total,) = await pooled_integers(me, releases.RUN, [int.from_bytes(own[:16])], 128)
+    name = (total % (1 << 128)).to_bytes(16)
+    # If any site's data have changed, the noise is new, so the run must count as new too.
+    token = _keyed(secret, b"run", name + own)
+    noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
+    counted = models * rules.blur
+    has_room = not counted or await me.compute(memory.has_room, token, counted, rules.most_models)
+    is_allowed = has_room and await me.compute(memory.begin, token, rules.stopped_runs)
 
-    secret, own, has_room, is_allowed = await me.compute(consult)
     tracer = Tracer(terms, cohort.subset, cohort.needed, cohort.weights)
     aim, fault = Aim(), found.fault
     if tracer.questions:  # before any stop, which could be aimed too
@@ -65,15 +66,12 @@ async def begin(
         except BadInput as error:
             fault = fault or str(error)
         # A Table 1 has noise in all its counts, so it need not be set beside other runs.
-        aim = await check_aim(me, traces, own, memory if models else Memory(), rules)
+        aim = await check_aim(me, traces, token, memory if models else Memory(), rules)
 
     flags = [not has_room, not is_allowed, is_allowed and fault is not None]
     columns = sorted(found.senses)
     flags += [found.senses[each] == sense for each in columns for sense in ("dates", "numbers")]
-    (is_full, too_many, faulty, *kinds), (total,) = await me.together(
-        lambda branch: at_any_site(branch, releases.STOPS, flags),
-        lambda branch: pooled_integers(branch, releases.RUN, [int.from_bytes(own[:16])], 128),
-    )
+    is_full, too_many, faulty, *kinds = await at_any_site(me, releases.STOPS, flags)
     if is_full or too_many:
         raise rules.refusal("most_models" if is_full else "stopped_runs")
     if faulty:
@@ -88,9 +86,7 @@ async def begin(
     for column, has_dates, has_numbers in zip(columns, kinds[::2], kinds[1::2], strict=True):
         if has_dates and has_numbers:
             raise dates_beside_numbers(column)
-    name = (total % (1 << 128)).to_bytes(16)
-    noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
-    return Run(name, noise, aim, partial(memory.end, own))
+    return Run(name, noise, aim, partial(memory.end, token))
 
 
 def dates_beside_numbers(column: str) -> Refusal:

@@ -345,3 +345,12 @@ def test_the_tail_of_a_curve_brings_no_noise_to_later_models_of_a_yes_or_no_outc
     study = Study(frame.assign(case=1 * (frame.y > 0), skewed=np.exp(0.6 * frame.w)), Rules())
     models = "case ~ x + ns(skewed, 5)", "case ~ x", "case ~ x + z"
     assert [study.fit(model, "binomial").noise < 0.01 for model in models] == [True] * 3
+
+
+def test_a_run_is_no_repeat_if_only_the_viewer_has_changed_its_table():
+    parts, rules = deal(people(np.random.default_rng(0))), Rules(stopped_runs=2)
+    memories, refusals = {name: Memory() for name in parts}, []
+    for turn in range(3):
+        parts["a"], memories["a"] = parts["a"].sample(frac=1, random_state=turn), Memory()
+        refusals.append(ideal("y ~ x + I(2*x)", parts, rules=rules, memories=memories).refusal)
+    assert ["stopped_runs" in each for each in refusals] == [False, False, True]
