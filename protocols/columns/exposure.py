@@ -28,7 +28,7 @@ from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
 
 KIND = "columns 1"
-LEVELS = tuple(LIGHT * 4**step for step in range(5))
+LEVELS = LIGHT, *(LIGHT * 2**step for step in range(2, 9))
 """Of noise, in standard errors. A raised level is then doubled, to leave room for later runs."""
 SHARPEST = 1 / STRETCH
 """Without noise, smaller differences between columns than this count as none."""
