@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hushfit.protocols.columns.gram import Diagonal
+from hushfit.protocols.columns.gram import Columns, Diagonal
 from hushfit.protocols.columns.newton import WEIGHTS_POINT, Newton, Optimum
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.shares import Shared, reciprocal
@@ -81,7 +81,9 @@ async def _intercept_alone(newton: Newton) -> Shared:
     slots, point = newton.columns.slots, newton.columns.lead.point
     level = np.full((1, slots.size), slots.n**-0.5)
     constant = Shared.constant(slots.me, level, point=point)
-    columns = replace(newton.columns, lead=constant, other=constant[:0], diagonal=Diagonal(1, 1, 1))
+    columns = Columns(
+        slots, constant, constant[:0], newton.columns.point, Diagonal(1, 1, 1), constant[:, 0]
+    )
     alone, zero = replace(newton, columns=columns), Shared.constant(slots.me, [0], point=0)
     best = await alone.maximise(zero.refined(WEIGHTS_POINT), zero, None, newton.tolerance)
     return await slots.gather(await alone.linear(best.weights, newton.link.fine.argument))

@@ -138,9 +138,14 @@ class Units:
         """Nothing cancels in these sums, so fewer bits do, which matters with many levels."""
         variances = await roots.times(roots, point=min(roots.point, DIAGONAL_POINT))
         levels = await self.lead[:, : len(roots)].round(DIAGONAL_POINT)
-        stretched = await levels.times(variances, point=levels.point + variances.point)
-        exact = stretched.point + levels.point
-        return await stretched.dot(levels.T, point=exact, bound=2 * variances.bound)
+        exact, bound = 2 * levels.point + variances.point, 2 * variances.bound
+        # Each level of a wide factor, but for the first, moves one coefficient only.
+        dense = 1 if self.layout.wide_factor and roots.holder is None else len(roots)
+        stretched = await levels[:, :dense].times(variances[:dense], point=exact - levels.point)
+        whole = await stretched.dot(levels[:, :dense].T, point=exact, bound=bound)
+        squares = await levels[:, dense:].times(levels[:, dense:], point=2 * levels.point)
+        own = await squares.dot(variances[dense:], point=exact, bound=bound)
+        return whole + own.rearranged(np.diag)
 
     async def covariances(self, whitening: Whitening, middle: Shared | None) -> Shared:
         """At scale 1: of WW', or of a sandwich with this `middle` between the two."""

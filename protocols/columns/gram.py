@@ -48,6 +48,8 @@ class Columns:
     point: int
     """Of the small matrices."""
     diagonal: Diagonal
+    heights: Shared
+    """The one value, besides 0, that each disjoint column has."""
 
     @classmethod
     async def of(
@@ -63,7 +65,9 @@ class Columns:
             await slots.input(party, own, widths[party], bound=slots.reach, point=precision.columns)
             for party in (lead, 1 - lead)
         ]
-        return cls(slots, first, second, precision.matrices, diagonal)
+        tops, count = own[: diagonal.disjoint].max(axis=1), (diagonal.disjoint,)
+        heights = Shared.input(slots.me, lead, tops, count, bound=first.bound, point=first.point)
+        return cls(slots, first, second, precision.matrices, diagonal, heights)
 
     @property
     def me(self) -> Party:
@@ -135,10 +139,14 @@ class Columns:
             ones = Shared.input(self.me, holder, np.ones(first), (first,), bound=1, point=0)
             return Gram(ones, rest, is_unit=True)
         levels, mask = self.lead[:first], self.slots.used if weights is None else weights
-        squares = await levels.times(levels, point=self.point + self.slots.n.bit_length())
-        if mask is None:
+        if is_even:
+            squares = await levels.times(levels, point=self.point + self.slots.n.bit_length())
             return Gram((await (await squares.total()).round(self.point)).within(bound), rest)
-        return Gram(await dot(mask.on(self.me), squares.T), rest)
+        if mask is None:
+            sums = await levels.total()
+        else:
+            sums = await mask.on(self.me).dot(levels.T, point=mask.point + levels.point)
+        return Gram(await sums.times(self.heights, point=self.point, bound=bound), rest)
 
 
 async def _by_pairs(
