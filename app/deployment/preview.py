@@ -123,7 +123,7 @@ def prepare(
         rows=census.complete.rows,
         disclosure=job.disclosure(name),
         rules=study.rules,
-        forecaster=Forecaster(_lenient(study), name, table, study.partner(name, table)),
+        forecaster=Forecaster(job, _lenient(study), name, table, study.partner(name, table)),
         weigh=partial(_outlooks, study, table, memory),
     )
     return Prepared(private, census, memory, preview)
@@ -136,5 +136,5 @@ def _outlooks(study: Study, table: Table, memory: Remembered) -> dict[str, Outlo
 
 
 def _lenient(study: Study) -> Job[Any, Any, Any]:
-    """A level that is rare in a stand-in need not be so in the study, and costs no more."""
+    """A level that is rare in a stand-in need not be so in the study."""
     return study.with_rules({"level_rows": 1} if "level_rows" in study.rules else {}).job()

@@ -31,6 +31,8 @@ class Forecaster:
     """It takes every table to be as long as this one. With no `partner`, all have its columns."""
 
     job: Job[Any, Any, Any]
+    lenient: Job[Any, Any, Any]
+    """The same under looser rules, which cost less, for stand-ins that `job` refuses."""
     name: str
     table: Table
     partner: Partner | None
@@ -96,7 +98,7 @@ class Forecaster:
             # Sites work side by side, so one long table sets the time. Copies of its rows would
             # make noise look like a curve, which a fit would then spend time on.
             short = max(min(rows, 2 * FIRST_ROWS) // len(others), FEWEST_ROWS)
-            tables = {self.name: sampler.draw(rows, random)}
+            tables = {self.name: sampler.draw(rows, random, keeps_rare=not in_full)}
             for place, name in enumerate(others):
                 new = {
                     column: range(self._levels[column].here + place, count, len(others))
@@ -113,7 +115,12 @@ class Forecaster:
             return {self.name: own | ids, others[0]: theirs | ids}
 
         return forecast(
-            self.job, self.name, sampler, pair if self.partner else sites, bool(self.partner)
+            self.job,
+            self.lenient,
+            self.name,
+            sampler,
+            pair if self.partner else sites,
+            bool(self.partner),
         )
 
 

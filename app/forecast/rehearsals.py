@@ -42,6 +42,7 @@ class _Rehearsal(NamedTuple):
 
 def forecast(
     job: Job[Any, Any, Any],
+    lenient: Job[Any, Any, Any],
     name: str,
     sampler: Sampler,
     stand_ins: Callable[[int, bool], Tables],
@@ -58,6 +59,9 @@ def forecast(
             cost = _measure(job, tables, name, sampler)
             done.append(_Rehearsal(rows, cost))
         except Refusal:  # the rules ask more of a short table
+            if job is not lenient:
+                job = lenient
+                continue
             if refusals == MOST_REFUSALS or (is_longest and refusals):
                 raise
             wanted, refusals = 4 * wanted, refusals + 1

@@ -51,15 +51,25 @@ class Sampler:
         self._categories = [codes for codes in found if codes is not None]
 
     def draw(
-        self, rows: int, random: np.random.Generator, new_levels: Mapping[str, range] = {}
+        self,
+        rows: int,
+        random: np.random.Generator,
+        new_levels: Mapping[str, range] = {},
+        keeps_rare: bool = False,
     ) -> dict[str, NDArray[Any]]:
-        """At least `rows` rows, and then some of each new level, which its number names."""
+        """At least `rows` rows, and then some of each new level, which its number names.
+
+        `keeps_rare` makes no level commoner than it is, since a lone row costs more.
+        """
         chosen = np.resize(random.permutation(self.most), rows)
         for codes in self._categories:
-            counts = np.bincount(codes[chosen] + 1, minlength=codes.max() + 2)[1:]
-            for code in np.flatnonzero(counts < LEVEL_ROWS):
-                more = np.resize(np.flatnonzero(codes == code), LEVEL_ROWS - counts[code])
-                chosen = np.append(chosen, more)
+            counts, real = (
+                np.bincount(each + 1, minlength=codes.max() + 2)[1:]
+                for each in (codes[chosen], codes[self.most :])
+            )
+            lacking = (np.minimum(real, LEVEL_ROWS) if keeps_rare else LEVEL_ROWS) - counts
+            for code in np.flatnonzero(lacking > 0):
+                chosen = np.append(chosen, np.resize(np.flatnonzero(codes == code), lacking[code]))
         extra = LEVEL_ROWS * max(map(len, new_levels.values()), default=0)
         batch = take(
             self._pool,
