@@ -10,7 +10,7 @@ import hushfit
 from hushfit import progress, wording
 from hushfit.forecast import rehearsals
 from hushfit.forecast.levels import estimated
-from hushfit.forecast.partner import OUTCOMES, plausible
+from hushfit.forecast.partner import OUTCOMES, Partner, plausible
 from hushfit.forecast.samples import LEVEL_ROWS, Sampler
 from hushfit.protocols.statistics.parser import parse, parse_expression
 from hushfit.protocols.statistics.table import Text
@@ -115,6 +115,13 @@ def test_made_up_columns_suit_their_uses():
     assert values["ill"] == OUTCOMES and "none" in values["f"] and {3, 7} < set(values["ward"])
     for column, low, high in ("age", 40, 60), ("dose", 0, 50), ("year", 2015, 2015):
         assert values[column].low < low <= high < values[column].high
+
+
+def test_a_partners_column_gets_as_many_levels_as_it_is_said_to_have():
+    formula = parse("y ~ log(dose) + ward")
+    partner = Partner(None, plausible(formula.needs("gaussian"), [formula], "gaussian"))
+    assert partner.factors == ["ward"]
+    assert len(set(partner.made_up(100, np.random.default_rng(0), {"ward": 40})["ward"])) == 40
 
 
 @pytest.mark.parametrize("price", [None, (1.0, 10**7)])

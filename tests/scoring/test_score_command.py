@@ -126,3 +126,12 @@ def test_a_spacer_in_a_lone_column_is_pointed_out(tmp_path):
     (tmp_path / "y.csv").write_text("y\n1\n\n" + "1\n" + "2\n3\n" * 29)
     with pytest.raises(hushfit.Refusal, match=r"60 rows .* 61.* one column"):
         hushfit.score("f", "y", parties={"a": {"f": F}, "b": tmp_path / "y.csv"})
+
+
+def test_a_score_waits_for_nothing_that_only_fits_need(tmp_path):
+    pd.DataFrame({"f": F, "y": Y}).to_csv(tmp_path / "t", index=False)
+    probe = "import sys, hushfit.cli\ntry: hushfit.cli.main()\nfinally: print(*sys.modules)"
+    arguments = "score", "--party=a=t", "--party=b=t", "--predicted=f", "--observed=y"
+    command = [sys.executable, "-c", probe, *arguments]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert not {"scipy.special", "matplotlib", "jinja2"} & set(loaded.stdout.split())
