@@ -61,8 +61,8 @@ class Log:
     def admit(self, release: Release) -> None:
         if release not in self.declared:
             raise RuntimeError(f"{self.root} does not list {release.name} among its releases")
-        done = {each.release for each in self.opened}
-        if skipped := [verdict.name for verdict in release.after if verdict not in done]:
+        done = {each.release.name for each in self.opened}
+        if skipped := [verdict.name for verdict in release.after if verdict.name not in done]:
             raise RuntimeError(f"{release.name} must wait for {', '.join(skipped)}")
 
     @contextmanager

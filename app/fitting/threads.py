@@ -7,11 +7,13 @@ other, which can make a fit ten times slower.
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _limit = ExitStack()
+_libraries = cache(ThreadpoolController)  # the search takes as long as a small fit's steps
 _users = 0
 
 
@@ -21,7 +23,7 @@ def single_threaded_blas() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(threadpool_limits(1, "blas"))
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _users += 1
     try:
         yield

@@ -38,7 +38,8 @@ def distinct_values(column: Column) -> list[Probe]:
 
 def spread_over(values: Sequence[Probe], secret_shift: float) -> list[Probe]:
     """Evenly spaced in rank. The shift is under 1, and keeps a condition from dodging them."""
-    ordered = sorted(set(values), key=lambda each: (isinstance(each, str), each))
+    names = {each for each in values if isinstance(each, str)}
+    ordered = [*np.unique([each for each in values if each not in names]).tolist(), *sorted(names)]
     count = min(len(ordered), PROBES)
     return [ordered[int((k + secret_shift) * len(ordered) / count)] for k in range(count)]
 

@@ -184,8 +184,11 @@ class _Walk:
 
     @property
     def wants_matrix(self) -> bool:
-        is_far = not self.is_settled or self._move @ self._move > 0.1
-        return bool(self.steps and is_far and not self.likelihood.is_least_squares)
+        """Whether the move is long enough in some direction to change the rows' weights."""
+        if not self.steps or self.likelihood.is_least_squares:
+            return False
+        in_errors = self._move @ self.information.root / math.sqrt(self.scale)
+        return bool(max(abs(in_errors).max(), abs(self._move).max()) > 0.3)
 
     @property
     def units(self) -> Numbers:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -264,10 +265,14 @@ class Objective:
         self._known = found._replace(information=known.information)
         return self._known
 
+    @cached_property
+    def _is_well_conditioned(self) -> bool:
+        return is_well_conditioned(self.transform)
+
     def _by_pass(self, coefficients: Numbers, likelihood: Likelihood, information: bool) -> Point:
         transform = self.transform
         weights = transform @ coefficients
-        may_wait = information and is_well_conditioned(transform)
+        may_wait = information and self._is_well_conditioned
 
         def sums(chunk: Chunk) -> Sums:
             seen, theta = chunk.seen, np.zeros(3)

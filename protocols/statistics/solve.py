@@ -3,6 +3,7 @@
 The criteria and their derivatives follow Wood (2017), Generalized Additive Models, chapter 6.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -108,6 +109,11 @@ class LeastSquares:
         return (seen * lengths * axes).T, seen * (self.moment @ axes) / lengths
 
     def at(self, log_penalties: Numbers) -> Solution:
+        if not self.penalties:
+            with suppress(np.linalg.LinAlgError):  # Cholesky is five times quicker, if it works
+                root = np.linalg.inv(np.linalg.cholesky(self.gram).T)
+                coefficients = root @ (self.moment @ root)
+                return Solution(coefficients, root, np.eye(len(root)), log_penalties, 0.0)
         # QR of the stacked roots stays accurate when a penalty dwarfs the data.
         x, z = self._small_problem
         penalty = self.penalties.root(log_penalties) if self.penalties else x[:0]

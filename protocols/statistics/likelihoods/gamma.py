@@ -26,7 +26,7 @@ class Gamma(Glm):
 
     def deviances(self, y: Numbers, mean: Numbers) -> Numbers:
         excess = np.log(y / mean)
-        return 2 * (np.expm1(excess) - excess)
+        return np.asarray(2 * (np.expm1(excess) - excess))
 
     def saturated(self, seen: Observed) -> float:
         return float(-np.log(seen.y).sum())

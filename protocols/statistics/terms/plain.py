@@ -51,6 +51,9 @@ class Line(Columns):
     def __call__(self, x: Numbers) -> Numbers:
         return ((x - self.centre) / self.scale)[None, :]
 
+    def combine(self, x: Numbers, weights: Numbers) -> Numbers:
+        return (x - self.centre) * (float(weights[0]) / self.scale)
+
     def expansion(self) -> Numbers:
         shift, stretch = self.spread.centre - self.centre, self.spread.scale or 1.0
         return np.array([[shift / self.scale], [stretch / self.scale]])
