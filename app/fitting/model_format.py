@@ -138,6 +138,7 @@ class Model(Struct, kw_only=True):
     deviance: float
     null_deviance: float
     saturated_log_likelihood: float = 0.0
+    mean_weight: float = 1.0
     tests: list[TermTest] = []
     diagnostics: Diagnostics
     response_levels: list[str] = []

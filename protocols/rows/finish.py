@@ -75,6 +75,7 @@ async def finish(
         deviance=totals.deviance,
         null_deviance=totals.null_deviance,
         saturated_log_likelihood=totals.saturated,
+        mean_weight=float(fit.null.mean_weight),
         tests=term_tests(design, weights, root, residual_df, (influence, centred)),
         diagnostics=diagnostics,
         response_levels=response.classes.levels if response.classes else (),

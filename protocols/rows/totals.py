@@ -106,7 +106,8 @@ def _noisy_sums(
     reach = np.linalg.svdvals(estimate.solution.root.T @ objective.shields).max(initial=0)
     shielded = reach**2 * 1.2 ** noise.normal(1)[0]
 
-    units = np.array([estimate.scale or null_scale] * 3 + [1, 1, 1])
+    weight = fit.null.mean_weight if likelihood.weighs_saturated else 1
+    units = np.array([estimate.scale or null_scale] * 3 + [weight, 1, 1])
     sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]
     sizes[4] = objective.sample.site.aim.in_rows * bool(clusters)  # each row may be a cluster
     sizes[2] += amounts.person * null_scale * (amounts.jump > 0)

@@ -85,6 +85,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     deviance: float
     null_deviance: float
     saturated_log_likelihood: float = 0.0
+    mean_weight: float = 1.0
     tests: tuple[TermTest, ...] = ()
     diagnostics: Diagnostics
     response_levels: tuple[str, ...] = ()
@@ -126,7 +127,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def aic(self) -> float:
         """NaN for a quasi family."""
-        return self.likelihood.aic(self.deviance, self.saturated_log_likelihood, self.n, self.edf)
+        saturated, weight = self.saturated_log_likelihood, self.n * self.mean_weight
+        return self.likelihood.aic(self.deviance, saturated, self.n, weight, self.edf)
 
     @property
     def knots(self) -> dict[str, list[float]]:

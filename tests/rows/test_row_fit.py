@@ -10,9 +10,11 @@ import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rows.sites import EXACT, deal, fit, ideal, ideal_fit, table
+from scipy import stats
 from statsmodels.stats import diagnostic, stattools
 
 import hushfit
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import residuals, site
 from hushfit.protocols.statistics.residual_graph import count_standardised_edges, standardise
 
@@ -94,6 +96,26 @@ def test_truncated_power_coefficients_are_reported_as_such():
     np.testing.assert_allclose(list(ours.coefficients.values()), theirs.params)
     np.testing.assert_allclose(list(ours.std_errors.values()), theirs.bse)
     assert ours.model.tests[0].statistic == pytest.approx(theirs.fvalue)
+
+
+def test_a_weighted_gamma_fit_has_rs_aic_even_if_some_responses_are_next_to_nothing():
+    frame = table().assign(cost=np.random.default_rng(1).gamma(0.3, size=400))
+    frame.loc[5, "cost"] = 1e-20
+    ours = ideal_fit("cost ~ z", frame, "Gamma", link="log", weights="exposure")
+    shape, mean = frame.exposure.sum() / ours.deviance, ours.predict(frame).values
+    each = stats.gamma.logpdf(frame.cost, shape, scale=mean / shape)
+    assert ours.aic == pytest.approx(-2 * frame.exposure @ each + 2 * 3)
+
+
+@pytest.mark.parametrize("rules", [{}, {"blur": 0}])
+def test_a_fit_is_the_same_whether_or_not_a_site_keeps_its_basis(rules, monkeypatch):
+    frame = table().assign(z=lambda f: f.z.mask(f.index % 9 == 0))
+    options = {"subset": "x > 1", "rules": Rules().changed(rules)}
+    kept = ideal_fit("ill ~ s(x) + z + f", frame, "binomial", **options)
+    monkeypatch.setattr(site, "ROOM", 0)
+    streamed = ideal_fit("ill ~ s(x) + z + f", frame, "binomial", **options)
+    assert streamed.coefficients == pytest.approx(kept.coefficients, rel=1e-5)
+    assert streamed.diagnostics.edges == kept.diagnostics.edges
 
 
 @pytest.mark.parametrize("order_by", [None, "rows"])

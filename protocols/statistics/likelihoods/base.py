@@ -55,6 +55,8 @@ class Likelihood(ABC):
     estimates_scale: ClassVar[bool] = False
     has_distribution: ClassVar[bool] = True
     """A quasi family has none, and so no AIC."""
+    weighs_saturated: ClassVar[bool] = False
+    """`saturated` goes with the size of the weights, which the scale otherwise cancels."""
     counts: ClassVar[bool] = False
     """One person moves the response by whole steps, however rare those are."""
     takes_classes: ClassVar[bool] = False
@@ -87,7 +89,8 @@ class Likelihood(ABC):
         """Each row's chance of a response under its own, and of one up to its own."""
         return None
 
-    def aic(self, deviance: float, saturated: float, n: int, edf: float) -> float:
+    def aic(self, deviance: float, saturated: float, n: int, weight: float, edf: float) -> float:
+        """`weight` is the sum of the weights of the n rows."""
         if not self.has_distribution:
             return math.nan
         return deviance - 2 * saturated + 2 * (edf + (self.theta is not None))

@@ -15,7 +15,7 @@ class Gamma(Glm):
     title = "Gamma"
     links = "inverse", "log", "identity"
     ratios: ClassVar[Mapping[str, str]] = {"log": "ratio of means"}
-    estimates_scale = True
+    estimates_scale = weighs_saturated = True
 
     def observe(self, label: str, parts: Sequence[Numbers], weights: Numbers) -> Observed:
         refuse_if(parts[0] <= 0, parts[0], "a Gamma response is above 0", label)
@@ -29,14 +29,14 @@ class Gamma(Glm):
         return np.asarray(2 * (np.expm1(excess) - excess))
 
     def saturated(self, seen: Observed) -> float:
-        return float(-np.log(seen.y).sum())
+        return float(-seen.weights @ np.log(seen.y))
 
-    def aic(self, deviance: float, saturated: float, n: int, edf: float) -> float:
+    def aic(self, deviance: float, saturated: float, n: int, weight: float, edf: float) -> float:
         if deviance == 0:
             return -math.inf
-        shape = n / deviance  # as in R, and not from Pearson's χ²
+        shape = weight / deviance  # as in R, and not from Pearson's χ²
         each = shape * math.log(shape) - shape - math.lgamma(shape) - 0.5
-        return -2 * (n * each + saturated) + 2 * (edf + 1)
+        return -2 * (weight * each + saturated) + 2 * (edf + 1)
 
     def chances(self, seen: Observed, mean: Numbers, scale: float) -> tuple[Numbers, Numbers]:
         shape = seen.weights / scale

@@ -31,7 +31,7 @@ class Gaussian(Glm):
     def saturated(self, seen: Observed) -> float:
         return float(np.log(seen.weights).sum() / 2)
 
-    def aic(self, deviance: float, saturated: float, n: int, edf: float) -> float:
+    def aic(self, deviance: float, saturated: float, n: int, weight: float, edf: float) -> float:
         if deviance == 0:
             return -math.inf
         return n * (math.log(2 * math.pi * deviance / n) + 1) - 2 * saturated + 2 * (edf + 1)
