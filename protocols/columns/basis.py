@@ -41,7 +41,10 @@ class Smooth(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """Public: the place of each party's columns. The lead's come first, and penalised ones last."""
+    """Public: the place of each party's columns. The lead's come first.
+
+    Among a party's, penalised ones come last, but for a random intercept of many levels.
+    """
 
     design: Design
     blocks: Sequence[Block]
@@ -57,11 +60,15 @@ class Layout:
             block
             for block in self.blocks
             if [type(part.encoding) for part in block.parts] == [Factor]
-            and not block.term.is_penalised
             and block.size >= MANY_LEVELS
         ]
         has_constant = self.design.parsed.intercept
         return max(factors, key=lambda block: block.size) if factors and has_constant else None
+
+    @property
+    def wide_random(self) -> Block | None:
+        """Its columns stay those of its levels, and are not made to lie across any others."""
+        return self.wide_factor if self.wide_factor and self.wide_factor.term.is_penalised else None
 
     @cached_property
     def lead(self) -> int:
@@ -82,8 +89,10 @@ class Layout:
     @cached_property
     def smooths(self) -> list[Smooth]:
         found, end = [], 0
+        if wide := self.wide_random:
+            found.append(Smooth(self.lead, slice(0, wide.size), np.array(_places(wide)), 1))
         for party in self.lead, 1 - self.lead:
-            own = [block for block in self.blocks if self.holder(block) == party]
+            own = [b for b in self.blocks if self.holder(b) == party and b is not wide]
             groups = [(block, group) for block in own for group in _groups(block)]
             end += self.width(party)
             start = end - sum(len(group.directions) for _, group in groups)
@@ -93,17 +102,22 @@ class Layout:
                 found.append(Smooth(party, columns, covers, len(group)))
         return found
 
-    def unpenalised(self, party: int) -> int:
-        return self.width(party) - sum(each.size for each in self.smooths if each.holder == party)
+    def unpenalised(self, party: int) -> slice:
+        """Among that party's own columns."""
+        first = self.wide_random.size if self.wide_random and party == self.lead else 0
+        penalised = sum(each.size for each in self.smooths if each.holder == party)
+        return slice(first, first + self.width(party) - penalised)
 
     @property
     def diagonal(self) -> Diagonal:
         """The lead's first smooth lies across its free columns. Many levels make that too dear."""
         free, smooths = self.unpenalised(self.lead), self.smooths
+        if self.wide_random:
+            return Diagonal(free.start, free.start, 0)
         if self.wide_factor:
-            return Diagonal(self.wide_factor.size + 1, free, free)
+            return Diagonal(self.wide_factor.size + 1, free.stop, free.stop)
         is_next = smooths and smooths[0].holder == self.lead and smooths[0].penalties == 1
-        return Diagonal(0, smooths[0].columns.stop if is_next else free, free)
+        return Diagonal(0, smooths[0].columns.stop if is_next else free.stop, free.stop)
 
 
 def _groups(block: Block) -> list[Penalties]:
@@ -124,8 +138,23 @@ class OwnBasis(NamedTuple):
 
 
 def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
+    if not (wide := layout.wide_random) or party != layout.lead:
+        return _orthogonalised(layout, layout.blocks, party, batch, n)
+    rest = _orthogonalised(layout, [b for b in layout.blocks if b is not wide], party, batch, n)
+    counts = (dummies := wide.rows(batch)).sum(axis=1)
+    scales = np.sqrt(dummies.shape[1] / n / counts)
+    return OwnBasis(
+        np.vstack([dummies * scales[:, None], rest.columns]),
+        np.hstack([np.eye(layout.design.size)[:, wide.span] * scales, rest.to_model]),
+        [counts.min() / counts[None], *rest.stiffness],
+    )
+
+
+def _orthogonalised(
+    layout: Layout, every: Sequence[Block], party: int, batch: Batch, n: int
+) -> OwnBasis:
     """Both parties centre their columns on an intercept, and only the lead keeps it."""
-    blocks = [b for b in layout.blocks if layout.holder(b) == party or not b.parts]
+    blocks = [b for b in every if layout.holder(b) == party or not b.parts]
     raw = layout.design.matrix(batch, blocks)
     to_model = np.eye(layout.design.size)[:, [i for b in blocks for i in _places(b)]]
     ends = np.cumsum([0, *(block.size for block in blocks)])
@@ -150,7 +179,7 @@ def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
         if not abs(left) > COLLINEAR * size:
             raise collinearity(label)
     change = change @ np.linalg.inv(r)
-    if (factor := layout.wide_factor) and party == layout.lead:
+    if (factor := layout.wide_factor) and not layout.wide_random and party == layout.lead:
         start = int(ends[blocks.index(factor)])
         turn = _levels_first(q, raw[:, start : start + factor.size] > 0)
         q, change = q @ turn, change @ turn
@@ -165,7 +194,10 @@ def own_basis(layout: Layout, party: int, batch: Batch, n: int) -> OwnBasis:
         columns.append(axes * seen)
         changes.append((each - change @ overlap) @ turn.T / lengths)
         stiffness.append(weights / lengths**2 / np.max(weights / lengths**2, axis=1)[:, None])
-    borrowed, scale = len(raw.T) - layout.width(party), math.sqrt(len(raw) / n)
+    borrowed, scale = (
+        int(layout.design.parsed.intercept and party != layout.lead),
+        math.sqrt(len(raw) / n),
+    )
     kept = np.hstack(columns).T[borrowed:], (to_model @ np.hstack(changes))[:, borrowed:]
     return OwnBasis(np.ascontiguousarray(kept[0]) * scale, kept[1] * scale, stiffness)
 

@@ -170,7 +170,7 @@ async def _start(model: Admitted, newton: Newton, shift: float) -> Shared:
         shifts = np.full(columns.slots.size, shift)
         level = Shared.sum_of(columns.me, shifts, bound=2 * LARGEST_OFFSET, point=16)
     sums = await columns.project(await columns.weighted(level, model.prior.weights), LARGEST_WEIGHT)
-    start = await whitening.colour(await whitening.whiten(sums, LARGEST_WEIGHT), LARGEST_WEIGHT)
+    start = await whitening.solve(sums, LARGEST_WEIGHT)
     return await start.round(WEIGHTS_POINT)
 
 
@@ -187,4 +187,4 @@ async def _choose_penalty(
         residuals = await pearson_residuals(newton, pilot, model.prior.roots)
         scale = await (await residuals.gram(point=POINT)).times(2.0**newton.unit / slots.n)
         estimates = await (estimates * await inverse_root(scale, 2.0**-20))
-    return pilot.weights, await penalties.choose(free, estimates)
+    return pilot.weights, await penalties.choose(pilot.hessian, free, estimates)

@@ -76,7 +76,7 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
     if model.penalties.smooths:
         scale = await deviance.times(1 / (n - len(columns)))
         per_error = await inverse_root(scale, 2.0**-point, bits=12)
-        penalty = await model.penalties.choose(whitening, await beta.times(per_error))
+        penalty = await model.penalties.choose(model.gram, whitening, await beta.times(per_error))
         whitening = await model.gram.plus(penalty).whitening()
         beta, deviance = await solve(penalty)
     unit = 2 * exponent + model.prior.exponent

@@ -263,7 +263,7 @@ class Fit:
         absorbing = np.zeros((0, rows))
         if self.response.likelihood.is_least_squares:
             linear = linear.scaled(_to_one(deviances.null, n, estimate))
-            own = self.own.columns[: self.layout.unpenalised(run.site.index)]
+            own = self.own.columns[self.layout.unpenalised(run.site.index)]
             absorbing = orthonormal(np.vstack([np.ones((int(formula.intercept), rows)), own]))
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]

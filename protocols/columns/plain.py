@@ -212,7 +212,8 @@ def _reml(penalties: Penalties, estimates: Numbers, covariance: Numbers) -> Numb
         spread = covariance + np.diag(1 / (np.exp(log_penalties) @ penalties.weights))
         return float(np.linalg.slogdet(spread)[1] + gamma @ np.linalg.solve(spread, gamma))
 
-    usual = -np.log([np.median((np.diag(covariance) * w)[w > 0]) for w in penalties.weights])
+    typical = np.median(np.linalg.eigvalsh(covariance))
+    usual = -np.log([typical * np.median(each[each > 0]) for each in penalties.weights])
     trials = usual + list(itertools.product(range(-12, 15), repeat=len(usual)))
     start, box = min(trials, key=criterion), optimize.Bounds(usual - 12, usual + 14)
     root = penalties.root(optimize.minimize(criterion, start, bounds=box).x)

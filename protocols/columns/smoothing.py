@@ -6,7 +6,6 @@ parties find where its slope changes sign. The signs that they open spell out th
 its range, which the degrees of freedom show anyway. A surface's penalties take turns.
 """
 
-import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +15,7 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.protocols.columns.basis import Smooth
 from hushfit.protocols.columns.releases import SMOOTHNESS, holds
-from hushfit.protocols.columns.whitening import Whitening
+from hushfit.protocols.columns.whitening import Gram, Whitening
 from hushfit.protocols.shares import Shared, stack, whitener
 from hushfit.protocols.statistics.table import Numbers
 
@@ -27,7 +26,7 @@ PILOT = 0.4
 MARGIN = 1e3
 """At the ends of the range, the data outweigh the penalty by this much, or it them."""
 LIGHTEST, HEAVIEST = 2.0**-20, 2.0**20
-POINT, PIVOT_BITS = 30, 23
+POINT, PIVOT_BITS, REFIT_POINT = 30, 23, 40
 FARTHEST = 2.0**24
 """Standard errors, between a coefficient and 0."""
 
@@ -80,12 +79,14 @@ class Penalties:
             own[each.columns] = LIGHTEST
         return Shared.constant(self.me, own, point=self.point)
 
-    async def choose(self, whitening: Whitening, estimates: Shared) -> Shared:
+    async def choose(self, gram: Gram, whitening: Whitening, estimates: Shared) -> Shared:
         """From the fit with the lightest penalties, and its coefficients over sqrt(φ)."""
         estimates = await estimates.within(FARTHEST).round(POINT // 2)
 
         async def search(me: Party, index: int) -> Places:
             smooth = self.smooths[index]
+            if smooth.columns.stop <= len(gram.diagonal) and smooth.size > 3 * len(gram.rest.T):
+                return [await _balance(partial(self._refitted, me, index, gram, estimates))]
             root, gamma = whitening.rows(smooth.columns).on(me), estimates[smooth.columns].on(me)
             covariance = await root.gram(point=POINT, bound=2 / LIGHTEST)
             places = [0.5] * smooth.penalties
@@ -101,17 +102,38 @@ class Penalties:
 
         return self.at(await self.me.each(search, range(len(self.smooths)), len(self.smooths)))
 
+    async def _refitted(
+        self, me: Party, index: int, gram: Gram, estimates: Shared, trials: Numbers
+    ) -> Shared:
+        """As `_forces`, but from the whole model, in which this smooth needs no pivots."""
+        smooth = self.smooths[index]
+        lightest = await gram.plus(self.lightest()).round(me, REFIT_POINT)
+
+        async def forces(me: Party, place: float) -> Shared:
+            own = np.zeros(self.size)
+            own[smooth.columns] = _total(self._own(index, [place]))
+            extra = Shared.input(me, smooth.holder, own, own.shape, bound=HEAVIEST, point=POINT)
+            whitening = await (await lightest.plus(extra).round(me, REFIT_POINT)).whitening()
+            pull = await extra.times(estimates, point=REFIT_POINT)
+            shrinkage = await (await whitening.solve(pull, pull.bound)).round(POINT)
+            beta = (await shrinkage.plus(-estimates.on(me))).within(FARTHEST)
+            misfit = await (await (extra * beta)).dot(beta)
+            return stack([misfit, smooth.size - await _lost(smooth, extra, whitening)])
+
+        return stack(await me.each(forces, trials.tolist())).on(me)
+
     async def lost_freedom(self, penalty: Shared, whitening: Whitening) -> Shared:
         """For each smooth, the degrees of freedom that its penalty takes away."""
 
         async def lost(me: Party, smooth: Smooth) -> Shared:
-            root = await whitening.rows(smooth.columns).on(me).round(POINT)
-            shrunk = await root.times(
-                penalty[smooth.columns, None], point=POINT, bound=math.sqrt(HEAVIEST) * 2
-            )
-            return await shrunk.reshape(-1).dot(root.reshape(-1), bound=2 * len(root))
+            return await _lost(smooth, penalty.on(me), whitening)
 
         return stack(await self.me.each(lost, self.smooths, len(self.smooths))).on(self.me)
+
+
+async def _lost(smooth: Smooth, penalty: Shared, whitening: Whitening) -> Shared:
+    variances = await whitening.on(penalty.me).variances(smooth.columns, REFIT_POINT)
+    return await variances.dot(penalty[smooth.columns], point=POINT, bound=2 * smooth.size)
 
 
 async def _balance(forces_at: Callable[[Numbers], Awaitable[Shared]]) -> float:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.protocols.columns.refinement import refined
 from hushfit.protocols.shares import Shared, concatenate, inverse_root, whitener
 from hushfit.protocols.shares.linear import is_singular
@@ -25,15 +26,28 @@ class Whitening:
         """On how much W lengthens a vector."""
         return STRETCH * math.sqrt(self.rest.size + 1)
 
+    def on(self, me: Party) -> "Whitening":
+        return Whitening(self.roots.on(me), self.rest.on(me))
+
     async def round(self, point: int) -> "Whitening":
-        roots, rest = await self.rest.me.each(
-            lambda me, part: part.on(me).round(point), [self.roots, self.rest]
-        )
-        return Whitening(roots.on(self.rest.me), rest.on(self.rest.me))
+        me, parts = self.rest.me, [self.roots, self.rest]
+        return Whitening(*await me.each(lambda me, part: part.on(me).round(point), parts)).on(me)
 
     def rows(self, rows: slice) -> Shared:
         """Without the diagonal columns that are 0 in all of them."""
         return concatenate([self.whole()[rows, : len(self.roots)][:, rows], self.rest[rows]], 1)
+
+    async def variances(self, rows: slice, point: int) -> Shared:
+        """Part of the diagonal of WW'. The rows are all diagonal ones, or none is."""
+        entries = self.rest[rows]
+        if rows.start < len(self.roots):
+            entries = concatenate([entries, self.roots[rows, None]], 1)
+        entries = await entries.round(point - 10)
+        return (await entries[:, None].gram(point=point))[:, 0, 0]
+
+    async def solve(self, x: Shared, bound: float) -> Shared:
+        """WW'x."""
+        return await self.colour(await self.whiten(x, bound), bound)
 
     def whole(self) -> Shared:
         return concatenate([_as_columns(self.roots, len(self.rest)), self.rest], 1)
@@ -74,6 +88,10 @@ class Gram:
         first = len(self.diagonal)
         diagonal = self.diagonal if self.is_unit else self.diagonal + extra[:first]
         return Gram(diagonal, self.rest + extra.rearranged(np.diag)[:, first:], self.is_unit)
+
+    async def round(self, me: Party, point: int) -> "Gram":
+        diagonal, rest = [await each.on(me).round(point) for each in (self.diagonal, self.rest)]
+        return Gram(diagonal, rest, self.is_unit)
 
     def whole(self) -> Shared:
         first = len(self.diagonal)

@@ -12,6 +12,9 @@ from hushfit.protocols.shares.functions import inverse_root
 from hushfit.protocols.shares.products import matrix
 from hushfit.protocols.shares.shared import Shared, concatenate, stack
 
+BLOCK = 24
+"""So many columns take off the earlier ones' part together, in one product."""
+
 
 async def cholesky(gram: Shared, smallest: float) -> Shared:
     """The lower triangular L with LL' = G."""
@@ -59,14 +62,21 @@ async def _factorise(gram: Shared, smallest: float, bits: int = 50) -> Shared:
     unscaled = gram.bound + 1 + length * entry * math.sqrt(size)
     work = concatenate([await gram.widen(2 * unscaled / gram.bound), identity], -2)
     columns: list[Shared] = []
+
+    async def less(part: Shared, j: int, done: list[Shared]) -> Shared:
+        """Columns from j on, less what the `done` ones explain. Other rows than these stay 0."""
+        if not done:
+            return part
+        earlier = stack(done, -1)
+        weights = earlier[..., j : j + part.shape[-1], :].T.within(length)
+        rows = earlier[..., j : j + part.shape[-2], :]
+        return part - await rows.exact_product(weights, matrix, unscaled, 2 * point)
+
     for j in range(size):
-        rows = slice(j, size + j + 1)  # the others are zero
-        column = work[..., rows, j]
-        if columns:
-            earlier = stack(columns, -1)
-            weights = earlier[..., j, :, None].within(length)
-            known = earlier[..., rows, :].exact_product(weights, matrix, unscaled, 2 * point)
-            column -= (await known)[..., 0]
+        if not (within := j % BLOCK):
+            block = await less(work[..., j : size + j + BLOCK, j : j + BLOCK], j, columns)
+        column = block[..., within : within + size + 1, within, None].within(unscaled)
+        column = (await less(column, j, columns[j - within :]))[..., 0]
         column = await _over_root_of_first(column.within(unscaled), gram, smallest, bits)
         margins = [(0, 0)] * (len(column.shape) - 1) + [(j, size - j - 1)]
         columns.append(column.rearranged(partial(np.pad, pad_width=margins)).within(entry))

@@ -29,6 +29,13 @@ A, B = {"x": X, "t": T, "g": G}, {"z": Z, "w": W, "y": Y, "case": CASE, "count":
 TIGHT = {"blur": 0, "explained": 1}
 
 
+@pytest.fixture
+def tight_rings(monkeypatch):
+    """As in a large fit, where few arrays get room to spare."""
+    for module in local, shared:
+        monkeypatch.setattr(module, "SHORT", 5)
+
+
 @pytest.mark.parametrize(
     ("model", "y", "family", "offset"),
     [
@@ -144,9 +151,7 @@ def test_accuracy_holds_up_to_the_edge_of_collinearity():
         ("y ~ g + z", {"weights": "t", "errors": "robust"}),
     ],
 )
-def test_families_offsets_weights_and_subsets_with_hidden_matches(model, options, monkeypatch):
-    for module in local, shared:  # as in a large fit, where few arrays get room to spare
-        monkeypatch.setattr(module, "SHORT", 5)
+def test_families_offsets_weights_and_subsets_with_hidden_matches(model, options, tight_rings):
     assert_ideal(model, *linked(A, B), id="id", rules=EXACT, within=1e-4, relative=1e-4, **options)
 
 
@@ -230,7 +235,7 @@ def test_many_levels_take_few_pivots():
     assert roots.calls < 6
 
 
-def test_later_hessians_are_refined_and_not_factorised():
+def test_later_hessians_are_refined_and_not_factorised(tight_rings):
     *x, errors = normals(9, n=300)
     a = {f"x{i}": x[i] for i in range(5)}
     b = {f"x{i}": x[i] + x[0] for i in range(5, 8)} | {"y": 1.0 * (x[0] / 3 + errors > 0)}
@@ -260,7 +265,7 @@ def test_smooths_are_penalised_by_reml(family):
     assert result.model.tests[1].edf < 2
 
 
-def test_a_surface_has_a_penalty_for_each_variable():
+def test_a_surface_has_a_penalty_for_each_variable(tight_rings):
     random = np.random.default_rng(0)
     x, w, z = random.uniform(-1, 1, (3, 300))
     a, b = {"x": x, "w": w}, {"z": z, "y": np.sin(3 * x) * (1 + w) + z + random.normal(0, 0.5, 300)}
@@ -288,10 +293,20 @@ def test_huge_counts_converge():
     assert_ideal("y ~ x + z", {"x": X}, {"z": Z, "y": y}, family="poisson", **options)
 
 
-def test_a_random_intercept():
-    groups = np.arange(N) % 6
-    a, b = {"g": [f"g{each}" for each in groups]}, {"z": Z, "y": Y + np.sin(groups)}
-    assert_ideal('y ~ z + s(g, bs="re")', a, b, within=0.1, relative=0.1, deviance=0.3)
+@pytest.mark.parametrize(
+    ("levels", "model", "options"),
+    [
+        (6, 'y ~ z + s(g, bs="re")', {}),
+        (13, 'y ~ z + x + s(g, bs="re")', {"id": "id"}),
+        (12, 'count ~ z + s(g, bs="re")', {"family": "poisson", "rules": {"equations": 9}}),
+    ],
+)
+def test_a_random_intercept(levels, model, options, tight_rings):
+    groups = np.arange(N) % levels
+    a = {"g": [f"g{each}" for each in groups], "x": np.cos(groups)}
+    b = {"z": Z, "y": Y + np.sin(groups), "count": COUNT + groups % 3}
+    tables = linked(a, b) if "id" in options else (a, b)
+    assert_ideal(model, *tables, within=0.1, relative=0.1, deviance=0.3, **options)
 
 
 def test_exact_and_constant_responses():

@@ -190,7 +190,8 @@ def test_functions_keep_their_stated_accuracy(function, expected, x, relative, a
     np.testing.assert_allclose(found, expected(x), rtol=relative, atol=absolute)
 
 
-def test_linear_algebra():
+def test_linear_algebra(monkeypatch):
+    monkeypatch.setattr(linear, "BLOCK", 2)
     x, y = RANDOM.normal(size=(2, 9, 3)), RANDOM.normal(size=3)
     gram = x.swapaxes(1, 2) @ x
 
