@@ -35,7 +35,8 @@ class Generalised:
     coins: Numbers
     estimate: Estimate
 
-    async def scores(self) -> Shared:
+    @property
+    def scores(self) -> Shared:
         """Each slot's part of the gradient."""
         return self.optimum.last.residuals
 

@@ -22,24 +22,27 @@ SAMPLE = 128
 
 @dataclass(frozen=True)
 class LeastSquares:
-    model: Admitted
-    y: Shared
     estimate: Estimate
+    found: Residuals
 
-    async def scores(self) -> Shared:
-        return (await self.residuals(1.0)).raw
+    @property
+    def scores(self) -> Shared:
+        return self.found.raw
 
     async def residuals(self, scale: float) -> Residuals:
-        model, y = self.model, await self.y.round(RESIDUAL_POINT)
-        weights = await self.estimate.weights.round(RESIDUAL_POINT)
-        columns = await model.columns.coarse(RESIDUAL_POINT - 6)
-        longest = y.bound * (1 if model.prior.weights is None else 2**16)
-        linear = await (await columns.combine(weights, longest)).round(RESIDUAL_POINT)
-        normal = raw = await y.plus(-linear)
-        if model.prior.roots is not None:
-            normal = await raw.times(model.prior.roots, bound=64 * y.bound)
-            raw = await normal.times(model.prior.roots)
-        return Residuals(normal, False, raw, None, linear)
+        return self.found
+
+
+async def _residuals(model: Admitted, y: Shared, beta: Shared) -> Residuals:
+    y, beta = await y.round(RESIDUAL_POINT), await beta.round(RESIDUAL_POINT)
+    columns = await model.columns.coarse(RESIDUAL_POINT - 6)
+    longest = y.bound * (1 if model.prior.weights is None else 2**16)
+    linear = await (await columns.combine(beta, longest)).round(RESIDUAL_POINT)
+    normal = raw = await y.plus(-linear)
+    if model.prior.roots is not None:
+        normal = await raw.times(model.prior.roots, bound=64 * y.bound)
+        raw = await normal.times(model.prior.roots)
+    return Residuals(normal, False, raw, None, linear)
 
 
 async def is_mostly_exact(slots: Slots, residuals: Shared, null: Shared, share: float) -> bool:
@@ -81,7 +84,7 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
         beta, deviance = await solve(penalty)
     unit = 2 * exponent + model.prior.exponent
     found = beta, whitening, penalty, shift, exponent, exponent, unit, deviance, null, None
-    return LeastSquares(model, y, Estimate(*found))
+    return LeastSquares(Estimate(*found), await _residuals(model, y, beta))
 
 
 async def _share(model: Admitted, response: Response, guards: bool) -> tuple[Shared, float, int]:

@@ -24,6 +24,7 @@ from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, rounded_bound
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
@@ -96,7 +97,7 @@ class Candidate:
             freedom[smooth.covers] -= taken / len(smooth.covers)
         rippled = []
         if smooths := [each.variable for each in growth.smooths(self.layout.design)]:
-            shown = model.columns.slots, site, await fitted.scores()
+            shown = model.columns.slots, site, fitted.scores
             rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression)]
         return Fit(self.layout, response, model, self.own, fitted, freedom, rippled)
 
@@ -140,13 +141,7 @@ class Fit:
         if not self.layout.holds_predictors(1 - response.holder):
             rules = msgspec.structs.replace(rules, explained=1.0)
         label, known = response.formula.response.label, not likelihood.estimates_scale
-        residuals, plain, scores = await self._before_opening()
-        share, null = NEAR_RESIDUAL * (1 - rules.explained), estimate.null_deviance
-        if share and not likelihood.counts and await is_mostly_exact(slots, plain, null, share):
-            raise rules.refusal("explained", f"{label}, in most rows")
-        is_robust = run.site.settings.errors == "robust"
-        if is_robust or not (likelihood.counts or likelihood.is_least_squares):
-            scores = await checked_scores(slots, scores, rules, label)
+        scores = await self._guarded_scores(rules, run.site.settings.errors == "robust")
         deviances = await figures.open_deviances(estimate, slots.n, known, rules, blur, label)
         edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
@@ -154,21 +149,20 @@ class Fit:
 
         units = await Units.of(slots.me, self.layout, self.own.to_model)
         weights = await units.open_coefficients(estimate, scale, blur)
-        covariance = np.zeros((design.size, design.size))
-        diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
-        noisy: list[str] = []
+        covariance, noisy = np.zeros((design.size, design.size)), list[str]()
         if scale:
             spread, middle = scale, None
-            if is_robust:
+            if run.site.settings.errors == "robust":
                 spread = dispersion or scale
                 sandwich = Sandwich(model, self.own.columns, estimate, scale, spread)
                 middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, run.persons)
             whole = await units.covariances(estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
+        diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
-            residuals = residuals or await self.fitted.residuals(scale)
+            residuals = await self.fitted.residuals(scale)
             diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
             if run.binned:
                 shown = estimate, residuals, scale, run.noise.fork("bins"), run.persons
@@ -198,12 +192,21 @@ class Fit:
             warnings=(*stiff, *noisy, *[NOISY_DEVIANCES] * blur.is_raised),
         )
 
-    async def _before_opening(self) -> tuple[Residuals | None, Shared, Shared]:
-        """The residuals if they need no scale, the ones that the rules judge, and the scores."""
-        if isinstance(self.fitted, Generalised):
-            return None, self.fitted.optimum.last.residuals, self.fitted.optimum.last.residuals
-        residuals = await self.fitted.residuals(1.0)
-        return residuals, residuals.normal, residuals.raw
+    async def _guarded_scores(self, rules: Rules, is_robust: bool) -> Shared:
+        """Raises a Refusal if most residuals are near 0, or if one would show in the errors."""
+        fitted, slots, likelihood = (
+            self.fitted,
+            self.admitted.columns.slots,
+            self.response.likelihood,
+        )
+        label, share = self.response.formula.response.label, NEAR_RESIDUAL * (1 - rules.explained)
+        plain = fitted.found.normal if isinstance(fitted, LeastSquares) else fitted.scores
+        null = fitted.estimate.null_deviance
+        if share and not likelihood.counts and await is_mostly_exact(slots, plain, null, share):
+            raise rules.refusal("explained", f"{label}, in most rows")
+        if is_robust or not (likelihood.counts or likelihood.is_least_squares):
+            return await checked_scores(slots, fitted.scores, rules, label)
+        return fitted.scores
 
     def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
         """A smooth's coefficients are its values at the knots, which stand in for the rows."""
