@@ -1,17 +1,19 @@
 """Curves on real columns, over three sites, beside R on the pooled rows. It needs Rscript.
 
-    python bench/smooths.py [PLACE]
+    python bench/smooths.py [PLACE [PACKAGE ...]]
 
-The pairs are chosen by rule. Every data frame that comes with R, and has 90 to 20,000 rows, gives
-its most strongly correlated pair of numeric columns with at least 10 values each (or its second,
-third and so on, with PLACE), unless one is a function of the other. The later column is the
-predictor. mcycle and Boston are left out, since knots were tuned on them and on places 2 and 3.
+The pairs are chosen by rule. Every data frame that comes with R or with the given packages, and has
+90 to 20,000 rows, gives its most strongly correlated pair of numeric columns with at least 10
+values each (or its second, third and so on, with PLACE), unless one is a function of the other. The
+later column is the predictor. Knots were tuned on R's own places 1 to 4, and on mcycle and Boston,
+which are left out.
 """
 
 import json
 import subprocess
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,11 +22,11 @@ import hushfit
 
 TERMS = "s(x)", "ns(x, df=4)", "bs(x, df=5)"
 SITES = 3
+PACKAGES = "datasets", "MASS", "survival", "boot", "nlme", "rpart", "lattice", "cluster"
 SCRIPT = """
 suppressMessages({library(mgcv); library(splines)})
-packages <- c("datasets", "MASS", "survival", "boot", "nlme", "rpart", "lattice", "cluster")
 seen <- character()
-for (package in packages) {
+for (package in commandArgs(TRUE)) {
   home <- getNamespaceInfo(package, "lazydata")
   for (name in setdiff(sort(ls(home), method = "radix"), c("mcycle", "motor", "Boston"))) {
     table <- get(name, home)
@@ -54,10 +56,10 @@ for (package in packages) {
 """
 
 
-def pairs(place: int) -> list[dict[str, Any]]:
+def pairs(place: int, packages: Sequence[str]) -> list[dict[str, Any]]:
     script = SCRIPT.replace("PLACE", str(place))
     done = subprocess.run(
-        ["Rscript", "-"], input=script, capture_output=True, text=True, check=True
+        ["Rscript", "-", *packages], input=script, capture_output=True, text=True, check=True
     )
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -79,11 +81,11 @@ def compare(term: str, pair: dict[str, Any], reference: float) -> tuple[str, str
     return cell, "over 10% worse, " + ("with a warning" if result.warnings else "silently")
 
 
-def main(place: int = 1) -> None:
+def main(place: str = "1", *packages: str) -> None:
     print("Deviance over R's. * marks a result with a warning.\n")
     print(f"{'':48}{'rows':>6}", *(f"{term:>12}" for term in TERMS))
     classes: dict[str, Counter[str]] = {term: Counter() for term in TERMS}
-    for pair in pairs(place):
+    for pair in pairs(int(place), packages or PACKAGES):
         cells = []
         for term, reference in zip(TERMS, pair["deviances"], strict=True):
             cell, kind = compare(term, pair, reference)
@@ -96,4 +98,4 @@ def main(place: int = 1) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

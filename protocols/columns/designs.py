@@ -16,7 +16,7 @@ from hushfit.protocols.columns.releases import ENCODINGS
 from hushfit.protocols.columns.site import ColumnSettings, Site, unless_refused
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics import pruning, tails
+from hushfit.protocols.statistics import empty_cells, pruning, tails
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import (
     Encoding,
@@ -43,6 +43,8 @@ class Declaration(msgspec.Struct, frozen=True):
     classes: dict[str, tuple[str, ...]]
     """For each response that is text: failure, then success."""
     warnings: list[str]
+    empty: dict[str, tuple[int, ...]]
+    """For an interaction of factors, the cells that hold no row."""
 
     def __or__(self, other: "Declaration") -> "Declaration":
         return Declaration(
@@ -50,11 +52,12 @@ class Declaration(msgspec.Struct, frozen=True):
             self.continuous + other.continuous,
             self.classes | other.classes,
             self.warnings + other.warnings,
+            self.empty | other.empty,
         )
 
     def design(self, formula: Formula, most_coefficients: float = math.inf) -> Design:
         design = Design(formula.text, {v.label: self.encodings[v.label] for v in formula.variables})
-        return pruning.within(design, most_coefficients)
+        return pruning.within(empty_cells.without(design, self.empty) or design, most_coefficients)
 
 
 async def agree(me: Party, site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
@@ -111,7 +114,7 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
     numeric = (v for v in variables if not isinstance(encodings[v.label], Factor))
     names = dict.fromkeys(name for v in numeric for name in columns_of(v.expression))
     continuous = [name for name in names if level_codes(Name(name), site) is None]
-    return Declaration(encodings, continuous, _classes(site), warnings)
+    return Declaration(encodings, continuous, _classes(site), warnings, _empty(site, encodings))
 
 
 def order_of(settings: ColumnSettings, declared: Declaration) -> tuple[str, str | None]:
@@ -129,7 +132,7 @@ def with_warnings(model: Model, declared: Declaration, rules: Rules) -> Model:
     warnings = [each for each in declared.warnings if any(v.label in each for v in variables)]
     whole = declared.design(model.design.parsed)
     warnings += pruning.shortfalls(whole, rules.coefficient_share * model.n)
-    warnings += tails.warnings(model.design)
+    warnings += tails.warnings(model.design) + empty_cells.warnings(model.design)
     return msgspec.structs.replace(model, warnings=(*model.warnings, *warnings))
 
 
@@ -168,6 +171,20 @@ def _encode(
     columns = kind.columns(variable.label, variable.expression, encoding, True)(x)
     functions = np.vstack([np.ones(len(x)), columns])
     return kind.centred(encoding, functions @ functions.T / len(x), n)
+
+
+def _empty(site: Site, encodings: dict[str, Encoding]) -> dict[str, tuple[int, ...]]:
+    found: dict[str, tuple[int, ...]] = {}
+    for formula in site.formulas:
+        own = Design(formula.text, encodings)
+        if not any(sum(isinstance(p.encoding, Factor) for p in b.parts) > 1 for b in own.blocks):
+            continue
+        gram = (rows := own.matrix(site.batch)).T @ rows
+        cells = {b.label: each for b in own.blocks if (each := own.empty_cells(b, gram))}
+        if not empty_cells.without(own, cells):
+            raise own.why_collinear(next(b for b in own.blocks if b.label in cells), gram)
+        found |= cells
+    return found
 
 
 def _classes(site: Site) -> dict[str, tuple[str, ...]]:

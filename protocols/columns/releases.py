@@ -32,7 +32,7 @@ HISTOGRAMS = _declare(
 )
 ENCODINGS = _declare(
     "encodings",
-    "each predictor's levels or rough range, knots, and each polynomial's centre and scale",
+    "each predictor's levels or rough range, knots, empty cells, and each polynomial's units",
     "statistic",
     LEVEL_ROWS,
 )

@@ -39,11 +39,15 @@ def without_spare_ends(design: Design, fit: Evidence | None = None) -> Design:
     The outermost rows then have less leverage, and often need no noise to hide them.
     """
     smooths = [label for label, need, _ in design.splines() if need.penalised and not need.boundary]
+    products = (t for t in design.parsed.terms if len(t.variables) > 1 and not t.is_surface)
+    by_factor = {variable.label for term in products for variable in term.variables}
     for label, end in itertools.product(smooths, (-1, 0)):
         spline = design.encodings[label]
         assert isinstance(spline, Spline)
-        # Without its boundary knot, it goes straight. Without the next, it is one long cubic.
-        for place in (end, 3 * end + 1) if len(spline.knots) > 3 else ():
+        # Without its boundary knot, it goes straight. Without the next, it is one long cubic. A
+        # level's curve must keep its doubt where it has no rows, which its main effect shares.
+        places = [3 * end + 1] if label in by_factor else [end, 3 * end + 1]
+        for place in places if len(spline.knots) > 3 else ():
             smaller = design.with_encoding(
                 label, spline.on(np.delete(spline.knots, place).tolist())
             )

@@ -66,12 +66,12 @@ def whitener(
 
 
 def collinearity(term: str) -> Refusal:
-    or_empty = ", or if one of its cells is empty, merge levels" * (":" in term)
-    if term.startswith(("bs(", "truncated_power(")):
-        or_empty += ", or if its column has few values, use ns() or factor()"
-    return Refusal(
-        f"the term {term} is constant or collinear with earlier terms. Remove it{or_empty}."
-    )
+    remedy = "Remove it"
+    if ":" in term:
+        remedy += ", or if it has an empty cell, where no row has some pair of values, merge levels"
+    elif term.startswith(("bs(", "truncated_power(")):
+        remedy += ", or if its column has few values, use ns() or factor()"
+    return Refusal(f"the term {term} is constant or collinear with earlier terms. {remedy}.")
 
 
 @dataclass(frozen=True)
@@ -142,10 +142,7 @@ class LeastSquares:
         low, high = balance - 2 * _LOG_PENALTY_LIMIT, balance + _LOG_PENALTY_LIMIT
         if self.unexplained is not None and self.unexplained <= 0:  # exact, so penalise least
             return self.at(low)
-        if start is None:
-            trials = (balance + shift for shift in range(-6, 13, 3))
-            start = min(trials, key=lambda trial: self._criterion(self.at(trial), smoothing)[0])
-        best = self.at(start)
+        best = self.at(self._start(balance, smoothing) if start is None else start)
         value, gradient, hessian = self._criterion(best, smoothing)
         for _ in range(100):
             here = best.log_penalties
@@ -166,6 +163,18 @@ class LeastSquares:
                 break
             best, (value, gradient, hessian) = trial, outcome
         return best
+
+    def _start(self, balance: Numbers, smoothing: Smoothing) -> Numbers:
+        def value(logs: Numbers) -> float:
+            return self._criterion(self.at(logs), smoothing)[0]
+
+        start = min((balance + shift for shift in range(-6, 13, 3)), key=value)
+        # A straight line is a local minimum for a wave too, so each curve is tried alone.
+        for own in np.eye(len(start), dtype=bool) if start[0] > balance[0] + 4 else ():
+            start = min(
+                (np.where(own, at, start) for at in (start, balance, balance + 3)), key=value
+            )
+        return start
 
     def _criterion(self, fit: Solution, smoothing: Smoothing) -> tuple[float, Numbers, Numbers]:
         """The value, gradient and Hessian, on the scale of a deviance.

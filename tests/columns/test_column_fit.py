@@ -442,3 +442,12 @@ def test_knots_and_ranges_follow_a_cohort_that_covers_part_of_a_registry():
     for model in result.models:
         assert model.predict({"age": np.array([30.0])}).warnings
         assert not model.predict({"age": np.array([50.0, 75])}).warnings
+
+
+def test_an_interaction_with_an_empty_cell_is_fitted_as_by_r_or_named():
+    f, g = np.array(list("abc") * 40), np.array(list("uv") * 60)
+    a = {"f": f, "g": np.where(f == "c", "u", g), "x": X}
+    result = assert_ideal("y ~ f*g + z", a, B, rules=EXACT)
+    assert len(result.coefficients) == 6 and "no row has f[c]:g[v]" in result.model.warnings[0]
+    with pytest.raises(hushfit.Refusal, match=r"empty cell: no row has f\[c\]:g\[v\]"):
+        fit("y ~ f*g*ns(x, df=2)", a, B)

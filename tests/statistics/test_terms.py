@@ -154,3 +154,10 @@ def test_a_surface_beside_its_own_main_effect_is_told_of_ti():
 def test_a_term_that_would_not_be_what_r_fits_is_refused(terms, advice):
     with pytest.raises(BadInput, match=advice):
         fit(parse(f"y ~ {terms}"))
+
+
+def test_one_wave_among_straight_lines_is_not_taken_for_a_line():
+    *columns, noise = np.random.default_rng(20).random((6, 300))
+    table = dict(zip("abcde", columns, strict=True)) | {"y": np.sin(12 * columns[0]) / 9 + noise}
+    found = fit(parse("y ~ s(a) + s(b) + s(c) + s(d) + s(e)"), table)
+    assert found.evidence.freedom(found.design.blocks[1]) > 3
