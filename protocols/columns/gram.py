@@ -82,6 +82,9 @@ class Columns:
         return len(self.lead) + len(self.other)
 
     async def coarse(self, point: int) -> "Columns":
+        """With fewer bits, unless the columns are in shares, where rounding costs more."""
+        if self.slots.link.picks is not None:
+            return self
         point = min(point, self.lead.point)
         return replace(self, lead=await self.lead.round(point), other=await self.other.round(point))
 
