@@ -32,7 +32,7 @@ from hushfit.protocols.linkage.matching import RowNumbers, hash_ids
 from hushfit.protocols.linkage.oprf import Sizes
 from hushfit.protocols.linkage.retrieval import retrieve, supply
 
-SPARSE = 8  # from so many slots a pair, it costs less to hold the pairs' values in shares
+SPARSE = 6  # from so many slots a pair, it costs less to hold the pairs' values in shares
 
 
 class Placed(NamedTuple):

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.blocks.ring import Ring, Words
+from hushfit.protocols.blocks.ring import WORD32, Ring, Words
 from hushfit.protocols.statistics.table import Numbers
 
 Rows = slice | NDArray[np.bool]
@@ -91,8 +91,13 @@ def reciprocal(n: int) -> tuple[int, int]:
     return -(-(1 << places) // (n - 1)), places + DROPPED_BITS
 
 
-def scale(predicted: Numbers, observed: Numbers, used: Rows = slice(None)) -> Scaled:
-    """The residuals of all rows, and the bar of those that are used."""
+def scale(
+    predicted: Numbers, observed: Numbers, used: Rows = slice(None), rounds_once: bool = False
+) -> Scaled:
+    """The residuals of all rows, and the bar of those that are used.
+
+    Private columns are each rounded. Of shared ones, only the difference is.
+    """
     f, y = Encoded.of(predicted), Encoded.of(observed)
     larger, smaller = (y, f) if f.exponent < y.exponent else (f, y)
     first, second = larger.exact()[used], smaller.exact()[used]
@@ -103,9 +108,15 @@ def scale(predicted: Numbers, observed: Numbers, used: Rows = slice(None)) -> Sc
     gap = larger.exponent - smaller.exponent
     variance = (large + ((cross + (small >> gap)) >> gap)) << DROPPED_BITS
     shift = (variance.bit_length() - 1) // 2 - SPREAD_BITS
-    f_part, y_part = (shifted(e.integers, shift + larger.exponent - e.exponent) for e in (f, y))
+    shifts = [(e, shift + larger.exponent - e.exponent) for e in (f, y)]
+    if rounds_once:
+        f_part, y_part = (e.exact() * (1 << ENCODING_BITS >> by) for e, by in shifts)
+        residuals = WORD32.reduce((y_part - f_part >> ENCODING_BITS - 1) + 1 >> 1)
+    else:
+        f_part, y_part = (shifted(e.integers, by) for e, by in shifts)
+        residuals = y_part - f_part
     bar = (variance >> 2 * shift + 2) + 1
-    return Scaled((y_part - f_part).view(np.int32).astype(np.int64), np.array([bar]))
+    return Scaled(residuals.view(np.int32).astype(np.int64), np.array([bar]))
 
 
 def magnitude(variation: int, exponent: int) -> int:

@@ -60,7 +60,7 @@ def normalisation(
     whether the observations' magnitude there is less than `gap` above the predictions'."""
     a, b = on_common_slots(predicted.link, observed.link)
     columns = a.spread(predicted.values), b.spread(observed.values), a.present & b.present
-    residuals, bar = fixed_point.scale(*columns)
+    residuals, bar = fixed_point.scale(*columns, predicted.link.picks is not None)
     shares = WORD32.share(tape, residuals[: predicted.link.slots])
     scaled = map(Scaled, shares, WORD64.share(tape, bar))
     alice, bob = map(
@@ -157,16 +157,11 @@ async def _sum_shifted(me: Party, integers: Numbers, own_shift: Bits, peer_shift
 
 
 async def _shifted_difference(columns: Shared, shifts: Bits) -> Words:
-    """The same of shared columns. As in `np.rint`, a half goes to the even side."""
-    me, ring = columns.me, SHIFTS + 2
-    words = await from_bits(me, shifts.T[::-1], ring)
-    powers = Shared(me, words, ring, ENCODING_BITS, 1)
-    exact = await columns.times(powers[:, None], point=ENCODING_BITS)
-    whole = await exact.floor(0)
-    fraction, is_odd = (exact - whole).within(1), (whole - await whole.floor(-1)).within(1)
-    goes_up = await (fraction + is_odd.scaled(-ENCODING_BITS) > 0.5)
-    predicted, observed = whole.to_words(WORD32) + goes_up.to_words(WORD32)
-    return np.asarray(observed - predicted)
+    """The same of shared columns, where it costs less to round just their difference."""
+    me, ring = columns.me, SHIFTS + 8
+    powers = Shared(me, await from_bits(me, shifts.T[::-1], ring), ring, ENCODING_BITS, 1)
+    signed = powers * np.array([-1, 1])
+    return (await signed.dot(columns, point=0, bound=2.0**30)).to_words(WORD32)
 
 
 normalisation.simulate_by_composition()

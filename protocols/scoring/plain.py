@@ -34,6 +34,7 @@ from hushfit.protocols.statistics.table import Numbers
 
 def score(sides: list[Side], terms: Terms) -> Found:
     """Of risks, it gives a first run's figures, before they are rounded."""
+    is_picked = sides[0].link.picks is not None
     links = on_common_slots(*(side.link for side in sides))
     alice, bob = sides = [side._replace(link=x) for side, x in zip(sides, links, strict=True)]
     used = alice.link.present & bob.link.present
@@ -51,7 +52,7 @@ def score(sides: list[Side], terms: Terms) -> Found:
             f, y, used, fixed_point.least_gap(terms.rules.observed_spread)
         ):
             raise terms.rules.refusal("observed_spread")
-        residuals, bar = fixed_point.scale(f, y, used)
+        residuals, bar = fixed_point.scale(f, y, used, is_picked)
         plan = None if terms.paillier else cheapest(len(order))
         edges = edges_of(fixed_point.Scaled(residuals[order], bar), plan)
     else:

@@ -46,15 +46,6 @@ def test_normalisation_equals_its_ideal(pair, seed, hidden, picked, share):
     np.testing.assert_equal(joined(real), joined(ideal))
 
 
-def test_a_half_is_rounded_alike_in_shares():
-    f, y = np.arange(-12, 12) / 2, 400_000.0 * (-1) ** np.arange(24)
-    real, ideal = real_and_ideal(
-        normalisation, *map(Column, (f, y), links_of(np.ones((2, 24), bool), True)), 24, 0
-    )
-    np.testing.assert_equal(joined(real), joined(ideal))
-    np.testing.assert_array_equal(joined(real)[0].residuals, y - np.rint(f))
-
-
 @pytest.mark.parametrize("gap", [0, 1, 17, 74, 75, 76, 126, 128, 130, 256, 2000])
 def test_normalisation_with_columns_of_very_different_size(gap):
     f, y = np.random.default_rng(gap).uniform(-1, 1, (2, 12))
