@@ -1,6 +1,6 @@
 """The column split under default rules and with all its checks, beside SPU's bare fits.
 
-    SPU_PYTHON=/path/to/python python bench/columns.py [peers|hiding|sizes ...]
+    SPU_PYTHON=/path/to/python python bench/columns.py [peers|hiding|sizes|registry ...]
 
 SPU_PYTHON is a Python that can run `spu_least_squares.py`. Without it the peer is left out. Times
 run from tables in memory to the result, with key set-up, and count both parties.
@@ -90,16 +90,23 @@ def peers():
 
 
 def hiding():
-    """Each table has a tenth that the other lacks. Then a cohort meets a registry."""
+    """Each table has a tenth that the other lacks."""
     tables = split(*data(ROWS, "gaussian"))
     tables["alice"]["id"] = np.arange(ROWS)
     tables["bob"]["id"] = np.where(np.arange(ROWS) % 10, np.arange(ROWS), ROWS + np.arange(ROWS))
     show("by ID, matches hidden", ours(MODEL, tables, id="id"))
     show("by ID, matches open", ours(MODEL, tables, id="id", rules={"hide_matches": 0}))
-    tables = split(*data(10 * ROWS, "gaussian"))
-    tables["alice"]["id"] = tables["bob"]["id"] = np.arange(10 * ROWS)
-    tables["bob"] = {name: column[::100] for name, column in tables["bob"].items()}
-    show("1,000 rows among 100,000, hidden", ours(MODEL, tables, id="id"))
+
+
+def registry():
+    """A fit on 100,000 rows, and then with either party cut down to a cohort of 1,000."""
+    for family in PEERS:
+        tables = split(*data(10 * ROWS, family))
+        show(f"100,000 rows, {family}", ours(MODEL, tables, family=family))
+        tables = {name: own | {"id": np.arange(10 * ROWS)} for name, own in tables.items()}
+        for small, own in tables.items():
+            both = tables | {small: {name: column[::100] for name, column in own.items()}}
+            show(f"{small} has 1,000 of them", ours(MODEL, both, family=family, id="id"))
 
 
 def sizes():
@@ -108,14 +115,11 @@ def sizes():
     tables["alice"]["g"] = [f"g{row % 300}" for row in range(len(y))]
     show("2,000 rows, a factor of 300 levels", ours("y ~ g + x10", tables))
     show("2,000 rows, two smooths", ours("y ~ s(x0) + s(x10)", tables))
-    for family in PEERS:
-        tables = split(*data(10 * ROWS, family))
-        show(f"100,000 rows, {family}", ours(MODEL, tables, family=family))
 
 
 if __name__ == "__main__":
     print("| Run | Wall | CPU | Traffic | Error |\n|---|--:|--:|--:|--:|")
-    for part in peers, hiding, sizes:
+    for part in peers, hiding, sizes, registry:
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()
     print(
