@@ -155,7 +155,7 @@ async def _jarque_bera(moments: Shared, mean: Shared, n: int) -> tuple[Shared, S
     third, fourth = await (
         stack([mean, square]) * stack([3 * raw2 - 2 * square, 6 * raw2 - 3 * square])
     )
-    inverse = await reciprocal(m2, FLAT)
+    inverse = await reciprocal(await m2.within(2).round(COLUMN_POINT), FLAT)
     over = await stack([raw3 - third, raw4 - 4 * cross + fourth]).times(
         inverse, point=POINT, bound=2 * n
     )

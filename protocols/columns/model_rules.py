@@ -46,7 +46,8 @@ async def admit(
         columns = await Columns.of(slots, own.columns, widths, part.lead, precision, part.diagonal)
         penalties = Penalties(me, part.smooths, own.stiffness, len(columns), columns.point)
         gram = await columns.gram(prior.weights)
-        whitening = await gram.plus(penalties.lightest()).whitening()
+        # With smooths it serves only the rules and the search for penalties, and needs fewer bits.
+        whitening = await gram.plus(penalties.lightest()).whitening(bits=41 if part.smooths else 50)
         intercept = layout.design.parsed.intercept
         return Admitted(columns, prior, gram, whitening, penalties, intercept), own
 

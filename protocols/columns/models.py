@@ -25,7 +25,7 @@ from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend
@@ -170,6 +170,7 @@ class Fit:
                 diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
         root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
         stiff = growth.warnings(run.site.formulas[index], self.evidence)
+        saturated, mean_weight = await self._open_saturated(run, blur)
         return Model(
             design=design,
             family=run.site.settings.family,
@@ -184,7 +185,8 @@ class Fit:
             edf=edf,
             deviance=deviances.residual,
             null_deviance=deviances.null,
-            saturated_log_likelihood=await self._open_saturated(run, blur),
+            saturated_log_likelihood=saturated,
+            mean_weight=mean_weight,
             tests=self._tests(weights, root, None if known else slots.n - edf),
             diagnostics=diagnostics,
             response_levels=response.classes,
@@ -237,18 +239,23 @@ class Fit:
             size = max(size, min(1.5 * math.sqrt(n), n / 10))
         return Blur(noise, run.level.noise * step, size, is_raised=True)
 
-    async def _open_saturated(self, run: Run, blur: Blur) -> float:
-        response, slots = self.response, self.admitted.columns.slots
+    async def _open_saturated(self, run: Run, blur: Blur) -> tuple[float, float]:
+        """What AIC needs beside the deviance: the saturated log-likelihood, and the mean weight."""
+        response, slots, prior = self.response, self.admitted.columns.slots, self.admitted.prior
         is_plain = response.likelihood.is_least_squares and response.weigher is None
         if is_plain or response.is_binary or not response.likelihood.has_distribution:
-            return 0.0
+            return 0.0, 1.0
         holder = response.holder if response.weigher is None else response.weigher
-        own = response.saturated(len(run.site.table_rows))
-        total = await slots.total(await slots.input(holder, own, bound=2.0**40, point=20))
+        weights = prior.weights if response.likelihood.weighs_saturated else None
+        exponent = 0 if weights is None else prior.exponent
+        own = np.ldexp(response.saturated(len(run.site.table_rows)), -exponent)
+        sums = [await slots.total(await slots.input(holder, own, bound=2.0**40, point=20))]
+        sums += [] if weights is None else [await (await weights.total()).round(20)]
         # The same for every model, so that it cancels when they are compared.
-        noise = run.noise.fork("saturated").part(blur.deviances / 2)
-        total += Shared.sum_of(slots.me, noise, bound=9 * blur.deviances, point=20)
-        return float(await total.open(DEVIANCES))
+        noise = run.noise.fork("saturated").part(np.full(len(sums), blur.deviances / 2))
+        noisy = stack(sums) + Shared.sum_of(slots.me, noise, bound=9 * blur.deviances, point=20)
+        saturated, *weight = np.ldexp(await noisy.open(DEVIANCES), exponent).tolist()
+        return saturated, weight[0] / slots.n if weight else 1.0
 
     async def _check(
         self,

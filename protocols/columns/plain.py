@@ -309,6 +309,7 @@ def _fit(
         deviance=deviance,
         null_deviance=null,
         saturated_log_likelihood=likelihood.saturated(seen) * likelihood.has_distribution,
+        mean_weight=float(seen.weights.mean()) if likelihood.weighs_saturated else 1.0,
         diagnostics=diagnostics,
     )
 

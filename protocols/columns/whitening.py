@@ -98,19 +98,24 @@ class Gram:
         left = concatenate([_as_columns(self.diagonal, first), self.rest[:first].T])
         return concatenate([left, self.rest], 1)
 
-    async def whitening(self, guess: Whitening | None = None, error: float = 0) -> Whitening:
-        """Upper triangular, unless a `guess` is near enough to be refined to this `error`."""
+    async def whitening(
+        self, guess: Whitening | None = None, error: float = 0, bits: int = 50
+    ) -> Whitening:
+        """Upper triangular, unless a `guess` is near enough to be refined to this `error`.
+
+        Each pivot keeps so many leading bits.
+        """
         first, point, longest = len(self.diagonal), self.rest.point, math.sqrt(self.rest.bound)
         roots = self.diagonal
         if first and not self.is_unit:
-            roots = await inverse_root(self.diagonal, (2 * STRETCH) ** -2)
+            roots = await inverse_root(self.diagonal, (2 * STRETCH) ** -2, bits=bits)
         overlap = await self.rest[:first].times(roots[:, None], point=point, bound=2 * longest)
         schur = self.rest[first:] - await overlap.T.gram(bound=2 * self.rest.bound)
         schur, lower = schur.within(self.rest.bound), None
         if guess is not None:
             lower = await refined(schur, guess.whole()[first:, first:], error)
         if lower is None:
-            lower = await whitener(schur, STRETCH**-2)
+            lower = await whitener(schur, STRETCH**-2, bits)
         upper = await overlap.dot(lower, bound=2 * longest * STRETCH * math.sqrt(len(lower) + 1))
         upper = await (await upper.times(roots[:, None], point=point)).widen(2**8 * STRETCH)
         rest = concatenate([-upper.within(STRETCH), lower.within(STRETCH)])
