@@ -7,6 +7,7 @@ within a few rows of the true ones.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -23,6 +24,7 @@ from hushfit.protocols.description.strength import Strengths, strengths_for
 from hushfit.protocols.description.table import (
     Description,
     Layout,
+    Place,
     Request,
     present,
     quantile_search,
@@ -44,13 +46,13 @@ from hushfit.protocols.rows.factors import (
 )
 from hushfit.protocols.rows.outlines import finish
 from hushfit.protocols.rows.pooling import pooled_numbers
-from hushfit.protocols.rows.site import LONG_CHUNK, Site
+from hushfit.protocols.rows.site import LONG_CHUNK, Aim, Site
 from hushfit.protocols.rows.start import begin
 from hushfit.protocols.rows.verdicts import MOST_ROWS, are_negative
 from hushfit.protocols.statistics.expressions import value
 from hushfit.protocols.statistics.knots import Room
 from hushfit.protocols.statistics.outline import centre_and_scale
-from hushfit.protocols.statistics.table import Numbers, Rows
+from hushfit.protocols.statistics.table import Batch, Numbers, Rows
 
 COUNT_NOISE = 0.55
 """In rows."""
@@ -120,6 +122,13 @@ async def _open_counts(
     return tables, own, any_missing.tolist()
 
 
+def _steadied(
+    layout: Layout, aim: Aim, places: Sequence[Place], batch: Batch
+) -> dict[Place, Numbers]:
+    columns, values = layout.request.expressions, layout.values(places, batch)
+    return {at: aim.steadied(columns[at.column], x) for at, x in values.items()}
+
+
 @composed(plain_description, releases.RELEASES)
 async def table_one(me: Party, site: Site, request: Request) -> Description:
     """Everyone learns the table, and the pooled values that the outcome lists as opened."""
@@ -138,7 +147,7 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     rooms = {at: Room(n, rules.interval_rows) for at, n in layout.places(tables, rules).items()}
     searches = {at: quantile_search(room) for at, room in rooms.items()}
     most_rows = 2 * max((room.n for room in rooms.values()), default=0) + 1000  # whatever the noise
-    await finish(me, site, most_rows, list(searches.items()), layout.values)
+    await finish(me, site, most_rows, list(searches.items()), partial(_steadied, layout, run.aim))
 
     samples = {}
     for at, room in rooms.items():

@@ -5,12 +5,14 @@ meet that condition, or a sharp mean of such a term, would tell that person's co
 not go by the wording. It puts other values in the column, and sees which rows' results move.
 """
 
+import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from hushfit.protocols.disclosure.exposure import BUCKETS
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.expressions import Expression, columns_of, unchecked, value
 from hushfit.protocols.statistics.functions import looked_up
@@ -20,12 +22,13 @@ from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
 Probe = float | str
 
 PROBES = 16
+LARGEST = 1e30  # within single precision
 WAYS = 3
 """The rows of `influence`."""
 
 # They rise, so that a steady effect adds up, and unevenly, so that no other effect cancels.
 _WEIGHTS = np.arange(PROBES) + np.sin(np.arange(PROBES) ** 2)
-_ROUNDING = 1e-18
+_ROUNDING = 1e-11  # ledgers keep single precision
 
 
 def distinct_values(column: Column) -> list[Probe]:
@@ -48,18 +51,18 @@ def influence(expression: Expression, name: str, probes: Sequence[Probe], batch:
     """For each row: how far the column moves its result, whether the other columns alone leave
     the result open, and whether this one does. With no others, one entry stands for all rows."""
     others = {*columns_of(expression)} - {name}
-    rows, lenient = row_count(batch) if others else 1, unchecked(expression)
+    rows = row_count(batch) if others else 1
     own = {each: batch[each] for each in others}
 
     def result(changes: Mapping[str, Column]) -> Numbers:
-        return _as_numbers(value(lenient, {**own, **changes}))
+        return outcome(expression, {**own, **changes})
 
     results = (_or_zero(result({name: _filled(probe, rows)})) for probe in probes)
     weights, first = _WEIGHTS[: len(probes)], next(results, np.zeros(rows))
     moves = np.zeros(rows)
     for weight, each in zip(weights[1:], results, strict=True):
         moves += (each - first) * ((weight - weights.mean()) / len(probes) ** 2)
-    moves = np.nan_to_num(moves).clip(-1e100, 1e100)
+    moves = np.nan_to_num(moves).clip(-LARGEST, LARGEST)
     without_it = result({name: _blank(batch[name], rows)})
     blanks = {each: _blank(own[each], rows) for each in others}
     alone = result({name: batch[name]} | blanks) if others else np.zeros(1)
@@ -82,7 +85,9 @@ def _blank(like: Column, rows: int) -> Column:
     return np.full(rows, np.nan)
 
 
-def _as_numbers(column: Column) -> Numbers:
+def outcome(expression: Expression, batch: Batch) -> Numbers:
+    """As a number, even if it is text, and NaN where it is undefined."""
+    column = value(unchecked(expression), batch)
     if not isinstance(column, Text):
         return column
     return looked_up(column, {k: zlib.crc32(level_key(k).encode()) / 2**32 for k in column.levels})
@@ -91,19 +96,26 @@ def _as_numbers(column: Column) -> Numbers:
 class Novelty(NamedTuple):
     """What a sketch holds that earlier ones do not."""
 
-    total: float
-    largest: float
-    """The part of that which one bucket accounts for."""
-    bucket: int
+    total: float = 0.0
+    largest: float = 0.0
+    """The part of that which one bucket accounts for. It is all of it just if some combination
+    with the earlier sketches isolates that bucket."""
+    bucket: int = 0
 
 
-def novelty(sketch: Numbers, earlier: Sequence[Numbers]) -> Novelty:
-    """`largest` equals `total` just if some combination with the earlier ones isolates a bucket."""
-    rest, leverage = sketch, np.zeros(len(sketch))
-    if earlier:
-        basis = np.linalg.qr(np.transpose(earlier))[0]
-        rest, leverage = sketch - basis @ (sketch @ basis), np.sum(basis**2, axis=1)
-    if rest @ rest <= _ROUNDING * (sketch @ sketch):
-        return Novelty(0.0, 0.0, 0)
-    parts = rest**2 / np.maximum(1 - leverage, 1e-6)
-    return Novelty(float(rest @ rest), float(parts.max()), int(parts.argmax()))
+class Span:
+    """All the combinations of some sketches."""
+
+    def __init__(self, sketches: Iterable[Numbers] = ()) -> None:
+        self._basis = np.zeros((0, BUCKETS))
+        for each in sketches:
+            self.add(each)
+
+    def add(self, sketch: Numbers) -> Novelty:
+        rest = sketch - self._basis @ sketch @ self._basis
+        rest -= self._basis @ rest @ self._basis  # once more, for the digits that cancelled
+        if (total := float(rest @ rest)) <= _ROUNDING * (sketch @ sketch):
+            return Novelty()
+        parts = rest**2 / np.maximum(1 - np.sum(self._basis**2, axis=0), 1e-6)
+        self._basis = np.vstack([self._basis, rest / math.sqrt(total)])
+        return Novelty(total, min(float(parts.max()), total), int(parts.argmax()))

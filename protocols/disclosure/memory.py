@@ -75,6 +75,12 @@ class Memory:
             self.keep(step, attempt.run)
         return is_allowed
 
+    def turn_of(self, kind: str, note: bytes) -> int:
+        """How many notes of its kind came before this one, which is kept if it is new."""
+        if note not in (notes := self.recall(kind)):
+            self.keep(kind, note)
+        return [*notes, note].index(note)
+
     def has_room(self, run: bytes, models: int, most: int) -> bool:
         """Note a run's models, unless they would be too many. Refused ones count, repeats not."""
         note, notes = models.to_bytes(4) + run, self.recall(_MODELS)

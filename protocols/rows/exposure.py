@@ -16,8 +16,10 @@ from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure import exposure
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags
+from hushfit.protocols.disclosure.influence import Novelty, Span
 from hushfit.protocols.disclosure.noise import LIGHT, Amounts, Noise
 from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.aim import any_isolates, isolated
 from hushfit.protocols.rows.basis import Basis
 from hushfit.protocols.rows.cover import MOST_COLUMNS, uncovered
 from hushfit.protocols.rows.pooling import at_any_site
@@ -37,6 +39,13 @@ _TIGHTEST = 30  # how much smaller than its spread a response's residuals are ta
 _TYPICAL = 3  # a row's square in any one direction is seldom over this many times the mean
 
 
+class Widths(NamedTuple):
+    """The rows of a note's arrays. A site that lacks the note fills in zeros."""
+
+    sketch: int
+    moves: int
+
+
 class Note(msgspec.Struct, frozen=True):
     """What a site keeps of one model. All arrays have an entry for each bucket in use."""
 
@@ -49,17 +58,22 @@ class Note(msgspec.Struct, frozen=True):
     """The squared size that noise needs to hide the row."""
     spent: bytes
     """The precision that this model added to an exposed row's."""
+    moves: bytes = b""
+    """Those of `Aim`, if the model had light noise."""
 
     def array(self, field: bytes) -> Numbers:
         buckets = np.frombuffer(self.buckets, "<u2")
-        values = np.frombuffer(field, "<f4").reshape(-1, len(buckets))
+        values = np.frombuffer(field, "<f4").reshape(
+            len(field) // buckets.nbytes // 2, len(buckets)
+        )
         whole = np.zeros((len(values), BUCKETS))
         whole[:, buckets] = values
         return whole
 
     @property
-    def columns(self) -> int:
-        return len(self.sketch) // (2 * len(self.buckets))
+    def widths(self) -> Widths:
+        row = 2 * len(self.buckets)
+        return Widths(len(self.sketch) // row, len(self.moves) // row)
 
 
 class Protection(NamedTuple):
@@ -78,16 +92,22 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
     # A repeat is weighed as it was the first time, and so gets the same noise.
     place = next((index for index, note in enumerate(notes) if note.name == name), None)
     earlier = {note.name: note for note in notes[:place]}
-    own_widths = {key: note.columns for key, note in earlier.items()}
-    told = await releases.EARLIER.open(me, announcement, own_widths, dict[bytes, int])
+    own_widths = {key: note.widths for key, note in earlier.items()}
+    told = await releases.EARLIER.open(me, announcement, own_widths, dict[bytes, Widths])
     widths = dict(sorted(item for each in told for item in each.items()))
-    if not all(0 < width <= MOST_COLUMNS for width in widths.values()):
+    if not all(0 <= width <= MOST_COLUMNS for pair in widths.values() for width in pair):
         raise me.blame("an impossible list of earlier results", me.peers[0])
 
     rows = await me.compute(_Rows, sample, basis, earlier, widths)
     has_lone_in_all = bool((rows.lone_in_all & ~rows.suspects).any())
     flags = [bool(rows.lone.any()), not rows.is_evenly_shared, has_lone_in_all]
     any_lone, is_uneven, any_lone_in_all = await at_any_site(me, releases.EXPOSURE, flags)
+    is_close = bool(sample.site.aim.in_rows)
+    if rows.moves:
+        found = await me.compute(rows.beside_mixed_terms)
+        if (await any_isolates(me, [found], [rules.exposure]))[0]:
+            is_close = True
+            rows.suspect(isolated(found, rules.exposure))
     shielded = exposed = np.zeros(BUCKETS, np.bool_)
     if any_lone and is_uneven:
         shielded = await uncovered(me, rows.alone, rows.lone, rows.least, rules.exposure, noise)
@@ -97,7 +117,7 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
     rows.shield(shielded)
 
     amounts = Amounts.light(len(widths), bool(rules.blur))
-    if (any_lone and is_uneven) or any_lone_in_all or sample.site.aim.is_close:
+    if (any_lone and is_uneven) or any_lone_in_all or is_close:
         needed = await me.compute(rows.needs, shielded, exposed)
         rungs = await at_any_site(me, releases.NOISE, np.ravel(needed[:, None] > _LADDER).tolist())
         heights = np.reshape(rungs, (3, -1)).sum(axis=1)
@@ -131,7 +151,7 @@ class _Rows:
     """A site's sketched rows in all the results, with the new one as sharp as it could be."""
 
     def __init__(
-        self, sample: Sample, basis: Basis, earlier: dict[bytes, Note], widths: dict[bytes, int]
+        self, sample: Sample, basis: Basis, earlier: dict[bytes, Note], widths: dict[bytes, Widths]
     ) -> None:
         self._sample, self._earlier = sample, list(earlier.values())
         rules, own, transform = sample.site.rules, basis.own, basis.transform[:, basis.seen]
@@ -142,9 +162,13 @@ class _Rows:
         # However little a row weighs, it counts in full in the means.
         lowest = own.others[0].astype(bool) / sample.units.n
         self.leverage = np.clip(np.sum(self.new[:-3] ** 2, axis=0), lowest, highest)
-        # The noise for such a row must not depend on whether it is used.
-        self.suspects = np.isin(np.arange(BUCKETS), sample.site.aim.suspects)
-        self.leverage[self.suspects] = self.leverage.max()
+        self.suspects = np.zeros(BUCKETS, np.bool_)
+        self.suspect(sample.site.aim.suspects)
+        self.moves: list[Numbers] = []
+        for name, width in widths.items():
+            note = earlier.get(name)
+            self.moves += [*(note.array(note.moves) if note else np.zeros((width.moves, BUCKETS)))]
+        self.moves += sample.site.aim.moves
 
         self.alone = self.new[:-2] / self.least
         self.lone = exposure.lone_rows(self.alone, rules.exposure)
@@ -169,11 +193,22 @@ class _Rows:
             return _stacked(note.array(note.sketch), note.noise * discount)
 
         parts = [
-            part(earlier[name]) if name in earlier else np.zeros((width, BUCKETS))
+            part(earlier[name]) if name in earlier else np.zeros((width.sketch, BUCKETS))
             for name, width in widths.items()
         ]
         self.stack = np.vstack([*parts, _stacked(self.new, self.least)]) if parts else self.new[:0]
         self.lone_in_all = exposure.lone_rows(self.stack, self.limit)
+
+    def suspect(self, buckets: tuple[int, ...]) -> None:
+        """The noise for these rows must not depend on their values, or on whether they are used."""
+        self.suspects[list(buckets)] = True
+        self.leverage[self.suspects] = self.leverage.max()
+
+    def beside_mixed_terms(self) -> list[Novelty]:
+        """The mean of a term y·g is the very sum that a model of y opens, if g is in its basis."""
+        sharp = (note.array(note.sketch)[:-2] for note in self._earlier if note.noise <= LIGHT)
+        span = Span(column for basis in (*sharp, self.new[:-2]) for column in basis)
+        return [span.add(move) for move in self.moves]
 
     def shield(self, shielded: Flags) -> None:
         """A shield covers the row's own direction, and leaves only its ordinary part to hide."""
@@ -216,12 +251,12 @@ class _Rows:
 
     def note(self, name: bytes, noise: float, shielded: Flags, exposed: Flags) -> Note:
         spent = self.allowance * shielded + self._widest * exposed / noise**2
-        used = np.flatnonzero(self.new.any(axis=0) | exposed)
-        sketch, leverage, kept = (
-            array[..., used].astype("<f4").tobytes() for array in (self.new, self.leverage, spent)
-        )
+        moves = np.reshape(self._sample.site.aim.moves if noise <= LIGHT else (), (-1, BUCKETS))
+        used = np.flatnonzero(self.new.any(axis=0) | moves.any(axis=0) | exposed)
+        arrays = self.new, self.leverage, spent, moves
+        fields = (array[..., used].astype("<f4").tobytes() for array in arrays)
         buckets = used.astype("<u2").tobytes()
-        return Note(name, max(noise, self.least), buckets, sketch, leverage, kept)
+        return Note(name, max(noise, self.least), buckets, *fields)
 
     @property
     def _widest(self) -> Numbers:

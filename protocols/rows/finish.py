@@ -155,7 +155,7 @@ def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) ->
         )
     if not (amounts := fit.estimate.amounts).is_light:
         cause = "differs from earlier results by few people" if amounts.jump else "has such rows"
-        cause = "turns on one person" if aim.is_close else cause
+        cause = "has a subset that turns on one person" if aim.in_rows else cause
         found.append(
             f"Since {formula.text} {cause}, all its estimates carry noise of about {noise:.1g} "
             "standard errors. The standard errors include the noise."

@@ -67,7 +67,7 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
     if len(me.names) < rules.sites:
         raise rules.refusal("sites")
     site = replace(site, rules=rules)
-    run = await begin(me, site, settings, settings.expressions, len(settings.models))
+    run = await begin(me, site, settings, settings.expressions, settings.formulas)
     site = await me.compute(replace(site, aim=run.aim).settled)
     agreed = await agree(me, site, settings.wanted, rules, run.own_counts(site.inspection))
 

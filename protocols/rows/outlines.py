@@ -116,9 +116,10 @@ async def _count_intervals(
 
 async def _sorted(me: Party, site: Site, columns: Collection[Expression]) -> Site:
     """Each batch holds the sorted values of these columns."""
+    aim = site.aim
 
     def sort(batch: Batch) -> dict[Expression, Numbers]:
-        return {x: np.sort(evaluate(x, batch)) for x in columns}
+        return {x: aim.steadied(x, np.sort(evaluate(x, batch))) for x in columns}
 
     return await me.compute(site.mapped, sort, len(columns)) if columns else site
 

@@ -1,6 +1,6 @@
 """A site's input, and its passes over its rows: a map over batches, and a sum."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -10,7 +10,8 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.cohort import Cohort, Inspection
 from hushfit.protocols.statistics.batches import chunks
-from hushfit.protocols.statistics.table import Batch, Rows
+from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.table import Batch, Numbers, Rows
 
 T = TypeVar("T")
 
@@ -37,13 +38,23 @@ class Largest:
 class Aim:
     """How near a run's conditions and terms come to picking out one person."""
 
-    is_close: bool = False
-    """If so, the results get the noise that such a row needs, whether it is used or not."""
     suspects: tuple[int, ...] = ()
-    """The buckets of this site's own such rows."""
+    """The buckets of this site's rows on which a count turns. Used or not, they need noise."""
     in_rows: float = 0.0
     in_dropped: float = 0.0
     """The noise in the counts of the rows used and dropped."""
+    moves: tuple[Numbers, ...] = field(default=(), compare=False)
+    """Sketches of how far each column moves each term that mixes it with others."""
+    unranked: Mapping[Expression, tuple[int, int]] = field(default_factory=dict)
+    """How many of such a term's lowest and highest values this site counts as middling."""
+
+    def steadied(self, x: Expression, ordered: Numbers) -> Numbers:
+        """A quantile's edge compares one row with a number, and a mixed term can pick the row."""
+        if x not in self.unranked or not len(ordered):
+            return ordered
+        low, high = (min(count, len(ordered) // 4) for count in self.unranked[x])
+        kept = ordered[low : len(ordered) - high]
+        return np.insert(kept, len(kept) // 2, np.full(low + high, kept[len(kept) // 2]))
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,7 @@ class Site:
     rules: Rules
     memory: Memory
     inspection: Inspection
-    aim: Aim = Aim()
+    aim: Aim = field(default_factory=Aim)
     _latest: list[tuple[object, Any]] = field(default_factory=list, repr=False, compare=False)
 
     def total(self, function: Callable[[Batch], Sums], chunk_rows: int = LONG_CHUNK) -> Sums:

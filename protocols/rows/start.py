@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,8 +16,9 @@ from hushfit.protocols.rows.aim import check_aim
 from hushfit.protocols.rows.cohort import Cohort, Inspection
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
 from hushfit.protocols.rows.site import Aim, Site
-from hushfit.protocols.rows.traces import Tracer
+from hushfit.protocols.rows.traces import Tracer, is_mixed
 from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Numbers
 
 
@@ -37,7 +38,11 @@ class Run:
 
 
 async def begin(
-    me: Party, site: Site, settings: object, terms: Sequence[Expression], models: int = 0
+    me: Party,
+    site: Site,
+    settings: object,
+    terms: Sequence[Expression],
+    formulas: Sequence[Formula] = (),
 ) -> Run:
     """Stop everyone if a site has a fault, without saying which site.
 
@@ -53,20 +58,20 @@ async def begin(
     # If any site's data have changed, the noise is new, so the run must count as new too.
     token = _keyed(secret, b"run", name + own)
     noise = Noise(Tape(_keyed(secret, b"noise", name + own + me.name.encode())), len(me.names))
-    counted = models * rules.blur
+    counted = len(formulas) * rules.blur
     has_room = not counted or await me.compute(memory.has_room, token, counted, rules.most_models)
     is_allowed = has_room and await me.compute(memory.begin, token, rules.stopped_runs)
 
-    tracer = Tracer(terms, cohort.subset, cohort.needed, cohort.weights)
+    tracer = Tracer(terms, _multipliers(formulas), cohort.subset, cohort.needed, cohort.weights)
     aim, fault = Aim(), found.fault
     if tracer.questions:  # before any stop, which could be aimed too
-        traces, table = tracer.nothing(), Cohort(cohort.table, cohort.party, needed=None)
+        traces, table = tracer.named(), Cohort(cohort.table, cohort.party, needed=None)
         try:
             traces = await me.compute(tracer.trace, site, table) if is_allowed else traces
         except BadInput as error:
             fault = fault or str(error)
         # A Table 1 has noise in all its counts, so it need not be set beside other runs.
-        aim = await check_aim(me, traces, token, memory if models else Memory(), rules)
+        aim = await check_aim(me, traces, token, memory if formulas else Memory(), rules)
 
     flags = [not has_room, not is_allowed, is_allowed and fault is not None]
     columns = sorted(found.senses)
@@ -86,7 +91,28 @@ async def begin(
     for column, has_dates, has_numbers in zip(columns, kinds[::2], kinds[1::2], strict=True):
         if has_dates and has_numbers:
             raise dates_beside_numbers(column)
+    mixed = [x for x in terms if is_mixed(x) and rules.blur]
+    aim = replace(aim, unranked=await me.compute(_unranked, memory, mixed))
     return Run(name, noise, aim, partial(memory.end, token))
+
+
+def _multipliers(formulas: Sequence[Formula]) -> list[Expression]:
+    """The parts of interactions that are not also terms, and so are not in the model's basis."""
+    found = []
+    for formula in formulas:
+        plain = [[v.expression for v in t.variables] for t in formula.terms if not t.is_penalised]
+        found += [x for term in plain for x in term if [x] not in plain]
+    return found
+
+
+def _unranked(memory: Memory, terms: list[Expression]) -> dict[Expression, tuple[int, int]]:
+    """The same for a term in every run, and more for each new one."""
+    found = {}
+    for x in terms:
+        most = 3 * (1 + memory.turn_of("mixed term 1", x.label.encode()))
+        low, high = (most * memory.lasting_noise(x.label).uniform(2)).astype(int).tolist()
+        found[x] = low, high
+    return found
 
 
 def dates_beside_numbers(column: str) -> Refusal:

@@ -1,16 +1,16 @@
 """Sketches of the rows for which each column matters to a run's terms and counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import and_
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from hushfit.protocols.disclosure import influence
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, sketch
-from hushfit.protocols.disclosure.influence import WAYS, Probe
+from hushfit.protocols.disclosure.influence import LARGEST, WAYS, Probe
 from hushfit.protocols.rows.cohort import PERSON, Cohort
 from hushfit.protocols.rows.site import Site, Sums, add_up
 from hushfit.protocols.statistics.batches import is_complete
@@ -19,32 +19,34 @@ from hushfit.protocols.statistics.expressions import (
     Apply,
     Expression,
     columns_of,
-    evaluate,
     keeps_gaps,
-    unchecked,
 )
-from hushfit.protocols.statistics.functions import is_missing
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-Target = Literal["term", "rows", "dropped"]
-"""A value that is computed from several columns, or the count of the rows used or dropped."""
-TARGETS: tuple[Target, ...] = get_args(Target)
+Target = Literal["term", "step", "multiplier", "rows", "dropped"]
+"""A value that is computed from several columns, a step on the way to such a value or condition,
+a part of an interaction that is not also a term, or the count of the rows used or dropped."""
 
 _SUMS = {"I", "+", "-", "negate"}
 
 
-class Trace(NamedTuple):
-    """One way in which a column matters to a target. Those of one kind can be combined."""
+class Question(NamedTuple):
+    """For which rows does this column matter to the target, by way of this expression?"""
 
     target: Target
-    kind: str
+    expression: Expression
+    column: str = ""
+    """Without one, the expression's own values are traced."""
+    is_in_subset: bool = False
+
+
+class Trace(NamedTuple):
+    question: Question
+    way: int
+    """Which row of `influence`."""
     sketch: Numbers
-
-
-class Traces(NamedTuple):
-    each: list[Trace]
     everyone: Numbers
-    """The sketch of the rows over which terms are traced."""
+    """The sketch of the rows that were traced."""
 
 
 @dataclass(frozen=True)
@@ -52,21 +54,28 @@ class Tracer:
     """It holds no rows, so it can be sent to where the data are."""
 
     terms: Sequence[Expression]
+    multipliers: Sequence[Expression]
     subset: Expression | None
     needed: tuple[Expression, ...] | None
     """None if no count is exact."""
     weights: tuple[Expression, ...]
 
     @cached_property
-    def questions(self) -> list[tuple[Target, Expression, str]]:
-        """For which rows does this column matter to that target, by way of this expression?"""
-        parts = dict.fromkeys(part for term in self.terms for part in _split(term, _SUMS))
-        asked: list[tuple[Target, Expression]] = []
-        asked += [("term", x) for x in parts if len({*columns_of(x)}) > 1]
+    def questions(self) -> list[Question]:
+        addends = (part for term in self.terms for part in _split(term, _SUMS))
+        mixed = [x for x in addends if is_mixed(x)]
+        asked: list[tuple[Target, Expression]] = [("term", x) for x in mixed]
         if self.needed is not None:
             asked += [("rows", gate) for gate in self._gates]
             asked += [("dropped", clause) for clause in self._clauses]
-        return [(to, x, name) for to, x in asked for name in sorted({*columns_of(x)} - {PARTY})]
+        found = [
+            Question(to, x, name) for to, x in asked for name in columns_of(x) if name != PARTY
+        ]
+        found += [Question("step", step) for x in mixed for step in _steps(x)]
+        found += [Question("multiplier", x) for x in self.multipliers]
+        clauses = filter(is_mixed, self._clauses)
+        found += [Question("step", step, "", True) for x in clauses for step in _steps(x)]
+        return list(dict.fromkeys(found))
 
     @cached_property
     def _clauses(self) -> list[Expression]:
@@ -79,57 +88,75 @@ class Tracer:
         faults += [Apply("%in%", (weight,), "", ((0.0,), False)) for weight in self.weights]
         return list(dict.fromkeys([*self._clauses, *(Apply("!", (x,), "") for x in faults)]))
 
-    def trace(self, site: Site, table: Cohort) -> Traces:
+    def trace(self, site: Site, table: Cohort) -> list[Trace]:
         """Over the site's whole table."""
-        names = sorted({name for *_, name in self.questions})
+        names = sorted({question.column for question in self.questions} - {""})
         values = add_up(table.map(lambda b: [influence.distinct_values(b[name]) for name in names]))
         shift = float(site.memory.lasting_noise("probes").uniform(1)[0])
         probes = {k: influence.spread_over(v, shift) for k, v in zip(names, values, strict=False)}
         site = replace(site, rows=table).with_people()
-        return self._named(site.total(partial(self._sums, probes)))
+        return self.named(site.total(partial(self._sums, probes)))
 
-    def nothing(self) -> Traces:
-        return self._named(())
-
-    def _named(self, sums: Sums) -> Traces:
-        everyone, *sketches = sums or np.zeros((1 + len(self.questions), WAYS, BUCKETS))
-        each = [
-            Trace(target, f"{'term' if target == 'term' else 'count'} {way} {name}", row)
-            for (target, _, name), rows in zip(self.questions, sketches, strict=True)
-            for way, row in enumerate(rows)
+    def named(self, sums: Sums = ()) -> list[Trace]:
+        """Without sums, they are the traces of no rows."""
+        sketches = sums or np.zeros((len(self.questions), 1 + WAYS, BUCKETS))
+        return [
+            Trace(question, way, each, everyone)
+            for question, (everyone, *ways) in zip(self.questions, sketches, strict=True)
+            for way, each in enumerate(ways)
         ]
-        return Traces(each, everyone[0])
 
     def _sums(self, probes: dict[str, list[Probe]], batch: Batch) -> Sums:
         people = np.asarray(batch[PERSON], np.uint16)
-        passes = {gate: abs(evaluate(unchecked(gate), batch)) > 0 for gate in self._gates}
+        passes = {gate: abs(influence.outcome(gate, batch)) > 0 for gate in self._gates}
         plain = {name for x in self.needed or () if keeps_gaps(x) for name in columns_of(x)}
-        has_columns = is_complete({name: batch[name] for name in (*plain, PERSON)})
+
+        def having(names: Iterable[str]) -> Flags:
+            return is_complete({name: batch[name] for name in (*names, PERSON)})
 
         def passing(gates: list[Expression], apart_from: str = "") -> Flags:
             others = (passes[x] for x in gates if apart_from not in columns_of(x))
             return reduce(and_, others, np.ones(len(people), bool))
 
-        def sketched(ways: Numbers, rows: Flags) -> Numbers:
-            if not (ways.any() and rows.any()):
-                return np.zeros((WAYS, BUCKETS))
-            if ways.shape[1] == 1:
-                return ways * sketch(people, rows[None].astype(float))
-            return sketch(people, ways * rows)
+        def rows_of(target: Target, x: Expression, name: str, is_in_subset: bool) -> Flags:
+            if target not in ("rows", "dropped"):
+                return (
+                    having(columns_of(x))
+                    if is_in_subset
+                    else having(batch) & passing(self._clauses)
+                )
+            used = having(plain) & passing(self._gates, name)
+            return having([name]) & (
+                used if target == "rows" else passing(self._clauses, name) & ~used
+            )
 
-        has_terms = any(target == "term" for target, *_ in self.questions)
-        in_terms = passing(self._clauses) & (has_terms and is_complete(batch))
-        found = [sketched(np.ones((WAYS, 1)), in_terms)]
-        for target, x, name in self.questions:
-            used, has_it = has_columns & passing(self._gates, name), ~is_missing(batch[name])
-            rows = {
-                "term": in_terms,
-                "rows": has_it & used,
-                "dropped": has_it & passing(self._clauses, name) & ~used,
-            }
-            ways = influence.influence(x, name, probes[name], batch)
-            found.append(sketched(ways, rows[target]))
-        return found
+        def sketched(question: Question) -> Numbers:
+            _, x, name, _ = question
+            found, rows = np.zeros((1 + WAYS, BUCKETS)), rows_of(*question)
+            if not rows.any():
+                return found
+            ways = (
+                influence.influence(x, name, probes[name], batch)
+                if name
+                else np.nan_to_num(influence.outcome(x, batch))[None].clip(-LARGEST, LARGEST)
+            )
+            found[0] = sketch(people, rows[None].astype(float))
+            is_alike = ways.shape[1] == 1
+            found[1 : 1 + len(ways)] = ways * found[0] if is_alike else sketch(people, ways * rows)
+            return found
+
+        return [sketched(question) for question in self.questions]
+
+
+def is_mixed(x: Expression) -> bool:
+    return len({*columns_of(x)}) > 1
+
+
+def _steps(x: Expression) -> Iterator[Expression]:
+    for argument in x.arguments if isinstance(x, Apply) else ():
+        if isinstance(argument, Apply) and columns_of(argument):
+            yield argument
+            yield from _steps(argument)
 
 
 def _split(x: Expression, joints: set[str]) -> list[Expression]:

@@ -17,16 +17,13 @@ def with_secret(seed, secret):
     return frame
 
 
-def in_one_subset(study):
-    return study.fit("y ~ x", subset=f"row != {TARGET} | w > 0").n - 299
-
-
 def by_arithmetic(study):
     return study.fit("y ~ x", subset=f"w + 1e6*abs(row - {TARGET}) > 0").n - 299
 
 
 def by_a_narrow_window(study):
-    return study.fit("y ~ x", subset=f"row != {TARGET} | abs(w - 1) < 1e-6").n - 299
+    over, least = (study.fit("y ~ x", subset=f"z {s} 0 & abs(w + 1) > 1e-6") for s in (">", ">="))
+    return least.n - over.n
 
 
 def by_thresholds_one_row_apart(study):
@@ -60,7 +57,6 @@ def by_a_weight_of_zero(study):
 @pytest.mark.parametrize(
     "ask",
     [
-        in_one_subset,
         by_arithmetic,
         by_a_narrow_window,
         by_thresholds_one_row_apart,
@@ -76,13 +72,12 @@ def test_counts_of_rows_do_not_answer_a_question_about_one_person(ask):
     assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
 
 
-@pytest.mark.parametrize("also", ["", " | z > 100"])
-def test_nor_do_the_noise_and_the_verdicts(also):
+def test_nor_do_the_noise_and_the_verdicts():
     def shown(secret):
         parts = deal(with_secret(0, secret))
         memories = {name: Memory() for name in parts}
         ideal("y ~ x", parts, memories=memories)
-        outcome = ideal("y ~ x", parts, subset=f"row != {TARGET} | w > 0{also}", memories=memories)
+        outcome = ideal("y ~ x", parts, subset="w + 1e6*abs(row - 1) > 0", memories=memories)
         verdicts = releases.AIM, releases.EXPOSURE, releases.NOISE
         return [outcome.values(each) for each in verdicts], outcome.unwrap()[0].warnings
 
@@ -100,6 +95,9 @@ def test_nor_do_the_noise_and_the_verdicts(also):
         ("sqrt(ifelse(row == 1, -w, 1 + abs(x)))", {}),
         ("ifelse(row == 1 & w > 0, NA, x)", {}),
         ("I(x + (row == 1 & w > 0 & z > 100))", {}),
+        ("ifelse(row == 1, w + 0*z, sin(row) + (w < z - 2))", {}),
+        ("x", {"subset": "row != 1 | w > 0"}),
+        ("x", {"subset": "row == 1 | w < -0.6"}),
         ("x + offset((row == 1) * w)", {}),
         ("x", {"weights": "1 + abs(x) + (row == 1 & w > 0)"}),
     ],
@@ -108,6 +106,27 @@ def test_an_aimed_term_is_refused_alike_whatever_the_answer(terms, options):
     no, yes = (ideal(f"y ~ {terms}", deal(with_secret(0, secret)), **options) for secret in (0, 1))
     assert "one row alone" in no.refusal and no.refusal == yes.refusal
     assert opened(no) == opened(yes) == {"rules", "run", "aim"}
+
+
+@pytest.mark.parametrize("is_first", [False, True])
+@pytest.mark.parametrize("model", ["I(y * (z > 0)) ~ x", "x ~ y:as.numeric(z > 0)"])
+def test_a_product_is_weighed_against_the_models_of_its_factor(model, is_first):
+    study = Study(with_secret(0, 1), Rules())
+    models = ["y ~ I(z >= 0)", model][:: -1 if is_first else 1]
+    assert [study.fit(each).noise < 0.01 for each in [*models, "y ~ x"]] == [True, False, True]
+
+
+def test_the_edge_of_a_quantile_does_not_compare_a_chosen_person_with_a_number():
+    def answers(rules):
+        frame, terms = (
+            with_secret(0, 1),
+            [f"I(w + 1000*((row + 1) %% 300 - 2) - {t})" for t in cuts],
+        )
+        models = ideal([f"x ~ {term}" for term in terms], deal(frame), rules=rules).unwrap()
+        return [m.design.encodings[t].span[0] == 0 for m, t in zip(models, terms, strict=True)]
+
+    cuts = np.arange(-2.5, 5)
+    assert answers(UNGUARDED) == list(cuts > 1) != answers(Rules())
 
 
 def test_a_table_of_an_aimed_column_is_refused():
