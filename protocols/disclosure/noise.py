@@ -15,6 +15,8 @@ LIGHT = 0.0015
 FAINT = 1e-9
 """With `blur=0`. It is enough to cover rounding errors, which depend on a site's own counts."""
 
+_RANK = 32
+
 
 class Noise:
     """One site's part of the noise in pooled sums.
@@ -42,20 +44,30 @@ class Noise:
         """The other sites' parts add up to these standard deviations, whoever looks."""
         return self.normal(np.shape(sizes)) * sizes / math.sqrt(self._sites - 1)
 
-    def matrix(self, shape: Numbers, size: float) -> Numbers:
-        """L·E·L' for a symmetric Gaussian E with entries of this size, where LL' is `shape`."""
+    def matrix(self, shape: Numbers, size: float, lasting: Numbers | float = 0.0) -> Numbers:
+        """L·E·L' for a symmetric Gaussian E with entries of this size, where LL' is `shape`.
+
+        `lasting` is added to E, at the same size.
+        """
         lengths = np.sqrt(np.maximum(np.diag(shape), 0))
         safe = np.where(lengths > 0, lengths, 1)
         variances, axes = np.linalg.eigh(shape / np.outer(safe, safe))
         # The symmetric root does not depend on which axes the solver picks.
         root = lengths[:, None] * (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
         entries = self.normal(shape.shape)
-        return np.asarray(root @ ((entries + entries.T) * size / math.sqrt(2)) @ root.T)
+        return np.asarray(root @ (((entries + entries.T) / math.sqrt(2) + lasting) * size) @ root.T)
+
+    def products(self, rows: Numbers) -> Numbers:
+        """X·W·X' for a random symmetric W. It is like `matrix` with the shape XX' and size 1, but
+        the same W gives two columns the same noise in whatever model they meet."""
+        signs = 1.0 - 2.0 * self._tape.bits((rows.shape[1], 2 * _RANK))
+        left, right = np.hsplit(rows @ signs, 2)
+        return np.asarray((left @ right.T + right @ left.T) / math.sqrt(2 * _RANK))
 
 
 def blur(size: int) -> float:
     """The relative noise in each entry of a matrix. It keeps the matrix positive definite."""
-    return min(0.04, 0.2 / math.sqrt(size))
+    return min(0.033, 0.165 / math.sqrt(size))
 
 
 def persons(earlier: int) -> float:

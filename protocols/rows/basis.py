@@ -14,6 +14,7 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.dominance import Variation, dominated
+from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
 from hushfit.protocols.rows.sample import Chunk, Point, Sample, is_well_conditioned
 from hushfit.protocols.rows.site import Largest, Sums
@@ -66,6 +67,16 @@ class Basis:
     gram: Numbers
     """Blurred, in the design's own columns."""
     own: Scan
+    lasting: Numbers
+    """The part of the site's blur that is the same in all models, and so never averages out."""
+
+    @property
+    def lasting_entries(self) -> Numbers:
+        """The same, in the orthonormal basis and relative to the site's own rows."""
+        whiten = (
+            self.transform @ Blurred.of(self.transform.T @ self.own.gram @ self.transform).whitener
+        )
+        return np.asarray(whiten.T @ self.lasting @ whiten)
 
     def least_squares(self, sample: Sample) -> Point | None:
         """The site's sums at zero, if the first pass has given them with enough digits."""
@@ -98,10 +109,11 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
     # a lone row alone is that person's value. So lone rows are shaken too, by less in each round.
     transform: Numbers = np.eye(size)
     root = transform
+    lasting = await me.compute(_lasting_blur, sample, own)
     for turn in range(_MOST_ROUNDS):
         shakes = root @ noise.normal((root.shape[1], lone.shape[1]))
         shakes *= _SHAKE * np.linalg.norm(transform.T @ lone, axis=0) / math.sqrt(size)
-        error = await me.compute(noise.matrix, own.gram, blur(size))
+        error = await me.compute(noise.matrix, own.gram, blur(size)) + blur(size) * lasting
         error += (lone + shakes) @ (lone + shakes).T - lone @ lone.T
         gram = await pooled_symmetric(me, releases.MATRIX, own.gram + error, units.n)
         gram, last = await me.compute(_positive, gram, transform), transform
@@ -116,7 +128,11 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         root = np.asarray(np.linalg.inv(transform)).T[:, seen]
         if np.linalg.svdvals(last.T @ root).min() ** 2 > 2 * _SHAKE**2 and turn:
             break
-    return Basis(transform, seen, gram, own)
+    return Basis(transform, seen, gram, own, lasting)
+
+
+def _lasting_blur(sample: Sample, own: Scan) -> Numbers:
+    return sample.site.memory.lasting_noise("blur").products(own.sketch)
 
 
 def _scan(sample: Sample) -> Scan:

@@ -194,7 +194,9 @@ class _Fitter:
         one_case = sample.likelihood.counts / max(1, sample.units.trials)
         jump = max(1, one_case / math.sqrt(2 * null.start.variance))
         shields = protection.shields * jump * math.sqrt(null.start.shape.max())
-        objective = Objective(sample, basis.transform, basis.least_squares(sample), shields)
+        objective = Objective(
+            sample, basis.transform, basis.least_squares(sample), shields, basis.lasting_entries
+        )
         start, smoothing = null.start, self._settings.smoothing
         if trial and trial.estimate.scale:
             found = trial.estimate

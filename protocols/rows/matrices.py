@@ -42,7 +42,12 @@ class Blurred:
 
 
 async def open_blurred(
-    me: Party, own: Numbers | None, like: Blurred, amounts: Amounts, noise: Noise
+    me: Party,
+    own: Numbers | None,
+    like: Blurred,
+    amounts: Amounts,
+    noise: Noise,
+    lasting: Numbers | float = 0.0,
 ) -> Blurred | None:
     """None if some site gives none.
 
@@ -52,7 +57,7 @@ async def open_blurred(
 
     def draw(own: Numbers) -> Numbers:
         share = np.sum(like.whitener @ own * like.whitener) / len(own)
-        return noise.matrix((2 * own + share * like.pooled) / 3, amounts.blur(len(own)))
+        return noise.matrix((2 * own + share * like.pooled) / 3, amounts.blur(len(own)), lasting)
 
     shape = like.axes.shape
     error = np.full(shape, np.nan)

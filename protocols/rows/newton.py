@@ -6,7 +6,9 @@ step, so that the change between two gradients shows the matrix no more sharply 
 """
 
 import math
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,7 +76,8 @@ async def maximise(
     # The scale comes first, since the noise must be in proportion to it.
     pearson = np.array([own.pearson]) * (1 + 0.05 * noise.normal(1))
     like = start.information or Blurred(start.shape, np.eye(len(start.shape)))
-    sums, information = await _open(me, pearson, start.scale, own.information, like, amounts, noise)
+    blurring = partial(open_blurred, amounts=amounts, noise=noise, lasting=objective.lasting)
+    sums, information = await _open(me, pearson, start.scale, own.information, like, blurring)
     if sums is None or information is None:
         raise Refusal(
             f"the {likelihood.link.name} link gives impossible means at the start of the fit of "
@@ -98,7 +101,7 @@ async def maximise(
         noisy = masks.cover(trial, walk) if is_tame else np.full(len(walk.units), np.nan)
         matrix = trial.information if is_tame else None
         renewed = walk.information if walk.wants_matrix else None
-        sums, information = await _open(me, noisy, walk.units, matrix, renewed, amounts, noise)
+        sums, information = await _open(me, noisy, walk.units, matrix, renewed, blurring)
         if sums is not None and walk.is_better(float(sums[0])):
             own = trial
             await me.compute(walk.advance, sums, information)
@@ -116,17 +119,14 @@ async def _open(
     units: Numbers | float,
     matrix: Numbers | None,
     like: Blurred | None,
-    amounts: Amounts,
-    noise: Noise,
+    blurring: Callable[[Party, Numbers | None, Blurred], Awaitable[Blurred | None]],
 ) -> tuple[Numbers | None, Blurred | None]:
     """The sums, and the matrix if one `like` it is given, in the same rounds."""
     if like is None:
         return await pooled_unless_withheld(me, releases.STEP, sums, units), None
     found: list[Any] = await me.together(
         lambda me: pooled_unless_withheld(me, releases.STEP, sums, units),
-        lambda me: open_blurred(
-            me, matrix if np.isfinite(sums).all() else None, like, amounts, noise
-        ),
+        lambda me: blurring(me, matrix if np.isfinite(sums).all() else None, like),
     )
     return found[0], found[1]
 

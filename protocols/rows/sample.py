@@ -240,10 +240,13 @@ class Objective:
         transform: Numbers,
         known: Point | None = None,
         shields: Numbers | None = None,
+        lasting: Numbers | float = 0.0,
     ) -> None:
         self.sample, self.transform, self._known = sample, transform, known
         self.shields = np.zeros((len(transform), 0)) if shields is None else shields
         """Noise along these rows hides their responses. They are in a gradient's units."""
+        self.lasting = lasting
+        """The part of the blur in its matrices that is the same in all models."""
         self.penalties = sample.design.penalties() @ transform
 
     def shield(self, noise: Noise) -> Numbers:

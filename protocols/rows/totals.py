@@ -49,7 +49,9 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     async def blurred(me: Party, matrix: Numbers | None, label: str) -> Blurred | None:
         if matrix is None:
             return None
-        return await open_blurred(me, matrix, estimate.information, amounts, noise.fork(label))
+        return await open_blurred(
+            me, matrix, estimate.information, amounts, noise.fork(label), objective.lasting
+        )
 
     found: list[Any] = await me.together(
         lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units),

@@ -354,3 +354,16 @@ def test_a_run_is_no_repeat_if_only_the_viewer_has_changed_its_table():
         parts["a"], memories["a"] = parts["a"].sample(frac=1, random_state=turn), Memory()
         refusals.append(ideal("y ~ x + I(2*x)", parts, rules=rules, memories=memories).refusal)
     assert ["stopped_runs" in each for each in refusals] == [False, False, True]
+
+
+def test_the_blur_in_many_models_does_not_average_out():
+    errors = []
+    for seed in range(4):
+        frame = lone_cell(np.random.default_rng(seed), 300)
+        models = ideal([f"y ~ x*f + g + I(z + {k})" for k in range(10)], deal(frame)).unwrap()
+        results = (hushfit.FitResult((model,), "rows", tuple("abc")) for model in models)
+        sums = [np.linalg.inv(each.covariance()) * each.model.scale for each in results]
+        names = list(hushfit.FitResult((models[0],), "rows", tuple("abc")).coefficients)
+        errors.append(np.array(sums)[:, names.index("g"), names.index("x:f")] - frame.x[TARGET])
+    of_one, of_mean = np.mean(np.square(errors)), np.mean(np.mean(errors, axis=1) ** 2)
+    assert of_mean > of_one / 4
