@@ -78,11 +78,13 @@ def test_nor_do_the_noise_and_the_verdicts():
         memories = {name: Memory() for name in parts}
         ideal("y ~ x", parts, memories=memories)
         outcome = ideal("y ~ x", parts, subset="w + 1e6*abs(row - 1) > 0", memories=memories)
-        verdicts = releases.AIM, releases.EXPOSURE, releases.NOISE
-        return [outcome.values(each) for each in verdicts], outcome.unwrap()[0].warnings
+        assert "used and dropped carry noise of about 1" in outcome.unwrap()[0].warnings[-1]
+        verdicts = outcome.values(releases.AIM), outcome.values(releases.EXPOSURE)
+        return verdicts, np.reshape(outcome.values(releases.NOISE)[0].values, (3, -1)).sum(axis=1)
 
-    assert shown(0) == shown(1)
-    assert "used and dropped carry noise of about 1" in shown(0)[1][-1]
+    (no, rungs_if_no), (yes, rungs_if_yes) = shown(0), shown(1)
+    assert no == yes
+    assert abs(rungs_if_no - rungs_if_yes).max() <= 1  # as the blur moves the largest leverage
 
 
 @pytest.mark.parametrize(
