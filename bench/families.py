@@ -2,8 +2,10 @@
 
     python bench/families.py [NAME ...]
 
-It needs Rscript with MASS, survival and sandwich. Both times are CPU seconds, from tables in memory
-to coefficients with their errors. Ours is the sum over three sites, with all rules and checks.
+It needs Rscript with MASS, survival and sandwich. Both times run from tables in memory to
+coefficients with their errors, and are the best of a few runs in one process. Ours has three sites
+in that process, with all rules and checks. R fits the model and checks nothing. The gap between the
+two estimates is in standard errors.
 """
 
 import subprocess
@@ -18,7 +20,7 @@ import polars as pl
 
 import hushfit
 
-ROWS = 1_000_000
+ROWS, REPEATS = 1_000_000, 3
 TERMS = " + ".join(f"x{i}" for i in range(10))
 CASES: dict[str, tuple[str, dict[str, Any], str]] = {
     "binomial": ("ill", {"family": "binomial"}, "glm(f, binomial, d)"),
@@ -43,8 +45,13 @@ suppressMessages({{library(MASS); library(survival); library(sandwich)}})
 names <- strsplit("{names}", " ")[[1]]
 d <- setNames(data.frame(matrix(readBin("{path}", "double", {count}), ncol = length(names))), names)
 f <- {formula}
-t <- system.time({{m <- {call}; v <- {covariance}}})
-cat(t[["user.self"]] + t[["sys.self"]], coef(m)[["x0"]], sqrt(v["x0", "x0"]))
+times <- NULL
+for (i in 1:{repeats}) {{
+  m <- NULL
+  t <- system.time({{m <- {call}; v <- {covariance}}})
+  times <- rbind(times, c(t[["elapsed"]], t[["user.self"]] + t[["sys.self"]]))
+}}
+cat(times[which.min(times[, 1]), ], coef(m)[["x0"]], sqrt(v["x0", "x0"]))
 """
 
 
@@ -65,35 +72,43 @@ def table() -> pl.DataFrame:
     return pl.DataFrame(columns).cast(pl.Float64)
 
 
+def timed_fit(
+    formula: str, sites: dict[str, pl.DataFrame], options: dict[str, Any]
+) -> tuple[float, float, hushfit.FitResult]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = hushfit.fit(formula, sites, split="rows", **options)
+    return time.perf_counter() - wall, time.process_time() - cpu, result
+
+
 def main() -> None:
     pooled = table()
     parts = pooled.partition_by(".party", include_key=False)
     sites = dict(zip("abc", parts, strict=True))
-    hushfit.fit("x0 ~ x1", {name: part[:100] for name, part in sites.items()}, split="rows")
-    print("| Case | hushfit | R | R's time over ours | Gap in x0, in errors | Ratio of errors |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Case | hushfit | Its CPU | R | Its CPU | Ratio | Gap in x0 | Ratio of errors |")
+    print("|---" + "|--:" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "pooled.bin")
         pooled.to_numpy().T.tofile(path)
         for name in sys.argv[1:] or CASES:
             response, options, call = CASES[name]
             formula = f"{response} ~ {TERMS}" + " + strata(.party)" * (name == "cox")
-            start = time.process_time()
-            fit = hushfit.fit(formula, sites, split="rows", **options)
-            ours = time.process_time() - start
+            runs = [timed_fit(formula, sites, options) for _ in range(REPEATS)]
+            *ours, fit = min(runs, key=lambda run: run[0])
             script = IN_R.format(
                 names=" ".join(pooled.columns),
                 path=path.as_posix(),
                 count=ROWS * pooled.width,
                 formula=formula,
+                repeats=REPEATS,
                 call=call,
                 covariance=COVARIANCES.get(name, "vcov(m)"),
             )
             output = subprocess.check_output(["Rscript", "-"], input=script, text=True)
-            theirs, estimate, error = map(float, output.split())
+            *theirs, estimate, error = map(float, output.split())
             gap, ratio = (fit.coefficients["x0"] - estimate) / error, fit.std_errors["x0"] / error
-            times = f"{ours:.1f} s | {theirs:.1f} s | {theirs / ours:.1f}"
-            print(f"| {name} | {times} | {abs(gap):.3f} | {ratio:.3f} |", flush=True)
+            times = " | ".join(f"{seconds:.2f} s" for seconds in [*ours, *theirs])
+            lead = theirs[0] / ours[0]
+            print(f"| {name} | {times} | {lead:.1f} | {abs(gap):.3f} | {ratio:.3f} |", flush=True)
 
 
 if __name__ == "__main__":
