@@ -139,7 +139,7 @@ class Glm(Likelihood):
         """Each row's, at weight 1."""
 
     def terms(self, seen: Observed, eta: Numbers) -> Terms:
-        mean, slope = self.link.mean(eta), self.link.slope(eta)
+        mean, slope = self.link.mean_and_slope(eta)
         low, high = self.mean_range
         if not (low < mean.min() and mean.max() < high):
             return Terms(math.inf, math.inf, np.zeros(len(eta)), np.zeros(len(eta)))

@@ -32,12 +32,12 @@ class Binomial(Glm):
             trials = parts[0] + parts[1]
             return Observed(parts[0] / np.where(trials > 0, trials, 1), weights * trials, trials)
         (y,) = parts
-        share = (y != 0) & (y != 1)
-        uneven = (abs(y * weights - np.rint(y * weights)) > 1e-3) & self.has_distribution
-        rule = "a binomial response is 0 or 1, two words, or a share of its weight in trials"
-        refuse_if((y < 0) | (y > 1) | (share & uneven), y, rule, label)
-        whole = (weights == np.rint(weights)).all()
-        return Observed(y, weights, weights if whole and (weights != 1).any() else None)
+        if (share := (y != 0) & (y != 1)).any():
+            uneven = (abs(y * weights - np.rint(y * weights)) > 1e-3) & self.has_distribution
+            rule = "a binomial response is 0 or 1, two words, or a share of its weight in trials"
+            refuse_if((y < 0) | (y > 1) | (share & uneven), y, rule, label)
+        are_trials = (weights != 1).any() and (weights == np.rint(weights)).all()
+        return Observed(y, weights, weights if are_trials else None)
 
     def variance(self, mean: Numbers) -> Numbers:
         return mean * (1 - mean)

@@ -24,6 +24,12 @@ class Link:
     mean: Function
     slope: Function
     """Of the mean, in η."""
+    slope_at_mean: Function | None = None
+    """The same from the mean, where that is quicker."""
+
+    def mean_and_slope(self, eta: Numbers) -> tuple[Numbers, Numbers]:
+        mean = self.mean(eta)
+        return mean, self.slope_at_mean(mean) if self.slope_at_mean else self.slope(eta)
 
 
 def _exp(eta: Numbers) -> Numbers:
@@ -41,18 +47,21 @@ def _of_chances(name: str, words: str, link: Function, cdf: Function, density: F
     )
 
 
-def _logistic_density(eta: Numbers) -> Numbers:
-    tail = _exp(-abs(eta))
-    return tail / (1 + tail) ** 2
+def _logistic(eta: Numbers) -> Numbers:
+    return 1 / (1 + np.exp(np.clip(-eta, math.log(_TINY), -math.log(_TINY))))
+
+
+def _logistic_slope(eta: Numbers) -> Numbers:
+    return _logistic(eta) * _logistic(-eta)
 
 
 _EVERY = (
     Link("identity", "{}", np.positive, np.positive, np.ones_like),
-    Link("log", "log {}", np.log, _exp, _exp),
+    Link("log", "log {}", np.log, _exp, _exp, lambda mean: mean),
     Link("inverse", "1 / {}", np.reciprocal, np.reciprocal, lambda eta: -1 / eta**2),
     Link("sqrt", "√{}", np.sqrt, lambda eta: eta * abs(eta), lambda eta: 2 * abs(eta)),
-    _of_chances(
-        "logit", "log odds of {}", special.logit, lambda e: 1 / (1 + _exp(-e)), _logistic_density
+    Link(
+        "logit", "log odds of {}", special.logit, _logistic, _logistic_slope, lambda p: p * (1 - p)
     ),
     _of_chances(
         "probit",
