@@ -1,6 +1,6 @@
-"""The row split: beside mgcv's bam, on 10,000,000 rows of Parquet, and over 20 sites.
+"""The row split: beside mgcv's bam, on 10,000,000 rows of Parquet, over 20 sites, and in rounds.
 
-    python bench/rows.py [memory] [sites] [bam | bam-both]
+    python bench/rows.py [memory] [sites] [rounds] [bam | bam-both]
 
 `bam` needs Rscript with mgcv, and uses its faster setting, discrete = TRUE. `bam-both` adds the
 other, which can take minutes. Times run from tables in memory to the result, for both tools.
@@ -92,11 +92,27 @@ def many_sites() -> None:
     print(f"  {result.cost}")
 
 
+def rounds() -> None:
+    print("A logistic fit with a smooth, at 3 sites, on `wan`; the target is 150 rounds")
+    rng = np.random.default_rng(0)
+    for rows in 1_500, 15_000, 150_000:
+        z = rng.normal(size=rows)
+        ill = rng.logistic(size=rows) < z / 2 + np.sin(z) - 1
+        for shape, x in ("normal", 50 + 10 * z), ("log-normal", np.exp(z)):
+            pooled = pl.DataFrame({"x": x, "sex": rng.choice(["f", "m"], rows), "ill": ill})
+            sites = {f"site{i}": pooled[i::3] for i in range(3)}
+            options = {"split": "rows", "family": "binomial", "network": "wan"}
+            cost = hushfit.fit("ill ~ s(x) + sex", sites, **options).cost
+            print(
+                f"  {rows:7,} rows, {shape:10} {cost.rounds} rounds, {cost.network_seconds:.1f} s"
+            )
+
+
 if __name__ == "__main__":
     if sys.argv[1:2] == ["write"]:
         for site in range(5):
             table(2_000_000, site).write_parquet(Path(sys.argv[2], f"site{site}.parquet"))
     else:
-        benchmarks = {"memory": memory, "sites": many_sites, "bam": beside_bam}
+        benchmarks = {"memory": memory, "sites": many_sites, "rounds": rounds, "bam": beside_bam}
         for chosen in sys.argv[1:] or benchmarks:
             (benchmarks | {"bam-both": lambda: beside_bam("c(TRUE, FALSE)")})[chosen]()
