@@ -94,18 +94,18 @@ def many_sites() -> None:
 
 def rounds() -> None:
     print("A logistic fit with a smooth, at 3 sites, on `wan`; the target is 150 rounds")
-    rng = np.random.default_rng(0)
-    for rows in 1_500, 15_000, 150_000:
-        z = rng.normal(size=rows)
-        ill = rng.logistic(size=rows) < z / 2 + np.sin(z) - 1
-        for shape, x in ("normal", 50 + 10 * z), ("log-normal", np.exp(z)):
-            pooled = pl.DataFrame({"x": x, "sex": rng.choice(["f", "m"], rows), "ill": ill})
+    for shape, column in ("normal", lambda z: 50 + 10 * z), ("log-normal", np.exp):
+        found = []
+        for seed in range(10):
+            rng = np.random.default_rng(seed)
+            z, sex = rng.normal(size=3000), rng.choice(["f", "m"], 3000)
+            ill = rng.logistic(size=3000) < z / 2 + np.sin(z) - 1
+            pooled = pl.DataFrame({"x": column(z), "sex": sex, "ill": ill})
             sites = {f"site{i}": pooled[i::3] for i in range(3)}
             options = {"split": "rows", "family": "binomial", "network": "wan"}
             cost = hushfit.fit("ill ~ s(x) + sex", sites, **options).cost
-            print(
-                f"  {rows:7,} rows, {shape:10} {cost.rounds} rounds, {cost.network_seconds:.1f} s"
-            )
+            found.append((cost.rounds, round(cost.network_seconds, 1)))
+        print(f"  {shape}:", ", ".join(f"{count} in {time} s" for count, time in sorted(found)))
 
 
 if __name__ == "__main__":

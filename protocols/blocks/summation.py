@@ -14,6 +14,9 @@ from hushfit.actors import Coalition, Message, Party, multiparty
 from hushfit.protocols.blocks.ring import Ring, Shape, Words
 from hushfit.protocols.blocks.zeros import share_of_zero, shares_of_zero
 
+FEW = 3
+"""So few parties all send to each other, which saves a round. More would take K² messages."""
+
 
 class Masked(Message, frozen=True):
     words: NDArray[np.uint8]
@@ -35,7 +38,11 @@ def secure_sum(values: list[Words], ring: Ring) -> list[Words]:
 
 @secure_sum.party
 async def add(me: Party, values: Words, ring: Ring) -> Words:
-    return await hand_out(me, await gather(me, values, ring), values.shape, ring)
+    if len(me.names) > FEW:
+        return await hand_out(me, await gather(me, values, ring), values.shape, ring)
+    total = await gather(me, values, ring, len(me.names))
+    assert total is not None
+    return total
 
 
 @secure_sum.simulator
@@ -43,33 +50,39 @@ async def fake_add(
     sim: Coalition, values: Mapping[str, Words], totals: Mapping[str, Words], ring: Ring
 ) -> None:
     total = totals[sim.corrupt[0]]
-    await fake_gather(sim, ring.reduce(total - total_of(list(values.values()), ring)), ring)
-    await fake_hand_out(sim, total, ring)
+    honest_sum = ring.reduce(total - total_of(list(values.values()), ring))
+    if len(sim.names) > FEW:
+        await fake_gather(sim, honest_sum, ring)
+        await fake_hand_out(sim, total, ring)
+    else:
+        await fake_gather(sim, honest_sum, ring, len(sim.names))
 
 
-async def gather(me: Party, values: Words, ring: Ring) -> Words | None:
-    """The sum, at the first party alone."""
+async def gather(me: Party, values: Words, ring: Ring, hubs: int = 1) -> Words | None:
+    """The sum, at the first so many parties alone."""
     masked = ring.reduce(values) + await share_of_zero(me, None, values.shape, ring)
-    if not me.first:
-        await me.send(Masked(ring.pack(masked)), me.names[0])
+    for hub in me.names[:hubs]:
+        if hub != me.name:
+            await me.send(Masked(ring.pack(masked)), hub)
+    if me.index >= hubs:
         return None
     for name in me.peers:
         masked = masked + await _receive(me, name, values.shape, ring)
     return ring.reduce(masked)
 
 
-async def fake_gather(sim: Coalition, honest_sum: Words, ring: Ring) -> None:
+async def fake_gather(sim: Coalition, honest_sum: Words, ring: Ring, hubs: int = 1) -> None:
     """The honest parties' masked values are uniform, but for their sum."""
-    shape, hub = honest_sum.shape, sim.names[0]
     corrupt_masks = [each.output for each in await sim.watch_each(shares_of_zero)]
-    if hub in sim.honest:
-        for name in sim.corrupt:
-            await sim.honest[hub].recv(Masked, name)
-        return
-    masked = [ring.random(sim.tape, shape) for _ in sim.honest]
+    masked = [ring.random(sim.tape, honest_sum.shape) for _ in sim.honest]
     masked[0] += honest_sum - total_of([*corrupt_masks, *masked], ring)
-    for party, words in zip(sim.honest.values(), masked, strict=True):
-        await party.send(Masked(ring.pack(words)), hub)
+    for hub in sim.names[:hubs]:
+        if hub in sim.honest:
+            for name in sim.corrupt:
+                await sim.honest[hub].recv(Masked, name)
+        else:
+            for party, words in zip(sim.honest.values(), masked, strict=True):
+                await party.send(Masked(ring.pack(words)), hub)
 
 
 async def hand_out(me: Party, values: Words | None, shape: Shape, ring: Ring) -> Words:

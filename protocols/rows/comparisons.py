@@ -7,18 +7,19 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hushfit.protocols.blocks.comparison import is_negative
 from hushfit.protocols.blocks.opening import reveal
-from hushfit.protocols.blocks.ring import BIT, Bits, Ring
+from hushfit.protocols.blocks.ring import BIT, Bits
+from hushfit.protocols.crypto import longs
 from hushfit.protocols.rows.judges import Integers, Question
 from hushfit.protocols.shares import Shared, stack
+from hushfit.protocols.shares.carries import carry
 from hushfit.protocols.statistics.quantiles import Bisection, bisect
 
 
 async def _sign_bits(x: Shared) -> Bits:
     """Shares of the signs as bits, which can be opened sooner than `await (x < 0)`."""
-    ring = Ring(max(2, x.width - 1))
-    return await is_negative(x.me, x.to_words(ring), ring)
+    flat, top = x.words.reshape(len(x.words), x.size), max(1, x.width - 2)
+    return (longs.field(flat, top, 1) ^ await carry(x.me, flat, top)).reshape(x.shape)
 
 
 async def _open_signs(x: Shared) -> Bits:

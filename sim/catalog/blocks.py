@@ -204,6 +204,7 @@ ENTRIES = [
         parties=4,
     ),
     Entry(secure_sum, _summands, parties=4),
+    Entry(secure_sum, _summands, label="with no hub"),
     Entry(
         ring_sum,
         _summands,

@@ -24,7 +24,7 @@ def test_the_ring_sum_falls_to_exactly_the_pairs_that_surround_a_site():
 
 
 def test_the_secure_sum_withstands_those_pairs():
-    [entry] = [entry for entry in catalog.entries() if entry.protocol.name == "secure-sum"]
+    entry = next(entry for entry in catalog.entries() if entry.protocol.name == "secure-sum")
     checks = check_entry(replace(entry, runs=24), parties=4, coalition_size=2, seed=0)
     assert [check.leak for check in checks] == [False] * 6
 
