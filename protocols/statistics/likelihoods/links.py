@@ -48,7 +48,8 @@ def _of_chances(name: str, words: str, link: Function, cdf: Function, density: F
 
 
 def _logistic(eta: Numbers) -> Numbers:
-    return 1 / (1 + np.exp(np.clip(-eta, math.log(_TINY), -math.log(_TINY))))
+    odds_against: Numbers = np.exp(np.clip(-eta, math.log(_TINY), -math.log(_TINY)))
+    return 1 / (1 + odds_against)
 
 
 def _logistic_slope(eta: Numbers) -> Numbers:
