@@ -6,7 +6,7 @@ from functools import cached_property
 
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics import pruning
+from hushfit.protocols.statistics import pruning, tails
 from hushfit.protocols.statistics.design import Design, design_from
 from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
 from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
@@ -73,9 +73,12 @@ class Agreed:
     splines: Mapping[Knots, Spline]
     shortfalls: Mapping[Knots, str]
     shoulders: Mapping[Expression, tuple[float, float]]
+    is_level: bool = False
+    """Whether curves are held level beyond their shoulders."""
 
     def design(self, formula: Formula) -> Design:
-        return pruning.within(self._with_all_knots(formula), self.most_coefficients)
+        design = pruning.within(self._with_all_knots(formula), self.most_coefficients)
+        return tails.held_level(design, self.shoulders) if self.is_level else design
 
     def _with_all_knots(self, formula: Formula) -> Design:
         answers: dict[Need, Encoding] = {Summary(x): each for x, each in self.encodings.items()}

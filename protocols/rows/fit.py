@@ -120,10 +120,17 @@ class _Fitter:
     async def settle(
         self, me: Party, candidate: Candidate
     ) -> tuple[Candidate, Protection, Fit | None]:
-        """Choose the knots, and enter the model in the ledger. The last trial fit comes too.
+        """Choose the knots, and enter the model in the ledger. The last trial fit comes too."""
+        if level := _held_level(candidate):
+            with _unless_refused():
+                return await self._try_knots(me, candidate)
+            candidate = await self.candidate(me, level, candidate.formula)
+        return await self._try_knots(me, candidate)
 
-        Trials are rough, since two sharp fits would differ by a few people.
-        """
+    async def _try_knots(
+        self, me: Party, candidate: Candidate
+    ) -> tuple[Candidate, Protection, Fit | None]:
+        """Trials are rough, since two sharp fits would differ by a few people."""
         (candidate, protection), trial = await self._weigh_or_trim(me, candidate), None
         is_open = _may_change(candidate, protection)
         while is_open:
@@ -173,15 +180,11 @@ class _Fitter:
     async def fit(
         self, me: Party, candidate: Candidate, protection: Protection, trial: Fit | None
     ) -> Fit:
-        """A cubic tail can take a few rows' chances to 0 or 1, and then never settles."""
-        agreed, formula, sample, _ = candidate
-        level = tails.held_level(sample.design, agreed.shoulders)
-        if sample.likelihood.counts and level != sample.design:
+        if level := _held_level(candidate):
             with _unless_refused():
                 return await self._estimate(me, candidate, protection, trial)
-            candidate, protection, trial = await self.settle(
-                me, await self._admit(me, agreed, formula, level)
-            )
+            candidate = await self.candidate(me, level, candidate.formula)
+            candidate, protection, trial = await self._try_knots(me, candidate)
         return await self._estimate(me, candidate, protection, trial)
 
     async def _estimate(
@@ -206,6 +209,17 @@ class _Fitter:
         except Separation as separation:
             raise _separated(sample.design, basis, separation.move) from None
         return Fit(candidate, objective, null, estimate)
+
+
+def _held_level(candidate: Candidate) -> Agreed | None:
+    """To fall back on. A tail, or the noise on its rows, can send their chances to 0 or 1."""
+    agreed, formula, sample, _ = candidate
+    level = replace(agreed, is_level=True)
+    return (
+        level
+        if sample.likelihood.counts and level.design(formula) != agreed.design(formula)
+        else None
+    )
 
 
 def _may_change(candidate: Candidate, protection: Protection) -> bool:

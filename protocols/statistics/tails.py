@@ -91,12 +91,13 @@ def _wider(need: Knots, spline: Spline) -> Iterator[Spline]:
 
 
 def held_level(design: Design, shoulders: Mapping[Expression, Sequence[float]]) -> Design:
-    """With each cubic spline on automatic knots as level as it can be. They swing the most."""
-    for label, need, spline in design.splines():
-        if need.count and not need.natural:
-            design = design.with_encoding(
-                label, [spline, *_level(spline, shoulders[need.expression])][-1]
-            )
+    """With each spline on automatic knots as level as it can be."""
+    for label, need, full in design.splines():
+        spline, (low, high) = full, shoulders[need.expression]
+        if need.count and not need.boundary:
+            if need.penalised and (inner := [k for k in full.interior_knots if low < k < high]):
+                spline = full.on((low, *inner, high))
+            design = design.with_encoding(label, [spline, *_level(spline, (low, high))][-1])
     return design
 
 

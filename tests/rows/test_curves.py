@@ -107,3 +107,12 @@ def test_a_file_sorted_by_outcome_is_no_pattern_along_a_tied_predictor(rng):
     frame = pd.DataFrame({"x": x, "y": 1 * (rng.logistic(size=900) < x / 10 - 1)})
     frame = pd.concat([frame[site::3].sort_values("y") for site in range(3)])
     assert ideal_fit("y ~ x", frame, "binomial").model.diagnostics.structure_p_value > 0.01
+
+
+def test_the_noise_on_a_long_tail_does_not_pass_for_separation():
+    random = np.random.default_rng(1)
+    z = random.normal(size=6000)
+    ill = 1 * (random.logistic(size=len(z)) < z / 2 + np.sin(z) - 1)
+    frame = pd.DataFrame({"x": np.exp(z), "y": ill})
+    risks = ideal_fit("y ~ s(x)", frame, "binomial", Rules()).predict(frame).values
+    assert np.mean(abs(risks - 1 / (1 + np.exp(1 - z / 2 - np.sin(z))))) < 0.03
