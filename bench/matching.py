@@ -1,4 +1,4 @@
-"""Time hidden and open matching, alone and as part of a score.
+"""Time hidden and open matching, alone and as part of a score. Each time is the best of three.
 
 python bench/matching.py [SMALLER:LARGER ...]
 """
@@ -46,7 +46,8 @@ def main(pairs):
         smaller, larger = map(int, pair.split(":"))
         tables = {"alice": ids(0, smaller), "bob": ids(smaller // 5, larger)}
         for work in matching, score:
-            runs = work(tables, True), work(tables, False)
+            trials = [(work(tables, True), work(tables, False)) for _ in range(3)]
+            runs = [min(each, key=lambda run: run[0]) for each in zip(*trials, strict=True)]
             cells = [f"{cpu:.2f} s | {size(cost.bytes)} | {cost.rounds}" for cpu, cost in runs]
             print(
                 f"| {smaller:,} and {larger:,} | {work.__name__} | {' | '.join(cells)} "
