@@ -1,7 +1,8 @@
 """The column split under default rules and with all its checks, beside SPU's bare fits.
 
-    SPU_PYTHON=/path/to/python python bench/columns.py [peers|hiding|sizes|registry ...]
+    SPU_PYTHON=/path/to/python python bench/columns.py [PART ...]
 
+The parts are gaussian, logistic, wan, hiding, options, sizes and registry.
 SPU_PYTHON is a Python that can run `spu_least_squares.py`. Without it the peer is left out. Times
 run from tables in memory to the result, with key set-up, and count both parties.
 """
@@ -38,6 +39,7 @@ class Timing(NamedTuple):
     seconds: float
     cpu_seconds: float
     bytes: int
+    rounds: int | None = None
 
 
 def data(n, family):
@@ -59,7 +61,10 @@ def ours(model, tables, **options):
     start = time.process_time()
     fit = hushfit.fit(model, tables, split="columns", **options)
     found = ([each.get(name) for name in NAMES] for each in (fit.coefficients, fit.std_errors))
-    return Timing(*found, fit.cost.seconds, time.process_time() - start, fit.cost.bytes)
+    cost, cpu_seconds = fit.cost, time.process_time() - start
+    return Timing(
+        *found, cost.network_seconds or cost.seconds, cpu_seconds, cost.bytes, cost.rounds
+    )
 
 
 def peer(script, x, y, ot, ring, fraction):
@@ -76,17 +81,40 @@ def show(label, timing, pooled=None):
     if pooled:
         error = f"{max(abs(timing.coefficients - pooled.params[1:]) / pooled.bse[1:]):.0e} "
     times = f"{timing.seconds:.1f} s | {timing.cpu_seconds:.1f} s"
-    print(f"| {label} | {times} | {size(timing.bytes)} | {error}|", flush=True)
+    rounds = f"{timing.rounds:,} " if timing.rounds else ""
+    print(f"| {label} | {times} | {size(timing.bytes)} | {rounds}| {error}|", flush=True)
 
 
-def peers():
-    for family, (script, settings) in PEERS.items():
-        x, y = data(ROWS, family)
-        pooled = sm.GLM(y, sm.add_constant(x), getattr(sm.families, family.title())()).fit()
-        show(f"{family}: hushfit", ours(MODEL, split(x, y), family=family), pooled)
-        for setting in settings if "SPU_PYTHON" in os.environ else ():
-            label = "{}: SPU, {}, {}-bit ring".format(family, *setting)
-            show(label, peer(script, x, y, *setting), pooled)
+def beside_peer(family):
+    (script, settings), (x, y) = PEERS[family], data(ROWS, family)
+    pooled = sm.GLM(y, sm.add_constant(x), getattr(sm.families, family.title())()).fit()
+    show(f"{family}: hushfit", ours(MODEL, split(x, y), family=family), pooled)
+    for setting in settings if "SPU_PYTHON" in os.environ else ():
+        label = "{}: SPU, {}, {}-bit ring".format(family, *setting)
+        show(label, peer(script, x, y, *setting), pooled)
+
+
+def gaussian():
+    beside_peer("gaussian")
+
+
+def logistic():
+    beside_peer("binomial")
+
+
+def wan():
+    """The wall time is the modelled one."""
+    for family in PEERS:
+        tables = split(*data(ROWS, family))
+        show(f"{family}, on wan", ours(MODEL, tables, family=family, network="wan"))
+
+
+def options():
+    x, y = data(ROWS, "gaussian")
+    show("robust errors", ours(MODEL, split(x, y), errors="robust"))
+    costs = np.random.default_rng(0).gamma(2, np.exp(y / 40))
+    show("Gamma", ours(MODEL, split(x, costs), family="Gamma", link="log"))
+    show("probit", ours(MODEL, split(*data(ROWS, "binomial")), family="binomial", link="probit"))
 
 
 def hiding():
@@ -114,12 +142,14 @@ def sizes():
     tables = split(x, y)
     tables["alice"]["g"] = [f"g{row % 300}" for row in range(len(y))]
     show("2,000 rows, a factor of 300 levels", ours("y ~ g + x10", tables))
+    show("2,000 rows, those as a random intercept", ours('y ~ s(g, bs="re") + x10', tables))
     show("2,000 rows, two smooths", ours("y ~ s(x0) + s(x10)", tables))
+    show("2,000 rows, a surface", ours("y ~ te(x0, x1) + x10", tables))
 
 
 if __name__ == "__main__":
-    print("| Run | Wall | CPU | Traffic | Error |\n|---|--:|--:|--:|--:|")
-    for part in peers, hiding, sizes, registry:
+    print("| Run | Wall | CPU | Traffic | Rounds | Error |\n|---|--:|--:|--:|--:|--:|")
+    for part in gaussian, logistic, wan, hiding, options, sizes, registry:
         if part.__name__ in (sys.argv[1:] or [part.__name__]):
             part()
     print(
