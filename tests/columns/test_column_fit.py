@@ -409,6 +409,7 @@ def test_messages_do_not_depend_on_the_data_or_on_who_matched():
     [
         ("y ~ x + z", {}),
         ("y ~ s(x, k=3)", {"family": "binomial"}),
+        ("y ~ x + z", {"errors": "robust", "rules": catalog.RULES.changed({"blur": 1})}),
         ("y ~ x + z", {"rules": catalog.RULES.changed({"leverage": 0.1})}),
     ],
 )
