@@ -22,7 +22,8 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.dominance import Variation, dominated
 from hushfit.protocols.rows.site import Aim
-from hushfit.protocols.rows.traces import Target, Trace
+from hushfit.protocols.rows.traces import Target, Trace, is_mixed
+from hushfit.protocols.statistics.expressions import Expression
 
 _KIND = "counts of rows 1"
 _SCALE = 2.0**20  # puts an influence of 1 in the middle of the ladder that `dominated` uses
@@ -39,6 +40,8 @@ async def check_aim(
     me: Party, traces: list[Trace], run: bytes, memory: Memory, rules: Rules
 ) -> Aim:
     """A repeat of this `run` is weighed as it was the first time."""
+    if not traces:
+        return Aim()
     notes = [msgspec.msgpack.decode(n, type=_Note) for n in await me.compute(memory.recall, _KIND)]
     place = next((index for index, note in enumerate(notes) if note.run == run), None)
     terms, steps, multipliers, rows, dropped = (
@@ -79,6 +82,16 @@ async def check_aim(
         in_dropped=size * (in_rows or in_dropped),
         moves=tuple(trace.sketch for trace in terms + multipliers if not trace.way),
     )
+
+
+def unranked(memory: Memory, terms: Sequence[Expression]) -> dict[Expression, tuple[int, int]]:
+    """For `Aim`. They are the same for a term in every run, and larger for each new term."""
+    found = {}
+    for x in filter(is_mixed, terms):
+        most = 3 * (1 + memory.turn_of("mixed term 1", x.label.encode()))
+        low, high = (most * memory.lasting_noise(x.label).uniform(2)).astype(int).tolist()
+        found[x] = low, high
+    return found
 
 
 async def any_isolates(

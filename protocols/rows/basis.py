@@ -99,7 +99,11 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         lambda branch: at_any_site(branch, releases.LONE_ROWS, [lone.size > 0]),
     )
     if any(faults):
-        first, y = faults.index(1), sample.response.formula.response.label
+        by_weights = len(design.blocks)  # a heavy row dominates every term too
+        first, y = (
+            by_weights if faults[by_weights] else faults.index(1),
+            sample.response.formula.response.label,
+        )
         labels = [block.label for block in design.blocks]
         labels += ["the weights", "the offset", y, f"the residuals of {y}"]
         block = design.blocks[first] if first < len(design.blocks) else None

@@ -21,6 +21,7 @@ from hushfit.protocols.statistics.expressions import (
     columns_of,
     keeps_gaps,
 )
+from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 Target = Literal["term", "step", "multiplier", "rows", "dropped"]
@@ -60,6 +61,16 @@ class Tracer:
     """None if no count is exact."""
     weights: tuple[Expression, ...]
 
+    @classmethod
+    def of(cls, site: Site, terms: Sequence[Expression], formulas: Sequence[Formula]) -> "Tracer":
+        multipliers, cohort = [], _cohort(site)
+        for formula in formulas:
+            plain = [
+                [v.expression for v in t.variables] for t in formula.terms if not t.is_penalised
+            ]
+            multipliers += [x for term in plain for x in term if [x] not in plain]
+        return cls(terms, multipliers, cohort.subset, cohort.needed, cohort.weights)
+
     @cached_property
     def questions(self) -> list[Question]:
         addends = (part for term in self.terms for part in _split(term, _SUMS))
@@ -88,8 +99,9 @@ class Tracer:
         faults += [Apply("%in%", (weight,), "", ((0.0,), False)) for weight in self.weights]
         return list(dict.fromkeys([*self._clauses, *(Apply("!", (x,), "") for x in faults)]))
 
-    def trace(self, site: Site, table: Cohort) -> list[Trace]:
+    def trace(self, site: Site) -> list[Trace]:
         """Over the site's whole table."""
+        table = Cohort(_cohort(site).table, _cohort(site).party, needed=None)
         names = sorted({question.column for question in self.questions} - {""})
         values = add_up(table.map(lambda b: [influence.distinct_values(b[name]) for name in names]))
         shift = float(site.memory.lasting_noise("probes").uniform(1)[0])
@@ -146,6 +158,11 @@ class Tracer:
             return found
 
         return [sketched(question) for question in self.questions]
+
+
+def _cohort(site: Site) -> Cohort:
+    assert isinstance(site.rows, Cohort), "the rows are traced before they are chosen"
+    return site.rows
 
 
 def is_mixed(x: Expression) -> bool:
