@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -155,4 +155,15 @@ def refuse_if(bad: NDArray[np.bool_], values: Numbers, rule: str, label: str) ->
 
 
 def log_or_zero(y: Numbers) -> Numbers:
-    return np.log(np.where(y > 0, y, 1))
+    return np.log(np.maximum(y, y <= 0))
+
+
+def by_count(function: Callable[[Numbers], Numbers], y: Numbers) -> Numbers:
+    """Special functions are slow, and counts repeat."""
+    if y.max() >= len(y):
+        return function(y)
+    return function(np.arange(y.max() + 1))[y.astype(np.intp)]
+
+
+def log_factorial(y: Numbers) -> Numbers:
+    return by_count(lambda k: special.gammaln(k + 1), y)

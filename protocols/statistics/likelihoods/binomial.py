@@ -9,6 +9,7 @@ from scipy import special
 from hushfit.protocols.statistics.likelihoods.base import (
     Glm,
     Observed,
+    log_factorial,
     log_or_zero,
     refuse_if,
 )
@@ -58,9 +59,10 @@ class Binomial(Glm):
     def chances(self, seen: Observed, mean: Numbers, scale: float) -> tuple[Numbers, Numbers]:
         if seen.size is None:
             return seen.y * (1 - mean), 1 - (1 - seen.y) * mean
-        successes, trials = np.rint(seen.y * seen.size), np.rint(seen.size).astype(np.int64)
-        under = special.bdtr(np.maximum(successes - 1, 0), trials, mean) * (successes > 0)
-        return np.asarray(under), np.asarray(special.bdtr(successes, trials, mean))
+        hits, trials = np.rint(seen.y * seen.size), np.rint(seen.size)
+        upto = np.asarray(special.bdtr(hits, trials.astype(np.int64), mean))
+        ways = log_factorial(trials) - log_factorial(hits) - log_factorial(trials - hits)
+        return upto - np.exp(ways + hits * np.log(mean) + (trials - hits) * np.log1p(-mean)), upto
 
 
 class QuasiBinomial(Binomial):

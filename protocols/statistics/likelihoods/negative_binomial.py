@@ -1,11 +1,9 @@
 """Counts with variance μ + μ²/θ, as in `MASS::glm.nb`."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import special
 
-from hushfit.protocols.statistics.likelihoods.base import Observed, log_or_zero
+from hushfit.protocols.statistics.likelihoods.base import Observed, by_count, log_or_zero
 from hushfit.protocols.statistics.likelihoods.poisson import Poisson
 from hushfit.protocols.statistics.table import Numbers
 
@@ -29,12 +27,12 @@ class NegativeBinomial(Poisson):
             ways = self._ways(y)
             return ways - theta * np.log1p(y / theta) + y * log_or_zero(y / (y + theta))
 
-        return float(seen.weights @ _by_count(of, seen.y))
+        return float(seen.weights @ by_count(of, seen.y))
 
     def theta_terms(self, seen: Observed, eta: Numbers) -> tuple[float, float]:
         y, mean, theta = seen.y, self.link.mean(eta), self.theta
-        first = _by_count(lambda k: special.digamma(k + theta) - special.digamma(theta), y)
-        second = _by_count(lambda k: special.zeta(2, theta) - special.zeta(2, k + theta), y)
+        first = by_count(lambda k: special.digamma(k + theta) - special.digamma(theta), y)
+        second = by_count(lambda k: special.zeta(2, theta) - special.zeta(2, k + theta), y)
         pull = (mean - y) / (mean + theta)
         slope = theta * seen.weights @ (first - np.log1p(mean / theta) + pull)
         bend = seen.weights @ (second + (pull - mean / theta) / (mean + theta))
@@ -44,16 +42,9 @@ class NegativeBinomial(Poisson):
         y, theta = seen.y, self.theta
         share = theta / (theta + mean)
         upto = np.asarray(special.betainc(theta, y + 1, share), np.float64)
-        ways = _by_count(self._ways, y)
+        ways = by_count(self._ways, y)
         return upto - np.exp(ways + theta * np.log(share) + y * np.log1p(-share)), upto
 
     def _ways(self, y: Numbers) -> Numbers:
         """log Γ(y + θ) / (Γ(θ) y!), with no loss of digits when θ is huge."""
         return np.asarray(-special.betaln(y + 1, self.theta) - np.log(y + self.theta))
-
-
-def _by_count(function: Callable[[Numbers], Numbers], y: Numbers) -> Numbers:
-    """Special functions are slow, and counts repeat."""
-    if y.max() >= len(y):
-        return function(y)
-    return function(np.arange(y.max() + 1))[y.astype(np.intp)]

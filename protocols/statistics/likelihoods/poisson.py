@@ -9,6 +9,7 @@ from scipy import special
 from hushfit.protocols.statistics.likelihoods.base import (
     Glm,
     Observed,
+    log_factorial,
     log_or_zero,
     refuse_if,
 )
@@ -34,7 +35,7 @@ class Poisson(Glm):
 
     def deviances(self, y: Numbers, mean: Numbers) -> Numbers:
         excess = log_or_zero(y / mean)  # in this form, a huge count loses no digits
-        return 2 * np.where(y > 0, y * (np.expm1(-excess) + excess), mean)
+        return np.asarray(2 * (y * (np.expm1(-excess) + excess) + (y == 0) * mean))
 
     def saturated(self, seen: Observed) -> float:
         y = seen.y
@@ -43,7 +44,7 @@ class Poisson(Glm):
     def chances(self, seen: Observed, mean: Numbers, scale: float) -> tuple[Numbers, Numbers]:
         y = seen.y
         upto = special.pdtr(y, mean)
-        return upto - np.exp(y * np.log(mean) - mean - special.gammaln(y + 1)), upto
+        return upto - np.exp(y * np.log(mean) - mean - log_factorial(y)), upto
 
 
 class QuasiPoisson(Poisson):
