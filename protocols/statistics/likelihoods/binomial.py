@@ -60,7 +60,7 @@ class Binomial(Glm):
         if seen.size is None:
             return seen.y * (1 - mean), 1 - (1 - seen.y) * mean
         hits, trials = np.rint(seen.y * seen.size), np.rint(seen.size)
-        upto = np.asarray(special.bdtr(hits, trials.astype(np.int64), mean))
+        upto = np.asarray(special.bdtr(hits, trials.astype(np.int64), mean), np.float64)
         ways = log_factorial(trials) - log_factorial(hits) - log_factorial(trials - hits)
         return upto - np.exp(ways + hits * np.log(mean) + (trials - hits) * np.log1p(-mean)), upto
 
