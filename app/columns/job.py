@@ -16,7 +16,7 @@ from hushfit.linking import records_of
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import releases
 from hushfit.protocols.columns.fit import column_fit
-from hushfit.protocols.columns.site import ColumnSettings, Holding
+from hushfit.protocols.columns.site import ColumnSettings, OwnTable
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.residual.fixed_point import MOST_ROWS
@@ -35,7 +35,7 @@ NOT_OPENED = (
 
 
 class Columns(NamedTuple):
-    holding: Holding
+    own_table: OwnTable
     unused: Sequence[str]
     """The names of this party's other columns, from which to suggest one for a mistyped name."""
 
@@ -83,11 +83,11 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
                 check_values(take(batch, usable), self.settings)
         except BadInput as error:
             raise BadInput(f"{name}: {error}") from None
-        holding = Holding(batch, records._replace(complete=usable), memory)
-        return Columns(holding, [each for each in table.names if each not in columns])
+        own_table = OwnTable(batch, records._replace(complete=usable), memory)
+        return Columns(own_table, [each for each in table.names if each not in columns])
 
     async def run(self, me: Party, private: Columns) -> Found | Unknown:
-        settings, own = self.settings, private.holding
+        settings, own = self.settings, private.own_table
         rules = strictest(await releases.RULES.open(me, announcement, settings.rules, Rules))
         offers = await releases.HOLDERS.open(me, announcement, list(own.batch), list[str])
         modelled, holders = merge_needs(f.needs(settings.family) for f in settings.formulas), {}

@@ -41,7 +41,7 @@ OFFERS = Release("offers", "the other's rules, and whether it repeats an earlier
 DOMINANCE = Release("dominance", "whether one row dominates a column", "verdict")
 
 
-class Holdings(NamedTuple):
+class OwnColumn(NamedTuple):
     values: Numbers
     sort_keys: Numbers | None
     records: Records
@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
     persons: float
 
 
-class Scoring(Job[Holdings, Outcome, Score]):
+class Scoring(Job[OwnColumn, Outcome, Score]):
     def __init__(self, names: Sequence[str], settings: ScoreSettings) -> None:
         super().__init__(names)
         if len(names) != 2:
@@ -86,7 +86,7 @@ class Scoring(Job[Holdings, Outcome, Score]):
             kinds[self.settings.order_by] = "number"
         return kinds
 
-    def prepare(self, name: str, table: Table, memory: Memory) -> Holdings:
+    def prepare(self, name: str, table: Table, memory: Memory) -> OwnColumn:
         party, settings = self.names.index(name), self.settings
         label = self._labels[party]
         subject = f"{table.label}: the column {quoted(label)}"
@@ -120,9 +120,9 @@ class Scoring(Job[Holdings, Outcome, Score]):
             np.where(records.complete, x + 0.0, np.inf) for x in (values, keys) if x is not None
         ]
         digest = token(msgspec.msgpack.encode(records.ids), *(x.tobytes() for x in arrays))
-        return Holdings(values, keys, records, digest, memory)
+        return OwnColumn(values, keys, records, digest, memory)
 
-    async def run(self, me: Party, private: Holdings) -> Outcome:
+    async def run(self, me: Party, private: OwnColumn) -> Outcome:
         values, keys, _, digest, memory = private
         own = Offer(self.settings.rules, token(digest, secret=memory.secret), keys is not None)
         offers = await OFFERS.open(me, announcement, own, Offer)
@@ -150,7 +150,7 @@ class Scoring(Job[Holdings, Outcome, Score]):
         await me.compute(memory.end, run)
         return Outcome(link, found, rules, persons)
 
-    async def _link(self, me: Party, private: Holdings, rules: Rules) -> Link:
+    async def _link(self, me: Party, private: OwnColumn, rules: Rules) -> Link:
         records, hide = private.records, bool(rules.hide_matches)
         if hide:
             await self._check_dominance(me, private.values[records.complete], rules)
@@ -221,7 +221,7 @@ class Scoring(Job[Holdings, Outcome, Score]):
         holder = ("who holds the column that orders the rows",) * (self._order == "column")
         return Disclosure(every.learns + holder, every.learns + holder)
 
-    def price(self, private: Holdings) -> Estimate:
+    def price(self, private: OwnColumn) -> Estimate:
         n = len(private.values)
         if self.settings.engine == "fast":
             nanoseconds, traffic = plan.price(n, plan.cheapest(n))

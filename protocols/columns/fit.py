@@ -23,7 +23,7 @@ from hushfit.protocols.columns.likeness import samples
 from hushfit.protocols.columns.model_rules import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
-from hushfit.protocols.columns.site import ColumnSettings, Holding, Site, unless_refused
+from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.standardising import standardised
 from hushfit.protocols.disclosure.memory import Memory
@@ -52,7 +52,7 @@ class Attempt(NamedTuple):
 
 
 @composed(plain.column_fit, releases.EVERY)
-async def column_fit(me: Party, own: Holding, settings: ColumnSettings) -> list[Model]:
+async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list[Model]:
     """Both learn each fitted model with its checks, or else why the rules refuse the run."""
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
@@ -127,7 +127,7 @@ def _as_linked(model: Model, link: Link, by_id: bool) -> Model:
 
 
 async def _line_up(
-    me: Party, own: Holding, memory: Memory, settings: ColumnSettings
+    me: Party, own: OwnTable, memory: Memory, settings: ColumnSettings
 ) -> tuple[Slots, Site, Cells]:
     """Match the rows and count each level's. The rows of a level that is never used are let go."""
 
@@ -205,7 +205,7 @@ def _numbered_within(link: Link, rows: np.ndarray) -> Link:
 
 
 async def _remember(
-    me: Party, own: Holding, memory: Memory, settings: ColumnSettings
+    me: Party, own: OwnTable, memory: Memory, settings: ColumnSettings
 ) -> tuple[History, Noise]:
     """The same analysis of the same two tables gets the same noise, and any other gets its own."""
 

@@ -18,7 +18,7 @@ from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns import designs
 from hushfit.protocols.columns.levels import ROWS_A_SUM, too_many_sums
 from hushfit.protocols.columns.newton import SEPARATION
-from hushfit.protocols.columns.site import ColumnSettings, Holding, Site
+from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.batches import take
@@ -35,19 +35,19 @@ from hushfit.protocols.statistics.table import Batch, Numbers, Text
 Rows = NDArray[np.intp]
 
 
-def column_fit(holdings: Sequence[Holding], settings: ColumnSettings) -> list[Model]:
-    rules, (pairs, dropped) = settings.rules, _join(holdings)
+def column_fit(own_tables: Sequence[OwnTable], settings: ColumnSettings) -> list[Model]:
+    rules, (pairs, dropped) = settings.rules, _join(own_tables)
     if (n := len(pairs[0])) < max(rules.party_rows, 10):
         raise rules.refusal("party_rows")
-    tables = [take(own.batch, rows) for own, rows in zip(holdings, pairs, strict=True)]
+    tables = [take(own.batch, rows) for own, rows in zip(own_tables, pairs, strict=True)]
     pooled: Batch = {name: tables[who][name] for name, who in settings.holders.items()}
     for x in _values(settings):
-        own = holdings[settings.holder(x)]
+        own = own_tables[settings.holder(x)]
         whole = _level_rows(x, take(own.batch, own.records.complete)) if rules.hide_matches else []
         if (rows := _level_rows(x, pooled) + whole) and min(rows) < rules.level_rows:
             raise rules.refusal("level_rows", x.label)
 
-    first, second = (_declare(who, holdings[who], pairs[who], settings) for who in (0, 1))
+    first, second = (_declare(who, own_tables[who], pairs[who], settings) for who in (0, 1))
     declared = first | second
     order_by, _ = designs.order_of(settings, declared)
     order = np.argsort(pairs[0])
@@ -65,9 +65,9 @@ def column_fit(holdings: Sequence[Holding], settings: ColumnSettings) -> list[Mo
     return [_fit(design, pooled, settings, declared, order_by, dropped) for design in every]
 
 
-def _join(holdings: Sequence[Holding]) -> tuple[Rows, int]:
+def _join(own_tables: Sequence[OwnTable]) -> tuple[Rows, int]:
     """Each party's rows that are used, and how many pairs are incomplete."""
-    a, b = (own.records for own in holdings)
+    a, b = (own.records for own in own_tables)
     pairs = list(zip(range(len(a.complete)), range(len(b.complete)), strict=False))
     if a.ids is not None and b.ids is not None:
         places = {id: row for row, id in enumerate(b.ids) if id}
@@ -87,7 +87,7 @@ def _level_rows(x: Expression, batch: Batch) -> list[int]:
     return counts.tolist() if isinstance(values, Text) or len(counts) <= 2 else []
 
 
-def _declare(who: int, own: Holding, used: Rows, settings: ColumnSettings) -> designs.Declaration:
+def _declare(who: int, own: OwnTable, used: Rows, settings: ColumnSettings) -> designs.Declaration:
     """If the used rows are hidden, knots come from all of a party's rows in the used levels."""
     rows = np.flatnonzero(own.records.complete) if settings.rules.hide_matches else np.sort(used)
     site = Site(who, take(own.batch, rows), rows, settings, settings.formulas)

@@ -26,7 +26,7 @@ T = TypeVar("T")
 Rows = NDArray[np.intp]
 
 
-class Holding(NamedTuple):
+class OwnTable(NamedTuple):
     batch: Batch
     records: Records
     """A row outside the subset, or of weight 0, counts as incomplete."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from hushfit.actors import Tape
 from hushfit.protocols.columns.fit import column_fit
-from hushfit.protocols.columns.site import ColumnSettings, Holding
+from hushfit.protocols.columns.site import ColumnSettings, OwnTable
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.statistics.model import Model
@@ -27,8 +27,8 @@ def tables(settings: ColumnSettings) -> Callable[[Tape, int], Case]:
         y = np.where(settings.family == "gaussian", x / 4 + noise, noise > 0)
         gaps = np.split(random.permutation(ROWS)[:4], 2)
         records = [Records(~np.isin(np.arange(ROWS), each)) for each in gaps]
-        holdings = Holding({"x": x}, records[0]), Holding({"z": z, "y": y}, records[1])
-        return Case(holdings, (settings,))
+        own_tables = OwnTable({"x": x}, records[0]), OwnTable({"z": z, "y": y}, records[1])
+        return Case(own_tables, (settings,))
 
     return draw
 

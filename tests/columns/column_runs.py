@@ -46,8 +46,8 @@ def fit(*args, **options):
 
 def ideal(*args, **options):
     job, inputs = prepared(*args, **options)
-    s, holdings = job.settings, [each.holding for each in inputs.values()]
-    holders = {column: int(column not in holdings[0].batch) for column in s.needs()}
+    s, own_tables = job.settings, [each.own_table for each in inputs.values()]
+    holders = {column: int(column not in own_tables[0].batch) for column in s.needs()}
     settings = ColumnSettings(
         s.models,
         holders,
@@ -60,7 +60,7 @@ def ideal(*args, **options):
         s.link,
         s.errors,
     )
-    return plain.column_fit(holdings, settings)
+    return plain.column_fit(own_tables, settings)
 
 
 def assert_ideal(
