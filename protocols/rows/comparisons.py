@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,10 @@ from hushfit.protocols.crypto import longs
 from hushfit.protocols.rows.judges import Integers, Question
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.shares.carries import carry
-from hushfit.protocols.statistics.quantiles import Bisection, bisect
+from hushfit.protocols.statistics.quantiles import STEPS, Bisection, bisect
+
+FEW_WINDOWS = 100
+"""With more, it is worth a few rounds to make under a quarter of the comparisons."""
 
 
 async def _sign_bits(x: Shared) -> Bits:
@@ -55,9 +58,13 @@ class Places(Question):
         return bisect(pooled[0] < 0, pooled[1] < 0)
 
     async def decide(self, pooled: Shared) -> ArrayLike:
-        """All points are compared at once. Only the signs on the way to the answer are opened."""
-        signs, walk = await _sign_bits(pooled), Bisection(self.answers)
-        while walk.open.any():
+        """Several steps' points are compared at once. Only the signs on the way are opened."""
+        signs, walk = np.zeros(pooled.shape, np.uint8), Bisection(self.answers)
+        ahead = STEPS if self.answers <= FEW_WINDOWS else STEPS // 2
+        for step in takewhile(lambda _: walk.open.any(), range(STEPS)):
+            if step % ahead == 0:
+                windows, points = walk.within(ahead)
+                signs[:, windows, points] = await _sign_bits(pooled[:, windows, points])
             windows, points = walk.tried
             too_low, too_high = await reveal(pooled.me, signs[:, windows, points], BIT) == 1
             if (too_low & too_high).any():

@@ -127,6 +127,12 @@ class Bisection:
         """The windows that take the next step, and the index of the point that each tries."""
         return np.flatnonzero(self.open), (self.low + self.high)[self.open] // 2 - 1
 
+    def within(self, steps: int) -> tuple[Counts, Counts]:
+        """Like `tried`, with a row of all the points that a window may try in so many steps."""
+        low, high = self.low[self.open, None], self.high[self.open, None]
+        points = low + ((high - low) * np.arange(1, 1 << steps) >> steps) - 1
+        return np.flatnonzero(self.open)[:, None], points
+
     def step(self, too_low: NDArray[np.bool_], too_high: NDArray[np.bool_]) -> None:
         windows, points = self.tried
         self.low[windows[~too_high]] = points[~too_high] + 1

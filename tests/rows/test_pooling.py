@@ -9,6 +9,7 @@ from hushfit.protocols.blocks.ring import Ring
 from hushfit.protocols.blocks.summation import ring_sum, secure_sum
 from hushfit.protocols.blocks.zeros import share_of_zero
 from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.comparisons import FEW_WINDOWS, Places
 from hushfit.protocols.rows.judges import judged_sum
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.sim import run
@@ -62,6 +63,17 @@ def test_each_question_equals_its_ideal(entry, seed, sites):
     values, (question,) = entry.draw(seeded_tape(seed), sites)
     answer = agreed(judged_sum, values, question)
     np.testing.assert_array_equal(answer.values, question.ideal(sum(values)))
+
+
+@pytest.mark.parametrize("widths", [range(4), [64]])
+def test_many_windows_reach_the_same_places_with_fewer_comparisons(widths):
+    points = np.arange(1, 64)
+    margins = [[points - at, at + width - 1 - points] for at in range(-70, 65) for width in widths]
+    values = np.swapaxes(margins, 0, 1)
+    question = Places(200, len(margins))
+    assert question.answers > FEW_WINDOWS
+    answer = agreed(judged_sum, [values, 0 * values], question)
+    np.testing.assert_array_equal(answer.values, question.ideal(values))
 
 
 @pytest.mark.parametrize("least", [1, 2, 5])
