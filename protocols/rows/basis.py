@@ -8,7 +8,7 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.disclosure.exposure import Flags, lone_rows, sketch
+from hushfit.protocols.disclosure.exposure import Flags, exposures, lone_rows, sketch
 from hushfit.protocols.disclosure.noise import Noise, blur
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
@@ -181,7 +181,10 @@ def _residuals(sample: Sample, own: Scan) -> Variation:
     basis = np.vstack([own.sketch / np.where(lengths > 0, lengths, 1), own.others[:1]])[:, used].T
     net = (own.others[2] - own.others[1])[used]
     squares = (net - basis @ np.linalg.lstsq(basis, net)[0]) ** 2
-    return Variation.of([squares * (squares > 1e-24 * (net @ net))])  # the rest is rounding
+    squares *= squares > 1e-24 * (net @ net)  # the rest is rounding
+    # A flexible fit bends towards an outlier, and spreads its residual over the neighbours.
+    left_out = squares / np.maximum(1 - exposures(1e4 * basis.T), 1e-3)
+    return Variation(np.array([min(left_out.max(), squares.sum())]), np.array([squares.sum()]))
 
 
 def _positive(gram: Numbers, transform: Numbers) -> Numbers:

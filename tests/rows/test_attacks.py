@@ -367,3 +367,10 @@ def test_the_blur_in_many_models_does_not_average_out():
         errors.append(np.array(sums)[:, names.index("g"), names.index("x:f")] - frame.x[TARGET])
     of_one, of_mean = np.mean(np.square(errors)), np.mean(np.mean(errors, axis=1) ** 2)
     assert of_mean > of_one / 4
+
+
+def test_an_outlier_is_refused_even_if_a_curve_would_bend_towards_it():
+    frame = people(np.random.default_rng(0), 150)
+    frame.loc[TARGET, "y"] = 55
+    for model in "y ~ x", "y ~ ns(x, 12)":
+        assert "dominance" in ideal(model, deal(frame.assign(y=frame.y + 30 * frame.x))).refusal
