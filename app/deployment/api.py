@@ -92,7 +92,7 @@ def check(
         Identity(peers[name].certificate, Path(key).expanduser())
     job = own.job()
     unchanged = Ledger(ledger, read_only=True)
-    private, census, memory, preview = prepare(own, job, name, data, encoding, unchanged)
+    private, sketcher, memory, preview = prepare(own, job, name, data, encoding, unchanged)
     if fault := job.fault(private):
         raise BadInput(f"{name}: {fault}")
     if job.needs_every_column and preview.rows < (fewest := own.rules.get("party_rows", 0)):
@@ -101,7 +101,7 @@ def check(
         )
     # Where rows are paired, which of them get used is known only during the run.
     if not own.pairs_rows:
-        memory.ledger.check(census.complete, own.difference_rows, memory.populations)
+        memory.ledger.check(sketcher.complete, own.difference_rows, memory.populations)
     pinned = {each: peer.certificate.fingerprint for each, peer in peers.items()}
     forecaster = replace(preview.forecaster, given=levels or {})
     return replace(preview, fingerprints=pinned, forecaster=forecaster)

@@ -1,4 +1,4 @@
-"""The rule difference_rows, in a real run.
+"""The rule difference_rows, in any run that has ledgers.
 
 Every party consents once the rows are known. It makes its entry just before it helps to open the
 first statistic, so a run that ends sooner, in whatever way, leaves none.
@@ -14,7 +14,7 @@ from hushfit.actors.party import Party, Session, perform
 from hushfit.actors.protocol import Call
 from hushfit.deployment.ledger import HIDDEN_FIT, HIDDEN_SCORE, RULE
 from hushfit.deployment.remembered import Remembered
-from hushfit.deployment.sketch import Census, Sketch
+from hushfit.deployment.sketch import Sketch, Sketcher
 from hushfit.deployment.study import Study
 from hushfit.protocols.blocks.announcement import announce
 from hushfit.protocols.linkage.alignment import alignment
@@ -23,18 +23,21 @@ from hushfit.wording import listing
 
 
 class Consent:
-    def __init__(self, aside: Session, study: Study, memory: Remembered, census: Census) -> None:
+    def __init__(
+        self, aside: Session, study: Study, memory: Remembered, sketcher: Sketcher
+    ) -> None:
         self._aside = aside  # no observer follows it, so a view and a cost are the job's alone
-        self._study, self._memory, self._census = study, memory, census
+        self._study, self._memory, self._sketcher = study, memory, sketcher
         self._ledger = memory.ledger
         self._unentered: Sketch | None = None
         self._entering = trio.Lock()
+        self.refusal: Refusal | None = None  # this party's own, if it withheld its consent
 
     async def open(self) -> None:
         """Returns when every party has read its table and, in a row split, has consented."""
         await announce(Party(self._aside, self._study.names, "reading-tables"), True, bool)
         if not self._study.pairs_rows:
-            await self._consent(self._census.complete)
+            await self._consent(self._sketcher.complete)
 
     async def perform(self, me: Party, call: Call) -> Any:
         """Stands in for `Session.perform`, to see which rows are used and when they first show."""
@@ -43,7 +46,7 @@ class Consent:
             pairing = await perform(me, call)
             rows = pairing.rows[call.private.complete[pairing.rows] & pairing.partner_complete]
             if len(rows):
-                await self._consent(await me.compute(self._census.sketch, rows))
+                await self._consent(await me.compute(self._sketcher.sketch, rows))
             return pairing
         if call.release in (MATCHED, COMPLETE):
             return await self._count_hidden_rows(me, call)
@@ -54,11 +57,11 @@ class Consent:
     async def _count_hidden_rows(self, me: Party, call: Call) -> Any:
         """Nobody knows which rows are used, so each party answers for all that it brings."""
         kind = HIDDEN_FIT if "column-fit" in me.path else HIDDEN_SCORE
-        await self._consent(self._census.complete, 0, kind)
+        await self._consent(self._sketcher.complete, 0, kind)
         await self._enter(kind)
         if counts := await perform(me, call):
             used = counts.n if call.release == MATCHED else counts[0]
-            await self._consent(self._census.complete, used, kind)
+            await self._consent(self._sketcher.complete, used, kind)
             self._unentered = None
         return counts
 
@@ -69,7 +72,8 @@ class Consent:
             weighed = await me.compute(self._weighed, hidden)
             least = self._study.difference_rows
             await me.compute(self._ledger.check, sketch, least, weighed, used, hidden)
-        except Refusal:
+        except Refusal as refusal:
+            self.refusal = refusal
             await announce(me, False, bool)
             raise
         consents = await announce(me, True, bool)

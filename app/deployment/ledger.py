@@ -1,7 +1,7 @@
 """A party's private record of the runs that it has joined.
 
-It holds the notes that protocols keep on each population, a set of people known by one key, and a
-sketch of each run's rows. It is an SQLite file, so that runs at the same moment see each other.
+It holds populations of people, the notes that protocols keep on each of them, and a sketch of
+each run's rows. It is an SQLite file, so that runs at the same moment see each other.
 """
 
 import datetime
@@ -26,7 +26,7 @@ RULE = "difference_rows"
 DIFFERENCE_ROWS = 10
 MOST_DIFFERENCE_ROWS = 100  # a sketch counts little further
 HIDDEN_SCORE, HIDDEN_FIT = 1, 2  # kinds of run, as the ledger stores them
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"hush")
 
 _UPGRADES = (
@@ -46,6 +46,17 @@ _UPGRADES = (
         "CREATE TABLE notes (entry INTEGER PRIMARY KEY AUTOINCREMENT,"
         " population INTEGER NOT NULL, party TEXT NOT NULL, kind TEXT NOT NULL,"
         " note BLOB NOT NULL)",
+    ],
+    [
+        "CREATE TABLE marks (population INTEGER NOT NULL, key TEXT NOT NULL, marks BLOB NOT NULL)",
+        # Each population had one key, read as text, and a person's hash was their mark under it.
+        "INSERT INTO marks SELECT population,"
+        """ '{"kind": "id", "columns": ' || key || '}', people FROM populations""",
+        "ALTER TABLE populations RENAME TO keyed",
+        "CREATE TABLE populations (population INTEGER PRIMARY KEY AUTOINCREMENT,"
+        " people BLOB NOT NULL)",
+        "INSERT INTO populations SELECT population, people FROM keyed",
+        "DROP TABLE keyed",
     ],
 )
 """What takes a ledger from each version, 0 and up, to the next."""

@@ -124,7 +124,7 @@ class Participant:
     async def _perform(self, prepared: Prepared, transport: Transport) -> None:
         name, study, tape = self._name, self._study, Tape.fresh()
         aside = Session(name, tape.fork("aside"), transport)
-        consent = Consent(aside, study, prepared.memory, prepared.census)
+        consent = Consent(aside, study, prepared.memory, prepared.sketcher)
         await consent.open()
         if price := self._job.price(prepared.private):
             # A party sees only its own links, which carry about this much of the whole.

@@ -1,87 +1,92 @@
-"""Telling the same person in two tables, from a few columns: the table's key."""
+"""A population: people whom a ledger has met, each with a lasting hash and their latest marks."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hushfit.actors.errors import BadInput
-from hushfit.deployment.sketch import MOST_COLUMNS, hashes_of
-from hushfit.protocols.disclosure.memory import Hashes, scrambled
-from hushfit.protocols.statistics.table import Column, Text
-from hushfit.tables import Table
-from hushfit.tables.ids import canonical
+from hushfit.deployment.marks import Key, count_distinct
+from hushfit.protocols.disclosure.memory import Hashes
 
-MOST_KEY_COLUMNS = 8
-DISTINCT = 0.9
-"""The share of the rows that a key should tell apart."""
+Marks = Mapping[Key, Hashes]
+Places = NDArray[np.int32]
+"""For each row, its person's place in a population, or -1."""
 
 LINKED = 0.2
 """The share of the smaller of two sets of people that makes them one population."""
 
+AGREED = 0.9
+"""A key is believed if it agrees with better keys on this share of the rows that both know."""
 
-def key_of(table: Table) -> list[str]:
-    """The ID, or else as few of the most varied columns as will do.
 
-    Row numbers come last, since an extract may be numbered afresh, and since unrelated tables
-    have them in common.
+@dataclass(frozen=True)
+class Population:
+    people: Hashes
+    """Sorted, with no repeats."""
+    marks: Marks
+    """In the order of `people`, with 0 for a person who never had that key."""
+
+    def find(self, table: Marks) -> Hashes:
+        """Each row's person, or 0, by whichever key knows the row. All 0 for unrelated people."""
+        found = {key: self._owners(key, marks) for key, marks in table.items()}
+        # The keys that know most rows come first. In a tie, IDs may have been dealt out afresh.
+        keys = sorted(found, key=lambda k: (k.is_row_number, (found[k] < 0).sum(), k.kind == "id"))
+        linking = (k for k in keys if self._links(k, table[k], found[k]))
+        if (best := next(linking, None)) is None:
+            return np.zeros(len(found[keys[0]]), np.uint64)
+        places = found[best]
+        for other in (found[key] for key in keys if key != best):
+            both = (places >= 0) & (other >= 0)
+            if (places == other)[both].sum() >= AGREED * both.sum():
+                places = np.where((places < 0) & ~self._among(places)[other], other, places)
+        return np.where(places >= 0, self.people[places], np.uint64(0))
+
+    def _links(self, key: Key, marks: Hashes, places: Places) -> bool:
+        """Whether the key finds clearly more people than it would in a table of strangers."""
+        repeats = 1 - count_distinct(marks) / max(1, len(marks))
+        share = min(LINKED + key.chance + 3 * repeats, AGREED)
+        most = min(len(marks), len(self.people))
+        least = min(share * most + 2, max(1, most))  # two, for the luck of a small table
+        return not key.is_row_number and bool(self._among(places).sum() >= least)
+
+    def _among(self, places: Places) -> NDArray[np.bool]:
+        """For each person, and then False for the place -1."""
+        flags = np.zeros(len(self.people) + 1, bool)
+        flags[places[places >= 0]] = True
+        return flags
+
+    def _owners(self, key: Key, marks: Hashes) -> Places:
+        """Who alone has each mark. A key that is new here may be an old one, renamed."""
+        places, rows = np.full(len(marks), -1, np.int32), np.argsort(marks)
+        wanted = marks[rows]  # searching in order is several times faster
+        for line in [self.marks[key]] if key in self.marks else self.marks.values():
+            owners = np.argsort(line)
+            stored = line[owners]
+            at = stored.searchsorted(wanted)
+            alone = stored.searchsorted(wanted, "right") == at + 1
+            places[rows[alone]] = owners[at[alone]]
+        return places
+
+
+def merged(populations: Sequence[Population], people: Hashes, table: Marks) -> Population:
+    """One population of them all and of a table's people, whose marks replace older ones."""
+    parts = [*((each.people, each.marks) for each in populations), (people, table)]
+    everyone, places = np.unique(np.concatenate([who for who, _ in parts]), return_inverse=True)
+    marks: dict[Key, Hashes] = {}
+    for who, theirs in parts:
+        own, places = places[: len(who)], places[len(who) :]
+        for key, values in theirs.items():
+            line = marks.setdefault(key, np.zeros(len(everyone), np.uint64))
+            line[own] = np.where(values != 0, values, line[own])
+    return Population(everyone, marks)
+
+
+def newcomers(table: Marks) -> Hashes:
+    """The hash that each row gets if nobody knows it: its first mark, unless others have that too.
+
+    So a person has the same hash in two populations that a later table joins.
     """
-    identifier, columns = table.identifier(), {}
-    for names in [identifier] if identifier else [], table.names[:MOST_COLUMNS]:
-        for each in names:
-            with suppress(BadInput):  # a column that nobody asked for must not stop a run
-                first = next(table.scan(each, "id"))
-                if not _numbers_the_rows(first):
-                    columns[each] = _hashes(first)
-        if columns:
-            break
-    key: list[str] = []
-    so_far: Hashes = np.zeros(1, np.uint64)
-    for each in sorted(columns, key=lambda c: -len(np.unique(columns[c])))[:MOST_KEY_COLUMNS]:
-        key.append(each)
-        if _is_distinct(so_far := scrambled(so_far + columns[each])):
-            return key
-    return [*key, identifier] if identifier else key or list(table.names[:1])
-
-
-def people_in(table: Table, key: Sequence[str]) -> Hashes | None:
-    """A hash of each row's person. None if the table lacks the key."""
-    people: Hashes = np.zeros(1, np.uint64)
-    try:
-        for name in key:
-            parts = [_hashes(part) for part in table.scan(name, "id")]
-            people = scrambled(people + np.concatenate(parts))
-    except BadInput:
-        return None
-    if _is_distinct(people):
-        return people
-    # Rows that nothing tells apart can stand for each other, so they are simply counted off.
-    order = np.argsort(people, kind="stable")
-    turns = np.arange(len(people)) - np.searchsorted(people[order], people[order])
-    people[order] += turns.astype(np.uint64)
-    return scrambled(people)
-
-
-def are_linked(these: Hashes, those: Hashes) -> bool:
-    """Both are sorted, with no repeats."""
-    common = len(np.intersect1d(these, those, assume_unique=True))
-    return common >= LINKED * min(len(these), len(those))
-
-
-def _hashes(column: Column) -> Hashes:
-    assert isinstance(column, Text)
-    levels = [level.replace(",", ".") for level in column.levels]  # a decimal comma
-    with suppress(BadInput):
-        levels = canonical(levels)
-    return hashes_of(Text(column.codes, tuple(levels)))
-
-
-def _is_distinct(people: Hashes) -> bool:
-    return len(np.unique(people)) >= DISTINCT * len(people)
-
-
-def _numbers_the_rows(column: Column) -> bool:
-    assert isinstance(column, Text)
-    if 2 * len(column.levels) < len(column.codes) or not all(map(str.isdecimal, column.levels)):
-        return False
-    return max(map(len, column.levels), default=0) <= len(str(10 * len(column.codes)))
+    first, *_ = marks = list(table.values())
+    _, turns, counts = np.unique(first, return_inverse=True, return_counts=True)
+    return np.where(counts[turns] == 1, first, sum(marks[1:], first))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from hushfit import wording
 from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
-from hushfit.deployment.sketch import Census
+from hushfit.deployment.sketch import Sketcher
 from hushfit.deployment.study import Study
 from hushfit.forecast.forecaster import Forecaster
 from hushfit.forecast.noise import Outlook, outlooks
@@ -96,7 +96,7 @@ def _line(label: str, text: str) -> str:
 
 class Prepared(NamedTuple):
     private: Any
-    census: Census
+    sketcher: Sketcher
     memory: Remembered
     preview: Preview
 
@@ -113,20 +113,19 @@ def prepare(
     table = open_table(data, label=name, encoding=encoding, missing=study.missing)
     memory = Remembered(ledger, name, table)
     private, columns = job.prepare(name, table, memory), job.columns(name, table)
-    id = getattr(study.settings, "id", None)
-    census = Census(table, columns, id)
+    sketcher = Sketcher(table, columns, study.id)
     preview = Preview(
         name=name,
         peers=tuple(peer for peer in study.names if peer != name),
         task=study.in_words(),
-        columns=(*columns, *filter(None, [id])),
-        rows=census.complete.rows,
+        columns=(*columns, *filter(None, [study.id])),
+        rows=sketcher.complete.rows,
         disclosure=job.disclosure(name),
         rules=study.rules,
         forecaster=Forecaster(job, _lenient(study), name, table, study.partner(name, table)),
         weigh=partial(_outlooks, study, table, memory),
     )
-    return Prepared(private, census, memory, preview)
+    return Prepared(private, sketcher, memory, preview)
 
 
 def _outlooks(study: Study, table: Table, memory: Remembered) -> dict[str, Outlook]:

@@ -1,25 +1,27 @@
 """A ledger as the memory of one run."""
 
 import hashlib
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput, LoneRefusal, Mishap, Refusal
 from hushfit.deployment.ledger import Ledger
-from hushfit.deployment.people import are_linked, key_of, people_in
+from hushfit.deployment.marks import Key, keys_of, marks_of
+from hushfit.deployment.people import Population, merged, newcomers
 from hushfit.protocols.disclosure.memory import Hashes, Memory, scrambled
 from hushfit.tables import Table
 
 
 class _Known(NamedTuple):
-    key: list[str]
+    marks: dict[Key, Hashes]
+    """Under the table's own keys."""
     people: Hashes
     populations: list[int]
     """Those in the ledger that have some of these people."""
@@ -73,34 +75,47 @@ class Remembered(Memory):
 
     @cached_property
     def _known(self) -> _Known:
-        """By this table's own key, or else by a key that an earlier table had."""
-        own = key_of(self._table)
-        if (people := people_in(self._table, own)) is None:
-            raise BadInput(f"{self._table.label}: the ledger cannot read {own[0]!r} as text")
+        """By this table's own keys, and by those that earlier tables had."""
+        own = keys_of(self._table)
+        marks = marks_of(self._table, dict.fromkeys([*own, *self._stored_keys()]))
+        if not (own_marks := {key: marks[key] for key in own if key in marks}):
+            raise BadInput(f"{self._table.label}: the ledger cannot read {own[0].columns[0]!r}")
+        people, linked = np.zeros(len(next(iter(marks.values()))), np.uint64), []
         if self.ledger.path.exists():
             with self.ledger.open() as database:
-                stored = database.execute("SELECT DISTINCT key FROM populations").fetchall()
-            for key in [own, *(json.loads(text) for (text,) in stored if text != json.dumps(own))]:
-                if (these := people if key is own else people_in(self._table, key)) is not None:
-                    with self.ledger.open() as database:
-                        if linked := _linked(database, these):
-                            return _Known(key, these, list(linked))
-        return _Known(own, people, [])
+                for number, population in _populations(database):
+                    if (found := population.find(marks)).any():
+                        people = np.where(people != 0, people, found)
+                        linked.append(number)
+        if not people.all():
+            people = np.where(people != 0, people, newcomers(own_marks))
+        return _Known(own_marks, people, linked)
+
+    def _stored_keys(self) -> list[Key]:
+        if not self.ledger.path.exists():
+            return []
+        with self.ledger.open() as database:
+            return [_key(text) for (text,) in database.execute("SELECT DISTINCT key FROM marks")]
 
     def _settle(self, database: sqlite3.Connection) -> None:
         """Make one population of this table's people and of all that are linked to them."""
-        key, people, populations = self._known
-        linked = _linked(database, people)
-        everyone = np.unique(np.concatenate([people, *linked.values()])).astype("<u8")
-        entry = min(linked, default=None), json.dumps(key), everyone.tobytes()
-        insert = "INSERT OR REPLACE INTO populations VALUES (?, ?, ?)"
-        kept = database.execute(insert, entry).lastrowid or 0
+        marks, people, populations = self._known
+        linked = {
+            number: population
+            for number, population in _populations(database)
+            if number in populations or population.find(marks).any()  # it may be new meanwhile
+        }
+        kept = _store(
+            database, min(linked, default=None), merged([*linked.values()], people, marks)
+        )
         for other in linked.keys() - {kept}:
-            database.execute("DELETE FROM populations WHERE population = ?", (other,))
+            for table in "populations", "marks":
+                database.execute(f"DELETE FROM {table} WHERE population = ?", (other,))
             for table in "notes", "runs":
                 update = f"UPDATE {table} SET population = ? WHERE population = ?"
                 database.execute(update, (kept, other))
         populations[:], self._is_settled = [kept], True
+        marks.clear()  # most of what this run would hold for a large table
 
     @contextmanager
     def _alone(self, settle: bool = False) -> Iterator[sqlite3.Connection]:
@@ -122,7 +137,24 @@ class Remembered(Memory):
         return f"population IN ({', '.join(map(str, self.populations))})"
 
 
-def _linked(database: sqlite3.Connection, people: Hashes) -> dict[int, Hashes]:
-    these, every = np.unique(people), database.execute("SELECT population, people FROM populations")
-    sets = ((population, np.frombuffer(stored, "<u8")) for population, stored in every)
-    return {population: those for population, those in sets if are_linked(these, those)}
+def _populations(database: sqlite3.Connection) -> Iterator[tuple[int, Population]]:
+    query = "SELECT population, people FROM populations WHERE length(people)"
+    for number, people in database.execute(query):
+        stored = database.execute("SELECT key, marks FROM marks WHERE population = ?", (number,))
+        marks = {_key(text): np.frombuffer(values, "<u8") for text, values in stored}
+        yield number, Population(np.frombuffer(people, "<u8"), marks)
+
+
+def _store(database: sqlite3.Connection, number: int | None, population: Population) -> int:
+    """Under a new number if it has none."""
+    database.execute("DELETE FROM marks WHERE population = ?", (number,))
+    entry = number, population.people.astype("<u8").tobytes()
+    number = database.execute("REPLACE INTO populations VALUES (?, ?)", entry).lastrowid or 0
+    for key, marks in population.marks.items():
+        line = number, msgspec.json.encode(key).decode(), marks.astype("<u8").tobytes()
+        database.execute("INSERT INTO marks VALUES (?, ?, ?)", line)
+    return number
+
+
+def _key(text: str) -> Key:
+    return msgspec.json.decode(text, type=Key)

@@ -67,7 +67,7 @@ def _is_distinctive(way: NDArray[np.integer], rows: int) -> bool:
     return _tells_rows_apart(way, rows) or bool(np.sqrt(way[0].clip(max=100)).sum() >= 100)
 
 
-class Census:
+class Sketcher:
     """A party's table, read so that any set of its rows can be sketched."""
 
     def __init__(self, table: Table, used: Mapping[str, Kind], id: str | None) -> None:
@@ -92,8 +92,8 @@ class Census:
         counts = np.zeros((2 + len(self._cells), LINES, COUNTERS), np.int64)
         spans = np.tile([math.inf, -math.inf], (len(self._cells), 1))
         numbers, start = None if rows is None else np.sort(rows), 0
-        survey = partial(_survey, self._used, self._ids, self._cells)
-        for hashes, complete, found in self._table.map(survey):
+        hash_rows = partial(_hash_rows, self._used, self._ids, self._cells)
+        for hashes, complete, found in self._table.map(hash_rows):
             stop = start + len(complete)
             chosen = np.flatnonzero(complete)
             if numbers is not None:
@@ -115,7 +115,7 @@ class Census:
         return Sketch(total, np.array(ways).astype(np.uint8))
 
 
-def _survey(
+def _hash_rows(
     used: list[str], ids: set[str], cells: list[str], batch: Batch
 ) -> tuple[list[Hashes], NDArray[np.bool], Numbers]:
     """Each way's hash of each row, which rows are complete, and each column's span."""

@@ -47,6 +47,11 @@ class Study:
         return tuple(self.members)
 
     @property
+    def id(self) -> str | None:
+        """The column by which records are matched, if they are."""
+        return getattr(self.settings, "id", None)
+
+    @property
     def pairs_rows(self) -> bool:
         """Whether the rows used depend on another party's table."""
         return task_named(self.task).pairs_rows(self.settings)

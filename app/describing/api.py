@@ -6,8 +6,7 @@ from os import PathLike
 from hushfit.actors.errors import BadInput
 from hushfit.describing.job import Describing, TableOne
 from hushfit.describing.settings import DescribeSettings
-from hushfit.jobs import simulate
-from hushfit.protocols.disclosure.rules import Rules
+from hushfit.jobs import Ledgers, shared_rules, simulate
 from hushfit.render.displayed import ReportPath
 from hushfit.tables import Source
 
@@ -39,7 +38,7 @@ def describe(
         columns=(columns,) if isinstance(columns, str) else tuple(columns),
         by=by,
         subset=subset,
-        rules=Rules().changed(rules or {}),
+        rules=shared_rules(rules, ledger),
     )
     return simulate(
         Describing(list(parties), settings),
@@ -50,5 +49,5 @@ def describe(
         record=record,
         encoding=encoding,
         missing=missing,
-        ledger=ledger,
+        ledgers=None if ledger is None else Ledgers(ledger, "describe", settings, rules),
     )

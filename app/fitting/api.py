@@ -7,8 +7,7 @@ from typing import Any, Literal
 from hushfit.actors.errors import BadInput
 from hushfit.fitting.result import FitResult, load
 from hushfit.fitting.settings import FitSettings, Split
-from hushfit.jobs import Job, simulate
-from hushfit.protocols.disclosure.rules import Rules
+from hushfit.jobs import Job, Ledgers, shared_rules, simulate
 from hushfit.protocols.statistics.model import Interval, Predictions
 from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.render.displayed import ReportPath
@@ -63,7 +62,7 @@ def fit(
         id=id,
         order_by="rows" if order_by and order_by.strip().casefold() == "rows" else order_by,
         smoothing=smoothing,
-        rules=Rules().changed(rules or {}),
+        rules=shared_rules(rules, ledger),
     )
     return simulate(
         job_for(list(parties), settings),
@@ -74,7 +73,7 @@ def fit(
         record=record,
         encoding=encoding,
         missing=missing,
-        ledger=ledger,
+        ledgers=None if ledger is None else Ledgers(ledger, "fit", settings, rules),
     )
 
 

@@ -6,8 +6,7 @@ from os import PathLike
 from numpy.typing import ArrayLike
 
 from hushfit.actors.errors import BadInput
-from hushfit.jobs import simulate
-from hushfit.protocols.disclosure.rules import Rules
+from hushfit.jobs import Ledgers, shared_rules, simulate
 from hushfit.render.displayed import ReportPath
 from hushfit.scoring.job import Scoring
 from hushfit.scoring.result import Score
@@ -60,7 +59,7 @@ def score(
         key_bits=key_bits,
         pairs=pairs,
         family=family,
-        rules=Rules().changed(rules or {}),
+        rules=shared_rules(rules, ledger),
     )
     return simulate(
         Scoring(list(parties), settings),
@@ -71,5 +70,5 @@ def score(
         record=record,
         encoding=encoding,
         missing=missing,
-        ledger=ledger,
+        ledgers=None if ledger is None else Ledgers(ledger, "score", settings, rules),
     )

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 import hushfit
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.deployment.ledger import HIDDEN_FIT, Ledger
-from hushfit.deployment.sketch import Census
+from hushfit.deployment.sketch import Sketcher
 from hushfit.tables import open_table
 
 TABLE = people(300)
 
 
 def sketch(source, *used, id=None):
-    return Census(open_table(source), dict.fromkeys(used or "xy", "either"), id).complete
+    return Sketcher(open_table(source), dict.fromkeys(used or "xy", "either"), id).complete
 
 
 @pytest.fixture
@@ -161,8 +161,8 @@ def test_the_file_is_private_versioned_and_holds_no_data(stage):
     assert b"Person" not in content
     assert np.float64(table["x"][0]).tobytes() not in content
     with closing(sqlite3.connect(ledger.path)) as database:
-        database.execute("PRAGMA user_version = 3")
-    with pytest.raises(BadInput, match="has version 3; upgrade"):
+        database.execute("PRAGMA user_version = 4")
+    with pytest.raises(BadInput, match="has version 4; upgrade"):
         ledger.check(sketch(table), 10)
     Path("notes").write_text("Not a ledger, and worth keeping. " * 10)
     with pytest.raises(BadInput, match="cannot use the ledger"):
@@ -301,3 +301,19 @@ def test_a_run_entered_elsewhere_since_the_consent_still_refuses(stage, monkeypa
     outcomes = stage.together()
     assert all(isinstance(outcome, Refusal) for outcome in outcomes.values())
     assert "differ by 3" in str(outcomes["west"])
+
+
+def test_a_simulation_with_ledgers_refuses_as_a_real_run_does(tmp_path):
+    def score(observed, **rules):
+        parties = {"alice": TABLE.select("x"), "bob": TABLE.select(y=observed)}
+        rules |= {"hide_matches": 0}
+        return hushfit.score("x", "y", parties=parties, rules=rules, ledger=tmp_path)
+
+    fewer = pl.when(pl.int_range(300) > 1).then("y")
+    assert score("y").n == 300
+    with pytest.raises(Refusal, match=r"(alice|bob) refused by the rule difference_rows: .* by 2"):
+        score(fewer)
+    assert entries(tmp_path / "alice") == 1
+    assert score(fewer, difference_rows=2).n == 298
+    with pytest.raises(BadInput, match="needs --ledger"):
+        hushfit.score([1, 2], [2, 1], rules={"difference_rows": 2})

@@ -13,7 +13,7 @@ from report.pages import read, words
 import hushfit
 from hushfit.actors.release import Release
 from hushfit.deployment.ledger import Ledger
-from hushfit.deployment.sketch import Census
+from hushfit.deployment.sketch import Sketcher
 from hushfit.deployment.study import load_study
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.tables import open_table
@@ -276,7 +276,7 @@ def test_a_plan_over_split_columns_runs_in_simulation_and_between_real_parties(s
 def test_a_refusal_that_one_party_meets_alone_ends_the_plan_for_all(stage, tables, monkeypatch):
     def check_and_be_overtaken(ledger, found, least, *_):
         if ledger.path.stem == "west":
-            ledger.enter(Census(open_table(tables["west"][3:]), {}, None).complete, least, Path())
+            ledger.enter(Sketcher(open_table(tables["west"][3:]), {}, None).complete, least, Path())
 
     stage.cast(*NAMES)
     analyses = [{"name": name, "task": "fit", "models": ["y ~ x"]} for name in "ab"]

@@ -123,3 +123,12 @@ def test_a_ledger_still_protects_the_people_of_its_run(study, stage):
     refusals = stage.together()
     assert all(isinstance(refusal, hushfit.Refusal) for refusal in refusals.values()), refusals
     assert "difference_rows" in str(refusals[first])
+
+
+def test_a_ledger_protects_them_in_a_simulation_too(tmp_path):
+    tables = {name: pl.read_csv(STORED / f"{name}.csv") for name in parties_of("rows")}
+    for name in tables:
+        shutil.copy(STORED / f"rows-{name}.ledger", tmp_path / f"{name}.ledger")
+    tables["west"] = tables["west"][2:]
+    with pytest.raises(hushfit.Refusal, match="west refused by the rule difference_rows"):
+        hushfit.fit("y ~ x", tables, split="rows", ledger=tmp_path)
