@@ -61,8 +61,6 @@ def _unfitted(family: str, likelihood: Likelihood) -> str:
             "row's mean, so it keeps to links that it can follow over their whole range. "
             f"Use --link {' or '.join(links)}"
         )
-    if likelihood.compares_rows:
-        return f"a column split cannot fit {family}, which compares the rows in order of time"
     return (
         f"a column split cannot fit {family}, whose shape would have to be opened at every step. "
         "Use --family quasipoisson, or poisson with --errors robust"

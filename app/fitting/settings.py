@@ -53,6 +53,8 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         if len(self.contrast) > MAX_CONTRASTS:
             raise BadInput(f"give at most {MAX_CONTRASTS} contrasts")
         likelihood = likelihood_of(self.family, self.link)
+        if self.split == "columns" and likelihood.compares_rows:
+            raise BadInput(f"a column split cannot fit {self.family}, which compares rows in time")
         for formula in self.formulas:
             if formula.response_form not in likelihood.response_forms:
                 raise _wrong_response(formula, self.family)

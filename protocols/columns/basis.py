@@ -33,6 +33,8 @@ class Smooth(NamedTuple):
     covers: NDArray[np.intp]
     """The model's own coefficients that make up the curve."""
     penalties: int
+    is_random: bool
+    """Nothing of its term is left free."""
 
     @property
     def size(self) -> int:
@@ -90,7 +92,7 @@ class Layout:
     def smooths(self) -> list[Smooth]:
         found, end = [], 0
         if wide := self.wide_random:
-            found.append(Smooth(self.lead, slice(0, wide.size), np.array(_places(wide)), 1))
+            found.append(Smooth(self.lead, slice(0, wide.size), np.array(_places(wide)), 1, True))
         for party in self.lead, 1 - self.lead:
             own = [b for b in self.blocks if self.holder(b) == party and b is not wide]
             groups = [(block, group) for block in own for group in _groups(block)]
@@ -99,7 +101,8 @@ class Layout:
             for block, group in groups:
                 covers = block.span.start + np.flatnonzero(group.directions.any(axis=0))
                 columns = slice(start, start := start + len(group.directions))
-                found.append(Smooth(party, columns, covers, len(group)))
+                is_random = len(group.directions) == block.size
+                found.append(Smooth(party, columns, covers, len(group), is_random))
         return found
 
     def unpenalised(self, party: int) -> slice:

@@ -25,7 +25,7 @@ LOW_LEVERAGE, HIGH_LEVERAGE = 0.08, 0.28
 FARTHEST = 9  # standard deviations of a noise
 NOISY = (
     "Some rows have high leverage, so their residuals carry noise in the robust errors. Those of a "
-    "rare level or of a curve's tail may be off by a tenth, and are more often too large."
+    "small table, a rare level or a curve's tail may be off by a tenth or more, mostly upwards."
 )
 
 

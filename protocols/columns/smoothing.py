@@ -9,6 +9,7 @@ its range, which the degrees of freedom show anyway. A surface's penalties take 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,10 +22,8 @@ from hushfit.protocols.statistics.table import Numbers
 
 PASSES, FINEST = 2, 8
 """Each pass tries three places at once. The last bracket is cut into so many parts."""
-PILOT = 0.4
-"""The place of the light penalty with which a generalised fit first finds its weights."""
 MARGIN = 1e3
-"""At the ends of the range, the data outweigh the penalty by this much, or it them."""
+"""At the ends of a curve's range, the data outweigh the penalty by this much, or it them."""
 LIGHTEST, HEAVIEST = 2.0**-20, 2.0**20
 POINT, PIVOT_BITS, REFIT_POINT = 30, 23, 40
 FARTHEST = 2.0**24
@@ -35,10 +34,21 @@ Places = Sequence[float]
 """One for each of a smooth's penalties, from 0 to 1."""
 
 
-def penalties_at(stiffness: Numbers, places: Places) -> Numbers:
-    """By penalty and column."""
-    softest = stiffness.min(axis=1, where=stiffness > 0, initial=1)
-    return np.asarray(stiffness * ((MARGIN**2 / softest) ** places / MARGIN)[:, None])
+class Range(NamedTuple):
+    lightest: float
+    pilot: float
+    """The place of the light penalty with which a generalised fit first finds its weights."""
+
+    @classmethod
+    def of(cls, smooth: Smooth) -> "Range":
+        """However light a random effect's penalty is, it sets the intercept's standard error."""
+        return cls(LIGHTEST, 0.6) if smooth.is_random else cls(1 / MARGIN, 0.4)
+
+    def penalties(self, stiffness: Numbers, places: Places) -> Numbers:
+        """By penalty and column."""
+        heaviest = MARGIN / stiffness.min(axis=1, where=stiffness > 0, initial=1)
+        strengths = self.lightest * (heaviest / self.lightest) ** places
+        return np.asarray(stiffness * strengths[:, None])
 
 
 def _total(penalties: Numbers) -> Numbers:
@@ -59,7 +69,7 @@ class Penalties:
         if smooth.holder != self.me.index:
             return np.zeros((smooth.penalties, smooth.size))
         earlier = sum(each.holder == self.me.index for each in self.smooths[:index])
-        return penalties_at(self.stiffness[earlier], places)
+        return Range.of(smooth).penalties(self.stiffness[earlier], places)
 
     def at(self, places: Sequence[Places]) -> Shared:
         """The penalty on each of the model's columns."""
@@ -70,7 +80,7 @@ class Penalties:
         return Shared.sum_of(self.me, own, bound=HEAVIEST * bool(places), point=self.point)
 
     def pilot(self) -> Shared:
-        return self.at([[PILOT] * smooth.penalties for smooth in self.smooths])
+        return self.at([[Range.of(each).pilot] * each.penalties for each in self.smooths])
 
     def lightest(self) -> Shared:
         """Just enough to keep a direction that the rows cannot show from counting as collinear."""
@@ -112,13 +122,16 @@ class Penalties:
         async def forces(me: Party, place: float) -> Shared:
             own = np.zeros(self.size)
             own[smooth.columns] = _total(self._own(index, [place]))
-            extra = Shared.input(me, smooth.holder, own, own.shape, bound=HEAVIEST, point=POINT)
+            penalty, extra = (
+                Shared.input(me, smooth.holder, each, own.shape, bound=HEAVIEST, point=POINT)
+                for each in (own, np.maximum(own - LIGHTEST, 0))
+            )
             whitening = await (await lightest.plus(extra).round(me, REFIT_POINT)).whitening()
             pull = await extra.times(estimates, point=REFIT_POINT)
             shrinkage = await (await whitening.solve(pull, pull.bound)).round(POINT)
             beta = (await shrinkage.plus(-estimates.on(me))).within(FARTHEST)
-            misfit = await (await (extra * beta)).dot(beta)
-            return stack([misfit, smooth.size - await _lost(smooth, extra, whitening)])
+            misfit = await (await (penalty * beta)).dot(beta)
+            return stack([misfit, smooth.size - await _lost(smooth, penalty, whitening)])
 
         return stack(await me.each(forces, trials.tolist())).on(me)
 

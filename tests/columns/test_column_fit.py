@@ -297,6 +297,7 @@ def test_huge_counts_converge():
     ("levels", "model", "options"),
     [
         (6, 'y ~ z + s(g, bs="re")', {}),
+        (4, 'I(y + 20*wave) ~ z + s(g, bs="re")', {"rules": {"explained": 1}}),
         (13, 'y ~ z + x + s(g, bs="re")', {"id": "id"}),
         (12, 'count ~ z + s(g, bs="re")', {"family": "poisson", "rules": {"equations": 9}}),
     ],
@@ -304,7 +305,7 @@ def test_huge_counts_converge():
 def test_a_random_intercept(levels, model, options, tight_rings):
     groups = np.arange(N) % levels
     a = {"g": [f"g{each}" for each in groups], "x": np.cos(groups)}
-    b = {"z": Z, "y": Y + np.sin(groups), "count": COUNT + groups % 3}
+    b = {"z": Z, "y": Y + np.sin(groups), "count": COUNT + groups % 3, "wave": np.sin(groups)}
     tables = linked(a, b) if "id" in options else (a, b)
     assert_ideal(model, *tables, within=0.1, relative=0.1, deviance=0.3, **options)
 
