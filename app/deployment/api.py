@@ -14,8 +14,8 @@ from hushfit.deployment.participant import Options, Participant
 from hushfit.deployment.preview import Preview, prepare
 from hushfit.deployment.study import load_study
 from hushfit.files import PathName
-from hushfit.jobs import simulate
 from hushfit.render.displayed import ReportPath
+from hushfit.simulation import simulate
 from hushfit.tables import Source
 
 if TYPE_CHECKING:

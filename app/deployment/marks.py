@@ -99,9 +99,10 @@ def _witnessed(number: str, samples: Mapping[str, _Sample]) -> Key:
     for name in list(samples)[:MOST_KEY_COLUMNS]:
         names.append(name)
         _, counts = np.unique(_joined(samples[n].hashes for n in names), return_counts=True)
-        if (chance := counts @ (counts - 1) / max(1, counts.sum()) ** 2) < 0.05:
+        chance = float(counts @ (counts - 1) / max(1, counts.sum()) ** 2)
+        if chance < 0.05:
             break
-    return Key((*names, number), chance=round(float(chance), 1))
+    return Key((*names, number), chance=round(chance, 1))
 
 
 def _sample(table: Table, name: str) -> _Sample:

@@ -1,5 +1,7 @@
 """The parties' ledgers in a simulation, kept and obeyed as in a real run."""
 
+from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +12,24 @@ from hushfit.deployment.ledger import Ledger
 from hushfit.deployment.remembered import Remembered
 from hushfit.deployment.sketch import Sketcher
 from hushfit.deployment.study import Member, Study
-from hushfit.jobs import Job, Ledgers
+from hushfit.jobs import Job
 from hushfit.tables import Table
 
 
 class WithLedgers:
     """Stands in for a job's `prepare` and `run`."""
 
-    def __init__(self, job: Job[Any, Any, Any], ledgers: Ledgers) -> None:
+    def __init__(
+        self,
+        job: Job[Any, Any, Any],
+        folder: str | PathLike[str],
+        task: str,
+        settings: Any,
+        rules: Mapping[str, object] | None,
+    ) -> None:
         members = dict.fromkeys(job.names, Member(certificate=""))
-        study = Study(Path(ledgers.folder).expanduser(), ledgers.task, ledgers.settings, members)
-        self._job, self._study = job, study.with_rules(ledgers.rules or {})
+        study = Study(Path(folder).expanduser(), task, settings, members)
+        self._job, self._study = job, study.with_rules(rules or {})
         self._read: dict[str, tuple[Remembered, Sketcher]] = {}
         self._consents: dict[str, Consent] = {}
 

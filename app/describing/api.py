@@ -6,8 +6,8 @@ from os import PathLike
 from hushfit.actors.errors import BadInput
 from hushfit.describing.job import Describing, TableOne
 from hushfit.describing.settings import DescribeSettings
-from hushfit.jobs import Ledgers, shared_rules, simulate
 from hushfit.render.displayed import ReportPath
+from hushfit.simulation import Ledgers, shared_rules, simulate
 from hushfit.tables import Source
 
 

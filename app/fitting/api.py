@@ -7,10 +7,11 @@ from typing import Any, Literal
 from hushfit.actors.errors import BadInput
 from hushfit.fitting.result import FitResult, load
 from hushfit.fitting.settings import FitSettings, Split
-from hushfit.jobs import Job, Ledgers, shared_rules, simulate
+from hushfit.jobs import Job
 from hushfit.protocols.statistics.model import Interval, Predictions
 from hushfit.protocols.statistics.solve import Smoothing
 from hushfit.render.displayed import ReportPath
+from hushfit.simulation import Ledgers, shared_rules, simulate
 from hushfit.tables import Source, open_table
 
 

@@ -6,11 +6,11 @@ from os import PathLike
 from numpy.typing import ArrayLike
 
 from hushfit.actors.errors import BadInput
-from hushfit.jobs import Ledgers, shared_rules, simulate
 from hushfit.render.displayed import ReportPath
 from hushfit.scoring.job import Scoring
 from hushfit.scoring.result import Score
 from hushfit.scoring.settings import ScoreSettings
+from hushfit.simulation import Ledgers, shared_rules, simulate
 from hushfit.tables import Source
 
 

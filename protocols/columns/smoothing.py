@@ -20,8 +20,8 @@ from hushfit.protocols.columns.whitening import Gram, Whitening
 from hushfit.protocols.shares import Shared, stack, whitener
 from hushfit.protocols.statistics.table import Numbers
 
-PASSES, FINEST = 2, 8
-"""Each pass tries three places at once. The last bracket is cut into so many parts."""
+FINEST = 8
+"""The search's last bracket is cut into so many parts."""
 MARGIN = 1e3
 """At the ends of a curve's range, the data outweigh the penalty by this much, or it them."""
 LIGHTEST, HEAVIEST = 2.0**-20, 2.0**20
@@ -38,11 +38,13 @@ class Range(NamedTuple):
     lightest: float
     pilot: float
     """The place of the light penalty with which a generalised fit first finds its weights."""
+    passes: int
+    """Each tries three places at once."""
 
     @classmethod
     def of(cls, smooth: Smooth) -> "Range":
         """However light a random effect's penalty is, it sets the intercept's standard error."""
-        return cls(LIGHTEST, 0.6) if smooth.is_random else cls(1 / MARGIN, 0.4)
+        return cls(LIGHTEST, 0.6, 3) if smooth.is_random else cls(1 / MARGIN, 0.4, 2)
 
     def penalties(self, stiffness: Numbers, places: Places) -> Numbers:
         """By penalty and column."""
@@ -96,7 +98,7 @@ class Penalties:
         async def search(me: Party, index: int) -> Places:
             smooth = self.smooths[index]
             if smooth.columns.stop <= len(gram.diagonal) and smooth.size > 3 * len(gram.rest.T):
-                return [await _balance(partial(self._refitted, me, index, gram, estimates))]
+                return [await _balance(smooth, partial(self._refitted, me, index, gram, estimates))]
             root, gamma = whitening.rows(smooth.columns).on(me), estimates[smooth.columns].on(me)
             covariance = await root.gram(point=POINT, bound=2 / LIGHTEST)
             places = [0.5] * smooth.penalties
@@ -107,7 +109,7 @@ class Penalties:
                 return await _forces(smooth.holder, own, which, covariance, gamma)
 
             for which in [*range(smooth.penalties)] * min(smooth.penalties, 2):
-                places[which] = await _balance(partial(forces, which))
+                places[which] = await _balance(smooth, partial(forces, which))
             return places
 
         return self.at(await self.me.each(search, range(len(self.smooths)), len(self.smooths)))
@@ -149,10 +151,10 @@ async def _lost(smooth: Smooth, penalty: Shared, whitening: Whitening) -> Shared
     return await variances.dot(penalty[smooth.columns], point=POINT, bound=2 * smooth.size)
 
 
-async def _balance(forces_at: Callable[[Numbers], Awaitable[Shared]]) -> float:
+async def _balance(smooth: Smooth, forces_at: Callable[[Numbers], Awaitable[Shared]]) -> float:
     """The place where the two forces are equal. The log of their ratio is nearly straight in it."""
     low, high, seen = 0.0, 1.0, dict[float, Shared]()
-    for _ in range(PASSES):
+    for _ in range(Range.of(smooth).passes):
         trials = np.linspace(low, high, 5)[1:-1]
         forces = await forces_at(trials)
         too_heavy = await (forces[:, 0] > forces[:, 1])

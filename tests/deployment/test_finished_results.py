@@ -123,7 +123,7 @@ def test_running_out_of_memory_is_said_plainly(monkeypatch):
     def fail(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("hushfit.jobs.run", fail)
+    monkeypatch.setattr("hushfit.simulation.run", fail)
     status, _, err = hushfit_command(*REHEARSE)
     assert status == 2 and "this machine ran out of memory" in err
 

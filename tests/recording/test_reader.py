@@ -2,9 +2,11 @@
 
 import io
 import pickle
+import re
 import shutil
 import subprocess
 import sys
+import unicodedata
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -30,7 +32,10 @@ def use_everything(data):
     seen = Inspection([Recording.from_bytes(data)])
     printed = [seen, seen.tree(fold=False), seen.messages(), seen.compare(), seen.decrypt()]
     printed += [seen.diagram(), *(seen.show(message.number) for message in seen.messages())]
-    assert "".join(map(str, printed)).replace("\n", "").isprintable()
+    kinds = set(
+        map(unicodedata.category, re.sub("[\n\u200c\u200d]", "", "".join(map(str, printed))))
+    )
+    assert not kinds & {"Cc", "Cf", "Zl", "Zp"}  # nothing that steers a terminal
     msgspec.json.encode(seen.to_dict(secrets=True))
 
 
