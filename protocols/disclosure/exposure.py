@@ -53,10 +53,10 @@ def precision(limit: Numbers | float) -> Numbers:
     return np.asarray(limit / np.maximum(1 - limit, 1e-9))
 
 
-def allowance(spent: Numbers, limit: float) -> Numbers:
+def allowance(spent: Numbers, limit: float, first_share: float = 1 / 3) -> Numbers:
     """The precision that the next noisy result may add to each exposed person's.
 
     The allowances never add up to the limit, and the noise grows only in step with their number.
     """
     whole = 8 / 9 * precision(limit)  # the rest is for the deviance and the checks
-    return np.asarray(np.maximum(whole - spent, 1e-9) ** 2 / (3 * whole))
+    return np.asarray(np.maximum(whole - spent, 1e-9) ** 2 * first_share / whole)

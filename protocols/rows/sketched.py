@@ -99,7 +99,9 @@ class Sketched:
         self.is_evenly_shared = bool(share <= 0.5 and is_low)
 
         spent = sum((note.array(note.spent)[0] for note in self._earlier), np.zeros(BUCKETS))
-        self.allowance = exposure.allowance(spent, rules.exposure)
+        # A count can be rounded to its true value, so it needs more noise than a measure.
+        first_share = 1 / 3 if sample.likelihood.counts else 1 / 2
+        self.allowance = exposure.allowance(spent, rules.exposure, first_share)
 
         # A few sharp sums of yes-or-no outcomes can be solved for several times as many people.
         # That does not hold for noisy sums, nor for a row that is merely far out in one model.
@@ -146,14 +148,16 @@ class Sketched:
         widest = np.maximum(in_size**2 * self._widest, 2 * (len(self.new) - 3) / units.n)
         sizes = np.sqrt(widest / self.allowance)
         counts = self._sample.likelihood.counts
-        jumps = np.full(BUCKETS, 1.4 / units.scale if counts else 2 * self._spread())
+        ordinary = 1.4 / units.scale if counts else 2 * self._spread()
+        jumps = np.full(BUCKETS, ordinary)
         for column in (-2, -1) * bool(exposed.any()):
             others, changed = self.stack[:column].T, self.new[column] * math.sqrt(units.n)
             core = others[~self.lone_in_all]
             # The ridge is one row's worth, so that a few rows cannot bend the fit.
             ridge = np.eye(core.shape[1]) / (units.n * self.least**2)
             fit = np.linalg.solve(core.T @ core + ridge, changed[~self.lone_in_all] @ core)
-            jumps = np.maximum(jumps, in_jump * abs(changed - others @ fit))
+            # Among a dozen exposed rows, one is often three deviations out, and is no outlier.
+            jumps = np.maximum(jumps, in_jump * (abs(changed - others @ fit) - ordinary))
         own = np.sqrt(self.leverage / self.allowance)
         each = [
             own * shielded,

@@ -374,3 +374,14 @@ def test_an_outlier_is_refused_even_if_a_curve_would_bend_towards_it():
     frame.loc[TARGET, "y"] = 55
     for model in "y ~ x", "y ~ ns(x, 12)":
         assert "dominance" in ideal(model, deal(frame.assign(y=frame.y + 30 * frame.x))).refusal
+
+
+def test_only_a_true_outlier_among_the_exposed_rows_raises_the_noise():
+    def noise(response):
+        frame = people(np.random.default_rng(0), 900)
+        frame.loc[TARGET, "y"] = response
+        study = Study(frame, Rules())
+        study.fit("y ~ x")
+        return study.fit("y ~ x", subset=f"row != {TARGET}").model.noise
+
+    assert noise(0) == noise(3) < noise(12) / 3
