@@ -102,16 +102,7 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
                 )
             holders[column] = held.index(True)
         public = ColumnSettings(
-            settings.models,
-            holders,
-            rules,
-            settings.family,
-            settings.order_by,
-            settings.weights,
-            self.checks,
-            settings.contrast,
-            settings.link,
-            settings.errors or "model",
+            **settings.for_either_split(), holders=holders, rules=rules, checks=self.checks
         )
         check_holders(public, settings.subset, offers)
         try:

@@ -1,6 +1,6 @@
 """The public options of a fit, which every party holds alike."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,7 +10,6 @@ from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.statistics.expressions import ColumnKind
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.likelihoods import FAMILIES, family_name, likelihood_of
-from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.parser import parse
 from hushfit.protocols.statistics.solve import Smoothing
 
@@ -74,11 +73,19 @@ class FitSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return self.for_rows().needs()
 
     def for_rows(self) -> RowSettings:
-        errors: Errors = "cluster" if self.cluster else self.errors or "model"
+        own = self.for_either_split()
         return RowSettings(
-            self.models, self.family, self.order_by, self.smoothing, self.link, self.weights,
-            self.subset, errors, self.cluster, self.contrast,
-        )  # fmt: skip
+            **own, smoothing=self.smoothing, subset=self.subset, cluster=self.cluster
+        )
+
+    def for_either_split(self) -> dict[str, Any]:
+        """The fields of `ModelSettings`."""
+        same = {
+            name: getattr(self, name)
+            for name in ("models", "family", "link", "weights", "order_by")
+        }
+        errors = "cluster" if self.cluster else self.errors
+        return same | {"errors": errors, "contrasts": self.contrast}
 
 
 def _wrong_response(formula: Formula, family: str) -> BadInput:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,7 @@ from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.likelihoods import likelihood_of
-from hushfit.protocols.statistics.likelihoods.base import Likelihood
-from hushfit.protocols.statistics.parser import parse, parse_expression
+from hushfit.protocols.statistics.settings import ModelSettings
 from hushfit.protocols.statistics.table import Batch
 
 T = TypeVar("T")
@@ -33,32 +31,13 @@ class OwnTable(NamedTuple):
     memory: Memory | None = None
 
 
-@dataclass(frozen=True)
-class ColumnSettings:
+@dataclass(frozen=True, kw_only=True)
+class ColumnSettings(ModelSettings):
     """Public. A party is named by its index."""
 
-    models: tuple[str, ...]
     holders: Mapping[str, int]
     rules: Rules
-    family: str = "gaussian"
-    order_by: str | None = None
-    weights: str | None = None
     checks: bool = True
-    contrasts: tuple[str, ...] = ()
-    link: str | None = None
-    errors: Literal["model", "robust"] = "model"
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return [parse(model) for model in self.models]
-
-    @property
-    def likelihood(self) -> Likelihood:
-        return likelihood_of(self.family, self.link)
-
-    @property
-    def weight(self) -> Expression | None:
-        return parse_expression(self.weights) if self.weights else None
 
     @property
     def sums_a_column(self) -> int:

@@ -13,26 +13,16 @@ from hushfit.protocols.statistics.expressions import (
     column_needs,
     merge_needs,
 )
-from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.likelihoods import likelihood_of
-from hushfit.protocols.statistics.likelihoods.base import Likelihood
-from hushfit.protocols.statistics.model import Errors
-from hushfit.protocols.statistics.parser import parse, parse_expression
+from hushfit.protocols.statistics.parser import parse_expression
+from hushfit.protocols.statistics.settings import ModelSettings
 from hushfit.protocols.statistics.solve import Smoothing
 
 
-@dataclass(frozen=True)
-class RowSettings:
-    models: tuple[str, ...]
-    family: str = "gaussian"
-    order_by: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class RowSettings(ModelSettings):
     smoothing: Smoothing = "reml"
-    link: str | None = None
-    weights: str | None = None
     subset: str | None = None
-    errors: Errors = "model"
     cluster: str | None = None
-    contrasts: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for formula in self.formulas if self.likelihood.compares_rows else ():
@@ -42,18 +32,6 @@ class RowSettings:
                     "be compared with the other sites' patients, and its time would have to leave "
                     "its site"
                 )
-
-    @property
-    def formulas(self) -> list[Formula]:
-        return [parse(text) for text in self.models]
-
-    @property
-    def likelihood(self) -> Likelihood:
-        return likelihood_of(self.family, self.link)
-
-    @property
-    def weight(self) -> Expression | None:
-        return parse_expression(self.weights) if self.weights else None
 
     @property
     def condition(self) -> Expression | None:

@@ -43,5 +43,5 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
     return [each.refusal or [of(model) for model in each.result] for each in outcomes]
 
 
-SETTINGS = ColumnSettings(("y ~ x + z",), HOLDERS, RULES, checks=False)
+SETTINGS = ColumnSettings(("y ~ x + z",), holders=HOLDERS, rules=RULES, checks=False)
 ENTRIES = [Entry(column_fit, tables(SETTINGS), meaning=figures, tolerance=1e-3, runs=24, parties=2)]

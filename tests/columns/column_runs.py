@@ -49,16 +49,7 @@ def ideal(*args, **options):
     s, own_tables = job.settings, [each.own_table for each in inputs.values()]
     holders = {column: int(column not in own_tables[0].batch) for column in s.needs()}
     settings = ColumnSettings(
-        s.models,
-        holders,
-        s.rules,
-        s.family,
-        s.order_by,
-        s.weights,
-        job.checks,
-        (),
-        s.link,
-        s.errors,
+        **s.for_either_split(), holders=holders, rules=s.rules, checks=job.checks
     )
     return plain.column_fit(own_tables, settings)
 

@@ -417,7 +417,7 @@ def test_messages_do_not_depend_on_the_data_or_on_who_matched():
 def test_a_simulator_needs_only_the_releases_on_every_path(model, options):
     """The audit's own entry is one plain fit, since it takes some hundred runs."""
     rules = catalog.RULES.changed({"blur": 1, "interval_rows": 3})
-    settings = ColumnSettings((model,), catalog.HOLDERS, **{"rules": rules} | options)
+    settings = ColumnSettings((model,), holders=catalog.HOLDERS, **{"rules": rules} | options)
     entry = dataclasses.replace(
         catalog.ENTRIES[0], draw=catalog.tables(settings), meaning=lambda *_: 0
     )

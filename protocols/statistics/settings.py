@@ -1,0 +1,34 @@
+"""The public options that a fit has in either split."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.formula import Formula
+from hushfit.protocols.statistics.likelihoods import likelihood_of
+from hushfit.protocols.statistics.likelihoods.base import Likelihood
+from hushfit.protocols.statistics.model import Errors
+from hushfit.protocols.statistics.parser import parse, parse_expression
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    models: tuple[str, ...]
+    family: str = "gaussian"
+    _: KW_ONLY
+    link: str | None = None
+    weights: str | None = None
+    errors: Errors = "model"
+    contrasts: tuple[str, ...] = ()
+    order_by: str | None = None
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [parse(text) for text in self.models]
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.family, self.link)
+
+    @property
+    def weight(self) -> Expression | None:
+        return parse_expression(self.weights) if self.weights else None
