@@ -30,7 +30,7 @@ def command(
         list[str] | None, Option(metavar="FORMULA", help="For a fit: a model. Can be repeated.")
     ] = None,
     family: Annotated[
-        str | None, Option(metavar="gaussian|binomial|poisson", help="For a fit: the family.")
+        str | None, Option(metavar="NAME", help="The family, as in `score` or `fit`.")
     ] = None,
     id: options.Id = None,
     order_by: Annotated[
@@ -41,7 +41,7 @@ def command(
 ) -> None:
     """Write a commented study file, for every party to hold.
 
-    It lists the other settings too, for you to edit.
+    It is for a score or a fit, and lists their other settings too, for you to edit.
 
     \b
     Example:

@@ -33,6 +33,7 @@ class Check(NamedTuple):
 def checks(model: Model) -> list[Check]:
     d = model.diagnostics
     order = "the rows" if d.order_by in (None, "rows") else str(d.order_by)
+    bins = filter(None, [d.binned_residuals, *d.other_bins])
     every = [
         Check(
             "Edges beyond a shuffle's, N − N′",
@@ -49,7 +50,7 @@ def checks(model: Model) -> list[Check]:
             along=order,
         ),
         Check("Durbin-Watson", "About 2 if neighbours are unrelated", d.durbin_watson),
-        *map(bins_check, filter(None, [d.binned_residuals, *d.other_bins])),
+        *(bins_check(each) for each in bins if each.p_value is not None),
         *map(_trend_check, d.trends),
         *map(_hazards_check, d.proportional_hazards),
         Check(

@@ -27,6 +27,14 @@ def test_the_verdict_keeps_its_level_over_many_looks():
     assert alarms([0.003, 0.004, 0.5]) == ["have unequal variance", "are not normal"]
 
 
+def test_bins_that_are_not_tested_are_no_check():
+    model = row_fit("y ~ x").model
+    binned = model.diagnostics.binned_residuals
+    untested = replace(binned, absorbed=len(binned.bins))  # as in a column split
+    assert verdicts.checks(checked(model, binned_residuals=binned))
+    assert not verdicts.checks(checked(model, binned_residuals=untested))
+
+
 def test_overdispersion_is_warned_of_with_its_remedy():
     random = np.random.default_rng(0)
     sites = {
