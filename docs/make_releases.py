@@ -6,15 +6,22 @@ python docs/make_releases.py
 from pathlib import Path
 
 from hushfit.actors.composed import Composed
+from hushfit.protocols.linkage.link import link_releases
+from hushfit.protocols.scoring.repeats import STOPS, TURN
+from hushfit.scoring.job import DOMINANCE, OFFERS
 from hushfit.sim import catalog
 
 HEAD = """# Releases
 
-Every value that a composed protocol can open, by its name in a [transcript](transcripts.md).
+Every value that an analysis can open, by its name in a [transcript](transcripts.md).
 A *setting* holds no data. A *verdict* says whether a rule holds, or gives what the rules need to
 know. All else is a *statistic*, and waits for the verdicts that protect it.
 `docs/make_releases.py` writes this page.
 """
+
+LINKING = [r for by_id in (True, False) for h in (True, False) for r in link_releases(by_id, h)]
+BEFORE = {"score": [OFFERS, STOPS, TURN, DOMINANCE, *LINKING]}
+"""What a job opens before it calls its protocol."""
 
 
 def page() -> str:
@@ -28,7 +35,7 @@ def page() -> str:
                 "| Release | Kind | What is learned | After |",
                 "|---|---|---|---|",
             ]
-            for each in protocol.releases:
+            for each in dict.fromkeys([*BEFORE.get(name, ()), *protocol.releases]):
                 after = ", ".join(f"`{verdict.name}`" for verdict in each.after)
                 lines.append(f"| `{each.name}` | {each.kind} | {each.words} | {after} |")
             lines.append("")
