@@ -94,6 +94,15 @@ async def noisy(sums: Shared, release: Release, to: int, noise: Noise, deviation
     return await (await (await sums.plus(blur)).round(point)).open(release, to=to)
 
 
+class Noises(NamedTuple):
+    """Each with its size in persons. Sums that differ must not share noise, or it would cancel."""
+
+    of_model: Noise
+    model_size: float
+    of_run: Noise
+    run_size: float
+
+
 async def open_bins(
     model: Admitted,
     site: Site,
@@ -101,8 +110,7 @@ async def open_bins(
     estimate: Estimate,
     residuals: Residuals,
     scale: float,
-    noise: Noise,
-    persons: float,
+    noises: Noises,
 ) -> BinnedResiduals | None:
     """To the column's holder. Each sum carries noise of one person's size, so that a bin which
     differs by a row from a level, or from another bin, does not give that row away."""
@@ -115,7 +123,8 @@ async def open_bins(
 
     async def noisy_sums(label: str, values: Shared | None, deviation: float) -> Numbers:
         sums = await (slots.total(members) if values is None else values.dot(members.T))
-        return await noisy(sums, BINS, holder, noise.fork(label), deviation)
+        noise, size = noises[2:] if values is None else noises[:2]
+        return await noisy(sums, BINS, holder, noise.fork(f"bins {label}"), deviation * size)
 
     unit = math.ldexp(scale, -estimate.unit)  # a residual's variance, over its weight
     person = math.sqrt(unit)
@@ -124,7 +133,7 @@ async def open_bins(
         person = max(person, 2.0**-estimate.unit)  # a count moves by whole steps
     elif slots.used is not None:
         raw = await slots.used.select(raw)
-    sums = await noisy_sums("sums", raw, person * persons)
+    sums = await noisy_sums("sums", raw, person)
     totals = variances = np.bincount(codes, minlength=count).astype(np.float64)
     sizes = np.bincount(codes[sample], minlength=count) * slots.n / len(codes[sample])
     if slots.link.hidden or weights is not None:
@@ -137,7 +146,7 @@ async def open_bins(
     if weights is None:
         sizes = totals
     totals = np.maximum(totals, BIN_ROWS / 2) * 2.0**-estimate.response_exponent
-    errors = np.sqrt(np.maximum(variances, 0) * unit + (person * persons) ** 2) / totals
+    errors = np.sqrt(np.maximum(variances, 0) * unit + (person * noises.model_size) ** 2) / totals
     groups = [x[sample][codes[sample] == code] for code in range(codes.max() + 1)]
     ends = [None, *(float(each.max()) for each in groups[:-1]), None]
     bins = tuple(

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.gram import Columns, Precision
 from hushfit.protocols.columns.leverage import singles_out
@@ -27,7 +28,7 @@ from hushfit.protocols.disclosure.noise import LIGHT
 from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
 
-KIND = "columns 1"
+KIND, BEGUN = "columns 1", "columns begun 1"
 LEVELS = LIGHT, *(LIGHT * 2**step for step in range(2, 9))
 """Of noise, in standard errors. A raised level is then doubled, to leave room for later runs."""
 SHARPEST = 1 / STRETCH
@@ -38,6 +39,7 @@ CROWDED = 0.25
 """What a row's exposure gains when a few sums rest on a dozen people or two."""
 MOST_KEPT_ENTRIES = 1 << 23
 MOST_COLUMNS = 4000
+MOST_EARLIER = 10**6
 PRECISION = Precision(columns=36, matrices=48)
 RANK_TOLERANCE = 1e-5
 
@@ -54,6 +56,23 @@ class Note(msgspec.Struct, frozen=True):
     """A 64-bit name for each of the party's rows in the run. Empty if the table is large."""
     columns: bytes
     """One entry for each of those."""
+    models: int = 1
+    is_robust: bool = True
+
+
+class Earlier(NamedTuple):
+    """Results on these people. Noise of a person's size grows with them, lest it average out."""
+
+    models: int
+    """A run that was refused counts as one."""
+    robust: int
+
+    async def agreed(self, me: Party) -> "Earlier":
+        """The ledgers may differ, and a noise's size sets the form of its shares."""
+        both = await WIDTHS.open(me, announcement, self, Earlier)
+        if not all(0 <= count <= MOST_EARLIER for each in both for count in each):
+            raise me.blame("an impossible number of earlier models")
+        return Earlier(*map(max, *both))
 
 
 class Level(NamedTuple):
@@ -71,13 +90,21 @@ class History:
     notes: Sequence[Note]
     """Of other runs."""
     repeated: Note | None
+    turn: int
+    """How many other runs began before this one first did."""
 
     @classmethod
     def of(cls, memory: Memory, table_size: int, run: bytes) -> "History":
         notes = [msgspec.msgpack.decode(each, type=Note) for each in memory.recall(KIND)]
         repeated = next((note for note in notes if note.run == run), None)
         earlier = notes[: notes.index(repeated)] if repeated else notes
-        return cls(memory, table_size, run, earlier, repeated)
+        return cls(memory, table_size, run, earlier, repeated, memory.turn_of(BEGUN, run))
+
+    @property
+    def earlier(self) -> Earlier:
+        refused = max(0, self.turn - len(self.notes))
+        robust = sum(note.models for note in self.notes if note.is_robust)
+        return Earlier(refused + sum(note.models for note in self.notes), robust)
 
     @property
     def people(self) -> np.ndarray:
@@ -113,7 +140,8 @@ class History:
         if basis.size <= MOST_KEPT_ENTRIES:
             whole = self.names(rows).astype("<u8").tobytes(), basis.astype("<f4").tobytes()
         sketched = sketch(self.people[rows], basis).astype("<f4").tobytes()
-        note = Note(self.run, n, noise or SHARPEST, sketched, *whole)
+        models = len(site.formulas), site.settings.errors == "robust"
+        note = Note(self.run, n, noise or SHARPEST, sketched, *whole, *models)
         self.memory.keep(KIND, msgspec.msgpack.encode(note))
 
 

@@ -56,10 +56,13 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     """Both learn each fitted model with its checks, or else why the rules refuse the run."""
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
+    earlier = await history.earlier.agreed(me)
+    if any(earlier):  # one draw at two sizes would cancel
+        noise = noise.fork(f"after {earlier.models} {earlier.robust}")
     slots, site, cells = await _line_up(me, own, memory, settings)
-    size = persons(len(history.notes))
+    size = persons(earlier.models)
     site = replace(site, samples=await samples(slots, site, noise.fork("histograms"), size))
-    jitter = rules.blur * (size / slots.n**0.5 if history.notes else LIGHT)
+    jitter = rules.blur * (size / slots.n**0.5 if earlier.models else LIGHT)
 
     async def declare(site: Site) -> designs.Declaration:
         declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
@@ -106,7 +109,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
         best.site,
         noise.fork(f"level {best.level.noise}"),
         best.level,
-        size,
+        earlier,
         declared.continuous,
         order_by,
         binned,

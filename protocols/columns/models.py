@@ -13,7 +13,7 @@ from hushfit.protocols.columns import bins, figures
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
-from hushfit.protocols.columns.exposure import Level, orthonormal
+from hushfit.protocols.columns.exposure import Earlier, Level, orthonormal
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
@@ -23,7 +23,7 @@ from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
-from hushfit.protocols.disclosure.noise import Noise, rounded_bound
+from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
@@ -52,7 +52,7 @@ class Run:
     site: Site
     noise: Noise
     level: Level
-    persons: float
+    earlier: Earlier
     continuous: list[str]
     order_by: str
     binned: str | None
@@ -137,7 +137,8 @@ class Fit:
         model, response, rules = self.admitted, self.response, run.site.rules
         slots, design, likelihood = model.columns.slots, self.layout.design, response.likelihood
         estimate = self.fitted.estimate
-        blur = self._blur(run, estimate, run.noise.fork(f"model {index}"))
+        size = persons(run.earlier.models + index)
+        blur = self._blur(run, estimate, run.noise.fork(f"model {index}"), size)
         if not self.layout.holds_predictors(1 - response.holder):
             rules = msgspec.structs.replace(rules, explained=1.0)
         label, known = response.formula.response.label, not likelihood.estimates_scale
@@ -155,7 +156,8 @@ class Fit:
             if run.site.settings.errors == "robust":
                 spread = dispersion or scale
                 sandwich = Sandwich(model, self.own.columns, estimate, scale, spread)
-                middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, run.persons)
+                before = run.earlier.robust + index
+                middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, before)
             whole = await units.covariances(estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
@@ -165,7 +167,8 @@ class Fit:
             residuals = await self.fitted.residuals(scale)
             diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
             if run.binned:
-                shown = estimate, residuals, scale, run.noise.fork("bins"), run.persons
+                noises = bins.Noises(blur.noise, size, run.noise, persons(run.earlier.models))
+                shown = estimate, residuals, scale, noises
                 binned = await bins.open_bins(model, run.site, run.binned, *shown)
                 diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
         root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
@@ -220,12 +223,12 @@ class Fit:
             design, weights, root, df, (np.diag(np.concatenate(kept)), np.eye(len(root)))
         )
 
-    def _blur(self, run: Run, estimate: Estimate, noise: Noise) -> Blur:
+    def _blur(self, run: Run, estimate: Estimate, noise: Noise, people: float) -> Blur:
         if not run.level.is_raised:
             return Blur(noise, run.level.noise, DEVIANCE_NOISE * run.site.rules.blur)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
-        response, n, size = self.response, self.admitted.columns.slots.n, 2 * run.persons * step
+        response, n, size = self.response, self.admitted.columns.slots.n, 2 * people * step
         has_other_offset = response.responders != [response.holder]
         # A heavy row, or a count with a large offset, moves a result by more than a person's size.
         is_uneven = response.weigher is not None or (
@@ -235,7 +238,7 @@ class Fit:
         if run.level.noise * step > 1 or is_uneven:
             raise run.site.rules.refusal("exposure", response.formula.text)
         # An offset, here or in an earlier run, multiplies its row's residual by up to sqrt(n).
-        if response.likelihood.is_least_squares and (has_other_offset or run.persons > 1):
+        if response.likelihood.is_least_squares and (has_other_offset or run.earlier.models):
             size = max(size, min(1.5 * math.sqrt(n), n / 10))
         return Blur(noise, run.level.noise * step, size, is_raised=True)
 
@@ -251,8 +254,9 @@ class Fit:
         own = np.ldexp(response.saturated(len(run.site.table_rows)), -exponent)
         sums = [await slots.total(await slots.input(holder, own, bound=2.0**40, point=20))]
         sums += [] if weights is None else [await (await weights.total()).round(20)]
-        # The same for every model, so that it cancels when they are compared.
-        noise = run.noise.fork("saturated").part(np.full(len(sums), blur.deviances / 2))
+        # It cancels when models are compared, so only those of the same sums may share it.
+        label = f"saturated {response.formula.response.label} {blur.deviances}"
+        noise = run.noise.fork(label).part(np.full(len(sums), blur.deviances / 2))
         noisy = stack(sums) + Shared.sum_of(slots.me, noise, bound=9 * blur.deviances, point=20)
         saturated, *weight = np.ldexp(await noisy.open(DEVIANCES), exponent).tolist()
         return saturated, weight[0] / slots.n if weight else 1.0

@@ -19,7 +19,9 @@ HOLDERS = _declare("holders", "who holds which column", "setting")
 REPEATED = _declare("repeated", "whether this run repeats an earlier one", "verdict")
 STOPS = _declare("stops", "whether too many earlier runs were refused", "verdict")
 OWN_TABLE = _declare("own-table", "whether each table suits the models", "verdict")
-WIDTHS = _declare("widths", "about how many levels and earlier columns each party has", "verdict")
+WIDTHS = _declare(
+    "widths", "about how many levels, earlier models and columns each party has", "verdict"
+)
 LEVEL_ROWS = _declare("level-rows", "whether a level or a knot interval is too rare", "verdict")
 EMPTY = _declare(
     "empty-levels", "which of its own levels and outliers have no row in the fit", "verdict"

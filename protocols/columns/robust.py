@@ -14,12 +14,13 @@ from hushfit.protocols.columns.estimate import Admitted, Estimate
 from hushfit.protocols.columns.figures import Blur
 from hushfit.protocols.columns.leverage import leverages, may_pass
 from hushfit.protocols.columns.releases import LEVERAGE, holds
-from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.disclosure.noise import Noise, persons
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 
 POINT = 20
-ROW_NOISE = 0.5
+ROW_NOISE, PACE = 0.5, 3
+"""It grows so much faster than other noise, so that any number of models leave a third."""
 LOW_LEVERAGE, HIGH_LEVERAGE = 0.08, 0.28
 """A row's noise rises from none to all between these. With `blur=0`, the second is refused."""
 FARTHEST = 9  # standard deviations of a noise
@@ -40,7 +41,7 @@ class Sandwich:
     """Pearson's dispersion, or else the scale."""
 
     async def middle(
-        self, scores: Shared, is_count: bool, blur: Blur, persons: float
+        self, scores: Shared, is_count: bool, blur: Blur, earlier: int
     ) -> tuple[Shared, list[str]]:
         """Over the spread, and between the whitenings: near I if the family's variance is right."""
         columns, whitening = self.model.columns, self.estimate.whitening
@@ -48,9 +49,8 @@ class Sandwich:
         scores = await scores.times(1 / math.sqrt(variance), point=POINT)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, is_count * 2.0**-self.estimate.response_exponent / math.sqrt(variance))
-        cover = (
-            await self._cover(blur.noise.fork("scores"), step * persons) if blur.estimates else None
-        )
+        size = step * persons(PACE * earlier)
+        cover = await self._cover(blur.noise.fork("scores"), size) if blur.estimates else None
         if cover is not None:
             scores = await scores.plus(cover)
         squares = await scores.times(scores, point=POINT)
@@ -60,7 +60,7 @@ class Sandwich:
         bound = squares.bound * 2.0**POINT
         half = await whitening.whiten(meat.whole(), bound * math.sqrt(meat.rest.bound))
         middle = await (await whitening.whiten(half.T, bound)).round(2 * POINT)
-        size = bool(blur.estimates) * persons / columns.slots.n
+        size = bool(blur.estimates) * persons(earlier) / columns.slots.n
         own = blur.noise.fork("meat").matrix(np.eye(len(middle)), size)
         noise = Shared.sum_of(middle.me, own, bound=2 * FARTHEST * size, point=2 * POINT)
         return await middle.plus(noise), [NOISY] * (cover is not None)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from columns.column_runs import N, fit, normals
+from columns.column_runs import N, fit, linked, normals
+from scipy import stats
 
 import hushfit
 from hushfit.protocols.disclosure.memory import Memory
@@ -88,3 +89,39 @@ def test_robust_errors_of_results_that_differ_in_one_row_are_refused():
     fit("y ~ x", {"x": X}, {"y": Y}, errors="robust", memories=memories)
     with pytest.raises(hushfit.Refusal, match="rule exposure"):
         fit("y ~ x", {"x": X + ONE}, {"y": Y}, errors="robust", memories=memories)
+
+
+def test_two_models_do_not_share_the_noise_in_their_bins():
+    y, noises = Y + 2 * Z, []
+    for model in fit(["y ~ x", "y ~ x + z"], {"x": X, "z": Z}, {"y": y}, checks=True).models:
+        residuals = y - model.design.matrix({"x": X, "z": Z}) @ model.weights
+        bins = model.diagnostics.binned_residuals.bins
+        exact = np.bincount(np.searchsorted([each.high for each in bins[:-1]], X), residuals)
+        noises.append(([b.rows * b.mean_residual for b in bins] - exact) / np.sqrt(model.scale))
+    assert np.std(noises[0] - noises[1]) > 1 / 3
+
+
+def test_two_responses_do_not_share_the_noise_in_their_likelihoods():
+    y, misses = np.rint(3 * abs(Y)), []
+    for count in 1, 2, 3:
+        b = {"w": Z, "y": np.where(ONE, count, y), "v": y * (1 - ONE), "u": np.rint(3 * abs(Z))}
+        models = fit(["y ~ w", "v ~ w", "u ~ x"], {"x": X}, b, family="poisson").models
+        sums = {each.design.formula[0]: each.saturated_log_likelihood for each in models}
+        misses.append(sums["y"] - sums["v"] - stats.poisson.logpmf(count, count))
+    assert np.sqrt(np.mean(np.square(misses))) > 1 / 3
+
+
+def test_the_noise_in_robust_errors_grows_from_model_to_model():
+    """Or else its mean over many spellings of one model would be near 0."""
+    g = np.where(np.arange(N) < 5, "rare", "usual")
+    spellings = [f"I(y + {k}) ~ g" for k in range(8)]
+    models = fit(spellings, {"g": g}, {"y": Y}, errors="robust").models
+    errors = {each.design.formula: each.coefficients()[1].std_error for each in models}
+    assert np.mean([errors[each] for each in spellings[4:]]) > 1.8 * errors[spellings[0]]
+
+
+def test_parties_whose_ledgers_differ_agree_on_the_noise():
+    memory, (a, b) = Memory(), linked({"x": X}, {"y": Y})
+    for k in range(6):
+        found = fit(f"y ~ I(x + {k})", a, b, id="id", memories=(memory, Memory()), checks=k == 5)
+    assert all(abs(b.mean_residual) < 2 for b in found.model.diagnostics.binned_residuals.bins)
