@@ -13,7 +13,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.basis import check_size
 from hushfit.protocols.columns.levels import level_codes
 from hushfit.protocols.columns.releases import ENCODINGS
-from hushfit.protocols.columns.site import ColumnSettings, Site, unless_refused
+from hushfit.protocols.columns.site import ColumnSettings, Rows, Site, unless_refused
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics import empty_cells, pruning, tails
@@ -94,8 +94,7 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
             continue
         check_size(values, x.label)
         # Two values are named, as levels are. The rule on levels has seen to their rows.
-        if not (is_pair := level_codes(x, site) is not None):
-            values = values[site.like_used(x)]
+        is_pair, values = level_codes(x, site) is not None, values[sample_of(x, site)]
         jittered[x] = values + jitter * values.std() * noise.fork(x.label).normal(len(values))
         spread = float(jittered[x].std(ddof=1)) if np.ptp(values) else 0.0
         curves = {need: _with_set_df(need, n) for need in needs if isinstance(need, Knots)}
@@ -115,6 +114,11 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
     names = dict.fromkeys(name for v in numeric for name in columns_of(v.expression))
     continuous = [name for name in names if level_codes(Name(name), site) is None]
     return Declaration(encodings, continuous, _classes(site), warnings, _empty(site, encodings))
+
+
+def sample_of(x: Expression, site: Site) -> Rows | slice:
+    """The rows on which a numeric expression's knots and means rest."""
+    return site.like_used(x) if level_codes(x, site) is None else slice(None)
 
 
 def order_of(settings: ColumnSettings, declared: Declaration) -> tuple[str, str | None]:
@@ -165,12 +169,17 @@ def _encode(
             raise site.rules.refusal("dominance", variable.expression.label)
     if x is None or not kind.is_centred:
         return encoding
+    functions = functions_of(variable, encoding, x)
+    return kind.centred(encoding, functions @ functions.T / len(x), n)
+
+
+def functions_of(variable: Variable, encoding: Encoding, x: Numbers) -> Numbers:
+    """Those whose means centre a variable, after the constant."""
     if isinstance(encoding, Spline):  # or the means would show a far row's value
         low, high = encoding.extent
         x = x.clip(2 * low - high, 2 * high - low)
-    columns = kind.columns(variable.label, variable.expression, encoding, True)(x)
-    functions = np.vstack([np.ones(len(x)), columns])
-    return kind.centred(encoding, functions @ functions.T / len(x), n)
+    columns = variable.kind.columns(variable.label, variable.expression, encoding, True)(x)
+    return np.vstack([np.ones(len(x)), columns])
 
 
 def _empty(site: Site, encodings: dict[str, Encoding]) -> dict[str, tuple[int, ...]]:

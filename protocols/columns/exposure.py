@@ -29,6 +29,7 @@ from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
 
 KIND, BEGUN = "columns 1", "columns begun 1"
+MEANS = b" means"
 LEVELS = LIGHT, *(LIGHT * 2**step for step in range(2, 9))
 """Of noise, in standard errors. A raised level is then doubled, to leave room for later runs."""
 SHARPEST = 1 / STRETCH
@@ -50,6 +51,7 @@ class Note(msgspec.Struct, frozen=True):
     run: bytes
     """The same for the same analysis of the same two tables."""
     n: int
+    """0 for the means that a run opens first, which count only until its fit has a note."""
     noise: float
     sketch: bytes
     people: bytes
@@ -98,11 +100,13 @@ class History:
         notes = [msgspec.msgpack.decode(each, type=Note) for each in memory.recall(KIND)]
         repeated = next((note for note in notes if note.run == run), None)
         earlier = notes[: notes.index(repeated)] if repeated else notes
+        covered = {run + MEANS, *(note.run + MEANS for note in earlier)}
+        earlier = [note for note in earlier if note.run not in covered]
         return cls(memory, table_size, run, earlier, repeated, memory.turn_of(BEGUN, run))
 
     @property
     def earlier(self) -> Earlier:
-        refused = max(0, self.turn - len(self.notes))
+        refused = max(0, self.turn - sum(note.models > 0 for note in self.notes))
         robust = sum(note.models for note in self.notes if note.is_robust)
         return Earlier(refused + sum(note.models for note in self.notes), robust)
 
@@ -134,15 +138,23 @@ class History:
         return np.vstack(found)
 
     def keep(self, site: Site, bases: Numbers, n: int, noise: float) -> None:
-        if self.repeated:
-            return
+        if not self.repeated:
+            self._keep(site, bases, self.run, n, noise, len(site.formulas))
+
+    def keep_means(self, site: Site, bases: Numbers) -> None:
+        if not self.repeated:
+            self._keep(site, bases, self.run + MEANS, 0, LIGHT * site.rules.blur, 0)
+
+    def _keep(
+        self, site: Site, bases: Numbers, run: bytes, n: int, noise: float, models: int
+    ) -> None:
         basis, rows, whole = _compressed(bases), site.table_rows, (b"", b"")
         if basis.size <= MOST_KEPT_ENTRIES:
             whole = self.names(rows).astype("<u8").tobytes(), basis.astype("<f4").tobytes()
         sketched = sketch(self.people[rows], basis).astype("<f4").tobytes()
-        models = len(site.formulas), site.settings.errors == "robust"
-        note = Note(self.run, n, noise or SHARPEST, sketched, *whole, *models)
-        self.memory.keep(KIND, msgspec.msgpack.encode(note))
+        is_robust = site.settings.errors == "robust"
+        note = Note(run, n, noise or SHARPEST, sketched, *whole, models, is_robust)
+        self.memory.turn_of(KIND, msgspec.msgpack.encode(note))
 
 
 async def weigh(
@@ -184,7 +196,7 @@ def _by_sketches(
     apart = np.maximum(exposures(earlier), exposures(present / levels[0]))
     watched, least = apart <= limit, 0.0
     # Counts that differ by a few show that the used rows do, whoever's table changed.
-    gap = min((abs(note.n - n) for note in history.notes if note.n != n), default=math.inf)
+    gap = min((abs(note.n - n) for note in history.notes if note.n not in (0, n)), default=math.inf)
     if gap < NEAR_COUNT:
         least = _covering(history.notes, len(bases) / n)
     elif site.settings.likelihood.counts:

@@ -20,6 +20,7 @@ from hushfit.protocols.columns.estimate import Prior
 from hushfit.protocols.columns.exposure import History, Level, weigh
 from hushfit.protocols.columns.levels import Cells, check_own_levels
 from hushfit.protocols.columns.likeness import samples
+from hushfit.protocols.columns.means import jitter_of
 from hushfit.protocols.columns.model_rules import StandsOut, admit, is_dominated
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
@@ -62,11 +63,12 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     slots, site, cells = await _line_up(me, own, memory, settings)
     size = persons(earlier.models)
     site = replace(site, samples=await samples(slots, site, noise.fork("histograms"), size))
-    jitter = rules.blur * (size / slots.n**0.5 if earlier.models else LIGHT)
 
     async def declare(site: Site) -> designs.Declaration:
-        declared = await designs.agree(me, site, slots.n, noise.fork("means"), jitter)
-        return await standardised(slots, site, declared, noise.fork("moments"), jitter)
+        jitter = await jitter_of(slots, site, history, earlier, noise)
+        drawn = noise if jitter == LIGHT else noise.fork("covering")
+        declared = await designs.agree(me, site, slots.n, drawn.fork("means"), jitter)
+        return await standardised(slots, site, declared, drawn.fork("moments"), jitter)
 
     declared = await declare(site)
     within_terms(settings.contrasts, list(map(declared.design, site.formulas)))  # before any fit

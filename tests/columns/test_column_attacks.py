@@ -6,6 +6,7 @@ from columns.column_runs import N, fit, linked, normals
 from scipy import stats
 
 import hushfit
+from hushfit.protocols.columns import designs
 from hushfit.protocols.disclosure.memory import Memory
 
 X, Z, Y = normals(3)
@@ -125,3 +126,41 @@ def test_parties_whose_ledgers_differ_agree_on_the_noise():
     for k in range(6):
         found = fit(f"y ~ I(x + {k})", a, b, id="id", memories=(memory, Memory()), checks=k == 5)
     assert all(abs(b.mean_residual) < 2 for b in found.model.diagnostics.binned_residuals.bins)
+
+
+def centres(result):
+    """Of each model's `scale()`."""
+    found = (next(iter(model.design.encodings.values())) for model in result.models)
+    return [each.centre - each.scale * each.weights[0][0] / each.weights[0][1] for each in found]
+
+
+@pytest.mark.parametrize("strangers", [0, 3 * N])
+def test_the_means_of_two_expressions_do_not_differ_by_one_persons_value(strangers):
+    """Many rows are left out of the second, but only one of those is used."""
+    misses, people = [], np.arange(N + strangers)
+    for seed in range(3):
+        [x] = normals(1, seed + 1, len(people))
+        a = {"id": people, "x": x, "v": x * (people < N - 1)}
+        found = fit(["y ~ scale(x)", "y ~ scale(v)"], a, {"id": people[:N], "y": Y}, id="id")
+        misses.append(N * np.ptp(centres(found)) - abs(x[N - 1]))
+    assert np.sqrt(np.mean(np.square(misses))) > 1 / 3
+
+
+def test_without_blur_such_means_are_not_opened(monkeypatch):
+    monkeypatch.delattr(designs, "agree")
+    with pytest.raises(hushfit.Refusal, match="rule exposure"):
+        fit("y ~ s(x) + scale(v)", {"x": X, "v": X + ONE}, {"y": Y}, rules={"blur": 0})
+
+
+def test_the_means_of_a_refused_run_count_against_a_later_fit():
+    memories, a = (Memory(), Memory()), {"x": X, "v": X * (1 - ONE)}
+    with pytest.raises(hushfit.Refusal, match="collinear"):
+        fit("y ~ scale(x) + x", a, {"y": Y}, memories=memories)
+    assert fit("v ~ 1 + offset(0 * y)", a, {"y": Y}, memories=memories).model.noise > 0.1
+
+
+def test_the_means_of_unlike_columns_stay_sharp():
+    a, b = linked({"x": X, "z": Z}, {"y": Y})
+    used = np.isin(a["id"], b["id"])
+    found = centres(fit(["y ~ scale(x)", "y ~ scale(z)"], a, b, id="id"))
+    assert sorted(found) == pytest.approx(sorted(np.mean(a[c], where=used) for c in "xz"), abs=1e-3)
