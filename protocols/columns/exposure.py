@@ -38,6 +38,8 @@ NEAR_COUNT = 10
 """Rows. Sharp sums of whole numbers can be solved for so many people a column."""
 CROWDED = 0.25
 """What a row's exposure gains when a few sums rest on a dozen people or two."""
+ALONE = 0.999
+"""An exposure that the far end of a curve seldom reaches."""
 MOST_KEPT_ENTRIES = 1 << 23
 MOST_COLUMNS = 4000
 MOST_EARLIER = 10**6
@@ -167,6 +169,8 @@ async def weigh(
     me, rules = slots.me, site.rules
     levels = LEVELS if rules.blur else (SHARPEST,)
     own = await me.compute(_by_sketches, site, history, bases, slots.n, levels)
+    if slots.link.hidden and models > 1 and rules.exposure < 1:
+        own = max(own[0], await me.compute(_in_own_table, bases, levels, rules.exposure)), own[1]
     told = await WIDTHS.open(me, announcement, (*own, bool(history.notes)), tuple[int, int, bool])
     first, columns = max(told[0][0], told[1][0], 0), told[1 - me.index][1]
     has_company = rules.exposure < 1 and (models > 1 or told[0][2] or told[1][2])
@@ -178,6 +182,17 @@ async def weigh(
         ):
             return Level(levels[index] * (2 if index else rules.blur), index > 0, columns)
     return None
+
+
+def _in_own_table(bases: Numbers, levels: Sequence[float], limit: float) -> int:
+    """The first level that covers each row in which alone two models differ, used or not.
+
+    If unused ones were spared, the level would show which they are.
+    """
+    if not (alone := exposures(bases / levels[0]) > ALONE).any():
+        return 0
+    suits = (exposures(bases / level)[alone].max() <= limit for level in levels)
+    return next((index for index, is_enough in enumerate(suits) if is_enough), len(levels))
 
 
 def _by_sketches(

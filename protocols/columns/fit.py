@@ -21,7 +21,7 @@ from hushfit.protocols.columns.exposure import History, Level, weigh
 from hushfit.protocols.columns.levels import Cells, check_own_levels
 from hushfit.protocols.columns.likeness import samples
 from hushfit.protocols.columns.means import jitter_of
-from hushfit.protocols.columns.model_rules import StandsOut, admit, is_dominated
+from hushfit.protocols.columns.model_rules import StandsOut, admit, check_dominance
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
@@ -170,12 +170,9 @@ async def _admit(
     rules.check_coefficient_share(design.size, slots.n, design.formula)
     response = Response.of(site, formula, declared)
     for label, holder, values in response.continuous_parts():
-        if await is_dominated(slots, holder, values, rules.dominance):
-            raise rules.refusal("dominance", label)
-    if (who := response.weigher) is not None and await is_dominated(
-        slots, who, response.weights, rules.dominance, centred=False
-    ):
-        raise rules.refusal("dominance", "the weights")
+        await check_dominance(slots, holder, values, rules, label)
+    if (who := response.weigher) is not None:
+        await check_dominance(slots, who, response.weights, rules, "the weights", centred=False)
     prior = await Prior.of(slots, response.weigher, response.weights)
     method = least_squares if response.likelihood.is_least_squares else generalised
     stiffening = Stiffening(design)

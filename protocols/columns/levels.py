@@ -207,7 +207,7 @@ def _of(formula: Formula, site: Site) -> Iterator[Partition]:
         if x in modelled and (codes := level_codes(x, site)) is not None:
             yield Partition(x.label, codes, "level_rows", True, is_dropped=True)
         elif not isinstance(values, Text):
-            yield from _of_numbers(x.label, values)
+            yield from _of_numbers(x.label, values, site.rules.dominance)
     for term in formula.terms:
         if len(term.variables) > 1 and site.holds(term.variables[0].expression):
             parts = [level_codes(each.expression, site) for each in term.variables]
@@ -216,14 +216,17 @@ def _of(formula: Formula, site: Site) -> Iterator[Partition]:
                 yield Partition(term.label, cells.ravel(), "level_rows", False, is_dropped=True)
 
 
-def _of_numbers(label: str, values: Numbers) -> Iterator[Partition]:
+def _of_numbers(label: str, values: Numbers, dominance: float) -> Iterator[Partition]:
     low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
     # A column that is mostly one value is as sparse as a rare level.
     if (others := values != median).mean() < 0.5:
         yield Partition(label, others.astype(np.intp), None, True)
     # A placeholder in a row that is never used would leave the others too few digits.
     elif (far := abs(values - median) > FAR * (high - low)).any():
-        yield Partition(label, far.astype(np.intp), None, False, is_dropped=True)
+        # One that stands alone is left to the rules, which do not ask whether it is used.
+        squares = ((values - median) / abs(values - median).max()) ** 2
+        if squares.max() <= dominance * squares.sum():
+            yield Partition(label, far.astype(np.intp), None, False, is_dropped=True)
 
 
 def _intervals(site: Site) -> Iterator[Partition]:

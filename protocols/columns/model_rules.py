@@ -1,11 +1,17 @@
-"""The rules that one model must pass before anything about its response is opened."""
+"""The rules that one model must pass before anything about its response is opened.
+
+A row that stands out in its holder's whole table would pass only if it were not used, and so the
+verdict would show whether it is. If that is hidden, the row fails either way.
+"""
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.basis import Layout, OwnBasis, own_basis
 from hushfit.protocols.columns.estimate import Admitted, Prior
 from hushfit.protocols.columns.gram import Columns, Precision
@@ -14,7 +20,8 @@ from hushfit.protocols.columns.releases import COLLINEAR, DOMINANCE, LEVERAGE, h
 from hushfit.protocols.columns.robust import HIGH_LEVERAGE
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.smoothing import Penalties
+from hushfit.protocols.columns.smoothing import LIGHTEST, Penalties
+from hushfit.protocols.disclosure.exposure import exposures
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared, sqrt, stack
 from hushfit.protocols.statistics.formula import Term
@@ -23,13 +30,14 @@ from hushfit.protocols.statistics.table import Numbers
 
 POINT = 30
 NARROW = " If the rows used span a small part of its range, narrow its table with --subset."
+UNUSED_TOO = " Unmatched rows count too, or the verdict would show whether such a row is matched."
 
 
 class StandsOut(Refusal):
     """The rule on leverage fails, from this term on."""
 
-    def __init__(self, term: Term, rules: Rules) -> None:
-        super().__init__(str(rules.refusal("leverage", term.label)))
+    def __init__(self, term: Term, rules: Rules, note: str = "") -> None:
+        super().__init__(f"{rules.refusal('leverage', term.label)}{note}")
         self.term = term
 
 
@@ -37,11 +45,22 @@ async def admit(
     slots: Slots, site: Site, layout: Layout, prior: Prior, precision: Precision
 ) -> tuple[Admitted, OwnBasis]:
     """Raises a Refusal that names the first term with which a check fails."""
-    me = slots.me
+    me, terms = slots.me, len(layout.blocks)
+    bases: dict[int, OwnBasis] = {}
+
+    async def basis(terms: int) -> tuple[Layout, OwnBasis]:
+        part = replace(layout, blocks=layout.blocks[:terms])
+        if terms not in bases:
+            make = partial(own_basis, part, me.index, site.batch, slots.n)
+            bases[terms] = await unless_refused(me, make)
+        return part, bases[terms]
+
+    async def stands_out_in_own_table(terms: int) -> bool:
+        own = await me.compute(_own_leverage, *await basis(terms), me.index, slots.n)
+        return any(await LEVERAGE.open(me, announcement, own > site.rules.leverage, bool))
 
     async def share(terms: int) -> tuple[Admitted, OwnBasis]:
-        part = replace(layout, blocks=layout.blocks[:terms])
-        own = await unless_refused(me, lambda: own_basis(part, me.index, site.batch, slots.n))
+        part, own = await basis(terms)
         widths = part.width(0), part.width(1)
         columns = await Columns.of(slots, own.columns, widths, part.lead, precision, part.diagonal)
         penalties = Penalties(me, part.smooths, own.stiffness, len(columns), columns.point)
@@ -51,7 +70,11 @@ async def admit(
         intercept = layout.design.parsed.intercept
         return Admitted(columns, prior, gram, whitening, penalties, intercept), own
 
-    whole = await share(len(layout.blocks))
+    is_watched = slots.link.hidden and prior.weights is None and site.rules.leverage < 1
+    if is_watched and await stands_out_in_own_table(terms):
+        first = await first_failing(stands_out_in_own_table, terms)
+        raise StandsOut(layout.blocks[first].term, site.rules, UNUSED_TOO)
+    whole = await share(terms)
 
     async def is_collinear(terms: int) -> bool:
         model, _ = whole if terms == len(layout.blocks) else await share(terms)
@@ -64,7 +87,7 @@ async def admit(
             model.columns, own.columns, model.whitening, prior.weights, limit, LEVERAGE
         )
 
-    if await is_collinear(terms := len(layout.blocks)):
+    if await is_collinear(terms):
         refusal = collinearity(layout.blocks[await first_failing(is_collinear, terms)].label)
         raise Refusal(f"{refusal}{NARROW * slots.link.hidden}")
     if await has_leverage(terms):
@@ -77,18 +100,31 @@ async def admit(
     return whole
 
 
-async def is_dominated(
-    slots: Slots, holder: int, own: Numbers | None, limit: float, centred: bool = True
-) -> bool:
-    """Whether one used row holds more than this share of a column's squares."""
-    slots, n = slots.in_any_order(), slots.n
+def _own_leverage(layout: Layout, own: OwnBasis, party: int, n: int) -> float:
+    """The highest in this party's columns alone. Among fewer rows or more columns it only rises."""
+    if not own.columns.size:
+        return 0.0
+    rows = own.columns.shape[1]
+    is_centred = layout.design.parsed.intercept and party != layout.lead
+    return float(exposures(own.columns * math.sqrt(n / rows / LIGHTEST)).max() + is_centred / rows)
+
+
+async def check_dominance(
+    slots: Slots, holder: int, own: Numbers | None, rules: Rules, label: str, centred: bool = True
+) -> None:
+    """Raises a Refusal if one row holds too large a share of a column's squares."""
+    slots, n, limit, stands_out = slots.in_any_order(), slots.n, rules.dominance, False
     if own is not None:
         own = own - own.mean() * centred
         own = own / (np.linalg.norm(own) * math.sqrt(n / len(own)) or 1)
+        stands_out = bool(np.max(own**2) > limit * np.sum(own**2))
+    if slots.link.hidden and any(await DOMINANCE.open(slots.me, announcement, stands_out, bool)):
+        raise Refusal(f"{rules.refusal('dominance', label)}{UNUSED_TOO}")
     x = await slots.gather(await slots.input(holder, own, bound=slots.reach, point=POINT))
     if centred:
         x -= await (await x.total()).times(1 / n, bound=slots.reach)
-    return await _dominates(x, slots.reach**2, limit)
+    if await _dominates(x, slots.reach**2, limit):
+        raise rules.refusal("dominance", label)
 
 
 async def checked_scores(slots: Slots, scores: Shared, rules: Rules, response: str) -> Shared:

@@ -47,7 +47,8 @@ def column_fit(own_tables: Sequence[OwnTable], settings: ColumnSettings) -> list
         if (rows := _level_rows(x, pooled) + whole) and min(rows) < rules.level_rows:
             raise rules.refusal("level_rows", x.label)
 
-    first, second = (_declare(who, own_tables[who], pairs[who], settings) for who in (0, 1))
+    sites = [_site(who, own_tables[who], pairs[who], settings) for who in (0, 1)]
+    first, second = map(_declare, sites, pairs)
     declared = first | second
     order_by, _ = designs.order_of(settings, declared)
     order = np.argsort(pairs[0])
@@ -58,6 +59,8 @@ def column_fit(own_tables: Sequence[OwnTable], settings: ColumnSettings) -> list
     every = [declared.design(each, rules.coefficient_share * n) for each in settings.formulas]
     for design in every:
         rules.check_coefficient_share(design.size, n, design.formula)
+        for site in sites:
+            _admit_own(design, site)
         _admit(design, pooled, _observe(design, pooled, settings, declared), settings)
     _check_equations(every, pooled, settings)
     for who in {1 - settings.holder(f.response) for f in settings.formulas}:
@@ -87,7 +90,7 @@ def _level_rows(x: Expression, batch: Batch) -> list[int]:
     return counts.tolist() if isinstance(values, Text) or len(counts) <= 2 else []
 
 
-def _declare(who: int, own: OwnTable, used: Rows, settings: ColumnSettings) -> designs.Declaration:
+def _site(who: int, own: OwnTable, used: Rows, settings: ColumnSettings) -> Site:
     """If the used rows are hidden, knots come from all of a party's rows in the used levels."""
     rows = np.flatnonzero(own.records.complete) if settings.rules.hide_matches else np.sort(used)
     site = Site(who, take(own.batch, rows), rows, settings, settings.formulas)
@@ -95,6 +98,10 @@ def _declare(who: int, own: OwnTable, used: Rows, settings: ColumnSettings) -> d
         if _level_rows(x, site.batch):
             codes = as_levels(x, site.batch).codes
             site = site.only(np.isin(codes, codes[np.isin(site.table_rows, used)]))
+    return site
+
+
+def _declare(site: Site, used: Rows) -> designs.Declaration:
     whole, exact = (
         designs.declare(each, len(used), Noise(Tape(bytes(32)), 2), 0)
         for each in (site, site.only(np.isin(site.table_rows, used)))
@@ -113,6 +120,24 @@ def _observe(
         parts = [evaluate(part, pooled) for part in formula.response_parts]
     weights = evaluate(weight, pooled) if weight else np.ones(len(parts[0]))
     return settings.likelihood.observe(formula.response.label, parts, weights)
+
+
+def _admit_own(design: Design, site: Site) -> None:
+    """A row that stands out in a party's own table is refused, used or not."""
+    rules, formula = site.rules, design.parsed
+    if formula.response_form == "single" and site.holds(formula.response):
+        y = value(formula.response, site.batch)
+        if (
+            not isinstance(y, Text)
+            and np.max((y - y.mean()) ** 2) > rules.dominance * len(y) * y.var()
+        ):
+            raise rules.refusal("dominance", formula.response.label)
+    own = [b for b in design.blocks if not b.parts or site.holds(b.term.variables[0].expression)]
+    for count in range(len(own) * (rules.leverage < 1 and not site.settings.weights)):
+        x = design.matrix(site.batch, own[: count + 1])
+        q = linalg.orth(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300))
+        if np.sum(q**2, axis=1).max() > rules.leverage:
+            raise rules.refusal("leverage", own[count].label)
 
 
 def _admit(design: Design, pooled: Batch, seen: Observed, settings: ColumnSettings) -> None:

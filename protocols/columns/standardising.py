@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from hushfit.protocols.columns.designs import Declaration
-from hushfit.protocols.columns.model_rules import is_dominated
+from hushfit.protocols.columns.model_rules import check_dominance
 from hushfit.protocols.columns.releases import ENCODINGS
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
@@ -45,8 +45,7 @@ async def _centred(
         values = evaluate(x, site.batch)
         functions = np.vstack([np.ones(len(values)), columns(values)]).clip(-LARGEST, LARGEST)
         products = functions[first] * functions[second]
-    if await is_dominated(slots, holder, values, site.rules.dominance):
-        raise site.rules.refusal("dominance", x.label)
+    await check_dominance(slots, holder, values, site.rules, x.label)
     terms = await slots.input(holder, products, len(first), bound=LARGEST**2, point=POINT)
     sums = await slots.total(terms)
     own = noise.fork(label).part(np.full(len(first), deviation))

@@ -124,7 +124,8 @@ def test_the_noise_in_robust_errors_grows_from_model_to_model():
 def test_parties_whose_ledgers_differ_agree_on_the_noise():
     memory, (a, b) = Memory(), linked({"x": X}, {"y": Y})
     for k in range(6):
-        found = fit(f"y ~ I(x + {k})", a, b, id="id", memories=(memory, Memory()), checks=k == 5)
+        options = {"memories": (memory, Memory()), "checks": k == 5, "real": k == 5}
+        found = fit(f"y ~ I(x + {k})", a, b, id="id", **options)
     assert all(abs(b.mean_residual) < 2 for b in found.model.diagnostics.binned_residuals.bins)
 
 
@@ -164,3 +165,26 @@ def test_the_means_of_unlike_columns_stay_sharp():
     used = np.isin(a["id"], b["id"])
     found = centres(fit(["y ~ scale(x)", "y ~ scale(z)"], a, b, id="id"))
     assert sorted(found) == pytest.approx(sorted(np.mean(a[c], where=used) for c in "xz"), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "models",
+    [
+        "y ~ x + I(x + (age == 7))",
+        "y ~ I(x + 99 * (age == 7))",
+        "y ~ I(x + 1e9 * (age == 7))",
+        "I(x + 99 * (age == 7)) ~ y",
+        "y ~ ns(x + 99 * (age == 7), df=3)",
+        ["y ~ x", "y ~ I(x + (age == 7))"],
+    ],
+)
+def test_a_row_that_stands_out_in_its_own_table_gets_one_verdict_matched_or_not(models):
+    def verdict(partners):
+        a = {"id": np.arange(N), "x": X, "age": np.arange(N)}
+        try:
+            found = fit(models, a, {"id": partners, "y": Y[20:]}, id="id").model
+        except hushfit.Refusal as refusal:
+            return str(refusal)
+        return found.noise > 0.01, found.warnings
+
+    assert verdict(np.arange(N - 20)) == verdict(np.arange(20, N))

@@ -281,9 +281,9 @@ def test_a_smooth_grows_while_the_data_use_it_up():
     assert "Give it a larger k" in fixed.warnings[0]
 
 
-def test_a_placeholder_in_an_unmatched_row_changes_nothing():
+def test_placeholders_in_unmatched_rows_change_nothing():
     a, b = linked(A, B)
-    a["x"][next(row for row, id in enumerate(a["id"]) if id not in b["id"])] = 999_999_999
+    a["x"] = np.where(np.isin(a["id"], b["id"]), a["x"], 999_999_999)
     assert_ideal("y ~ x + z", a, b, id="id", rules=EXACT)
 
 

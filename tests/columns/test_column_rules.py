@@ -98,7 +98,7 @@ def test_rules_count_the_matched_rows_and_not_a_partys_own():
     a["d"] = 1.0 * (~matched | (np.cumsum(matched) <= 2))
     with pytest.raises(hushfit.Refusal, match=r"level_rows.* of d "):
         fit("y ~ x + d", a, b, id="id")
-    b["y"][next(row for row, id in enumerate(b["id"]) if id not in a["id"])] = 1e4
+    b["y"] = np.where(np.isin(b["id"], a["id"]), b["y"], 100)
     assert fit("y ~ x", a, b, id="id").n == matched.sum()
 
 
