@@ -46,16 +46,23 @@ class _Sample(NamedTuple):
     is_row_number: bool
 
 
-def keys_of(table: Table) -> list[Key]:
+def keys_of(table: Table, id: str | None = None) -> list[Key]:
+    """`id` is the column by which a study matches records. Its name need not look like an ID's."""
+    identifiers = [name for name in (id, table.identifier()) if name and table.has(name)]
+    keys = (key for name in dict.fromkeys(identifiers) for key in _keys(table, name))
+    return list(dict.fromkeys(keys)) or _keys(table, None)
+
+
+def _keys(table: Table, identifier: str | None) -> list[Key]:
     """The ID, and separate sets of the most varied other columns."""
-    identifier, samples = table.identifier(), {}
+    samples = {}
     for name in dict.fromkeys(filter(None, [identifier, *table.names[:MOST_COLUMNS]])):
         with suppress(BadInput):  # a column that nobody asked for must not stop a run
             samples[name] = _sample(table, name)
     others = [name for name in samples if name != identifier and not samples[name].is_row_number]
     others.sort(key=lambda name: -count_distinct(samples[name].hashes))
     keys = list(_varied_keys({name: samples[name] for name in others}))
-    if not identifier:
+    if not identifier or identifier not in samples:
         return keys or [Key(tuple(others[:MOST_KEY_COLUMNS]) or table.names[:1])]
     if not samples[identifier].is_row_number:
         return [Key((identifier,), "id"), *keys]

@@ -111,7 +111,7 @@ def prepare(
 ) -> Prepared:
     """Read and check this party's table. Nothing here touches the network."""
     table = open_table(data, label=name, encoding=encoding, missing=study.missing)
-    memory = Remembered(ledger, name, table)
+    memory = Remembered(ledger, name, table, study.id)
     private, columns = job.prepare(name, table, memory), job.columns(name, table)
     sketcher = Sketcher(table, columns, study.id)
     preview = Preview(

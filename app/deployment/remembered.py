@@ -30,8 +30,8 @@ class _Known(NamedTuple):
 class Remembered(Memory):
     """A ledger's notes on the people of one table. It reads and writes nothing until asked."""
 
-    def __init__(self, ledger: Ledger, party: str, table: Table) -> None:
-        self.ledger, self._party, self._table = ledger, party, table
+    def __init__(self, ledger: Ledger, party: str, table: Table, id: str | None = None) -> None:
+        self.ledger, self._party, self._table, self._id = ledger, party, table, id
         self._is_settled = False
         self._latest: int | None = None  # the last note that this run has seen
 
@@ -76,7 +76,7 @@ class Remembered(Memory):
     @cached_property
     def _known(self) -> _Known:
         """By this table's own keys, and by those that earlier tables had."""
-        own = keys_of(self._table)
+        own = keys_of(self._table, self._id)
         marks = marks_of(self._table, dict.fromkeys([*own, *self._stored_keys()]))
         if not (own_marks := {key: marks[key] for key in own if key in marks}):
             raise BadInput(f"{self._table.label}: the ledger cannot read {own[0].columns[0]!r}")

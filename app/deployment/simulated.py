@@ -36,7 +36,7 @@ class WithLedgers:
     def prepare(self, name: str, table: Table) -> Any:
         ledger = Ledger(self._study.path / f"{name}.ledger")
         ledger.create()
-        memory = Remembered(ledger, name, table)
+        memory = Remembered(ledger, name, table, self._study.id)
         private = self._job.prepare(name, table, memory)
         self._read[name] = memory, Sketcher(table, self._job.columns(name, table), self._study.id)
         return private

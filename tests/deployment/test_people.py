@@ -151,3 +151,26 @@ def test_an_updated_extract_one_row_short_gets_noise(tmp_path):
         return hushfit.fit("bmi ~ age", sites, split="rows", ledger=tmp_path).noise
 
     assert noise(trial()) < 0.01 < noise(follow_up(trial())[1:].drop("cost"))
+
+
+def test_the_column_that_matches_records_is_a_key_whatever_its_name(tmp_path):
+    """Everyone, and then two extracts of other columns that leave one person out."""
+    rng = np.random.default_rng(0)
+    columns = dict(zip("xzuvy", rng.normal(size=(5, N)), strict=True))
+    table = pl.DataFrame(columns).with_columns(token=trial(id="codes")["id"])
+
+    def warnings(extract):
+        parties = {"a": extract, "b": table[::2].select("token", "y")}
+        found = hushfit.score(
+            extract.columns[0],
+            "y",
+            parties=parties,
+            id="token",
+            ledger=tmp_path,
+            rules={"exposure": 0.99},
+        )
+        return " ".join(found.run_warnings)
+
+    later = table.select("u", "v", "token")
+    assert not warnings(table.select("x", "z", "token")) and not warnings(later[:150])
+    assert "dropped at random" in warnings(later[151:])
