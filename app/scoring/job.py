@@ -22,10 +22,10 @@ from hushfit.protocols.linkage.cover import covered_link
 from hushfit.protocols.linkage.link import Link, link_releases
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
-from hushfit.protocols.scoring import repeats
+from hushfit.protocols.scoring import refusals, repeats
 from hushfit.protocols.scoring.repeats import STOPS, TURN, token
 from hushfit.protocols.scoring.score import score
-from hushfit.protocols.scoring.terms import NOISES, RELEASES, Found, Side, Terms
+from hushfit.protocols.scoring.terms import NOISES, RELEASES, SAFE, Found, Side, Terms
 from hushfit.protocols.statistics.table import Numbers, Text
 from hushfit.results.releases import Disclosure
 from hushfit.scoring import values as own_values
@@ -154,6 +154,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         records, hide = private.records, bool(rules.hide_matches)
         if hide:
             await self._check_dominance(me, private.values[records.complete], rules)
+            await self._check_own_risks(me, private.values[records.complete], rules)
         link = await covered_link(me, records, rules, private.memory)
         if not hide:
             await self._check_dominance(me, private.values[link.rows], rules)
@@ -186,6 +187,13 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             ):
                 if fails:
                     raise rules.refusal("dominance", quoted(label))
+
+    async def _check_own_risks(self, me: Party, values: Numbers, rules: Rules) -> None:
+        """A lone risk would pass only if it were not used, and so would show whether it is."""
+        if self._family == "binomial":
+            leverage = await me.compute(own_values.highest_leverage, values) if me.first else 0
+            if any(await SAFE.open(me, announcement, leverage > rules.leverage, bool)):
+                raise refusals.singled_out(rules)
 
     def result(self, outcomes: Mapping[str, Outcome], cost: Cost) -> Score:
         link, found, rules, persons = next(iter(outcomes.values()))

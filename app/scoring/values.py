@@ -1,8 +1,11 @@
 """A party's own checks of its predictions, observations, risks or outcomes."""
 
 import numpy as np
+import scipy
 
 from hushfit.actors.errors import BadInput
+from hushfit.protocols.disclosure.exposure import exposures
+from hushfit.protocols.scoring.terms import LEAST_RISK, LEAST_SCALE, RIDGE
 from hushfit.protocols.statistics.table import Column, Numbers, Text
 from hushfit.tables.source import quoted
 
@@ -53,6 +56,17 @@ def check_no_placeholder(values: Numbers, subject: str) -> None:
             f"{subject} holds a value of size {sizes.max():g}, over a billion times the usual "
             "ones. If it stands for a missing value, name it with --missing"
         )
+
+
+def highest_leverage(risks: Numbers) -> float:
+    """On the risks, their log odds and their ranks. Among fewer rows it only rises."""
+    if not len(risks):
+        return 0.0
+    p = np.sort(risks).clip(LEAST_RISK, 1 - LEAST_RISK)
+    ranks = (p.searchsorted(p) + p.searchsorted(p, "right")) / len(p) - 1
+    forms = (scipy.special.logit(p), LEAST_SCALE), (p, LEAST_RISK)
+    standardised = [(x - x.mean()) / max(x.std(), least) for x, least in forms]
+    return float(exposures(np.array([np.ones(len(p)), *standardised, ranks]) / RIDGE**0.5).max())
 
 
 def is_dominated(values: Numbers, share: float) -> bool:

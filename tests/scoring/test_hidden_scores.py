@@ -105,3 +105,10 @@ def test_the_noise_is_as_large_as_the_result_says():
     ]
     size = np.std([each.edges for each in found]) / (repeats.REFERENCE_DEVIATION * 200**0.5)
     assert size == pytest.approx(found[0].noise, rel=0.2)
+
+
+@pytest.mark.parametrize("lone", [5, 30])
+def test_a_lone_risk_is_refused_whether_or_not_it_has_a_partner(lone):
+    risks = np.where(np.arange(200) == lone, 0.9, 0.5)
+    with pytest.raises(hushfit.Refusal, match="rule leverage"):
+        linked(risks, np.arange(200) % 2, family="binomial")
