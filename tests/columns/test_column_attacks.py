@@ -104,7 +104,7 @@ def test_two_models_do_not_share_the_noise_in_their_bins():
 
 def test_two_responses_do_not_share_the_noise_in_their_likelihoods():
     y, misses = np.rint(3 * abs(Y)), []
-    for count in 1, 2, 3:
+    for count in 1, 2, 3, 4, 5:
         b = {"w": Z, "y": np.where(ONE, count, y), "v": y * (1 - ONE), "u": np.rint(3 * abs(Z))}
         models = fit(["y ~ w", "v ~ w", "u ~ x"], {"x": X}, b, family="poisson").models
         sums = {each.design.formula[0]: each.saturated_log_likelihood for each in models}
@@ -139,7 +139,7 @@ def centres(result):
 def test_the_means_of_two_expressions_do_not_differ_by_one_persons_value(strangers):
     """Many rows are left out of the second, but only one of those is used."""
     misses, people = [], np.arange(N + strangers)
-    for seed in range(3):
+    for seed in range(7):
         [x] = normals(1, seed + 1, len(people))
         a = {"id": people, "x": x, "v": x * (people < N - 1)}
         found = fit(["y ~ scale(x)", "y ~ scale(v)"], a, {"id": people[:N], "y": Y}, id="id")
