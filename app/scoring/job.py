@@ -23,6 +23,7 @@ from hushfit.protocols.linkage.link import Link, link_releases
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
 from hushfit.protocols.scoring import refusals, repeats
+from hushfit.protocols.scoring.beside_fits import Validation
 from hushfit.protocols.scoring.repeats import STOPS, TURN, token
 from hushfit.protocols.scoring.score import score
 from hushfit.protocols.scoring.terms import NOISES, RELEASES, SAFE, Found, Side, Terms
@@ -132,8 +133,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         run = token(*(offer.token for offer in offers), analysis.encode())
         await repeats.begin(me, memory, run, rules)
         link = await self._link(me, private, rules)
-        entry = await me.compute(repeats.enter, memory, run)
-        persons = await repeats.persons_of_noise(me, memory, run, rules)
+        entry, persons = await self._take_turn(me, private, run, link, rules)
         seed = token(digest, run, repr(persons).encode(), secret=memory.secret)
         is_noisy = persons or self._family == "binomial"
         noise = Noise(Tape(seed), 2).normal(NOISES) if is_noisy else np.zeros(NOISES)
@@ -149,6 +149,21 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         found = outcome.unwrap()
         await me.compute(memory.end, run)
         return Outcome(link, found, rules, persons)
+
+    async def _take_turn(
+        self, me: Party, private: OwnColumn, run: bytes, link: Link, rules: Rules
+    ) -> tuple[bytes, float]:
+        """This attempt's entry in the ledger, and its noise in persons."""
+        memory, validation = private.memory, None
+        if self._family == "binomial":
+            validation = await me.compute(Validation, memory, run, link, private.values, rules)
+            if await me.compute(validation.is_near_an_earlier_result):
+                await me.compute(repeats.enter, memory, repeats.FITS)
+        entry = await me.compute(repeats.enter, memory, run)
+        persons = await repeats.persons_of_noise(me, memory, run, rules)
+        if validation and not persons:
+            await me.compute(validation.keep_as_exact)
+        return entry, persons
 
     async def _link(self, me: Party, private: OwnColumn, rules: Rules) -> Link:
         records, hide = private.records, bool(rules.hide_matches)

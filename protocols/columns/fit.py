@@ -17,7 +17,7 @@ from hushfit.protocols.columns import bins, designs, generalised, least_squares,
 from hushfit.protocols.columns.basis import Layout
 from hushfit.protocols.columns.contrasts import within_terms
 from hushfit.protocols.columns.estimate import Prior
-from hushfit.protocols.columns.exposure import History, Level, weigh
+from hushfit.protocols.columns.exposure import Level, Own, agreed, weigh
 from hushfit.protocols.columns.levels import Cells, check_own_levels
 from hushfit.protocols.columns.likeness import samples
 from hushfit.protocols.columns.means import jitter_of
@@ -31,6 +31,7 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.cover import covered_link
+from hushfit.protocols.linkage.history import History, Result
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.formula import Formula
@@ -57,7 +58,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     """Both learn each fitted model with its checks, or else why the rules refuse the run."""
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
-    earlier = await history.earlier.agreed(me)
+    earlier = await agreed(me, history.earlier)
     if any(earlier):  # one draw at two sizes would cancel
         noise = noise.fork(f"after {earlier.models} {earlier.robust}")
     slots, site, cells = await _line_up(me, own, memory, settings)
@@ -78,7 +79,9 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     async def attempt(site: Site, declared: designs.Declaration) -> Attempt:
         candidates = [await _admit(slots, site, declared, each) for each in site.formulas]
         bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
-        if not (level := await weigh(slots, site, history, bases, len(candidates))):
+        if not (
+            level := await weigh(slots, site, history, bases, len(candidates), _own(me, candidates))
+        ):
             raise rules.refusal("exposure", "this run")
         if refusal := await cells.check_equations(level.partners_columns * settings.sums_a_column):
             raise refusal
@@ -104,7 +107,8 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             break
         best = larger
 
-    await me.compute(history.keep, site, best.bases, slots.n, best.level.noise)
+    result, is_robust = Result(site.table_rows, best.bases, slots.n), settings.errors == "robust"
+    await me.compute(history.keep, result, best.level.noise, len(site.formulas), is_robust)
     binned = binned if binned and await _may_bin(cells, binned, best.level) else None
     await before_results(me)
     run = Run(
@@ -123,6 +127,12 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     link = slots.link
     warned = (designs.with_warnings(model, best.declared, rules) for model in models)
     return [_as_linked(model, link, own.records.ids is not None) for model in warned]
+
+
+def _own(me: Party, candidates: list[Candidate]) -> Own:
+    layouts = [each.layout for each in candidates if each.response.holder == me.index]
+    sizes = (each.design.size for each in layouts if not each.holds_predictors(1 - me.index))
+    return Own(bool(layouts), max(sizes, default=0))
 
 
 def _as_linked(model: Model, link: Link, by_id: bool) -> Model:

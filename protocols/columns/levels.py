@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from hushfit.actors.errors import Refusal
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns.exposure import orthonormal
 from hushfit.protocols.columns.releases import EMPTY, EQUATIONS, LEVEL_ROWS, WIDTHS, holds
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Codes, Slots
+from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate, value

@@ -11,12 +11,13 @@ import numpy as np
 
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import designs
-from hushfit.protocols.columns.exposure import SHARPEST, Earlier, History, orthonormal, weigh
+from hushfit.protocols.columns.exposure import Own, weigh
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.disclosure.exposure import exposures, sketch
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons
+from hushfit.protocols.linkage.history import SHARPEST, Earlier, History, Result, orthonormal
 from hushfit.protocols.statistics.encodings import Polynomial
 from hushfit.protocols.statistics.expressions import Expression, evaluate, value
 from hushfit.protocols.statistics.formula import Variable
@@ -37,7 +38,8 @@ async def jitter_of(
                 raise rules.refusal("exposure", "this run")
             return covering
         if own := _own(site):
-            await slots.me.compute(lambda: history.keep_means(site, _bases(site, own)))
+            means = Result(site.table_rows, await slots.me.compute(_bases, site, own))
+            await slots.me.compute(history.keep, means, LIGHT * rules.blur, 0)
     return rules.blur * LIGHT
 
 
@@ -51,7 +53,7 @@ async def _would_show_a_row(slots: Slots, site: Site, history: History, noise: N
     if not (slots.link.hidden and powers):
         return False
     bases = await me.compute(_bases, site, [v for v in _own(site) if v.expression in powers])
-    level = await weigh(slots, site, history, bases, len(powers))
+    level = await weigh(slots, site, history, bases, len(powers), Own())
     return level is None or level.is_raised
 
 

@@ -13,7 +13,7 @@ from hushfit.protocols.columns import bins, figures
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
-from hushfit.protocols.columns.exposure import Earlier, Level, orthonormal
+from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
@@ -25,6 +25,7 @@ from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.history import Earlier, orthonormal
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
@@ -41,7 +42,6 @@ TIGHTEST_FIT = 10
 """A response's spread over the residuals', at the default of the rule `explained`."""
 NEAR_RESIDUAL = 0.1
 """Of the variance that that rule must leave: most squared residuals may not be under this."""
-NOISY_DEVIANCES = "The deviances carry much noise, so do not compare models by AIC."
 LINEAR_PREDICTOR = "the linear predictor"
 
 
@@ -194,7 +194,7 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            warnings=(*stiff, *noisy, *[NOISY_DEVIANCES] * blur.is_raised),
+            warnings=(*stiff, *noisy, *_of_deviances(blur)),
         )
 
     async def _guarded_scores(self, rules: Rules, is_robust: bool) -> Shared:
@@ -225,7 +225,8 @@ class Fit:
 
     def _blur(self, run: Run, estimate: Estimate, noise: Noise, people: float) -> Blur:
         if not run.level.is_raised:
-            return Blur(noise, run.level.noise, DEVIANCE_NOISE * run.site.rules.blur)
+            deviances = people if run.level.has_lone_gap else DEVIANCE_NOISE
+            return Blur(noise, run.level.noise, deviances * run.site.rules.blur)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
         response, n, size = self.response, self.admitted.columns.slots.n, 2 * people * step
@@ -293,6 +294,16 @@ class Fit:
         return found.with_edges(*checks.edges).with_tests(
             jarque_bera, pagan if size > 1 else None, godfrey, size
         )
+
+
+def _of_deviances(blur: Blur) -> list[str]:
+    if blur.is_raised:
+        return ["The deviances carry much noise, so do not compare models by AIC."]
+    hidden = (
+        f"The deviances and AIC carry noise of about {2 * blur.deviances:.0f}. Only a row or two "
+        "of the response's holder went unused, and exact figures would show it which."
+    )
+    return [hidden] * (blur.deviances > DEVIANCE_NOISE)
 
 
 def _to_one(squares: float, n: int, estimate: Estimate) -> int:

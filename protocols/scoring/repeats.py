@@ -17,6 +17,8 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.residual_graph import REFERENCE_DEVIATION
 
 ENTERED, WITHDRAWN = "score 1", "score withdrawn 1"
+FITS = bytes(32)
+"""Takes one turn for all the fits of these people, once a validation has come close to them."""
 MOST_TURNS = 10**9
 STOPS = Release("stops", "whether too many runs have been refused or stopped", "setting")
 TURN = Release("turn", "how many other scores there were of these people", "setting")
@@ -78,7 +80,7 @@ def edge_noise(n: int, persons: float) -> float:
 
 def too_many_scores() -> Refusal:
     return Refusal(
-        "refused by the rule exposure: with the earlier scores of these people, this one could "
+        "refused by the rule exposure: with the earlier results on these people, this score could "
         "give a person away, unless its noise passed a standard error (or with blur=0, at all). "
         "An earlier score can be repeated. If nobody will see all the results, every party can "
         "give --rule exposure=1"
