@@ -61,10 +61,12 @@ def _unfitted(family: str, likelihood: Likelihood) -> str:
             "row's mean, so it keeps to links that it can follow over their whole range. "
             f"Use --link {' or '.join(links)}"
         )
-    return (
-        f"a column split cannot fit {family}, whose shape would have to be opened at every step. "
-        "Use --family quasipoisson, or poisson with --errors robust"
-    )
+    if likelihood.theta is not None:
+        return (
+            f"a column split cannot fit {family}, whose shape would have to be opened at every "
+            "step. Use --family quasipoisson, or poisson with --errors robust"
+        )
+    return f"only a row split can fit {family}"
 
 
 def check_holders(

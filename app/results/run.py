@@ -41,8 +41,8 @@ class RunResult(Result):
         found = loosened(self.agreed_rules, self.idle_rules()) if self.agreed_rules else []
         if self.noise >= VISIBLE_NOISE:
             found.append(
-                f"The estimates carry noise of up to {self.noise:g} standard errors, since with "
-                "other results on these rows they would come close to giving a person away."
+                f"The estimates carry noise of up to {self.noise:g} standard errors. With less, "
+                "they could give a person away, alone or beside other results on these rows."
             )
         return [*found, *self.run_warnings]
 

@@ -82,7 +82,7 @@ async def finish(
         errors=settings.errors,
         contrasts=declared,
         noise=0.0 if amounts.is_exact else rounded_bound(widest),
-        warnings=(*stiff, *_warnings(fit, settings, spread, totals.shielded)),
+        warnings=(*stiff, *_warnings(fit, settings, totals.shielded)),
     )
 
 
@@ -144,7 +144,7 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
     return looks + look_along_fit(n, mean, float(spread) / math.sqrt(n), sample.response.shift)
 
 
-def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) -> tuple[str, ...]:
+def _warnings(fit: Fit, settings: RowSettings, shielded: float) -> tuple[str, ...]:
     formula, found = fit.candidate.formula, []
     aim = fit.objective.sample.site.aim
     if shielded:
@@ -157,8 +157,8 @@ def _warnings(fit: Fit, settings: RowSettings, noise: float, shielded: float) ->
         cause = "differs from earlier results by few people" if amounts.jump else "has such rows"
         cause = "has a subset that turns on one person" if aim.in_rows else cause
         found.append(
-            f"Since {formula.text} {cause}, all its estimates carry noise of about {noise:.1g} "
-            "standard errors. The standard errors include the noise."
+            f"Since {formula.text} {cause}, all its estimates carry more noise than usual. "
+            "The standard errors include the noise."
         )
     if size := aim.in_dropped:
         counts = (
