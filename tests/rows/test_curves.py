@@ -48,7 +48,7 @@ def test_a_smooth_goes_straight_to_a_far_row_before_it_is_held_level(side):
 
 
 def test_a_smooth_keeps_its_outermost_knots_only_if_they_are_worth_their_noise():
-    x = np.random.default_rng(0).lognormal(0, 0.8, 200)
+    x = np.random.default_rng(0).lognormal(0, 1, 200)
     line, bend = (
         ideal_fit("y ~ s(x)", noisy(x, curve), rules=Rules()).model
         for curve in (lambda x: x, lambda x: 3 * np.sin(1.5 * x))
