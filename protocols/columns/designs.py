@@ -136,8 +136,9 @@ def with_warnings(model: Model, declared: Declaration, rules: Rules) -> Model:
     warnings = [each for each in declared.warnings if any(v.label in each for v in variables)]
     whole = declared.design(model.design.parsed)
     warnings += pruning.shortfalls(whole, rules.coefficient_share * model.n)
-    warnings += tails.warnings(model.design) + empty_cells.warnings(model.design)
-    return msgspec.structs.replace(model, warnings=(*model.warnings, *warnings))
+    warnings += empty_cells.warnings(model.design)
+    model = msgspec.structs.replace(model, warnings=(*model.warnings, *warnings))
+    return tails.with_warnings(model)
 
 
 def levels_of(x: Expression, values: Text) -> Factor:

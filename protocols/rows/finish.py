@@ -55,13 +55,9 @@ async def finish(
         centred = centred - np.outer(centred[0], centred[0]) / centred[0, 0]
     residual_df = n - totals.edf if likelihood.estimates_scale else None
     formula = fit.candidate.formula
-    stiff = (
-        *fit.agreed.warnings(formula),
-        *tails.warnings(design),
-        *growth.warnings(formula, evidence),
-    )
+    stiff = *fit.agreed.warnings(formula), *growth.warnings(formula, evidence)
     widest = math.sqrt(spread**2 + min(totals.shielded, 1))
-    return Model(
+    model = Model(
         design=design,
         family=settings.family,
         link=settings.link,
@@ -84,6 +80,7 @@ async def finish(
         noise=0.0 if amounts.is_exact else rounded_bound(widest),
         warnings=(*stiff, *_warnings(fit, settings, totals.shielded)),
     )
+    return tails.with_warnings(model)
 
 
 def _contrasts(

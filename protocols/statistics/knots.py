@@ -196,15 +196,12 @@ class Placement:
         if not (self.need.penalised and knots) or self._has_wide_tails:
             return None
         low, high = ends.low.value, ends.high.value
-        for side, knot, gap, has_rows in (
-            ("below", knots[0], knots[0] - low, self._has_rows_beyond[0]),
-            ("above", knots[-1], high - knots[-1], self._has_rows_beyond[1]),
+        for side, gap, has_rows in (
+            ("low", knots[0] - low, self._has_rows_beyond[0]),
+            ("high", high - knots[-1], self._has_rows_beyond[1]),
         ):
             if has_rows and gap > _LONG * (high - low):
-                return (
-                    f"{self.need.label} may be too stiff {side} {knot:g}, where few rows are "
-                    "spread over a long range. On a skewed column, try log()."
-                )
+                return stiff_tail(self.need.label, side)
         return None
 
     def _missing_knots(self) -> str | None:
@@ -220,6 +217,13 @@ class Placement:
             f"{need.label} has {found} of the {asked} knots that it asks for, and so fewer degrees "
             f"of freedom, since {column} has too few {cause} for more."
         )
+
+
+def stiff_tail(label: str, side: str) -> str:
+    return (
+        f"{label} may be too stiff at its {side} end, where few rows are spread over a long range. "
+        "On a skewed column, try log()."
+    )
 
 
 class GivenIntervals(NamedTuple):

@@ -9,7 +9,14 @@ from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import Spline
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.formula import Term
+from hushfit.protocols.statistics.knots import stiff_tail
+from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.needs import Knots
+
+_OUTER_FREEDOM, _OUTER_ROWS = 1.2, 15
+"""About what the piece beyond a smooth's outermost knot can use, and the rows that it holds."""
+_NOTABLE = 0.03  # of the deviance
+_LEVEL = 0.01
 
 
 class Stiffening:
@@ -101,7 +108,36 @@ def held_level(design: Design, shoulders: Mapping[Expression, Sequence[float]]) 
     return design
 
 
-def warnings(design: Design) -> list[str]:
+def with_warnings(model: Model) -> Model:
+    """Of the ends at which a curve could not follow the rows."""
+    found = *model.warnings, *_level_ends(model.design), *_coarse_ends(model)
+    return msgspec.structs.replace(model, warnings=tuple(dict.fromkeys(found)))
+
+
+def _coarse_ends(model: Model) -> Iterator[str]:
+    """Where a strong curve's last piece could not bend as the rest does.
+
+    Rows that it misses there have large residuals, which pass for unequal variance.
+    """
+    if (model.diagnostics.breusch_pagan_p_value or 0) > _LEVEL:
+        return
+    tests = {test.term: test for test in model.tests}
+    for block in model.design.blocks:
+        if not (block.term.is_penalised and (test := tests[block.label]).statistic):
+            continue
+        explained = test.statistic * (test.df if model.likelihood.estimates_scale else 1)
+        if block.term.is_surface or _OUTER_ROWS * explained / model.n < _NOTABLE * model.n:
+            continue
+        for part in block.parts:
+            spline = part.encoding
+            if isinstance(spline, Spline) and spline.extent and not spline.limits:
+                (low, high), inner = spline.extent, spline.interior_knots or spline.extent
+                for side, gap in ("low", inner[0] - low), ("high", high - inner[-1]):
+                    if gap * test.edf > _OUTER_FREEDOM * (high - low):
+                        yield stiff_tail(part.variable.label, side)
+
+
+def _level_ends(design: Design) -> list[str]:
     return [
         f"{label} is held level outside {spline.limits[0]:g} to {spline.limits[1]:g}. Few rows lie "
         "there, and a free curve would have given one away. If they matter, look for mistyped "

@@ -58,6 +58,18 @@ def test_a_smooth_keeps_its_outermost_knots_only_if_they_are_worth_their_noise()
     assert ideal_fit("y ~ s(x)", noisy(x, np.log), rules=Rules(blur=0)).model.noise == 0
 
 
+@pytest.mark.parametrize(("rows", "seed"), [(200, 1), (2000, 0)])
+def test_a_tail_that_the_curve_cannot_follow_is_named(rows, seed):
+    x = np.random.default_rng(seed).lognormal(0, 0.8, rows)
+    missed, followed = (
+        ideal_fit("y ~ s(x)", noisy(x, curve), rules=Rules())
+        for curve in (lambda x: 3 * np.sin(1.5 * x), lambda x: 4 * x / (1 + x))
+    )
+    assert missed.deviance > 1.2 * followed.deviance
+    assert str(missed.warnings).count("too stiff at its high end") == 1
+    assert "too stiff" not in str(followed.warnings)
+
+
 def test_waves_finer_than_the_knots_make_a_smooth_grow_or_warn(rng):
     frame = noisy(rng.random(900), lambda x: np.sin(70 * x))
     found = ideal_fit("y ~ s(x)", frame, rules=Rules())

@@ -132,7 +132,7 @@ def test_a_long_tail_gets_a_knot_of_its_own_or_a_warning():
     x, smooth = np.sort(np.random.default_rng(1).lognormal(0, 1.5, 3000)), need(8, penalised=True)
     spline, shortfall = spline_on(x, smooth)
     assert len(spline.knots) == 10 and spline.interior_knots[-1] > x[-30] and not shortfall
-    assert "too stiff above" in spline_on(x[::15], smooth)[1]
+    assert "too stiff at its high end" in spline_on(x[::15], smooth)[1]
     assert not spline_on(np.log(x[::15]), smooth)[1]
 
 
