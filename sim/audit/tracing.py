@@ -141,6 +141,13 @@ def _stored_by_line(code: CodeType) -> dict[int, list[str]]:
     return stored
 
 
+@cache
+def _waits(code: CodeType) -> frozenset[int]:
+    """Whether a party has to wait is the scheduler's chance, and no branch of the protocol."""
+    waiting = "SEND", "YIELD_VALUE", "RESUME", "JUMP_BACKWARD_NO_INTERRUPT"
+    return frozenset(each.offset for each in dis.get_instructions(code) if each.opname in waiting)
+
+
 class Coverage:
     """The instructions of protocol code that have run. hushfit's own count by the line."""
 
@@ -159,6 +166,8 @@ class Coverage:
             return on_step
 
         def on_step(frame: FrameType, event: str, _: Any) -> Any:
+            if frame.f_lasti in _waits(frame.f_code):
+                return on_step
             self.steps += 1
             if self.steps > most_steps:
                 raise Endless
