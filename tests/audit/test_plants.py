@@ -37,9 +37,9 @@ def test_its_sound_twin_passes(maker):
 def test_the_order_in_which_parties_are_scheduled_is_no_branch():
     maker = next(each for each in PLANTS if each.__name__ == "faintly_biased_pad")
     protocol, inputs, options = maker(False)
-    subject, reached = given_subject(protocol, inputs, (), 0, options), set()
+    subject, reached = given_subject(protocol, inputs, (), 0, options), []
     for _ in range(40):
         with subject.watchdog() as coverage:
             subject.real(subject.cases[0], subject.entry.idealised)
-        reached.add(frozenset(coverage.reached))
-    assert len(reached) == 1
+        reached.append(frozenset(coverage.reached))
+    assert len(set(reached[1:])) == 1  # the first run also calls the ideal
