@@ -15,7 +15,7 @@ import numpy as np
 
 from hushfit.actors.errors import BadInput
 from hushfit.deployment.sketch import MOST_COLUMNS, hashes_of
-from hushfit.protocols.disclosure.memory import Hashes, scrambled
+from hushfit.protocols.disclosure.memory import Hashes, scrambled, turns
 from hushfit.protocols.statistics.table import Column, Text
 from hushfit.tables import Kind, Table
 from hushfit.tables.ids import canonical, id_like
@@ -158,12 +158,7 @@ def _joined(columns: Iterable[Hashes], start: int = 0) -> Hashes:
 
 def _counted_off(marks: Hashes) -> Hashes:
     """Rows that nothing tells apart can stand for each other, so they are told by their turn."""
-    if _is_distinct(marks):
-        return marks
-    order = np.argsort(marks, kind="stable")
-    turns = np.arange(len(marks)) - np.searchsorted(marks[order], marks[order])
-    marks[order] += turns.astype(np.uint64)
-    return scrambled(marks)
+    return marks if _is_distinct(marks) else scrambled(marks + turns(marks))
 
 
 def _is_distinct(hashes: Hashes) -> bool:

@@ -77,18 +77,19 @@ async def weigh(
     unused = len(site.table_rows) - slots.n if rules.blur and rules.exposure < 1 else 0
     if own.coefficients and 0 < unused <= own.coefficients + 1:
         first = max(first, bisect_left(levels, history.covering(own.coefficients / slots.n)))
-    mine = first, width, bool(history.notes), own.response and 0 < unused <= LONE_GAP
-    told = await WIDTHS.open(me, announcement, mine, tuple[int, int, bool, bool])
-    first, columns = max(told[0][0], told[1][0], 0), told[1 - me.index][1]
-    has_company = rules.exposure < 1 and (models > 1 or told[0][2] or told[1][2])
+    need = first, own.response and 0 < unused <= LONE_GAP
+    firsts, gaps = zip(*await EXPOSURE.open(me, announcement, need, tuple[int, bool]), strict=True)
+    past = width, bool(history.notes)
+    widths, pasts = zip(*await WIDTHS.open(me, announcement, past, tuple[int, bool]), strict=True)
+    has_company = rules.exposure < 1 and (models > 1 or any(pasts))
     earlier = await me.compute(history.columns, site.table_rows)
-    for index in range(first, len(levels)):
+    for index in range(max(*firsts, 0), len(levels)):
         if not (
             has_company
             and await _is_exposed(slots, site, np.vstack([earlier, bases / levels[index]]))
         ):
             noise = levels[index] * (2 if index else rules.blur)
-            return Level(noise, index > 0, columns, told[0][3] or told[1][3])
+            return Level(noise, index > 0, widths[1 - me.index], any(gaps))
     return None
 
 

@@ -41,7 +41,11 @@ ENCODINGS = _declare(
 COLLINEAR = _declare("collinear", "whether a term is collinear with others", "verdict")
 LEVERAGE = _declare("leverage", "whether one row stands out", "verdict")
 DOMINANCE = _declare("dominance", "whether one row holds most of a response", "verdict")
-EXPOSURE = _declare("exposure", "how much noise the results need beside earlier ones", "verdict")
+EXPOSURE = _declare(
+    "exposure",
+    "how much noise the results need, beside earlier ones and if few of a party's rows are unused",
+    "verdict",
+)
 EQUATIONS = _declare("equations", "whether a level has too few rows for the columns", "verdict")
 _RULES = LEVEL_ROWS, COLLINEAR, LEVERAGE
 

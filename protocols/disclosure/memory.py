@@ -95,6 +95,13 @@ class Memory:
         self.keep(_ENDED, run)
 
 
+def turns(hashes: Hashes) -> Hashes:
+    """For each, how many equal ones come before it."""
+    order, found = np.argsort(hashes, kind="stable"), np.empty_like(hashes)
+    found[order] = np.arange(len(hashes)) - hashes[order].searchsorted(hashes[order])
+    return found
+
+
 def scrambled(bits: Hashes) -> Hashes:
     """SplitMix64. Ledgers hold its values, so it belongs to their format."""
     bits = bits + np.uint64(0x9E3779B97F4A7C15)

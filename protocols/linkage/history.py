@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.disclosure.exposure import BUCKETS, exposures, sketch
-from hushfit.protocols.disclosure.memory import Hashes, Memory
+from hushfit.protocols.disclosure.memory import Hashes, Memory, turns
 from hushfit.protocols.disclosure.noise import LIGHT
 from hushfit.protocols.statistics.table import Numbers
 
@@ -19,7 +19,7 @@ MEANS = b" means"
 LEVELS = LIGHT, *(LIGHT * 2**step for step in range(2, 9))
 """Of noise, in standard errors. A raised level is then doubled, to leave room for later runs."""
 SHARPEST = 2.0**-16
-"""Without noise, smaller differences between columns than this count as none."""
+"""Without noise, smaller differences between columns count as none: whitening resolves no less."""
 NEAR_COUNT = 10
 """Rows. Sharp sums of whole numbers can be solved for so many people a column."""
 CROWDED = 0.25
@@ -97,9 +97,7 @@ class History:
     def names(self, rows: np.ndarray) -> Hashes:
         """Rows that the ledger takes for one person are told apart by their order."""
         hashes = self.memory.hashes(np.arange(self.table_size))
-        order = np.argsort(hashes, kind="stable")
-        repeats = np.arange(len(order)) - hashes[order].searchsorted(hashes[order])
-        return np.asarray((hashes + repeats[np.argsort(order)].astype(np.uint64))[rows])
+        return np.asarray((hashes + turns(hashes))[rows])
 
     def sketches(self) -> Numbers:
         found = [_matrix(note.sketch, BUCKETS) / note.noise for note in self.notes]

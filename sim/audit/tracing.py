@@ -163,15 +163,16 @@ class Coverage:
             if not is_protocol_code(frame.f_code.co_filename):
                 return None
             frame.f_trace_opcodes = not is_library_code(frame.f_code.co_filename)
-            return on_step
+            waits = _waits(frame.f_code)
 
-        def on_step(frame: FrameType, event: str, _: Any) -> Any:
-            if frame.f_lasti in _waits(frame.f_code):
+            def on_step(frame: FrameType, event: str, _: Any) -> Any:
+                if frame.f_lasti not in waits:
+                    self.steps += 1
+                    if self.steps > most_steps:
+                        raise Endless
+                    self.reached.add((frame.f_code, frame.f_lasti))
                 return on_step
-            self.steps += 1
-            if self.steps > most_steps:
-                raise Endless
-            self.reached.add((frame.f_code, frame.f_lasti))
+
             return on_step
 
         with _tracing(on_call):
