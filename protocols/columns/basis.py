@@ -85,6 +85,10 @@ class Layout:
     def width(self, party: int) -> int:
         return sum(block.size for block in self.blocks if self.holder(block) == party)
 
+    def columns_of(self, party: int) -> slice:
+        split = self.width(self.lead)
+        return slice(0, split) if party == self.lead else slice(split, split + self.width(party))
+
     def holds_predictors(self, party: int) -> bool:
         return any(block.parts and self.holder(block) == party for block in self.blocks)
 

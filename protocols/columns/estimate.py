@@ -1,6 +1,7 @@
 """What goes into one model's fit on shares, and what comes out, before any of it is opened."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.gram import Columns
 from hushfit.protocols.columns.releases import MAGNITUDES
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.smoothing import Penalties
+from hushfit.protocols.columns.smoothing import Penalties, Places
 from hushfit.protocols.columns.whitening import Gram, Whitening
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
@@ -75,7 +76,8 @@ class Estimate(NamedTuple):
     weights: Shared
     """On the parties' own columns, in units of 2^exponent. Their covariance is φWW'/2^unit."""
     whitening: Whitening
-    penalty: Shared
+    places: Sequence[Places]
+    """Of the smooths' penalties."""
     shift: float
     """This party's own part of the intercept."""
     exponent: int

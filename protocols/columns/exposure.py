@@ -20,6 +20,7 @@ from hushfit.protocols.columns.leverage import singles_out
 from hushfit.protocols.columns.releases import EXPOSURE, WIDTHS
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.unused import count_unused
 from hushfit.protocols.disclosure.exposure import exposures
 from hushfit.protocols.linkage.history import LEVELS, SHARPEST, Earlier, History, Result
 from hushfit.protocols.shares import Shared, concatenate
@@ -74,7 +75,7 @@ async def weigh(
     if slots.link.hidden and models > 1 and rules.exposure < 1:
         first = max(first, await me.compute(_in_own_table, bases, levels, rules.exposure))
     # With no more unused rows than figures, trying each set of rows would find the one left out.
-    unused = len(site.table_rows) - slots.n if rules.blur and rules.exposure < 1 else 0
+    unused = count_unused(slots, site)
     if own.coefficients and 0 < unused <= own.coefficients + 1:
         first = max(first, bisect_left(levels, history.covering(own.coefficients / slots.n)))
     need = first, own.response and 0 < unused <= LONE_GAP

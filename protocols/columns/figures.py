@@ -79,11 +79,11 @@ async def open_deviances(
     return Deviances(float(opened[0]), 0 if is_exact else max(float(opened[1]), 0), pearson)
 
 
-async def open_freedom(model: Admitted, estimate: Estimate) -> Numbers:
+async def open_freedom(model: Admitted, estimate: Estimate, whitening: Whitening) -> Numbers:
     """The degrees of freedom that each smooth's penalty takes away."""
     if not model.penalties.smooths:
         return np.zeros(0)
-    lost = await model.penalties.lost_freedom(estimate.penalty, estimate.whitening)
+    lost = await model.penalties.lost_freedom(model.penalties.at(estimate.places), whitening)
     return await (await lost.round(8)).open(SMOOTHNESS)
 
 

@@ -87,7 +87,12 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             raise refusal
         if settings.likelihood.counts:
             await cells.check_sums(site, bases)
-        fits = [await each.fit(site, noise.fork("coins")) for each in candidates]
+        fits = []
+        for index, each in enumerate(candidates):
+            drawn = noise.fork(f"errors {index} {each.layout.design.size}")
+            fits.append(
+                await each.fit(site, noise.fork("coins"), drawn, persons(earlier.models + index))
+            )
         return Attempt(site, declared, bases, level, fits)
 
     best = await attempt(site, declared)

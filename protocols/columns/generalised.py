@@ -12,6 +12,7 @@ from hushfit.protocols.columns.gram import Precision
 from hushfit.protocols.columns.links import shared_link
 from hushfit.protocols.columns.newton import LARGEST_WEIGHT, WEIGHTS_POINT, Newton, Optimum
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.smoothing import Places
 from hushfit.protocols.shares import Shared, inverse_root
 from hushfit.protocols.shares.functions import Curves
 from hushfit.protocols.statistics.likelihoods.base import Observed
@@ -86,12 +87,12 @@ async def generalised(
     newton, shift = await _set_up(model, response, is_blurred)
     start = await _start(model, newton, shift)
     if model.penalties.smooths:
-        start, penalty = await _choose_penalty(model, newton, response, start)
-        best = await newton.maximise(start, penalty, None, newton.tolerance)
+        (start, places), metric = await _choose_penalty(model, newton, response, start), None
     else:
-        penalty = model.penalties.at([])
+        places = []
         metric = model.whitening if newton.link.is_canonical or newton.link.is_steady else None
-        best = await newton.maximise(start, penalty, metric, newton.tolerance)
+    penalty = model.penalties.at(places)
+    best = await newton.maximise(start, penalty, metric, newton.tolerance)
     whitening = best.whitening
     if newton.link.is_steady:
         whitening = await model.gram.plus(penalty).whitening() if penalty.bound else model.whitening
@@ -105,7 +106,7 @@ async def generalised(
     estimate = Estimate(
         weights=best.weights,
         whitening=whitening,
-        penalty=penalty,
+        places=places,
         shift=shift * model.has_intercept,
         exponent=0,
         response_exponent=newton.link.unit,
@@ -177,7 +178,7 @@ async def _start(model: Admitted, newton: Newton, shift: float) -> Shared:
 
 async def _choose_penalty(
     model: Admitted, newton: Newton, response: Response, start: Shared
-) -> tuple[Shared, Shared]:
+) -> tuple[Shared, list[Places]]:
     """By REML on the working model of a lightly penalised fit, which is also the next start."""
     penalties, slots = model.penalties, newton.columns.slots
     pilot = await newton.maximise(start, penalties.pilot(), None, newton.near)

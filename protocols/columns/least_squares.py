@@ -75,15 +75,17 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
             explained += await (await beta.times(penalty)).dot(beta, bound=2 * length**2)
         return beta, (total - explained).within(2 * length**2)
 
-    beta, deviance = await solve(penalty := model.penalties.lightest())
+    beta, deviance = await solve(model.penalties.lightest())
+    places = []
     if model.penalties.smooths:
         scale = await deviance.times(1 / (n - len(columns)))
         per_error = await inverse_root(scale, 2.0**-point, bits=12)
-        penalty = await model.penalties.choose(model.gram, whitening, await beta.times(per_error))
+        places = await model.penalties.choose(model.gram, whitening, await beta.times(per_error))
+        penalty = model.penalties.at(places)
         whitening = await model.gram.plus(penalty).whitening()
         beta, deviance = await solve(penalty)
     unit = 2 * exponent + model.prior.exponent
-    found = beta, whitening, penalty, shift, exponent, exponent, unit, deviance, null, None
+    found = beta, whitening, places, shift, exponent, exponent, unit, deviance, null, None
     return LeastSquares(Estimate(*found), await _residuals(model, y, beta))
 
 

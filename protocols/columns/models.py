@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc
 
-from hushfit.protocols.columns import bins, figures
+from hushfit.protocols.columns import bins, figures, unused
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
@@ -23,6 +23,7 @@ from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.whitening import Whitening
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.history import Earlier, orthonormal
@@ -83,7 +84,8 @@ class Candidate:
                 basis = np.vstack([basis, rest * stretch / length])
         return np.asarray(basis * np.sqrt(np.mean(weights**2)) / weights.mean())
 
-    async def fit(self, site: Site, coins: Noise) -> "Fit":
+    async def fit(self, site: Site, coins: Noise, noise: Noise, size: float) -> "Fit":
+        """`noise` is this model's alone, and `size` is in persons."""
         model, response, rules = self.admitted, self.response, site.rules
         fitted: LeastSquares | Generalised
         if response.likelihood.is_least_squares:
@@ -91,15 +93,22 @@ class Candidate:
         else:
             own_coins = coins.uniform(len(site.table_rows))
             fitted = await generalised(model, response, own_coins, bool(rules.blur))
-        lost = await figures.open_freedom(model, fitted.estimate)
+        slots, estimate = model.columns.slots, fitted.estimate
+        penalty = model.penalties.own_part(estimate.places)[self.layout.columns_of(site.index)]
+        hidden = self.layout, self.own, penalty, unused.count_unused(slots, site), size
+        shape = await slots.me.compute(unused.shape_of, *hidden)
+        blurred, noisy = await unused.blurred(
+            slots.me, estimate.whitening, self.layout, shape, noise
+        )
+        lost = await figures.open_freedom(model, estimate, blurred)
         freedom = np.ones(self.layout.design.size)
         for smooth, taken in zip(self.layout.smooths, lost, strict=True):
             freedom[smooth.covers] -= taken / len(smooth.covers)
         rippled = []
         if smooths := [each.variable for each in growth.smooths(self.layout.design)]:
-            shown = model.columns.slots, site, fitted.scores
+            shown = slots, site, fitted.scores
             rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression)]
-        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled)
+        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled, blurred, noisy)
 
 
 @dataclass(frozen=True)
@@ -112,6 +121,9 @@ class Fit:
     freedom: Numbers
     """Of each coefficient. A smooth's is spread evenly over its own."""
     rippled: list[str]
+    blurred: Whitening
+    """What the covariances come from."""
+    warnings: list[str]
 
     @property
     def evidence(self) -> growth.Evidence:
@@ -158,7 +170,7 @@ class Fit:
                 sandwich = Sandwich(model, self.own.columns, estimate, scale, spread)
                 before = run.earlier.robust + index
                 middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, before)
-            whole = await units.covariances(estimate.whitening, middle)
+            whole = await units.covariances(self.blurred, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
         if not deviances.residual:
@@ -194,7 +206,7 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            warnings=(*stiff, *noisy, *_of_deviances(blur)),
+            warnings=(*stiff, *self.warnings, *noisy, *_of_deviances(blur)),
         )
 
     async def _guarded_scores(self, rules: Rules, is_robust: bool) -> Shared:

@@ -43,7 +43,7 @@ LEVERAGE = _declare("leverage", "whether one row stands out", "verdict")
 DOMINANCE = _declare("dominance", "whether one row holds most of a response", "verdict")
 EXPOSURE = _declare(
     "exposure",
-    "how much noise the results need, beside earlier ones and if few of a party's rows are unused",
+    "how much noise the results need, beside earlier ones and to hide which rows are used",
     "verdict",
 )
 EQUATIONS = _declare("equations", "whether a level has too few rows for the columns", "verdict")

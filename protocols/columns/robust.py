@@ -56,7 +56,8 @@ class Sandwich:
         squares = await scores.times(scores, point=POINT)
         meat = await columns.gram(squares)
         if self.model.penalties.smooths:
-            meat = meat.plus(await self.estimate.penalty.times(self.scale / self.spread))
+            penalty = self.model.penalties.at(self.estimate.places)
+            meat = meat.plus(await penalty.times(self.scale / self.spread))
         bound = squares.bound * 2.0**POINT
         half = await whitening.whiten(meat.whole(), bound * math.sqrt(meat.rest.bound))
         middle = await (await whitening.whiten(half.T, bound)).round(2 * POINT)

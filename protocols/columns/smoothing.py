@@ -73,12 +73,16 @@ class Penalties:
         earlier = sum(each.holder == self.me.index for each in self.smooths[:index])
         return Range.of(smooth).penalties(self.stiffness[earlier], places)
 
-    def at(self, places: Sequence[Places]) -> Shared:
-        """The penalty on each of the model's columns."""
+    def own_part(self, places: Sequence[Places]) -> Numbers:
         own = np.zeros(self.size)
         for index, smooth in enumerate(self.smooths):
             if smooth.holder == self.me.index:
                 own[smooth.columns] = _total(self._own(index, places[index]))
+        return own
+
+    def at(self, places: Sequence[Places]) -> Shared:
+        """The penalty on each of the model's columns."""
+        own = self.own_part(places)
         return Shared.sum_of(self.me, own, bound=HEAVIEST * bool(places), point=self.point)
 
     def pilot(self) -> Shared:
@@ -91,7 +95,7 @@ class Penalties:
             own[each.columns] = LIGHTEST
         return Shared.constant(self.me, own, point=self.point)
 
-    async def choose(self, gram: Gram, whitening: Whitening, estimates: Shared) -> Shared:
+    async def choose(self, gram: Gram, whitening: Whitening, estimates: Shared) -> list[Places]:
         """From the fit with the lightest penalties, and its coefficients over sqrt(φ)."""
         estimates = await estimates.within(FARTHEST).round(POINT // 2)
 
@@ -112,7 +116,7 @@ class Penalties:
                 places[which] = await _balance(smooth, partial(forces, which))
             return places
 
-        return self.at(await self.me.each(search, range(len(self.smooths)), len(self.smooths)))
+        return await self.me.each(search, range(len(self.smooths)), len(self.smooths))
 
     async def _refitted(
         self, me: Party, index: int, gram: Gram, estimates: Shared, trials: Numbers

@@ -5,12 +5,15 @@ import math
 import msgspec
 import numpy as np
 
+from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.designs import Declaration
 from hushfit.protocols.columns.model_rules import check_dominance
-from hushfit.protocols.columns.releases import ENCODINGS
+from hushfit.protocols.columns.releases import ENCODINGS, EXPOSURE
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.unused import count_unused, in_sight
 from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial
 from hushfit.protocols.statistics.expressions import evaluate
@@ -18,34 +21,48 @@ from hushfit.protocols.statistics.formula import Variable
 
 LARGEST, POINT = 2.0**30, 26
 """Of a function of a roughly standardised column. Only an unused row comes near it."""
+WHOLE_TABLE = (
+    "The units of {} rest on all of its holder's rows. Those of the used rows would show whether "
+    "one row is among them, since few are not or that row lies far out. The fit is the same."
+)
 
 
 async def standardised(
     slots: Slots, site: Site, declared: Declaration, noise: Noise, jitter: float
 ) -> Declaration:
     """Each party's noise in a sum is that of so much jitter in every row."""
-    encodings = dict(declared.encodings)
+    encodings, warnings = dict(declared.encodings), list(declared.warnings)
     for label, variable in {v.label: v for f in site.formulas for v in f.variables}.items():
         own = encodings[label]
         if slots.link.hidden and isinstance(own, Polynomial) and variable.kind.is_centred:
             answers = dict.fromkeys(variable.needs(), Numeric(own.centre, own.scale, own.span))
             rough, deviation = variable.encode(answers), jitter * math.sqrt(slots.n)
-            encodings[label] = await _centred(slots, site, variable, rough, noise, deviation)
-    return msgspec.structs.replace(declared, encodings=encodings)
+            if centred := await _centred(slots, site, variable, rough, noise, deviation):
+                encodings[label] = centred
+            else:
+                warnings.append(WHOLE_TABLE.format(label))
+    return msgspec.structs.replace(declared, encodings=encodings, warnings=warnings)
 
 
 async def _centred(
     slots: Slots, site: Site, variable: Variable, rough: Encoding, noise: Noise, deviation: float
-) -> Encoding:
+) -> Encoding | None:
+    """None if the sums would show their holder whether some row was used."""
     label, x, kind = variable.label, variable.expression, variable.kind
     holder, columns = site.settings.holder(x), kind.columns(label, x, rough, True)
     first, second = (each[1:] for each in np.triu_indices(1 + len(columns.names)))
-    values = products = None
+    values, products, shows = None, None, False
     if site.index == holder:
         values = evaluate(x, site.batch)
         functions = np.vstack([np.ones(len(values)), columns(values)]).clip(-LARGEST, LARGEST)
         products = functions[first] * functions[second]
+        basis = await slots.me.compute(
+            orthonormal, functions[1:] - functions[1:].mean(axis=1)[:, None]
+        )
+        shows = bool(in_sight(basis, count_unused(slots, site)).size)
     await check_dominance(slots, holder, values, site.rules, x.label)
+    if any(await EXPOSURE.open(slots.me, announcement, shows, bool)):
+        return None
     terms = await slots.input(holder, products, len(first), bound=LARGEST**2, point=POINT)
     sums = await slots.total(terms)
     own = noise.fork(label).part(np.full(len(first), deviation))

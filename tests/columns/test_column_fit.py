@@ -11,10 +11,16 @@ from hypothesis import strategies as st
 from statsmodels.stats import diagnostic, stattools
 
 import hushfit
+from hushfit.actors import Tape
 from hushfit.actors.party import Observer
-from hushfit.protocols.columns.site import ColumnSettings
+from hushfit.protocols.columns.fit import column_fit
+from hushfit.protocols.columns.releases import HISTOGRAMS
+from hushfit.protocols.columns.site import ColumnSettings, OwnTable
+from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.shares import local, shared
 from hushfit.protocols.statistics.encodings import Numeric
+from hushfit.sim import run
+from hushfit.sim.audit import Case
 from hushfit.sim.audit.checks import draw_subject
 from hushfit.sim.audit.experiment import Experiment
 from hushfit.sim.catalog import columns as catalog
@@ -421,10 +427,36 @@ def test_a_simulator_needs_only_the_releases_on_every_path(model, options):
     entry = dataclasses.replace(
         catalog.ENTRIES[0], draw=catalog.tables(settings), meaning=lambda *_: 0
     )
+    assert_simulated(entry)
+
+
+def assert_simulated(entry):
     subject = draw_subject(entry, None, seed=0)
     for corrupt in 0, 1:
         real, simulated = Experiment(subject, [corrupt], 0).pair(subject.cases[0])
         assert real.error is simulated.error is None
+
+
+def test_a_simulator_needs_only_the_releases_for_a_cohort_in_a_registry():
+    rules = catalog.RULES.changed({"blur": 1})
+    settings = ColumnSettings(
+        ("y ~ scale(x)",), holders={"x": 0, "y": 1}, rules=rules, checks=False
+    )
+
+    def cohort(tape, parties):
+        x, noise = np.linspace(0, 1, 150), normals(1, tape.integer(32), 24)[0]
+        registry = OwnTable({"x": x}, Records(np.ones(150, bool), [f"P{i}" for i in range(150)]))
+        ids = [f"P{i}" for i in range(100, 124)]
+        return Case(
+            (registry, OwnTable({"y": noise}, Records(np.ones(24, bool), ids))), (settings,)
+        )
+
+    entry = dataclasses.replace(catalog.ENTRIES[0], draw=cohort, meaning=lambda *_: 0)
+    assert_simulated(entry)
+    registry, _ = run(
+        column_fit, dict(zip("ab", cohort(Tape(bytes(32)), 2).inputs, strict=True)), settings
+    ).outputs.values()
+    assert registry.result and registry.values(HISTOGRAMS)
 
 
 def test_waves_finer_than_the_knots_are_found_but_not_a_file_sorted_by_the_response():

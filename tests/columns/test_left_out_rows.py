@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from columns.column_runs import fit, normals
+from columns.column_runs import assert_ideal, fit, linked, normals
 
 import hushfit
 
@@ -63,3 +63,73 @@ def test_a_model_of_a_partys_own_columns_does_not_name_that_row():
     a, b = {"x": np.where(ROWS == 7, np.nan, x)}, {"y": y, "z": z}
     assert fit(["y ~ z", "y ~ x"], a, b).model.noise > 0.05
     assert fit(["y ~ z", "y ~ x"], {"x": x}, b).model.noise == pytest.approx(0, abs=0.01)
+
+
+def with_blanks(y, rows):
+    return np.where(np.isin(ROWS, rows), np.nan, y)
+
+
+def curve_precision(model, x, used):
+    """What the errors of x's term give its holder, and what it expects if these rows were used."""
+    span, root = model.design.blocks[1].span, np.array(model.covariance_root)
+    columns = model.design.matrix({"x": x})[used][:, span]
+    expected = np.atleast_2d(np.cov(columns.T, ddof=0)) * len(columns)
+    return np.linalg.inv((root @ root.T)[span, span] / model.scale), expected
+
+
+def misfit(model, x, used):
+    ratios = np.linalg.eigvals(np.linalg.solve(*curve_precision(model, x, used)))
+    return np.sum(np.log(ratios.real) ** 2)
+
+
+@pytest.mark.parametrize(("rules", "named"), [({}, range(3)), ({"blur": 0}, [8])])
+def test_the_errors_do_not_name_the_row_whose_response_is_blank(rules, named):
+    found = 0
+    for seed in range(8):
+        x, y = normals(2, seed, N)
+        a, b = {"x": x}, {"y": with_blanks(y, seed)}
+        model = fit("y ~ ns(x, df=4)", a, b, rules=rules).model
+        found += np.argmin([misfit(model, x, row != ROWS) for row in ROWS]) == seed
+    assert found in named
+
+
+@pytest.mark.parametrize(("rules", "wrong"), [({}, range(1, 12)), ({"blur": 0}, [0])])
+def test_the_errors_do_not_settle_whether_a_far_row_was_used(rules, wrong):
+    mistakes = 0
+    for seed in range(30):
+        x, y = normals(2, seed, N)
+        x[0], blanks = 8, ROWS[seed % 2 : 20]
+        model = fit("y ~ x", {"x": x}, {"y": with_blanks(y, blanks)}, rules=rules).model
+        shown = curve_precision(model, x, ROWS)[0].item()
+        mistakes += (shown > 0.9 * np.sum(x[1:] ** 2) + 32) != (0 not in blanks)
+    assert mistakes in wrong
+
+
+@pytest.mark.parametrize("term", ["x", "ns(x, df=4)", "s(x)", "scale(x)"])
+def test_ordinary_linked_tables_keep_their_errors_within_a_percent(term):
+    x, z, noise = np.random.default_rng(0).uniform(size=(3, 400))
+    tables = linked({"x": x}, {"z": z, "y": x + noise})
+    options = {"within": 0.02, "relative": 0.01, "deviance": 0.2, "id": "id"}
+    assert not assert_ideal(f"y ~ {term} + z", *tables, **options).warnings
+
+
+def test_the_intercept_does_not_give_the_predictor_of_a_row_left_blank():
+    """A curve is centred on its holder's rows, so the intercept lacks just that row's part."""
+    misses = []
+    for seed in range(16):
+        x, noise = normals(2, seed, N)
+        y = x + noise / 3
+        model = fit("y ~ s(x)", {"x": x}, {"y": with_blanks(y, seed)}).model
+        misses.append((model.weights[0] - np.delete(y, seed).mean()) * N - (x[seed] - x.mean()))
+    assert np.std(misses) > 0.4
+
+
+def test_units_that_would_name_an_unused_row_come_from_the_whole_table():
+    x, y = normals(2, 0, N)
+    x[0] = 8
+    units = []
+    for blanks in ROWS[:20], ROWS[1:21]:
+        model = fit("y ~ scale(x)", {"x": x}, {"y": with_blanks(y, blanks)}).model
+        assert any("all of its holder's rows" in each for each in model.warnings)
+        units.append(model.design.matrix({"x": x})[:, 1].std())
+    assert units == pytest.approx([1, 1], abs=0.01)
