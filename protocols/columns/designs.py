@@ -57,7 +57,7 @@ class Declaration(msgspec.Struct, frozen=True):
 
     def design(self, formula: Formula, most_coefficients: float = math.inf) -> Design:
         design = Design(formula.text, {v.label: self.encodings[v.label] for v in formula.variables})
-        return pruning.within(empty_cells.without(design, self.empty) or design, most_coefficients)
+        return pruning.within(empty_cells.without(design, self.empty), most_coefficients)
 
 
 async def agree(me: Party, site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
@@ -187,13 +187,9 @@ def _empty(site: Site, encodings: dict[str, Encoding]) -> dict[str, tuple[int, .
     found: dict[str, tuple[int, ...]] = {}
     for formula in site.formulas:
         own = Design(formula.text, encodings)
-        if not any(sum(isinstance(p.encoding, Factor) for p in b.parts) > 1 for b in own.blocks):
-            continue
-        gram = (rows := own.matrix(site.batch)).T @ rows
-        cells = {b.label: each for b in own.blocks if (each := own.empty_cells(b, gram))}
-        if not empty_cells.without(own, cells):
-            raise own.why_collinear(next(b for b in own.blocks if b.label in cells), gram)
-        found |= cells
+        if any(own.cells()):
+            sums = own.matrix(site.batch).sum(axis=0)
+            found |= empty_cells.empty(own, empty_cells.filled(own, sums))
     return found
 
 

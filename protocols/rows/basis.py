@@ -1,6 +1,7 @@
 """Making a model's basis about orthonormal, from blurred sums, under the rules on outlying rows."""
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
 from hushfit.protocols.rows.sample import Chunk, Point, Sample, is_well_conditioned
 from hushfit.protocols.rows.site import Largest, Sums
+from hushfit.protocols.statistics import empty_cells
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.gram import gram_of
 from hushfit.protocols.statistics.table import Numbers
@@ -32,6 +34,13 @@ class Outlier(Refusal):
     def __init__(self, rules: Rules, rule: str, label: str, block: Block | None = None) -> None:
         super().__init__(*rules.refusal(rule, label).args)
         self.block = block
+
+
+class EmptyCells(Exception):
+    """The design must first lose the columns of these cells."""
+
+    def __init__(self, cells: Mapping[str, tuple[int, ...]]) -> None:
+        self.cells = cells
 
 
 @dataclass(frozen=True)
@@ -94,10 +103,14 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
     own = await me.compute(_scan, sample)
     lone = own.sketch[:, await me.compute(lone_rows, 1e6 * own.sketch, 0.95 * rules.leverage)]
     variation = own.variation.beside(own.other_variation, await me.compute(_residuals, sample, own))
-    faults, (any_lone,) = await me.together(
+    own_cells = await me.compute(empty_cells.filled, design, own.sums)
+    faults, (any_lone,), filled = await me.together(
         lambda branch: dominated(branch, variation, rules.dominance),
         lambda branch: at_any_site(branch, releases.LONE_ROWS, [lone.size > 0]),
+        lambda branch: at_any_site(branch, releases.CELLS, own_cells),
     )
+    if cells := await me.compute(empty_cells.empty, design, filled):
+        raise EmptyCells(cells)
     if any(faults):
         by_weights = len(design.blocks)  # a heavy row dominates every term too
         first, y = (

@@ -11,7 +11,7 @@ from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.agreement import agree_knots
-from hushfit.protocols.rows.basis import Basis, Outlier, find_basis
+from hushfit.protocols.rows.basis import Basis, EmptyCells, Outlier, find_basis
 from hushfit.protocols.rows.exposure import Protection, weigh
 from hushfit.protocols.rows.newton import Separation, maximise
 from hushfit.protocols.rows.null import open_null
@@ -22,9 +22,8 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
 from hushfit.protocols.rows.start import Run
 from hushfit.protocols.rows.thin_levels import check_cases
-from hushfit.protocols.statistics import growth, pruning, tails
-from hushfit.protocols.statistics.design import Design, EmptyCell
-from hushfit.protocols.statistics.empty_cells import without_empty_cells
+from hushfit.protocols.statistics import empty_cells, growth, pruning, tails
+from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Numbers
 
@@ -60,8 +59,8 @@ class Fitter:
         await check_cases(me, sample, agreed)
         try:
             return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
-        except EmptyCell as empty:
-            return await self._admit(me, agreed, formula, without_empty_cells(design, empty))
+        except EmptyCells as empty:
+            return await self._admit(me, agreed, formula, empty_cells.without(design, empty.cells))
 
     async def settle(
         self, me: Party, candidate: Candidate

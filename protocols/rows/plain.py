@@ -13,9 +13,9 @@ from hushfit.protocols.rows.plain_agreement import names, numbers, plain_agreeme
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.start import dates_beside_numbers
+from hushfit.protocols.statistics import empty_cells
 from hushfit.protocols.statistics.batches import row_count
-from hushfit.protocols.statistics.design import Design, EmptyCell
-from hushfit.protocols.statistics.empty_cells import without_empty_cells
+from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.expressions import PARTY, Name
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
@@ -76,10 +76,9 @@ def _fit(
     likelihood, (n, size) = settings.likelihood, (len(seen.y), design.size)
     rules.check_coefficient_share(size, n, design.formula)
     x = np.vstack([design.matrix(batch) for batch in pooled])
-    try:
-        design.whitener(x.T @ x, n / 16)  # refuses a collinear term
-    except EmptyCell as empty:
-        return _fit(without_empty_cells(design, empty), pooled, seen, settings, rules)
+    if cells := empty_cells.empty(design, empty_cells.filled(design, x.sum(axis=0))):
+        return _fit(empty_cells.without(design, cells), pooled, seen, settings, rules)
+    design.whitener(x.T @ x, n / 16)  # refuses a collinear term
     design, _ = design.centred(x.T @ x, x.mean(axis=0), n)
     x, offset = (
         np.vstack([design.matrix(b) for b in pooled]),

@@ -85,6 +85,8 @@ def starts_of(sizes: Sequence[int]) -> tuple[int, ...]:
 
 async def at_any_site(me: Party, what: Release, flags: list[bool]) -> list[int]:
     """For each flag: did any site raise it? Not which site, nor how many."""
+    if not flags:
+        return []
     return await ask_judges(me, what, -np.array(flags, int), Signs(len(me.names), len(flags)))
 
 

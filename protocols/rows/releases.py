@@ -42,6 +42,7 @@ SPACING = _declare("spacing", "whether any rows lie between those", "statistic",
 # Each model's basis, and how much noise its results need.
 CLUSTERS = _declare("clusters", "whether a level has too few clusters", "verdict")
 CASES = _declare("cases", "whether a level with its own slopes has too few cases", "verdict")
+CELLS = _declare("cells", "which cells of an interaction are empty", "verdict")
 DOMINANCE = _declare("dominance", "whether one row dominates a term or a response", "verdict")
 LONE_ROWS = _declare("lone-rows", "whether a row stands alone within its site", "verdict")
 MATRIX = _declare("matrix", "blurred products of each model's terms", "statistic", DOMINANCE)

@@ -41,15 +41,6 @@ class Gaps(msgspec.Struct, frozen=True):
     columns: tuple[int, ...] = ()
 
 
-class EmptyCell(Refusal):
-    def __init__(self, term: str, cell: str, gram: Numbers) -> None:
-        super().__init__(
-            f"the interaction {term} has an empty cell: no row has {cell}. Merge levels, leave one "
-            "out with --subset, or drop the interaction."
-        )
-        self.gram = gram
-
-
 @dataclass(frozen=True)
 class Part:
     """One variable's columns within one term."""
@@ -314,28 +305,25 @@ class Design(msgspec.Struct, frozen=True, dict=True):
         The rows may leave a direction unseen only if a penalty settles it. Any other is refused.
         """
         transform, seen, unsettled = solve.whitener(gram, self.penalties(), floor)
-        if unsettled:
-            raise self.why_collinear(self.block_at(unsettled[0]), gram)
-        return transform, seen
-
-    def why_collinear(self, block: Block, gram: Numbers) -> Refusal:
-        if block.term.repeats_constant:
-            return Refusal(
+        if not unsettled:
+            return transform, seen
+        if (block := self.block_at(unsettled[0])).term.repeats_constant:
+            raise Refusal(
                 f"the term {block.label} has its variables' own effects, so it is collinear with "
                 "earlier terms. Remove those, or write ti() for the interaction alone."
             )
-        if cells := self.empty_cells(block, gram):
-            return EmptyCell(block.label, _cells_of(block).names[cells[0]], gram)
-        return solve.collinearity(block.label)
+        raise solve.collinearity(block.label)
 
-    def empty_cells(self, block: Block, gram: Numbers) -> tuple[int, ...]:
-        """Of the block's factors, as far as B'B shows them. A penalty makes up for any."""
-        if sum(map(_is_factor, block.parts)) < 2 or block.term.is_penalised:
-            return ()
-        if (found := self._coordinates([_cells_of(block).expansion()])) is None:
-            return ()
-        rows = np.einsum("ij,ij->j", found[1:], gram @ found[1:])
-        return tuple(np.flatnonzero(rows < 0.01).tolist())
+    def cells(self) -> Iterator[tuple[Block, Numbers]]:
+        """Each interaction's cells, if the basis spans them, and the weights that make each.
+
+        A penalty makes up for an empty one, and a design with gaps has lost its own already.
+        """
+        for block in () if self.gaps else self.blocks:
+            if sum(map(_is_factor, block.parts)) > 1 and not block.term.is_penalised:
+                found = self._coordinates([(cells := _cells_of(block)).expansion()])
+                if found is not None and not found[0].any():
+                    yield cells, found[1:]
 
     def centred(self, gram: Numbers, means: Numbers, n: int) -> tuple["Design", Numbers]:
         """The same span in R's own basis, and the matrix that takes this one's columns to it.

@@ -1,27 +1,33 @@
 """An interaction with a cell that holds no row. As in R, it loses the columns that it can spare."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import msgspec
 import numpy as np
 
+from hushfit.actors.errors import Refusal
 from hushfit.protocols.statistics import solve
-from hushfit.protocols.statistics.design import Design, EmptyCell, Gaps
+from hushfit.protocols.statistics.design import Design, Gaps
 from hushfit.protocols.statistics.encodings import Factor, Numeric
 from hushfit.protocols.statistics.expansions import aligned
+from hushfit.protocols.statistics.table import Numbers
 
 
-def without_empty_cells(design: Design, refusal: EmptyCell) -> Design:
-    """The refusal stands for a term with a curve, and for one that would lose every column."""
-    cells = {block.label: design.empty_cells(block, refusal.gram) for block in design.blocks}
-    if design.gaps or not (smaller := without(design, cells)):
-        raise refusal
-    return smaller
+def filled(design: Design, sums: Numbers) -> list[bool]:
+    """Whether each cell has a row, from the sums of the design's columns."""
+    return [rows > 0.5 for _, weights in design.cells() for rows in (sums @ weights).tolist()]
 
 
-def without(design: Design, cells: Mapping[str, tuple[int, ...]]) -> Design | None:
-    """Given each term's empty cells."""
-    marked = msgspec.structs.replace(design, gaps={k: Gaps(v) for k, v in cells.items() if v})
+def empty(design: Design, is_filled: Sequence[int]) -> dict[str, tuple[int, ...]]:
+    """Each term's empty cells, if it has any."""
+    flags = iter(is_filled)
+    found = {b.label: tuple(i for i in range(b.size) if not next(flags)) for b, _ in design.cells()}
+    return {label: cells for label, cells in found.items() if cells}
+
+
+def without(design: Design, cells: Mapping[str, tuple[int, ...]]) -> Design:
+    """It refuses a term with a curve, and one that would lose every column."""
+    marked = msgspec.structs.replace(design, gaps={k: Gaps(v) for k, v in cells.items()})
     blocks = [block for block in marked.blocks if block.gaps.cells]
     if not blocks:
         return design
@@ -36,7 +42,12 @@ def without(design: Design, cells: Mapping[str, tuple[int, ...]]) -> Design | No
         columns = [column for column in range(block.size) if block.span.start + column in spare]
         is_plain = all(isinstance(part.encoding, Factor | Numeric) for part in block.parts)
         if len(columns) == block.size or not is_plain:
-            return None
+            first = next(b for b, _ in design.cells() if b.label in cells)
+            raise Refusal(
+                f"the interaction {first.label} has an empty cell: no row has "
+                f"{first.names[cells[first.label][0]]}. Merge levels, leave one out with --subset, "
+                "or drop the interaction."
+            )
         gaps[block.label] = Gaps(block.gaps.cells, tuple(columns))
     return msgspec.structs.replace(design, gaps=gaps)
 

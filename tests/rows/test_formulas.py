@@ -78,6 +78,20 @@ def test_an_empty_cell_loses_the_coefficients_that_r_gives_as_na(terms, columns,
     assert "f:g has an empty cell: no row has f[a]:g[u]" in result.warnings[0]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_empty_cells_are_found_beside_rows_that_stand_alone_at_their_site(seed):
+    """Those rows are shaken, so the blurred matrix has no exact zeros."""
+    cells = [(f, g) for f in "abcde" for g in "uvw" if f + g not in ("av", "bw", "cv", "dw")]
+    random, tables = np.random.default_rng(seed), []
+    for site in range(3):
+        rows = np.repeat(cells, [1 if (site, each) == (0, cells[3]) else 6 for each in cells], 0)
+        tables.append(
+            pd.DataFrame(rows, columns=["f", "g"]).assign(y=random.normal(size=len(rows)))
+        )
+    result = hushfit.fit("y ~ f*g", dict(zip("abc", tables, strict=True)), split="rows")
+    assert len(result.coefficients) == len(cells)
+
+
 def test_an_interaction_that_would_lose_every_coefficient_is_refused():
     with pytest.raises(hushfit.Refusal, match="empty cell"):
         ideal_fit("y ~ f*g", FRAME[(FRAME.f != "c") & ((FRAME.f != "a") | (FRAME.g != "u"))])

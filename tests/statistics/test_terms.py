@@ -8,7 +8,7 @@ from pooled_fit import FROM_R, SOME, TABLE, answer, fit
 
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.statistics import extrapolation, growth
+from hushfit.protocols.statistics import empty_cells, extrapolation, growth
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.design import design_from
 from hushfit.protocols.statistics.needs import needs_of
@@ -125,8 +125,9 @@ def test_a_given_k_stays_and_is_warned_of():
 @pytest.mark.parametrize("terms", ["f*g", "f/g", "f*g*x", "f:g"])
 def test_an_empty_cell_is_named(terms):
     table = take(TABLE, (TABLE["f"].codes != 0) | (TABLE["g"].codes != 0))
-    with pytest.raises(Refusal, match=r"f:g has an empty cell: no row has f\[b\]:g\[u\]"):
-        fit(parse(f"y ~ {terms}"), table)
+    design = fit(parse(f"y ~ {terms}"), TABLE).design
+    cells = empty_cells.empty(design, empty_cells.filled(design, design.matrix(table).sum(axis=0)))
+    assert "no row has f[b]:g[u]" in empty_cells.warnings(empty_cells.without(design, cells))[0]
 
 
 @pytest.mark.parametrize("terms", ["x + s(x)", 'x + s(ward, bs="re") + I(2*x)'])
