@@ -19,7 +19,7 @@ from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
 from hushfit.protocols.rows.sample import Chunk, Point, Sample, is_well_conditioned
 from hushfit.protocols.rows.site import Largest, Sums
-from hushfit.protocols.statistics import empty_cells
+from hushfit.protocols.statistics import empty_cells, solve
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.gram import gram_of
 from hushfit.protocols.statistics.table import Numbers
@@ -31,8 +31,10 @@ _MOST_ROUNDS = 40
 class Outlier(Refusal):
     """A row stands out in this term."""
 
-    def __init__(self, rules: Rules, rule: str, label: str, block: Block | None = None) -> None:
-        super().__init__(*rules.refusal(rule, label).args)
+    def __init__(
+        self, rules: Rules, rule: str, label: str, block: Block | None, hint: str = ""
+    ) -> None:
+        super().__init__(f"{rules.refusal(rule, label)}{hint}")
         self.block = block
 
 
@@ -141,11 +143,24 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         high = await me.compute(_too_high, sample, lone, gram - error, transform)
         if any(failed := await at_any_site(me, releases.LEVERAGE, high)):
             block = design.blocks[failed.index(1)]
-            raise Outlier(rules, "leverage", block.label, block)
+            raise Outlier(rules, "leverage", block.label, block, await _redundant(me, sample, own))
         root = np.asarray(np.linalg.inv(transform)).T[:, seen]
         if np.linalg.svdvals(last.T @ root).min() ** 2 > 2 * _SHAKE**2 and turn:
             break
     return Basis(transform, seen, gram, own, lasting)
+
+
+async def _redundant(me: Party, sample: Sample, own: Scan) -> str:
+    """A collinear term holds nothing but the lone rows' shakes, which then pass for leverage."""
+    blocks = [b for b in sample.design.blocks if not any(v.knots for v in b.term.variables)]
+    _, spare = await me.compute(solve.orthonormaliser, own.gram)
+    adds = [not any(b.span.start <= column < b.span.stop for column in spare) for b in blocks]
+    if all(adds_somewhere := await at_any_site(me, releases.REDUNDANT, adds)):
+        return ""
+    return (
+        f" But first check the term {blocks[adds_somewhere.index(0)].label}: within each site, it "
+        "is constant or collinear with earlier terms."
+    )
 
 
 def _lasting_blur(sample: Sample, own: Scan) -> Numbers:

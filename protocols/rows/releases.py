@@ -47,6 +47,9 @@ DOMINANCE = _declare("dominance", "whether one row dominates a term or a respons
 LONE_ROWS = _declare("lone-rows", "whether a row stands alone within its site", "verdict")
 MATRIX = _declare("matrix", "blurred products of each model's terms", "statistic", DOMINANCE)
 LEVERAGE = _declare("leverage", "whether one row has too much leverage", "verdict")
+REDUNDANT = _declare(
+    "redundant", "if so, which terms are collinear within every site", "verdict", LEVERAGE
+)
 EARLIER = _declare("earlier", "which earlier models had the same people", "verdict")
 EXPOSURE = _declare("exposure", "whether the results together expose a row", "verdict", EARLIER)
 COVER = _declare(

@@ -92,6 +92,14 @@ def test_empty_cells_are_found_beside_rows_that_stand_alone_at_their_site(seed):
     assert len(result.coefficients) == len(cells)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_collinear_term_is_named_beside_a_long_tail(seed):
+    x, w, v, y = np.random.default_rng(seed).normal(size=(4, 150))
+    table = pd.DataFrame({"x": np.exp(x), "w": w, "v": v, "u": w + v, "y": y})
+    with pytest.raises(hushfit.Refusal, match=r"the term u\b.* collinear"):
+        ideal_fit("y ~ ns(x, df=5) + w + v + u", table)
+
+
 def test_an_interaction_that_would_lose_every_coefficient_is_refused():
     with pytest.raises(hushfit.Refusal, match="empty cell"):
         ideal_fit("y ~ f*g", FRAME[(FRAME.f != "c") & ((FRAME.f != "a") | (FRAME.g != "u"))])
