@@ -95,7 +95,8 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
         check_size(values, x.label)
         # Two values are named, as levels are. The rule on levels has seen to their rows.
         is_pair, values = level_codes(x, site) is not None, values[sample_of(x, site)]
-        jittered[x] = values + jitter * values.std() * noise.fork(x.label).normal(len(values))
+        person = np.ptp(values) / 2 if is_pair else values.std()  # a rare value is a long step
+        jittered[x] = values + jitter * person * noise.fork(x.label).normal(len(values))
         spread = float(jittered[x].std(ddof=1)) if np.ptp(values) else 0.0
         curves = {need: _with_set_df(need, n) for need in needs if isinstance(need, Knots)}
         outline = outline_of(values, list(curves.values()), site.rules)

@@ -26,8 +26,6 @@ from hushfit.protocols.linkage.history import LEVELS, SHARPEST, Earlier, History
 from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.table import Numbers
 
-LONE_GAP = 2
-"""Unused rows. A response's holder could tell so few from their share of the deviances."""
 ALONE = 0.999
 """An exposure that the far end of a curve seldom reaches."""
 MOST_COLUMNS = 4000
@@ -41,12 +39,16 @@ class Level(NamedTuple):
     partners_columns: int
     """In all runs together."""
     has_lone_gap: bool
+    """A party could tell its few unused rows from their part of the models' null deviances."""
+    has_gap_in_response: bool
+    """That party holds a response or the weights, so other figures would tell it too."""
 
 
 class Own(NamedTuple):
     """What a party could work out on its whole table, to compare with the used rows' result."""
 
     response: bool = False
+    """Or the weights."""
     coefficients: int = 0
     """Of the largest model that uses none of the other's predictors."""
 
@@ -78,8 +80,10 @@ async def weigh(
     unused = count_unused(slots, site)
     if own.coefficients and 0 < unused <= own.coefficients + 1:
         first = max(first, bisect_left(levels, history.covering(own.coefficients / slots.n)))
-    need = first, own.response and 0 < unused <= LONE_GAP
-    firsts, gaps = zip(*await EXPOSURE.open(me, announcement, need, tuple[int, bool]), strict=True)
+    is_lone = 0 < unused <= models + 1
+    need = first, is_lone, is_lone and own.response
+    told = await EXPOSURE.open(me, announcement, need, tuple[int, bool, bool])
+    firsts, gaps, in_response = zip(*told, strict=True)
     past = width, bool(history.notes)
     widths, pasts = zip(*await WIDTHS.open(me, announcement, past, tuple[int, bool]), strict=True)
     has_company = rules.exposure < 1 and (models > 1 or any(pasts))
@@ -90,7 +94,7 @@ async def weigh(
             and await _is_exposed(slots, site, np.vstack([earlier, bases / levels[index]]))
         ):
             noise = levels[index] * (2 if index else rules.blur)
-            return Level(noise, index > 0, widths[1 - me.index], any(gaps))
+            return Level(noise, index > 0, widths[1 - me.index], any(gaps), any(in_response))
     return None
 
 

@@ -27,6 +27,7 @@ EXACT_BITS = 44
 """A fit is exact if it leaves under 2^-this of the null deviance."""
 FLAT = 2.0**-50
 """A null deviance under this, in its unit, is rounding."""
+MOST_NULL_NOISE = 0.08
 RAISED_BITS, EXACT_FIGURE_BITS, NOISY_BITS = 6, 36, 48
 MAP_POINT = 54
 ROOT_POINT = 38
@@ -41,6 +42,8 @@ class Blur(NamedTuple):
     """In standard errors."""
     deviances: float
     """In units of the model's scale."""
+    null: float = 0.0
+    """More for the null deviance, in units of a row's mean part of it."""
     is_raised: bool = False
     """Another result differs from this one in just a few people."""
 
@@ -68,6 +71,9 @@ async def open_deviances(
         raise rules.refusal("explained", response)
     is_exact = await flags[2].open(EXPLAINED)
 
+    if blur.null:
+        own = blur.noise.fork("null").part(share := min(blur.null / n, MOST_NULL_NOISE))
+        null = await null.plus(await null.times(_shared(null.me, own, share, 40), point=null.point))
     values = stack([null, deviance, *([] if estimate.pearson is None else [estimate.pearson])])
     if blur.deviances:
         size = blur.deviances * (2.0**-estimate.unit if known_scale else 1 / n)
@@ -76,7 +82,8 @@ async def open_deviances(
         values += noise if known_scale else await (noise * values[-1])
     opened = await values.open_digits(DEVIANCES, NOISY_BITS, estimate.unit * values.me.first)
     pearson = None if estimate.pearson is None else max(float(opened[2]), 0)
-    return Deviances(float(opened[0]), 0 if is_exact else max(float(opened[1]), 0), pearson)
+    residual = 0 if is_exact else max(float(opened[1]), 0)
+    return Deviances(max(float(opened[0]), residual * bool(blur.null)), residual, pearson)
 
 
 async def open_freedom(model: Admitted, estimate: Estimate, whitening: Whitening) -> Numbers:

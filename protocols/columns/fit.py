@@ -27,6 +27,7 @@ from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.standardising import standardised
+from hushfit.protocols.columns.unused import Doubt
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.turns import before_results
@@ -87,11 +88,13 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             raise refusal
         if settings.likelihood.counts:
             await cells.check_sums(site, bases)
-        fits = []
+        fits, doubt = [], Doubt.of(slots, site, (each.layout for each in candidates))
         for index, each in enumerate(candidates):
             drawn = noise.fork(f"errors {index} {each.layout.design.size}")
             fits.append(
-                await each.fit(site, noise.fork("coins"), drawn, persons(earlier.models + index))
+                await each.fit(
+                    site, noise.fork("coins"), doubt, drawn, persons(earlier.models + index)
+                )
             )
         return Attempt(site, declared, bases, level, fits)
 
@@ -137,7 +140,8 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
 def _own(me: Party, candidates: list[Candidate]) -> Own:
     layouts = [each.layout for each in candidates if each.response.holder == me.index]
     sizes = (each.design.size for each in layouts if not each.holds_predictors(1 - me.index))
-    return Own(bool(layouts), max(sizes, default=0))
+    weighs = any(each.response.weigher == me.index for each in candidates)
+    return Own(bool(layouts) or weighs, max(sizes, default=0))
 
 
 def _as_linked(model: Model, link: Link, by_id: bool) -> Model:

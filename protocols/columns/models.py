@@ -26,7 +26,7 @@ from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.whitening import Whitening
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.linkage.history import Earlier, orthonormal
+from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
@@ -39,6 +39,8 @@ from hushfit.protocols.statistics.table import Numbers
 
 DEVIANCE_NOISE = 0.025
 """In units of the scale, unless the noise is raised. Then it is of one person's size."""
+NULL_NOISE = 3
+"""Persons. It is a third of the part that a row three standard deviations out has."""
 TIGHTEST_FIT = 10
 """A response's spread over the residuals', at the default of the rule `explained`."""
 NEAR_RESIDUAL = 0.1
@@ -84,7 +86,9 @@ class Candidate:
                 basis = np.vstack([basis, rest * stretch / length])
         return np.asarray(basis * np.sqrt(np.mean(weights**2)) / weights.mean())
 
-    async def fit(self, site: Site, coins: Noise, noise: Noise, size: float) -> "Fit":
+    async def fit(
+        self, site: Site, coins: Noise, doubt: unused.Doubt, noise: Noise, size: float
+    ) -> "Fit":
         """`noise` is this model's alone, and `size` is in persons."""
         model, response, rules = self.admitted, self.response, site.rules
         fitted: LeastSquares | Generalised
@@ -94,12 +98,7 @@ class Candidate:
             own_coins = coins.uniform(len(site.table_rows))
             fitted = await generalised(model, response, own_coins, bool(rules.blur))
         slots, estimate = model.columns.slots, fitted.estimate
-        penalty = model.penalties.own_part(estimate.places)[self.layout.columns_of(site.index)]
-        hidden = self.layout, self.own, penalty, unused.count_unused(slots, site), size
-        shape = await slots.me.compute(unused.shape_of, *hidden)
-        blurred, noisy = await unused.blurred(
-            slots.me, estimate.whitening, self.layout, shape, noise
-        )
+        blurred, noisy = await self._blurred(estimate, doubt, noise, size)
         lost = await figures.open_freedom(model, estimate, blurred)
         freedom = np.ones(self.layout.design.size)
         for smooth, taken in zip(self.layout.smooths, lost, strict=True):
@@ -109,6 +108,16 @@ class Candidate:
             shown = slots, site, fitted.scores
             rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression)]
         return Fit(self.layout, response, model, self.own, fitted, freedom, rippled, blurred, noisy)
+
+    async def _blurred(
+        self, estimate: Estimate, doubt: unused.Doubt, noise: Noise, size: float
+    ) -> tuple[Whitening, list[str]]:
+        me, weights = self.admitted.columns.me, self.response.weights
+        own, weights = self.layout.columns_of(me.index), np.ones(1) if weights is None else weights
+        sizes = size * weights / weights.mean() if doubt.is_slight else None
+        penalty = self.admitted.penalties.own_part(estimate.places)[own]
+        shape = await me.compute(unused.shape_of, self.layout, self.own, penalty, sizes)
+        return await unused.blurred(me, estimate.whitening, own, doubt, shape, noise)
 
 
 @dataclass(frozen=True)
@@ -160,6 +169,11 @@ class Fit:
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
         scale = 1.0 if known else dispersion or deviances.residual / (slots.n - edf)
 
+        if run.level.has_gap_in_response and scale and not response.is_binary:
+            # The coefficients give the used responses' mean. A count moves that by whole steps.
+            person = max(deviances.null / slots.n / scale, likelihood.counts * 2.0**-estimate.unit)
+            covering = min(size * math.sqrt(person / slots.n) / 2, LEVELS[-1])
+            blur = blur._replace(estimates=max(blur.estimates, covering))
         units = await Units.of(slots.me, self.layout, self.own.to_model)
         weights = await units.open_coefficients(estimate, scale, blur)
         covariance, noisy = np.zeros((design.size, design.size)), list[str]()
@@ -236,9 +250,10 @@ class Fit:
         )
 
     def _blur(self, run: Run, estimate: Estimate, noise: Noise, people: float) -> Blur:
+        null = NULL_NOISE * people * run.level.has_lone_gap
         if not run.level.is_raised:
-            deviances = people if run.level.has_lone_gap else DEVIANCE_NOISE
-            return Blur(noise, run.level.noise, deviances * run.site.rules.blur)
+            deviances = people if run.level.has_gap_in_response else DEVIANCE_NOISE
+            return Blur(noise, run.level.noise, deviances * run.site.rules.blur, null)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
         response, n, size = self.response, self.admitted.columns.slots.n, 2 * people * step
@@ -253,7 +268,7 @@ class Fit:
         # An offset, here or in an earlier run, multiplies its row's residual by up to sqrt(n).
         if response.likelihood.is_least_squares and (has_other_offset or run.earlier.models):
             size = max(size, min(1.5 * math.sqrt(n), n / 10))
-        return Blur(noise, run.level.noise * step, size, is_raised=True)
+        return Blur(noise, run.level.noise * step, size, null, is_raised=True)
 
     async def _open_saturated(self, run: Run, blur: Blur) -> tuple[float, float]:
         """What AIC needs beside the deviance: the saturated log-likelihood, and the mean weight."""
@@ -311,11 +326,11 @@ class Fit:
 def _of_deviances(blur: Blur) -> list[str]:
     if blur.is_raised:
         return ["The deviances carry much noise, so do not compare models by AIC."]
-    hidden = (
-        f"The deviances and AIC carry noise of about {2 * blur.deviances:.0f}. Only a row or two "
-        "of the response's holder went unused, and exact figures would show it which."
-    )
-    return [hidden] * (blur.deviances > DEVIANCE_NOISE)
+    what = "The null deviance carries"
+    if blur.deviances > DEVIANCE_NOISE:
+        what = f"AIC carries noise of about {2 * blur.deviances:.0f}, and the deviances carry"
+    why = "Only a few of one party's rows went unused, and exact figures would show it which."
+    return [f"{what} noise of a few rows' worth. {why}"] * bool(blur.null)
 
 
 def _to_one(squares: float, n: int, estimate: Estimate) -> int:

@@ -11,9 +11,8 @@ from hushfit.protocols.columns.model_rules import check_dominance
 from hushfit.protocols.columns.releases import ENCODINGS, EXPOSURE
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.unused import count_unused, in_sight
+from hushfit.protocols.columns.unused import count_unused
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial
 from hushfit.protocols.statistics.expressions import evaluate
@@ -21,9 +20,11 @@ from hushfit.protocols.statistics.formula import Variable
 
 LARGEST, POINT = 2.0**30, 26
 """Of a function of a roughly standardised column. Only an unused row comes near it."""
+ROWS_A_COLUMN = 3
+"""A party could solve the sums for so many unused rows."""
 WHOLE_TABLE = (
-    "The units of {} rest on all of its holder's rows. Those of the used rows would show whether "
-    "one row is among them, since few are not or that row lies far out. The fit is the same."
+    "The units of {} rest on all of its holder's rows, and so differ a little from R's. Few went "
+    "unused, and the units of the others would show it which. The fitted curve is the same."
 )
 
 
@@ -32,37 +33,35 @@ async def standardised(
 ) -> Declaration:
     """Each party's noise in a sum is that of so much jitter in every row."""
     encodings, warnings = dict(declared.encodings), list(declared.warnings)
-    for label, variable in {v.label: v for f in site.formulas for v in f.variables}.items():
-        own = encodings[label]
-        if slots.link.hidden and isinstance(own, Polynomial) and variable.kind.is_centred:
-            answers = dict.fromkeys(variable.needs(), Numeric(own.centre, own.scale, own.span))
-            rough, deviation = variable.encode(answers), jitter * math.sqrt(slots.n)
-            if centred := await _centred(slots, site, variable, rough, noise, deviation):
-                encodings[label] = centred
-            else:
-                warnings.append(WHOLE_TABLE.format(label))
+    centred = (v for f in site.formulas for v in f.variables if v.kind.is_centred)
+    powers = {v: own for v in centred if isinstance(own := encodings[v.label], Polynomial)}
+    if not (slots.link.hidden and powers):
+        return declared
+    columns = sum(len(own.weights) for v, own in powers.items() if site.holds(v.expression))
+    is_solvable = 0 < count_unused(slots, site) <= ROWS_A_COLUMN * columns
+    are_solvable = await EXPOSURE.open(slots.me, announcement, is_solvable, bool)
+    for variable, own in powers.items():
+        if are_solvable[site.settings.holder(variable.expression)]:
+            warnings.append(WHOLE_TABLE.format(variable.label))
+            continue
+        answers = dict.fromkeys(variable.needs(), Numeric(own.centre, own.scale, own.span))
+        rough, deviation = variable.encode(answers), jitter * math.sqrt(slots.n)
+        encodings[variable.label] = await _centred(slots, site, variable, rough, noise, deviation)
     return msgspec.structs.replace(declared, encodings=encodings, warnings=warnings)
 
 
 async def _centred(
     slots: Slots, site: Site, variable: Variable, rough: Encoding, noise: Noise, deviation: float
-) -> Encoding | None:
-    """None if the sums would show their holder whether some row was used."""
+) -> Encoding:
     label, x, kind = variable.label, variable.expression, variable.kind
     holder, columns = site.settings.holder(x), kind.columns(label, x, rough, True)
     first, second = (each[1:] for each in np.triu_indices(1 + len(columns.names)))
-    values, products, shows = None, None, False
+    values = products = None
     if site.index == holder:
         values = evaluate(x, site.batch)
         functions = np.vstack([np.ones(len(values)), columns(values)]).clip(-LARGEST, LARGEST)
         products = functions[first] * functions[second]
-        basis = await slots.me.compute(
-            orthonormal, functions[1:] - functions[1:].mean(axis=1)[:, None]
-        )
-        shows = bool(in_sight(basis, count_unused(slots, site)).size)
     await check_dominance(slots, holder, values, site.rules, x.label)
-    if any(await EXPOSURE.open(slots.me, announcement, shows, bool)):
-        return None
     terms = await slots.input(holder, products, len(first), bound=LARGEST**2, point=POINT)
     sums = await slots.total(terms)
     own = noise.fork(label).part(np.full(len(first), deviation))

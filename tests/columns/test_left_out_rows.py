@@ -55,7 +55,7 @@ def test_the_null_deviance_does_not_name_the_row_that_the_partner_left_blank():
         without_each = [(N - 1) * np.delete(y, row).var() for row in ROWS]
         found += blank in abs(without_each - np.float64(model.null_deviance)).argsort()[:6]
     assert found <= 3
-    assert "went unused" in model.warnings[0]
+    assert "went unused" in model.warnings[-1]
 
 
 def test_a_model_of_a_partys_own_columns_does_not_name_that_row():
@@ -93,16 +93,54 @@ def test_the_errors_do_not_name_the_row_whose_response_is_blank(rules, named):
     assert found in named
 
 
-@pytest.mark.parametrize(("rules", "wrong"), [({}, range(1, 12)), ({"blur": 0}, [0])])
-def test_the_errors_do_not_settle_whether_a_far_row_was_used(rules, wrong):
-    mistakes = 0
-    for seed in range(30):
+@pytest.mark.parametrize(("rules", "named"), [({}, range(2)), ({"blur": 0}, range(4, 7))])
+def test_the_errors_of_many_terms_do_not_add_up_to_name_a_few_rows(rules, named):
+    found, names = 0, [f"x{i}" for i in range(12)]
+    for seed in range(6):
+        y, *x = normals(13, seed, 100)
+        y[:2] = np.nan
+        a = dict(zip(names, x, strict=True))
+        model = fit(f"y ~ {' + '.join(names)}", a, {"y": y}, rules=rules).model
+        shown = np.array([each.std_error**2 for each in model.coefficients()]) / model.scale
+        design, pairs = np.c_[np.ones(100), *x], np.transpose(np.triu_indices(100, 1))
+        grams = design.T @ design - design[pairs].transpose(0, 2, 1) @ design[pairs]
+        misfits = np.log(np.einsum("pii->pi", np.linalg.inv(grams)) / shown) ** 2
+        found += misfits.sum(axis=1).argmin() == 0
+    assert found in named
+
+
+def test_the_explained_deviance_does_not_give_the_square_of_the_unused_row():
+    misses = []
+    for seed in range(8):
+        x, noise = normals(2, seed, N)
+        model = fit("y ~ x", {"x": x}, {"y": with_blanks(3 * x + noise, seed)}).model
+        squares = (model.null_deviance - model.deviance) / model.coefficients()[1].estimate ** 2
+        misses.append(squares - (N - 1) * np.delete(x, seed).var())
+    assert np.std(misses) > 1
+
+
+def test_the_intercept_does_not_give_the_response_of_the_unused_row():
+    misses = []
+    for seed in range(8):
+        x, noise = normals(2, seed, N)
+        y = 3 * x + noise
+        model = fit("y ~ scale(x)", {"x": with_blanks(x, seed)}, {"y": y}).model
+        misses.append((model.weights[0] - np.delete(y, seed).mean()) * N / y.std())
+    assert np.std(misses) > 0.3
+
+
+def test_the_null_deviance_keeps_its_price_if_several_rows_are_unused():
+    x, y = normals(2, 0, N)
+    tables = {"x": x}, {"y": with_blanks(x + y, ROWS[:6])}
+    assert not assert_ideal("y ~ x", *tables, within=0.01, relative=0.01, deviance=0.2).warnings
+
+
+def test_the_noise_that_covers_a_far_row_stays_small():
+    for seed in range(6):
         x, y = normals(2, seed, N)
-        x[0], blanks = 8, ROWS[seed % 2 : 20]
-        model = fit("y ~ x", {"x": x}, {"y": with_blanks(y, blanks)}, rules=rules).model
-        shown = curve_precision(model, x, ROWS)[0].item()
-        mistakes += (shown > 0.9 * np.sum(x[1:] ** 2) + 32) != (0 not in blanks)
-    assert mistakes in wrong
+        x[0] = 30
+        tables = {"x": x}, {"y": with_blanks(y, 0)}
+        assert_ideal("y ~ x", *tables, within=0.01, relative=0.15, deviance=15)
 
 
 @pytest.mark.parametrize("term", ["x", "ns(x, df=4)", "s(x)", "scale(x)"])
@@ -126,10 +164,9 @@ def test_the_intercept_does_not_give_the_predictor_of_a_row_left_blank():
 
 def test_units_that_would_name_an_unused_row_come_from_the_whole_table():
     x, y = normals(2, 0, N)
-    x[0] = 8
-    units = []
-    for blanks in ROWS[:20], ROWS[1:21]:
+    x[0], units = 8, []
+    for blanks in ROWS[:3], ROWS[1:4]:
         model = fit("y ~ scale(x)", {"x": x}, {"y": with_blanks(y, blanks)}).model
         assert any("all of its holder's rows" in each for each in model.warnings)
         units.append(model.design.matrix({"x": x})[:, 1].std())
-    assert units == pytest.approx([1, 1], abs=0.01)
+    assert units == pytest.approx([1, 1], abs=0.03)
