@@ -42,10 +42,9 @@ def without(design: Design, cells: Mapping[str, tuple[int, ...]]) -> Design:
         columns = [column for column in range(block.size) if block.span.start + column in spare]
         is_plain = all(isinstance(part.encoding, Factor | Numeric) for part in block.parts)
         if len(columns) == block.size or not is_plain:
-            first = next(b for b, _ in design.cells() if b.label in cells)
             raise Refusal(
-                f"the interaction {first.label} has an empty cell: no row has "
-                f"{first.names[cells[first.label][0]]}. Merge levels, leave one out with --subset, "
+                f"the interaction {blocks[0].label} has an empty cell: no row has "
+                f"{blocks[0].empty.names[0]}. Merge levels, leave one out with --subset, "
                 "or drop the interaction."
             )
         gaps[block.label] = Gaps(block.gaps.cells, tuple(columns))

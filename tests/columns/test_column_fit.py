@@ -485,3 +485,9 @@ def test_an_interaction_with_an_empty_cell_is_fitted_as_by_r_or_named():
     assert len(result.coefficients) == 6 and "no row has f[c]:g[v]" in result.model.warnings[0]
     with pytest.raises(hushfit.Refusal, match=r"empty cell: no row has f\[c\]:g\[v\]"):
         fit("y ~ f*g*ns(x, df=2)", a, B)
+
+
+def test_an_empty_cell_that_another_model_found_is_named_in_a_refusal():
+    f, g = np.array(list("aab") * 40), np.array(list("uvu") * 40)
+    with pytest.raises(hushfit.Refusal, match=r"f:g:x has an empty cell: no row has f\[b\]:g\[v\]"):
+        fit(["y ~ f/g/x", "y ~ f + g + f:x + g:x + x + f:g:x"], {"f": f, "g": g, "x": X}, B)
