@@ -21,7 +21,7 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.residual.fixed_point import MOST_ROWS
 from hushfit.protocols.statistics.batches import take
-from hushfit.protocols.statistics.expressions import merge_needs
+from hushfit.protocols.statistics.expressions import merge_needs, split
 from hushfit.protocols.statistics.model import Model
 from hushfit.results.releases import Disclosure, learned
 from hushfit.tables import Kind, Table
@@ -102,9 +102,13 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
                 )
             holders[column] = held.index(True)
         public = ColumnSettings(
-            **settings.for_either_split(), holders=holders, rules=rules, checks=self.checks
+            **settings.for_either_split(),
+            holders=holders,
+            rules=rules,
+            checks=self.checks,
+            conditions=tuple(split(settings.for_rows().condition, "&")),
         )
-        check_holders(public, settings.subset, offers)
+        check_holders(public, offers)
         try:
             with single_threaded_blas():
                 outcome = await column_fit.play(me, own, public)

@@ -12,12 +12,12 @@ from hushfit.protocols.columns.site import ColumnSettings
 from hushfit.protocols.statistics.batches import is_complete, row_count, take
 from hushfit.protocols.statistics.expressions import (
     PARTY,
-    Apply,
     Expression,
     Name,
     columns_of,
     evaluate,
     holds,
+    split,
     value,
 )
 from hushfit.protocols.statistics.likelihoods import likelihood_of
@@ -69,9 +69,7 @@ def _unfitted(family: str, likelihood: Likelihood) -> str:
     return f"only a row split can fit {family}"
 
 
-def check_holders(
-    settings: ColumnSettings, subset: str | None, offers: Sequence[Collection[str]]
-) -> None:
+def check_holders(settings: ColumnSettings, offers: Sequence[Collection[str]]) -> None:
     weight = [settings.weight] if settings.weight else []
     for formula in settings.formulas:
         parts = {x.label: columns_of(x) for x in (formula.response, *formula.offsets, *weight)}
@@ -86,7 +84,7 @@ def check_holders(
             raise Refusal(
                 f"in a {settings.family} fit, the response's holder must hold the weights"
             )
-    for condition in _conditions(subset):
+    for condition in settings.conditions:
         if not any(_is_within(condition, columns) for columns in offers):
             raise Refusal(
                 f"the subset's condition {condition.label} must use the columns of just one party. "
@@ -97,7 +95,7 @@ def check_holders(
 def usable_rows(batch: Batch, settings: FitSettings) -> NDArray[np.bool_]:
     """Those that meet this party's part of the subset, lack no value, and have some weight."""
     usable = np.ones(row_count(batch), np.bool_)
-    for condition in _conditions(settings.subset):
+    for condition in split(settings.for_rows().condition, "&"):
         if _is_within(condition, batch):
             usable &= holds(condition, batch)
     if not usable.any():
@@ -131,15 +129,6 @@ def check_values(batch: Batch, settings: FitSettings) -> None:
         parts = [values.get(part) for part in formula.response_parts]
         if numbers := [part for part in parts if isinstance(part, np.ndarray)]:
             likelihood_of(settings.family).observe(formula.response.label, numbers, weights)
-
-
-def _conditions(subset: str | None) -> list[Expression]:
-    def split(x: Expression) -> list[Expression]:
-        if isinstance(x, Apply) and x.function == "&":
-            return [part for each in x.arguments for part in split(each)]
-        return [x]
-
-    return split(parse_expression(subset)) if subset else []
 
 
 def _is_within(x: Expression, columns: Collection[str]) -> bool:

@@ -49,6 +49,7 @@ _NOTES = {
     "exposure": "The largest share of a person's variance that all results may explain.",
     "stopped_runs": "The most refused or stopped runs on the same people.",
     "most_models": "In a row split, the most models that are fitted to the same people.",
+    "end_questions": "The most questions that could probe the extremes of one column.",
     "blur": "0 gives R's digits, with no noise, if every party sets it.",
     "hide_matches": "0 is faster, but shows each party which of its IDs the other has.",
     "explained": "In a column split, the largest share of the deviance that a model may explain.",

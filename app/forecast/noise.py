@@ -16,7 +16,7 @@ from hushfit.protocols.disclosure.noise import Amounts, rounded_bound
 from hushfit.sim import run
 from hushfit.tables import Table
 
-_RULES_OF_ONE_SITE = ("exposure", "stopped_runs", "most_models", "party_rows")
+_RULES_OF_ONE_SITE = ("exposure", "stopped_runs", "most_models", "end_questions", "party_rows")
 
 
 class Outlook(NamedTuple):

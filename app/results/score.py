@@ -83,6 +83,7 @@ class Scored(run.RunResult):
             "interval_rows",
             "coefficient_share",
             "most_models",
+            "end_questions",
             "explained",
             "equations",
         )

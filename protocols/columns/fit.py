@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -28,6 +29,8 @@ from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unles
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.standardising import standardised
 from hushfit.protocols.columns.unused import Doubt
+from hushfit.protocols.disclosure.ends import Ends
+from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.turns import before_results
@@ -35,9 +38,10 @@ from hushfit.protocols.linkage.cover import covered_link
 from hushfit.protocols.linkage.history import History, Result
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
-from hushfit.protocols.statistics.table import Numbers, Text
+from hushfit.protocols.statistics.table import Batch, Numbers, Text
 from hushfit.protocols.statistics.tails import Stiffening
 
 MOST_GROWTHS = 3
@@ -59,6 +63,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     """Both learn each fitted model with its checks, or else why the rules refuse the run."""
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
+    await unless_refused(me, lambda: _check_ends(own.batch, memory, settings))
     earlier = await agreed(me, history.earlier)
     if any(earlier):  # one draw at two sizes would cancel
         noise = noise.fork(f"after {earlier.models} {earlier.robust}")
@@ -135,6 +140,18 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     link = slots.link
     warned = (designs.with_warnings(model, best.declared, rules) for model in models)
     return [_as_linked(model, link, own.records.ids is not None) for model in warned]
+
+
+def _check_ends(batch: Batch, memory: Memory, settings: ColumnSettings) -> None:
+    def held(expressions: Iterable[Expression | None]) -> list[Expression]:
+        return [x for x in expressions if x and batch.keys() >= {*columns_of(x)}]
+
+    terms = held(x for formula in settings.formulas for x in formula.expressions)
+    responses = held(x for formula in settings.formulas for x in formula.response_parts)
+    ends = Ends(Gates(held(settings.conditions), terms, held([settings.weight])), terms, responses)
+    overspent = ends.overspent(ends.count(batch), memory, settings.rules.end_questions)
+    if any(overspent):
+        raise settings.rules.refusal("end_questions", ends.columns[overspent.index(True)])
 
 
 def _own(me: Party, candidates: list[Candidate]) -> Own:

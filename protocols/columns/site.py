@@ -38,6 +38,8 @@ class ColumnSettings(ModelSettings):
     holders: Mapping[str, int]
     rules: Rules
     checks: bool = True
+    conditions: tuple[Expression, ...] = ()
+    """The parts of the subset."""
 
     @property
     def sums_a_column(self) -> int:

@@ -136,7 +136,7 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     if len(me.names) < rules.sites:
         raise rules.refusal("sites")
     site = replace(site, rules=rules)
-    run = await begin(me, site, request, request.every)
+    run = await begin(me, site, request, request.every, by=request.grouping)
     layout = await _layout(me, await take_census(me, site, request.every, rules), request, rules)
     strengths = await me.compute(strengths_for, request, site.memory, run.name, bool(rules.blur))
     await before_results(me)

@@ -13,6 +13,7 @@ MOMENTS = Release("moments", "the means and standard deviations", "statistic", (
 RELEASES = [
     rows.RULES,
     rows.RUN,
+    rows.ENDS,
     rows.AIM,
     rows.STOPS,
     rows.SALT,

@@ -134,6 +134,18 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             "many results together may show what the blur hides in each",
         ),
     ] = 100
+    end_questions: Annotated[
+        int,
+        Meta(ge=1, le=1000),
+        Rule(
+            min,
+            "too many different numbers would have been tried on {1}, in this run and earlier "
+            "ones, and over {0} such questions could find its most extreme value. Use a limit or "
+            "an expression that was used before, or a cut with more rows on each side. If the "
+            "study needs more, every party may raise the rule.",
+            "a search over limits may find a column's most extreme value",
+        ),
+    ] = 4
     explained: Annotated[
         _Share,
         Rule(

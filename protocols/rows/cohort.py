@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.batches import complete_rows, row_count, take
-from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds
+from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds, split
 from hushfit.protocols.statistics.table import Batch, ReadRows, Rows, Sense, Text
 
 T = TypeVar("T")
@@ -50,6 +51,15 @@ class Cohort:
         for weight in self.weights:
             batch = take(batch, evaluate(weight, batch) != 0)
         return batch, dropped
+
+    @property
+    def gates(self) -> Gates:
+        return Gates(split(self.subset, "&"), self.needed or (), self.weights)
+
+    @property
+    def whole(self) -> "Cohort":
+        """Every row of the table."""
+        return Cohort(self.table, self.party, needed=None)
 
     @property
     def in_words(self) -> str:

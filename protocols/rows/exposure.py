@@ -56,7 +56,7 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
     has_lone_in_all = bool((rows.lone_in_all & ~rows.suspects).any())
     flags = [bool(rows.lone.any()), not rows.is_evenly_shared, has_lone_in_all]
     any_lone, is_uneven, any_lone_in_all = await at_any_site(me, releases.EXPOSURE, flags)
-    is_close = bool(sample.site.aim.in_rows)
+    is_close = sample.site.aim.is_close
     if rows.moves:
         found = await me.compute(rows.beside_mixed_terms)
         if (await any_isolates(me, [found], [rules.exposure]))[0]:

@@ -13,6 +13,7 @@ def _declare(name: str, words: str, kind: Kind, *after: Release) -> Release:
 RULES = _declare("rules", "each site's rules", "setting")
 COLUMNS = _declare("columns", "each site's column names, if a formula has a dot", "setting")
 RUN = _declare("run", "whether the data are those of an earlier run", "verdict")
+ENDS = _declare("ends", "whether too many numbers have been tried on a column", "verdict")
 AIM = _declare("aim", "whether a condition or a term turns on one row", "verdict")
 STOPS = _declare(
     "stops", "whether some site holds an impossible value, and which columns are dates", "verdict"

@@ -18,7 +18,11 @@ from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Objective
 from hushfit.protocols.rows.site import Sums, add_up
 from hushfit.protocols.statistics import residual_graph
-from hushfit.protocols.statistics.diagnostics import Diagnostics, order_with_ties_mixed
+from hushfit.protocols.statistics.diagnostics import (
+    Diagnostics,
+    furthest_residual,
+    order_with_ties_mixed,
+)
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Numbers
@@ -141,13 +145,17 @@ def _with_tests(
 
 
 def _scan(
-    fitted: Fitted, looks: Sequence[Look], order: Expression | None, amounts: Amounts, noise: Noise
+    fitted: Fitted,
+    looks: Sequence[Look],
+    order: Expression | None,
+    amounts: Amounts,
+    noise: Noise,
+    shake: tuple[float, float] | None = None,
 ) -> _Own:
     """Sorting makes this the one step that holds three numbers for every row."""
     sample, likelihood = fitted.objective.sample, fitted.likelihood
     is_scored = likelihood.has_distribution and not likelihood.compares_rows
-    # Further out, one residual would dominate the fourth moment, and could be read from it.
-    furthest = math.inf if amounts.is_exact else max(2 * fitted.n, 600) ** 0.25
+    furthest = math.inf if amounts.is_exact else furthest_residual(fitted.n)
     sums: Sums = ()
     residuals, keys = array("d"), array("d")  # these grow in place
     for chunk in sample.chunks():
@@ -159,6 +167,7 @@ def _scan(
         if is_scored:
             coins = noise.uniform(len(eta) * likelihood.counts or 1)
             z = likelihood.normal_residuals(seen, eta, fitted.scale, coins)
+            z = z * shake[0] + shake[1] if shake else z
             residuals.frombytes(z.tobytes())
             if order:
                 keys.frombytes(evaluate(order, chunk.batch).tobytes())
@@ -177,6 +186,10 @@ def _scan(
     if not likelihood.is_least_squares:
         own.moments[1] = z @ z
         return own
+    if not shake and max(z.max(), -z.min()) > furthest:
+        shake = _shake(z, furthest, amounts.bins, noise)
+        del z, own, residuals, ranking
+        return _scan(fitted, looks, order, amounts, noise, shake)
 
     lag = np.frombuffer(residuals)  # in the table's order, over the residuals
     lag[ranking[0]], lag[ranking[1:]] = 0, z[:-1]
@@ -201,6 +214,18 @@ def _scan(
             steps @ steps,
         )
     return own
+
+
+def _shake(z: Numbers, furthest: float, persons: float, noise: Noise) -> tuple[float, float]:
+    """A secret factor and shift for a site's residuals, if one of them is to be capped.
+
+    The sum of all residuals is known, and that of their squares. So capped sums would give what
+    was cut off. This moves each as much as a person's noise in the farthest residual would.
+    """
+    farthest, spread = abs(z).max(), z.clip(-furthest, furthest).std()
+    size = persons * min(2 * (farthest - furthest), 1) / len(z)
+    stretch, shift = noise.normal(2) * (min(size * farthest / spread, 0.5), size * spread)
+    return math.exp(stretch), shift
 
 
 def _edges(z: Numbers, factor: float, noise: Noise) -> Numbers:

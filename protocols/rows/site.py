@@ -38,8 +38,10 @@ class Largest:
 class Aim:
     """How near a run's conditions and terms come to picking out one person."""
 
+    is_close: bool = False
+    """A count or a sum turns on whether one row meets a condition."""
     suspects: tuple[int, ...] = ()
-    """The buckets of this site's rows on which a count turns. Used or not, they need noise."""
+    """The buckets of such rows at this site. Used or not, they need noise."""
     in_rows: float = 0.0
     in_dropped: float = 0.0
     """The noise in the counts of the rows used and dropped."""

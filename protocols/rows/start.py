@@ -9,11 +9,13 @@ import numpy as np
 
 from hushfit.actors import Party, Tape
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.protocols.disclosure.ends import Ends
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.aim import check_aim, unranked
-from hushfit.protocols.rows.cohort import Inspection
+from hushfit.protocols.rows.cohort import Cohort, Inspection
+from hushfit.protocols.rows.conditions import Beside
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
 from hushfit.protocols.rows.site import Aim, Site
 from hushfit.protocols.rows.traces import Tracer
@@ -43,6 +45,7 @@ async def begin(
     settings: object,
     terms: Sequence[Expression],
     formulas: Sequence[Formula] = (),
+    by: Expression | None = None,
 ) -> Run:
     """`terms` are all that the run computes from a row. A Table 1 has no `formulas`."""
     memory, rules = site.memory, site.rules
@@ -51,15 +54,25 @@ async def begin(
     has_room = not models or await me.compute(memory.has_room, token, models, rules.most_models)
     is_allowed = has_room and await me.compute(memory.begin, token, rules.stopped_runs)
 
-    # The aim is checked before any stop, which could be aimed too.
-    tracer, fault = Tracer.of(site, terms, formulas), site.inspection.fault
-    traces = tracer.named()
+    assert isinstance(site.rows, Cohort), "the rows are traced before they are chosen"
+    gates, whole = site.rows.gates, replace(site, rows=site.rows.whole)
+    beside = Beside.of_fit(gates, formulas) if formulas else Beside.of_table(gates, terms, by)
+    tracer = Tracer.of(gates, terms, formulas, beside)
+    ends = Ends(gates, terms, [x for formula in formulas for x in formula.response_parts])
+    traced, overspent, fault = tracer.named(), [False] * len(ends.columns), site.inspection.fault
     try:
-        traces = await me.compute(tracer.trace, site) if traces and is_allowed else traces
+        if is_allowed and ends.questions:
+            counts = await me.compute(whole.total, ends.count)
+            overspent = await me.compute(ends.overspent, counts, memory, rules.end_questions)
+        if is_allowed and traced.traces:
+            traced = await me.compute(tracer.trace, whole)
     except BadInput as error:
         fault = fault or str(error)
+    if any(verdicts := await at_any_site(me, releases.ENDS, overspent)):
+        raise rules.refusal("end_questions", ends.columns[verdicts.index(1)])
+    # The aim is checked before any stop, which could be aimed too.
     # A Table 1 has noise in all its counts, so it need not be set beside other runs.
-    aim = await check_aim(me, traces, token, memory if formulas else Memory(), rules)
+    aim = await check_aim(me, tracer, traced, token, name, memory if formulas else Memory(), rules)
     await _stop_if_any_must(me, site, has_room, is_allowed, fault)
     aim = replace(aim, unranked=await me.compute(unranked, memory, terms if rules.blur else ()))
     return Run(name, noise, aim, partial(memory.end, token))

@@ -1,34 +1,36 @@
 """Sketches of the rows for which each column matters to a run's terms and counts."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
-from operator import and_
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from hushfit.protocols.disclosure import influence
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, sketch
+from hushfit.protocols.disclosure.gates import Gates, Passage
 from hushfit.protocols.disclosure.influence import LARGEST, WAYS, Probe
-from hushfit.protocols.rows.cohort import PERSON, Cohort
+from hushfit.protocols.rows.cohort import PERSON
+from hushfit.protocols.rows.conditions import Beside, ways_of
 from hushfit.protocols.rows.site import Site, Sums, add_up
-from hushfit.protocols.statistics.batches import is_complete
 from hushfit.protocols.statistics.expressions import (
     PARTY,
-    Apply,
     Expression,
     columns_of,
-    keeps_gaps,
+    is_mixed,
+    split,
+    steps_of,
 )
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-Target = Literal["term", "step", "multiplier", "rows", "dropped"]
+Target = Literal["term", "step", "multiplier", "rows", "dropped", "beside"]
 """A value that is computed from several columns, a step on the way to such a value or condition,
-a part of an interaction that is not also a term, or the count of the rows used or dropped."""
+a part of an interaction that is not also a term, the count of the rows used or dropped, or a term
+beside a condition."""
 
-_SUMS = {"I", "+", "-", "negate"}
+_SUMS = "I", "+", "-", "negate"
 
 
 class Question(NamedTuple):
@@ -39,15 +41,23 @@ class Question(NamedTuple):
     column: str = ""
     """Without one, the expression's own values are traced."""
     is_in_subset: bool = False
+    among: str = ""
+    """Only the rows that this column lets in or keeps out are traced, whichever it does."""
 
 
 class Trace(NamedTuple):
     question: Question
     way: int
-    """Which row of `influence`."""
+    """Which row of `influence`, or of `ways_of`."""
     sketch: Numbers
     everyone: Numbers
     """The sketch of the rows that were traced."""
+
+
+class Traced(NamedTuple):
+    traces: list[Trace]
+    levels: Sums
+    """The `Contents` of each of `Beside.factors`."""
 
 
 @dataclass(frozen=True)
@@ -56,128 +66,107 @@ class Tracer:
 
     terms: Sequence[Expression]
     multipliers: Sequence[Expression]
-    subset: Expression | None
-    needed: tuple[Expression, ...] | None
-    """None if no count is exact."""
-    weights: tuple[Expression, ...]
+    gates: Gates
+    beside: Beside
+    has_exact_counts: bool
 
     @classmethod
-    def of(cls, site: Site, terms: Sequence[Expression], formulas: Sequence[Formula]) -> "Tracer":
-        multipliers, cohort = [], _cohort(site)
+    def of(
+        cls, gates: Gates, terms: Sequence[Expression], formulas: Sequence[Formula], beside: Beside
+    ) -> "Tracer":
+        multipliers = []
         for formula in formulas:
             plain = [
                 [v.expression for v in t.variables] for t in formula.terms if not t.is_penalised
             ]
             multipliers += [x for term in plain for x in term if [x] not in plain]
-        return cls(terms, multipliers, cohort.subset, cohort.needed, cohort.weights)
+        return cls(terms, multipliers, gates, beside, bool(formulas))
 
     @cached_property
     def questions(self) -> list[Question]:
-        addends = (part for term in self.terms for part in _split(term, _SUMS))
+        # Parts are quicker to try than the whole, and hide less.
+        addends = (part for term in self.terms for part in split(term, *_SUMS))
         mixed = [x for x in addends if is_mixed(x)]
-        asked: list[tuple[Target, Expression]] = [("term", x) for x in mixed]
-        if self.needed is not None:
-            asked += [("rows", gate) for gate in self._gates]
-            asked += [("dropped", clause) for clause in self._clauses]
-        found = [
-            Question(to, x, name) for to, x in asked for name in columns_of(x) if name != PARTY
-        ]
-        found += [Question("step", step) for x in mixed for step in _steps(x)]
+        found = [each for x in mixed for each in _by_column("term", x)]
+        found += [Question("step", step) for x in mixed for step in [*steps_of(x)][1:]]
+        # Or these verdicts would show whether the row that a step picks out is used.
+        found += [each._replace(among=name) for each in found for name in self.beside.columns]
+        found += [Question("beside", x, among=name) for name, x in self.beside.values]
         found += [Question("multiplier", x) for x in self.multipliers]
-        clauses = filter(is_mixed, self._clauses)
-        found += [Question("step", step, "", True) for x in clauses for step in _steps(x)]
+        clauses = filter(is_mixed, self.gates.clauses)
+        found += [Question("step", step, "", True) for x in clauses for step in [*steps_of(x)][1:]]
+        if self.has_exact_counts:
+            found += [each for x in self.gates.every for each in _by_column("rows", x)]
+            found += [each for x in self.gates.clauses for each in _by_column("dropped", x)]
         return list(dict.fromkeys(found))
 
-    @cached_property
-    def _clauses(self) -> list[Expression]:
-        return _split(self.subset, {"&"}) if self.subset else []
-
-    @cached_property
-    def _gates(self) -> list[Expression]:
-        """A row is used if all of these are TRUE, and it has the columns that it must."""
-        faults = [Apply("is.na", (x,), "") for x in self.needed or () if not keeps_gaps(x)]
-        faults += [Apply("%in%", (weight,), "", ((0.0,), False)) for weight in self.weights]
-        return list(dict.fromkeys([*self._clauses, *(Apply("!", (x,), "") for x in faults)]))
-
-    def trace(self, site: Site) -> list[Trace]:
+    def trace(self, whole: Site) -> Traced:
         """Over the site's whole table."""
-        table = Cohort(_cohort(site).table, _cohort(site).party, needed=None)
-        names = sorted({question.column for question in self.questions} - {""})
-        values = add_up(table.map(lambda b: [influence.distinct_values(b[name]) for name in names]))
-        shift = float(site.memory.lasting_noise("probes").uniform(1)[0])
+        names = sorted({name for q in self.questions for name in (q.column, q.among)} - {""})
+        values = add_up(whole.rows.map(lambda b: [influence.distinct_values(b[x]) for x in names]))
+        shift = float(whole.memory.lasting_noise("probes").uniform(1)[0])
         probes = {k: influence.spread_over(v, shift) for k, v in zip(names, values, strict=False)}
-        site = replace(site, rows=table).with_people()
-        return self.named(site.total(partial(self._sums, probes)))
+        return self.named(whole.with_people().total(partial(self._sums, probes)))
 
-    def named(self, sums: Sums = ()) -> list[Trace]:
+    def named(self, sums: Sums = ()) -> Traced:
         """Without sums, they are the traces of no rows."""
-        sketches = sums or np.zeros((len(self.questions), 1 + WAYS, BUCKETS))
-        return [
+        count = len(self.questions)
+        sketches = sums[:count] or np.zeros((count, 1 + WAYS, BUCKETS))
+        traces = [
             Trace(question, way, each, everyone)
             for question, (everyone, *ways) in zip(self.questions, sketches, strict=True)
             for way, each in enumerate(ways)
         ]
+        return Traced(traces, sums[count:])
 
     def _sums(self, probes: dict[str, list[Probe]], batch: Batch) -> Sums:
-        people = np.asarray(batch[PERSON], np.uint16)
-        passes = {gate: abs(influence.outcome(gate, batch)) > 0 for gate in self._gates}
-        plain = {name for x in self.needed or () if keeps_gaps(x) for name in columns_of(x)}
+        people, passage = np.asarray(batch[PERSON], np.uint16), Passage(self.gates, batch)
 
-        def having(names: Iterable[str]) -> Flags:
-            return is_complete({name: batch[name] for name in (*names, PERSON)})
+        @cache
+        def influence_on(x: Expression, name: str) -> Numbers:
+            return influence.influence(x, name, probes[name], batch)
 
-        def passing(gates: list[Expression], apart_from: str = "") -> Flags:
-            others = (passes[x] for x in gates if apart_from not in columns_of(x))
-            return reduce(and_, others, np.ones(len(people), bool))
+        @cache
+        def decided_by(name: str) -> Flags:
+            """The rows that the other columns leave to this one. Its own values play no part."""
+            gates = [influence_on(x, name) for x in self.gates.every if name in columns_of(x)]
+            # No probe passes a limit that lies far out.
+            each = [moves != 0 if moves.any() else is_open > 0 for moves, is_open, _ in gates]
+            return passage.used(name) & (sum(each) > 0 if gates else True)
 
-        def rows_of(target: Target, x: Expression, name: str, is_in_subset: bool) -> Flags:
-            if target not in ("rows", "dropped"):
-                return (
-                    having(columns_of(x))
-                    if is_in_subset
-                    else having(batch) & passing(self._clauses)
-                )
-            used = having(plain) & passing(self._gates, name)
-            return having([name]) & (
-                used if target == "rows" else passing(self._clauses, name) & ~used
-            )
+        def rows_of(question: Question) -> Flags:
+            target, x, name, is_in_subset, among = question
+            if target == "rows":
+                return passage.having([name]) & passage.used(name)
+            if target == "dropped":
+                return passage.having([name]) & passage.in_subset(name) & ~passage.used(name)
+            if target == "beside":
+                return decided_by(among)
+            if is_in_subset:
+                return passage.having(columns_of(x))
+            return passage.having(batch) & (decided_by(among) if among else passage.in_subset())
 
         def sketched(question: Question) -> Numbers:
-            _, x, name, _ = question
-            found, rows = np.zeros((1 + WAYS, BUCKETS)), rows_of(*question)
+            target, x, name, *_ = question
+            found, rows = np.zeros((1 + WAYS, BUCKETS)), rows_of(question)
             if not rows.any():
                 return found
-            ways = (
-                influence.influence(x, name, probes[name], batch)
-                if name
-                else np.nan_to_num(influence.outcome(x, batch))[None].clip(-LARGEST, LARGEST)
-            )
+            if target == "beside":
+                rows, ways = ways_of(x, batch, rows, passage)
+            elif name:
+                ways = influence_on(x, name)
+            else:
+                ways = np.nan_to_num(influence.outcome(x, batch))[None].clip(-LARGEST, LARGEST)
             found[0] = sketch(people, rows[None].astype(float))
-            is_alike = ways.shape[1] == 1
-            found[1 : 1 + len(ways)] = ways * found[0] if is_alike else sketch(people, ways * rows)
+            for way in np.flatnonzero(ways.any(axis=1)):
+                is_alike = ways.shape[1] == 1
+                found[1 + way] = (
+                    ways[way] * found[0] if is_alike else sketch(people, ways[way, None] * rows)
+                )
             return found
 
-        return [sketched(question) for question in self.questions]
+        return [*map(sketched, self.questions), *self.beside.levels(batch, decided_by)]
 
 
-def _cohort(site: Site) -> Cohort:
-    assert isinstance(site.rows, Cohort), "the rows are traced before they are chosen"
-    return site.rows
-
-
-def is_mixed(x: Expression) -> bool:
-    return len({*columns_of(x)}) > 1
-
-
-def _steps(x: Expression) -> Iterator[Expression]:
-    for argument in x.arguments if isinstance(x, Apply) else ():
-        if isinstance(argument, Apply) and columns_of(argument):
-            yield argument
-            yield from _steps(argument)
-
-
-def _split(x: Expression, joints: set[str]) -> list[Expression]:
-    """Parts are quicker to try than the whole, and hide less."""
-    if isinstance(x, Apply) and x.function in joints:
-        return [part for argument in x.arguments for part in _split(argument, joints)]
-    return [x]
+def _by_column(target: Target, x: Expression) -> list[Question]:
+    return [Question(target, x, name) for name in columns_of(x) if name != PARTY]

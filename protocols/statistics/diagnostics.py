@@ -15,6 +15,11 @@ def order_with_ties_mixed(keys: Numbers) -> NDArray[np.int64]:
     return mixed[np.argsort(keys[mixed])]
 
 
+def furthest_residual(n: int) -> float:
+    """In standard deviations. Further out, one would dominate the fourth moment, and show in it."""
+    return float(max(2 * n, 600) ** 0.25)
+
+
 class Bin(msgspec.Struct, frozen=True):
     """The rows whose column lies in (low, high]. An end is None if it is open or not disclosed."""
 

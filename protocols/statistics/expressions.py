@@ -1,6 +1,6 @@
 """Values computed from columns, as a small tree that is walked and never run as code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -59,6 +59,25 @@ def columns_of(expression: Expression) -> list[str]:
         case Apply(_, arguments):
             return [name for argument in arguments for name in columns_of(argument)]
     return []
+
+
+def is_mixed(expression: Expression) -> bool:
+    return len({*columns_of(expression)}) > 1
+
+
+def steps_of(expression: Expression) -> Iterator[Apply]:
+    """All that it computes from columns, itself first."""
+    if isinstance(expression, Apply) and columns_of(expression):
+        yield expression
+        for argument in expression.arguments:
+            yield from steps_of(argument)
+
+
+def split(expression: Expression | None, *joints: str) -> list[Expression]:
+    """The parts that these functions join."""
+    if isinstance(expression, Apply) and expression.function in joints:
+        return [part for argument in expression.arguments for part in split(argument, *joints)]
+    return [expression] if expression else []
 
 
 def unchecked(expression: Expression) -> Expression:

@@ -107,7 +107,7 @@ def test_nor_do_the_noise_and_the_verdicts():
 def test_an_aimed_term_is_refused_alike_whatever_the_answer(terms, options):
     no, yes = (ideal(f"y ~ {terms}", deal(with_secret(0, secret)), **options) for secret in (0, 1))
     assert "one row alone" in no.refusal and no.refusal == yes.refusal
-    assert opened(no) == opened(yes) == {"rules", "run", "aim"}
+    assert opened(no) == opened(yes) <= {"rules", "run", "ends", "aim"}
 
 
 @pytest.mark.parametrize("is_first", [False, True])

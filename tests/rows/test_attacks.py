@@ -299,9 +299,9 @@ def test_a_stop_names_no_site_and_stops_are_counted():
     frame.loc[TARGET, "x"] = 9
     parts = deal(frame)
     for turn in range(10):
-        outcome = ideal(f"y ~ sqrt({5 + turn / 10} - x)", parts, memories=memories)
+        outcome = ideal(f"y ~ sqrt(5 - x) + I(z + {turn})", parts, memories=memories)
         assert outcome.refusal.startswith("a site holds") and "sqrt" not in outcome.refusal
-        assert opened(outcome) == {"rules", "stops", "run"}
+        assert opened(outcome) == {"rules", "ends", "stops", "run"}
     answers = {ideal(f"y ~ sqrt({t} - x)", parts, memories=memories).refusal for t in (8, 10)}
     assert len(answers) == 1 and "stopped_runs" in answers.pop()
 
@@ -385,3 +385,21 @@ def test_only_a_true_outlier_among_the_exposed_rows_raises_the_noise():
         return study.fit("y ~ x", subset=f"row != {TARGET}").model.noise
 
     assert noise(0) == noise(3) < noise(12) / 3
+
+
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_sums_of_capped_residuals_do_not_give_what_was_cut_off(power):
+    """Uncapped, the residuals add up to 0 and their squares to the degrees of freedom."""
+    errors, cap = [], 600**0.25
+    for seed in range(6):
+        frame = people(np.random.default_rng(seed))
+        frame.loc[TARGET, "y"] = 12
+        outcome = ideal("y ~ 1", deal(frame))
+        (model,), sums = (
+            outcome.unwrap(),
+            DigitRing(256).to_floats(max(outcome.values(releases.CHECKS), key=np.size)),
+        )
+        capped = np.ldexp(sums, np.frexp(300)[1] - 53)[-9:][power - 1]
+        z = (299 * (power - 1) - capped + cap**power) ** (1 / power)
+        errors.append(model.coefficients()[0].estimate + z * np.sqrt(model.scale) - 12)
+    assert 1 / 3 < np.sqrt(np.mean(np.square(errors))) < 3

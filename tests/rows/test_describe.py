@@ -201,7 +201,7 @@ def test_a_column_with_next_to_nothing_in_it_is_described(values):
 def test_a_series_of_tables_that_all_leave_out_one_row_does_not_give_it():
     def guess(frame):
         frame, memories = frame.assign(row=frame.index), {name: Memory() for name in "abc"}
-        subsets = (f"row != 1 & row < {900 + turn}" for turn in range(6))
+        subsets = (" & ".join(["row != 1"] * (1 + turn)) for turn in range(6))
         found = [groups(frame, "age", subset=s, memories=memories)["all"]["age"] for s in subsets]
         later = np.mean([each.mean for each in found[1:]])
         return frame.age.sum() - 149 * later

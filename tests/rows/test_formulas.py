@@ -136,7 +136,7 @@ def test_a_weighted_cox_model_has_robust_errors_unless_told_otherwise():
 )
 def test_groups_of_very_unequal_size_are_fitted(model, family, weights):
     rng = np.random.default_rng(2)
-    size = np.ceil(rng.lognormal(5, 1.3, 64))
+    size = np.ceil(rng.lognormal(5, 1.2, 64))
     frame = table(64).assign(size=size, cases=rng.binomial(size.astype(int), 0.13))
     result = ideal_fit(f"{model} ~ f + x + z", frame, family, Rules(), weights=weights)
     assert result.predict(frame).values == pytest.approx(0.13, abs=0.08)

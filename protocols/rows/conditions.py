@@ -1,0 +1,173 @@
+"""What a condition could tell through the terms beside it.
+
+Under `hiv == 1`, every result is a sum over the rows that have that value. If a term picks out a
+known person, then the result, or a refusal, says whether they have it. So a condition's column is
+guarded as a response would be: no term may pick out one of the rows that the column decides on.
+Those rows do not depend on its values, and so neither does the verdict.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.ends import cuts_of, questions_in
+from hushfit.protocols.disclosure.exposure import Flags
+from hushfit.protocols.disclosure.gates import Gates, Passage
+from hushfit.protocols.disclosure.influence import LARGEST, outcome
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.contents import Contents, Group, contents_of
+from hushfit.protocols.rows.pooling import too_thin
+from hushfit.protocols.rows.verdicts import bucket_counts
+from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.expressions import (
+    PARTY,
+    Apply,
+    Expression,
+    columns_of,
+    kind_of,
+    split,
+    unchecked,
+    value,
+)
+from hushfit.protocols.statistics.formula import Formula
+from hushfit.protocols.statistics.needs import Knots
+from hushfit.protocols.statistics.table import Batch, Numbers, Text
+
+VALUE = 1
+"""The row of `ways_of` that holds the values. That row of `influence` holds a plain count."""
+
+_INTERACTION = ":"
+_CAPACITY = 64  # among 300 levels, a lone one hides in all the hash tables once in 100,000 runs
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Each column of a condition, with each term that does not read it."""
+
+    columns: Sequence[str]
+    terms: Sequence[Group]
+
+    @classmethod
+    def of_fit(cls, gates: Gates, formulas: Sequence[Formula]) -> "Beside":
+        terms = [tuple(v.expression for v in t.variables) for f in formulas for t in f.terms]
+        singles = [x for term in terms for x in term]
+        singles += [
+            _intervals(v.knots) for f in formulas for v in f.variables if v.knots and v.knots.given
+        ]
+        singles += [x for f in formulas for x in (*f.offsets, *f.response_parts)]
+        return cls(_columns(gates.every), [*zip(singles), *terms, *zip(gates.weights)])
+
+    @classmethod
+    def of_table(
+        cls, gates: Gates, columns: Sequence[Expression], by: Expression | None
+    ) -> "Beside":
+        """A table hides its rare levels and its outliers, so only what is computed can be aimed."""
+        deciding = _columns([*gates.every, *filter(None, [by])])
+        return cls(deciding, [(x,) for x in columns if questions_in(x) and kind_of(x) == "number"])
+
+    @cached_property
+    def _pairs(self) -> list[tuple[str, Group]]:
+        pairs = [(c, each) for c in self.columns for term in self.terms for each in _apart(term, c)]
+        return list(dict.fromkeys(pairs))
+
+    @cached_property
+    def values(self) -> list[tuple[str, Expression]]:
+        """A `cut` stands for its comparisons, which can be set beside those of other runs."""
+        whole = [(name, reduce(_product, term)) for name, term in self._pairs]
+        return [(name, each) for name, x in whole for each in _comparisons(x) or [x]]
+
+    @cached_property
+    def factors(self) -> list[tuple[str, Group]]:
+        return [pair for pair in self._pairs if all(kind_of(x) != "number" for x in pair[1])]
+
+    def levels(self, batch: Batch, decided_by: Callable[[str], Flags]) -> list[Contents]:
+        """Of each factor, in the rows that its column decides on."""
+        found = []
+        for name, term in self.factors:
+            group = tuple(map(unchecked, term))
+            if any(texts := [isinstance(value(x, batch), Text) for x in group]) and all(
+                is_text or kind_of(x) == "logical" for x, is_text in zip(group, texts, strict=True)
+            ):
+                rows = {each: batch[each] for x in group for each in columns_of(x)}
+                found += contents_of([group], take(rows, decided_by(name)))
+            else:
+                found.append(Contents())
+        return found
+
+    async def lone_level(
+        self, me: Party, levels: Sequence[Contents], salt: bytes, rules: Rules
+    ) -> Refusal | None:
+        """If a level has one such row, in all or outside one site."""
+        tallies = [
+            {f"{index} {level}": rows for level, rows in (each.tally or {}).items()}
+            for index, each in enumerate(levels)
+        ] or [{}] * len(self.factors)
+
+        async def lone(each: Sequence[dict[str, int]]) -> list[int]:
+            counts = bucket_counts(each, _CAPACITY, salt)
+            sizes, least = [counts[0].size] * len(each), min(2, rules.level_rows)
+            return await too_thin(me, releases.AIM, counts, sizes, least, may_be_empty=True)
+
+        # One table for all is enough unless a term must be named.
+        if not (tallies and any(await lone([reduce(dict.__or__, tallies)]))):
+            return None
+        terms = list(dict.fromkeys(term for _, term in self.factors))
+        merged = [dict[str, int]() for _ in terms]
+        for (_, term), tally in zip(self.factors, tallies, strict=True):
+            merged[terms.index(term)] |= tally
+        failed = await lone(merged)
+        return self.refusal("level_rows", reduce(_product, terms[int(np.argmax(failed))]))
+
+    def refusal(self, rule: str, x: Expression) -> Refusal:
+        names = " or ".join(name for name in self.columns if name not in columns_of(x))
+        return Refusal(
+            f"refused by the rule {rule}: {x.label} picks out one row (in all or outside one site) "
+            f"among those that are chosen or left out by {names}. Used or not, that row counts, or "
+            "the result would tell which it is. Leave it out by a condition on the term's own "
+            "column, merge rare levels, or take logarithms."
+        )
+
+
+def ways_of(x: Expression, batch: Batch, rows: Flags, passage: Passage) -> tuple[Flags, Numbers]:
+    """The rows that have its inputs. Then where it is undefined, its value, and its square.
+
+    The square finds a third value that a formula has given to one row.
+    """
+    values = np.prod([outcome(part, batch) for part in split(x, _INTERACTION)], axis=0)
+    gaps = np.isnan(values)
+    values = np.nan_to_num(values).clip(-np.sqrt(LARGEST), np.sqrt(LARGEST))
+    is_shaped = kind_of(x) == "number" and bool(questions_in(x))
+    ways = np.array([gaps, values, values**2 * is_shaped])
+    return rows & (passage.having(columns_of(x)) | ~gaps), ways
+
+
+def _columns(expressions: Iterable[Expression]) -> list[str]:
+    return sorted({name for x in expressions for name in columns_of(x)} - {PARTY})
+
+
+def _apart(term: Group, name: str) -> list[Group]:
+    """The term, or else the largest parts of it that do not read this column."""
+    read = [each for x in term for each in columns_of(x)]
+    if name not in read:
+        return [term] * bool(read)
+    parts = [each for x in term if isinstance(x, Apply) for each in x.arguments]
+    return [each for part in parts for each in _apart((part,), name)]
+
+
+def _intervals(knots: Knots) -> Expression:
+    breaks = -np.inf, *knots.given, np.inf
+    names = tuple(map(str, breaks[1:]))
+    return Apply("cut", (knots.expression,), knots.label, (breaks, False, True, names))
+
+
+def _product(left: Expression, right: Expression) -> Expression:
+    return Apply(_INTERACTION, (left, right), f"{left.label}:{right.label}")
+
+
+def _comparisons(x: Expression) -> list[Expression]:
+    return cuts_of(x) if kind_of(x) == "text" else []
