@@ -1,7 +1,8 @@
 """One party's side of a score: read a column, agree on the terms, link the rows, and score."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -14,9 +15,10 @@ from hushfit.actors.release import Release
 from hushfit.jobs import Estimate, Job
 from hushfit.linking import linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.disclosure.exposure import is_dominated, shows_in_spread
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.disclosure.rules import Rules, strictest
+from hushfit.protocols.disclosure.rules import Rules, strictest, too_far
 from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.cover import covered_link
 from hushfit.protocols.linkage.link import Link, link_releases
@@ -167,12 +169,19 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
 
     async def _link(self, me: Party, private: OwnColumn, rules: Rules) -> Link:
         records, hide = private.records, bool(rules.hide_matches)
+        values = private.values[records.complete]
         if hide:
-            await self._check_dominance(me, private.values[records.complete], rules)
-            await self._check_own_risks(me, private.values[records.complete], rules)
+            await self._check_each(
+                me, is_dominated(values, rules.dominance), partial(rules.refusal, "dominance")
+            )
+            await self._check_own_risks(me, values, rules)
         link = await covered_link(me, records, rules, private.memory)
         if not hide:
-            await self._check_dominance(me, private.values[link.rows], rules)
+            is_lone = is_dominated(private.values[link.rows], rules.dominance)
+            await self._check_each(me, is_lone, partial(rules.refusal, "dominance"))
+        elif rules.blur:  # the score rests on the residuals' spread
+            is_far = link.n < len(values) and shows_in_spread(values, rules.exposure)
+            await self._check_each(me, is_far, too_far)
         return link
 
     def _paillier(self) -> "Options | None":
@@ -193,15 +202,12 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             )
         return holders[0]
 
-    async def _check_dominance(self, me: Party, values: Numbers, rules: Rules) -> None:
-        """Risks and outcomes are bounded, and have checks of their own."""
+    async def _check_each(self, me: Party, fails: bool, refusal: Callable[[str], Refusal]) -> None:
+        """Of each party's column. Risks and outcomes are bounded, and have checks of their own."""
         if self._family == "gaussian":
-            own = own_values.is_dominated(values, rules.dominance)
-            for label, fails in zip(
-                self._labels, await DOMINANCE.open(me, announcement, own, bool), strict=True
-            ):
-                if fails:
-                    raise rules.refusal("dominance", quoted(label))
+            told = await DOMINANCE.open(me, announcement, fails, bool)
+            if any(told):
+                raise refusal(quoted(self._labels[told.index(True)]))
 
     async def _check_own_risks(self, me: Party, values: Numbers, rules: Rules) -> None:
         """A lone risk would pass only if it were not used, and so would show whether it is."""

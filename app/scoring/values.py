@@ -67,12 +67,3 @@ def highest_leverage(risks: Numbers) -> float:
     forms = (scipy.special.logit(p), LEAST_SCALE), (p, LEAST_RISK)
     standardised = [(x - x.mean()) / max(x.std(), least) for x, least in forms]
     return float(exposures(np.array([np.ones(len(p)), *standardised, ranks]) / RIDGE**0.5).max())
-
-
-def is_dominated(values: Numbers, share: float) -> bool:
-    """Whether one value holds over this share of their variation."""
-    if not len(values) or not values.any():
-        return False
-    scaled = values / np.abs(values).max()
-    squares = (scaled - np.mean(scaled)) ** 2
-    return bool(squares.max() > share * squares.sum())

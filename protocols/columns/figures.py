@@ -83,14 +83,16 @@ async def open_deviances(
     opened = await values.open_digits(DEVIANCES, NOISY_BITS, estimate.unit * values.me.first)
     pearson = None if estimate.pearson is None else max(float(opened[2]), 0)
     residual = 0 if is_exact else max(float(opened[1]), 0)
-    return Deviances(max(float(opened[0]), residual * bool(blur.null)), residual, pearson)
+    return Deviances(max(float(opened[0]), residual), residual, pearson)
 
 
-async def open_freedom(model: Admitted, estimate: Estimate, whitening: Whitening) -> Numbers:
+async def open_freedom(model: Admitted, estimate: Estimate) -> Numbers:
     """The degrees of freedom that each smooth's penalty takes away."""
     if not model.penalties.smooths:
         return np.zeros(0)
-    lost = await model.penalties.lost_freedom(model.penalties.at(estimate.places), whitening)
+    lost = await model.penalties.lost_freedom(
+        model.penalties.at(estimate.places), estimate.whitening
+    )
     return await (await lost.round(8)).open(SMOOTHNESS)
 
 

@@ -41,6 +41,10 @@ class Generalised:
         """Each slot's part of the gradient."""
         return self.optimum.last.residuals
 
+    @property
+    def information_weights(self) -> Shared | None:
+        return self.model.prior.weights if self.newton.link.is_steady else self.optimum.row_weights
+
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last
         has_distribution = self.response.likelihood.has_distribution

@@ -24,6 +24,7 @@ SAMPLE = 128
 class LeastSquares:
     estimate: Estimate
     found: Residuals
+    information_weights: Shared | None
 
     @property
     def scores(self) -> Shared:
@@ -86,7 +87,7 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
         beta, deviance = await solve(penalty)
     unit = 2 * exponent + model.prior.exponent
     found = beta, whitening, places, shift, exponent, exponent, unit, deviance, null, None
-    return LeastSquares(Estimate(*found), await _residuals(model, y, beta))
+    return LeastSquares(Estimate(*found), await _residuals(model, y, beta), weights)
 
 
 async def _share(model: Admitted, response: Response, guards: bool) -> tuple[Shared, float, int]:

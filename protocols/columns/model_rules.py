@@ -21,8 +21,8 @@ from hushfit.protocols.columns.robust import HIGH_LEVERAGE
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.smoothing import LIGHTEST, Penalties
-from hushfit.protocols.disclosure.exposure import exposures
-from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.disclosure.exposure import exposures, shows_in_spread
+from hushfit.protocols.disclosure.rules import Rules, too_far
 from hushfit.protocols.shares import Shared, sqrt, stack
 from hushfit.protocols.statistics.formula import Term
 from hushfit.protocols.statistics.solve import collinearity
@@ -113,13 +113,21 @@ async def check_dominance(
     slots: Slots, holder: int, own: Numbers | None, rules: Rules, label: str, centred: bool = True
 ) -> None:
     """Raises a Refusal if one row holds too large a share of a column's squares."""
-    slots, n, limit, stands_out = slots.in_any_order(), slots.n, rules.dominance, False
+    slots, n, limit = slots.in_any_order(), slots.n, rules.dominance
+    stands_out = is_far = False
     if own is not None:
         own = own - own.mean() * centred
         own = own / (np.linalg.norm(own) * math.sqrt(n / len(own)) or 1)
         stands_out = bool(np.max(own**2) > limit * np.sum(own**2))
-    if slots.link.hidden and any(await DOMINANCE.open(slots.me, announcement, stands_out, bool)):
-        raise Refusal(f"{rules.refusal('dominance', label)}{UNUSED_TOO}")
+        is_far = bool(rules.blur and centred and len(own) > n) and shows_in_spread(
+            own, rules.exposure
+        )
+    if slots.link.hidden:
+        told = await DOMINANCE.open(slots.me, announcement, (stands_out, is_far), tuple[bool, bool])
+        if told[holder][0]:
+            raise Refusal(f"{rules.refusal('dominance', label)}{UNUSED_TOO}")
+        if told[holder][1]:
+            raise too_far(label)
     x = await slots.gather(await slots.input(holder, own, bound=slots.reach, point=POINT))
     if centred:
         x -= await (await x.total()).times(1 / n, bound=slots.reach)

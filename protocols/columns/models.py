@@ -14,6 +14,7 @@ from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
+from hushfit.protocols.columns.far_rows import Shown, far_rows, without_far_rows
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
@@ -22,15 +23,14 @@ from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
-from hushfit.protocols.columns.site import Site
-from hushfit.protocols.columns.whitening import Whitening
+from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
-from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend
+from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend, furthest_residual
 from hushfit.protocols.statistics.encodings import Numeric, Spline
 from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.formula import Formula, Variable
@@ -97,27 +97,40 @@ class Candidate:
         else:
             own_coins = coins.uniform(len(site.table_rows))
             fitted = await generalised(model, response, own_coins, bool(rules.blur))
-        slots, estimate = model.columns.slots, fitted.estimate
-        blurred, noisy = await self._blurred(estimate, doubt, noise, size)
-        lost = await figures.open_freedom(model, estimate, blurred)
+        slots = model.columns.slots
+        shown = await self._shown(site, fitted, doubt, noise, size)
+        lost = await figures.open_freedom(model, shown.estimate)
         freedom = np.ones(self.layout.design.size)
         for smooth, taken in zip(self.layout.smooths, lost, strict=True):
             freedom[smooth.covers] -= taken / len(smooth.covers)
         rippled = []
         if smooths := [each.variable for each in growth.smooths(self.layout.design)]:
-            shown = slots, site, fitted.scores
-            rippled = [v.label for v in smooths if await has_ripples(*shown, v.expression)]
-        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled, blurred, noisy)
+            scores = slots, site, fitted.scores
+            rippled = [v.label for v in smooths if await has_ripples(*scores, v.expression)]
+        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled, shown)
 
-    async def _blurred(
-        self, estimate: Estimate, doubt: unused.Doubt, noise: Noise, size: float
-    ) -> tuple[Whitening, list[str]]:
-        me, weights = self.admitted.columns.me, self.response.weights
-        own, weights = self.layout.columns_of(me.index), np.ones(1) if weights is None else weights
-        sizes = size * weights / weights.mean() if doubt.is_slight else None
-        penalty = self.admitted.penalties.own_part(estimate.places)[own]
-        shape = await me.compute(unused.shape_of, self.layout, self.own, penalty, sizes)
-        return await unused.blurred(me, estimate.whitening, own, doubt, shape, noise)
+    async def _shown(
+        self,
+        site: Site,
+        fitted: LeastSquares | Generalised,
+        doubt: unused.Doubt,
+        noise: Noise,
+        size: float,
+    ) -> Shown:
+        """What hides from each party which of its rows are used."""
+        model, layout, shown = self.admitted, self.layout, Shown(fitted.estimate, [])
+        slots, own = model.columns.slots, layout.columns_of(site.index)
+        weights = self.response.importance
+        penalty = model.penalties.own_part(fitted.estimate.places)[own]
+        if slots.link.hidden and site.rules.blur:
+            table = layout, self.own, penalty, weights, slots.n, site.rules.exposure
+            far = await unless_refused(slots.me, lambda: far_rows(*table))
+            shown = await without_far_rows(model, fitted.estimate, fitted.information_weights, far)
+        sizes = size * weights if doubt.is_slight else None
+        shape = await slots.me.compute(unused.shape_of, layout, self.own, penalty, sizes)
+        exact = shown.estimate.whitening
+        whitening, noisy = await unused.blurred(slots.me, exact, own, doubt, shape, noise)
+        return Shown(shown.estimate._replace(whitening=whitening), shown.warnings + noisy)
 
 
 @dataclass(frozen=True)
@@ -130,9 +143,7 @@ class Fit:
     freedom: Numbers
     """Of each coefficient. A smooth's is spread evenly over its own."""
     rippled: list[str]
-    blurred: Whitening
-    """What the covariances come from."""
-    warnings: list[str]
+    shown: Shown
 
     @property
     def evidence(self) -> growth.Evidence:
@@ -164,7 +175,9 @@ class Fit:
             rules = msgspec.structs.replace(rules, explained=1.0)
         label, known = response.formula.response.label, not likelihood.estimates_scale
         scores = await self._guarded_scores(rules, run.site.settings.errors == "robust")
-        deviances = await figures.open_deviances(estimate, slots.n, known, rules, blur, label)
+        deviances = await figures.open_deviances(
+            self.shown.estimate, slots.n, known, rules, blur, label
+        )
         edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
         scale = 1.0 if known else dispersion or deviances.residual / (slots.n - edf)
@@ -184,7 +197,7 @@ class Fit:
                 sandwich = Sandwich(model, self.own.columns, estimate, scale, spread)
                 before = run.earlier.robust + index
                 middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, before)
-            whole = await units.covariances(self.blurred, middle)
+            whole = await units.covariances(self.shown.estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
         if not deviances.residual:
@@ -220,7 +233,7 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
-            warnings=(*stiff, *self.warnings, *noisy, *_of_deviances(blur)),
+            warnings=(*stiff, *self.shown.warnings, *noisy, *_of_deviances(blur)),
         )
 
     async def _guarded_scores(self, rules: Rules, is_robust: bool) -> Shared:
@@ -310,7 +323,9 @@ class Fit:
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
         trends = await bins.Trends.of(model.columns.slots, run.site, names, absorbing)
-        checks = await check(model, normal, linear, trends, blur.bits(9))
+        is_capped = blur.estimates and not self.response.is_binary
+        furthest = furthest_residual(n) if is_capped else None
+        checks = await check(model, normal, linear, trends, blur.bits(9), furthest)
 
         jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
         looks = [*zip(trends.columns, checks.trends, trends.freedoms, strict=True)]

@@ -69,6 +69,18 @@ class Response:
         return -self.offset if self.seen is None else self.seen.y - self.offset
 
     @property
+    def importance(self) -> Numbers:
+        """Each row's weight in the information, as far as this party can tell. The mean is 1."""
+        weights = np.ones(1) if self.weights is None else self.weights
+        if (
+            self.offset is not None
+            and self.likelihood.counts
+            and self.likelihood.link.name == "log"
+        ):
+            weights = weights * np.exp(self.offset - self.offset.max())
+        return np.asarray(weights / weights.mean())
+
+    @property
     def is_binary(self) -> bool:
         return self.likelihood.takes_classes and self.weigher is None
 

@@ -13,18 +13,20 @@ from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.unused import count_unused
 from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial
 from hushfit.protocols.statistics.expressions import evaluate
 from hushfit.protocols.statistics.formula import Variable
+from hushfit.protocols.statistics.table import Numbers
 
 LARGEST, POINT = 2.0**30, 26
 """Of a function of a roughly standardised column. Only an unused row comes near it."""
 ROWS_A_COLUMN = 3
 """A party could solve the sums for so many unused rows."""
 WHOLE_TABLE = (
-    "The units of {} rest on all of its holder's rows, and so differ a little from R's. Few went "
-    "unused, and the units of the others would show it which. The fitted curve is the same."
+    "The units of {} rest on all of its holder's rows, and so differ a little from R's. Those of "
+    "the used rows could show it which went unused. The fitted curve is the same."
 )
 
 
@@ -38,34 +40,57 @@ async def standardised(
     if not (slots.link.hidden and powers):
         return declared
     columns = sum(len(own.weights) for v, own in powers.items() if site.holds(v.expression))
-    is_solvable = 0 < count_unused(slots, site) <= ROWS_A_COLUMN * columns
+    unused = count_unused(slots, site)
+    is_solvable = unused > 0 and (
+        unused <= ROWS_A_COLUMN * columns
+        or any(_shows_a_row(site, v, own) for v, own in powers.items() if site.holds(v.expression))
+    )
     are_solvable = await EXPOSURE.open(slots.me, announcement, is_solvable, bool)
     for variable, own in powers.items():
         if are_solvable[site.settings.holder(variable.expression)]:
             warnings.append(WHOLE_TABLE.format(variable.label))
             continue
-        answers = dict.fromkeys(variable.needs(), Numeric(own.centre, own.scale, own.span))
-        rough, deviation = variable.encode(answers), jitter * math.sqrt(slots.n)
-        encodings[variable.label] = await _centred(slots, site, variable, rough, noise, deviation)
+        deviation = jitter * math.sqrt(slots.n)
+        encodings[variable.label] = await _centred(slots, site, variable, own, noise, deviation)
     return msgspec.structs.replace(declared, encodings=encodings, warnings=warnings)
 
 
+def _rough(variable: Variable, own: Polynomial) -> Encoding:
+    return variable.encode(
+        dict.fromkeys(variable.needs(), Numeric(own.centre, own.scale, own.span))
+    )
+
+
+def _functions(site: Site, variable: Variable, own: Polynomial) -> Numbers:
+    """A constant, and the term's columns in their rough units."""
+    values = evaluate(x := variable.expression, site.batch)
+    columns = variable.kind.columns(variable.label, x, _rough(variable, own), True)
+    return np.vstack([np.ones(len(values)), columns(values)]).clip(-LARGEST, LARGEST)
+
+
+def _shows_a_row(site: Site, variable: Variable, own: Polynomial) -> bool:
+    """Whether the sums of their products would tell if a far row is used."""
+    functions = _functions(site, variable, own)
+    first, second = np.triu_indices(len(functions))
+    leverages = np.sum(orthonormal(functions[first] * functions[second]) ** 2, axis=0)
+    return bool(leverages.max() > site.rules.exposure)
+
+
 async def _centred(
-    slots: Slots, site: Site, variable: Variable, rough: Encoding, noise: Noise, deviation: float
+    slots: Slots, site: Site, variable: Variable, own: Polynomial, noise: Noise, deviation: float
 ) -> Encoding:
-    label, x, kind = variable.label, variable.expression, variable.kind
-    holder, columns = site.settings.holder(x), kind.columns(label, x, rough, True)
-    first, second = (each[1:] for each in np.triu_indices(1 + len(columns.names)))
+    label, x, rough = variable.label, variable.expression, _rough(variable, own)
+    holder, size = site.settings.holder(x), 1 + len(own.weights)
+    first, second = (each[1:] for each in np.triu_indices(size))
     values = products = None
     if site.index == holder:
-        values = evaluate(x, site.batch)
-        functions = np.vstack([np.ones(len(values)), columns(values)]).clip(-LARGEST, LARGEST)
+        values, functions = evaluate(x, site.batch), _functions(site, variable, own)
         products = functions[first] * functions[second]
     await check_dominance(slots, holder, values, site.rules, x.label)
     terms = await slots.input(holder, products, len(first), bound=LARGEST**2, point=POINT)
     sums = await slots.total(terms)
-    own = noise.fork(label).part(np.full(len(first), deviation))
-    sums += Shared.sum_of(slots.me, own, bound=9 * deviation, point=POINT)
-    moments = np.ones((1 + len(columns.names),) * 2)
+    drawn = noise.fork(label).part(np.full(len(first), deviation))
+    sums += Shared.sum_of(slots.me, drawn, bound=9 * deviation, point=POINT)
+    moments = np.ones((size, size))
     moments[first, second] = moments[second, first] = await sums.open(ENCODINGS) / slots.n
-    return kind.centred(rough, moments, slots.n)
+    return variable.kind.centred(rough, moments, slots.n)

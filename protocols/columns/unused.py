@@ -6,7 +6,7 @@ from both parties, in a shape that the columns' holder then makes large enough t
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.whitening import Whitening
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared, concatenate
-from hushfit.protocols.statistics.encodings import Factor
+from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.table import Numbers
 
 FAINTEST, NOTABLE, STRONGEST = 0.002, 0.003, 0.05
@@ -46,10 +46,7 @@ class Doubt(NamedTuple):
     def of(cls, slots: Slots, site: Site, layouts: Iterable[Layout]) -> "Doubt":
         own = {b.label: b for each in layouts for b in each.blocks if each.holder(b) == site.index}
         # A factor's errors give the rows in each level, which are groups.
-        figures = sum(
-            1 if all(isinstance(part.encoding, Factor) for part in block.parts) else block.size
-            for block in own.values()
-        )
+        figures = sum(1 if block.is_factor else block.size for block in own.values())
         unused = count_unused(slots, site)
         return cls(unused, 0 < unused <= figures + 2)
 
@@ -68,13 +65,20 @@ def shape_of(layout: Layout, own: OwnBasis, penalty: Numbers, sizes: Numbers | N
     shape = FAINTEST * np.eye(len(penalty))
     if sizes is None:
         return shape
+    for _, axes, rows in by_term(layout, own, shrinkage):
+        shape += axes @ _growth(axes.T @ shape @ axes, rows * np.sqrt(COVER * sizes)) @ axes.T
+    return shape
+
+
+def by_term(
+    layout: Layout, own: OwnBasis, shrinkage: Numbers
+) -> Iterator[tuple[Block, Numbers, Numbers]]:
+    """The axes of the own columns that each term's covariances show, and the rows along them."""
     for block in layout.blocks:
         seen = own.to_model[block.span] * shrinkage
         if (lengths := np.linalg.norm(seen, axis=1)).any():
             axes = linalg.orth(seen[lengths > 0].T / lengths[lengths > 0])
-            rows = (axes.T * shrinkage) @ own.columns * np.sqrt(COVER * sizes)
-            shape += axes @ _growth(axes.T @ shape @ axes, rows) @ axes.T
-    return shape
+            yield block, axes, (axes.T * shrinkage) @ own.columns
 
 
 def _growth(shape: Numbers, rows: Numbers) -> Numbers:

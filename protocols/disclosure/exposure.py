@@ -60,3 +60,18 @@ def allowance(spent: Numbers, limit: float, first_share: float = 1 / 3) -> Numbe
     """
     whole = 8 / 9 * precision(limit)  # the rest is for the deviance and the checks
     return np.asarray(np.maximum(whole - spent, 1e-9) ** 2 * first_share / whole)
+
+
+def is_dominated(values: Numbers, share: float) -> bool:
+    """Whether one value holds over this share of their variation."""
+    if not values.any():
+        return False
+    scaled = values / np.abs(values).max()
+    squares = (scaled - np.mean(scaled)) ** 2
+    return bool(squares.max() > share * squares.sum())
+
+
+def shows_in_spread(values: Numbers, limit: float) -> bool:
+    """Whether the spread of some of these values would show if one row is among them."""
+    scaled = values / (np.abs(values).max(initial=0) or 1)
+    return is_dominated((scaled - scaled.mean()) ** 2, limit)

@@ -203,6 +203,15 @@ RULES: dict[str, Rule] = {
 }
 
 
+def too_far(label: str) -> Refusal:
+    """For two parties whose matches are hidden."""
+    return Refusal(
+        f"refused by the rule exposure: one row lies so far out in {label} that the results would "
+        "show its holder whether it was used. It counts whether or not it has a partner. Check for "
+        "a mistyped value, take logarithms, or leave that row out."
+    )
+
+
 def strictest(proposals: Iterable[Rules]) -> Rules:
     every = list(proposals)
     return Rules().changed(

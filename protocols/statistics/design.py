@@ -122,6 +122,11 @@ class Block:
                 cell = cell * len(part.encoding.levels) + x
         return np.isin(cell, self.gaps.cells)
 
+    @property
+    def is_factor(self) -> bool:
+        """Or the intercept, or an interaction of factors."""
+        return all(isinstance(part.encoding, Factor) for part in self.parts)
+
     def rows(self, batch: Batch) -> Numbers:
         if not self.parts:
             return np.ones((1, row_count(batch)))

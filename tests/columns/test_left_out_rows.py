@@ -135,10 +135,10 @@ def test_the_null_deviance_keeps_its_price_if_several_rows_are_unused():
     assert not assert_ideal("y ~ x", *tables, within=0.01, relative=0.01, deviance=0.2).warnings
 
 
-def test_the_noise_that_covers_a_far_row_stays_small():
-    for seed in range(6):
+def test_the_noise_that_covers_two_far_rows_stays_small():
+    for seed in range(4):
         x, y = normals(2, seed, N)
-        x[0] = 30
+        x[:2] = 30, -30
         tables = {"x": x}, {"y": with_blanks(y, 0)}
         assert_ideal("y ~ x", *tables, within=0.01, relative=0.15, deviance=15)
 

@@ -1,0 +1,100 @@
+"""Keeping a fit from showing a party whether a row that lies far out was used.
+
+A term's covariances are sums of products of its columns. Doubt about the other rows does not cover
+one whose products stand apart, as at the end of a curve. Whether it is used is then exposed, like
+any value. Its holder finds such rows in its whole table, and the covariances are worked out as if
+none of them were used. That can only make an error larger, and the explained deviance smaller.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.basis import Layout, OwnBasis
+from hushfit.protocols.columns.estimate import Admitted, Estimate
+from hushfit.protocols.columns.releases import EXPOSURE
+from hushfit.protocols.columns.unused import FAINTEST, by_term
+from hushfit.protocols.disclosure.exposure import Flags, lone_rows
+from hushfit.protocols.disclosure.rules import too_far
+from hushfit.protocols.shares import Shared, reciprocal
+from hushfit.protocols.statistics.table import Numbers
+
+MOST_ROWS = 256
+"""The longest rows of a term. Leaving out the others only makes these look more exposed."""
+HIGHEST_IN_A_TABLE = 0.5
+"""A leverage. Beyond it, a printed standard error would be over two fifths too large."""
+STRICTER = 2.7
+"""Takes a limit of 0.9 to 0.75, since a yes or no can be rounded to its true value."""
+POINT, LONGEST = 36, 2.0**24
+WIDER = (
+    "A few rows lie far out, and exact figures would show their holder whether they were used. So "
+    "they count in the estimates, but not in the standard errors or the explained deviance. Errors "
+    "that rest on them are too large, as at the ends of a curve."
+)
+
+
+def far_rows(
+    layout: Layout, own: OwnBasis, penalty: Numbers, weights: Numbers, n: int, limit: float
+) -> Flags:
+    """Raises a Refusal if a coefficient that a table prints would rest on one."""
+    share, far = n / own.columns.shape[1], np.zeros(own.columns.shape[1], np.bool_)
+    sums = [("the weights or the time at risk", False, np.full((1, len(far)), n**-0.5))]
+    for block, _, rows in by_term(layout, own, 1 / np.sqrt(1 + penalty)):
+        if not block.is_factor:
+            sums.append((block.label, any(each.is_curve for each in block.term.variables), rows))
+    for label, is_curve, rows in sums:
+        exposed = _exposed(rows := rows * np.sqrt(weights), share * (1 - share), limit**STRICTER)
+        square = np.sum(rows[:, exposed] ** 2, axis=0).max(initial=0)
+        if square / (1 + (1 - share) * square) > HIGHEST_IN_A_TABLE and not is_curve:
+            raise too_far(label)
+        far[exposed] = True
+    return far
+
+
+def _exposed(rows: Numbers, doubt: float, limit: float) -> NDArray[np.intp]:
+    """The rows whose use the sums of products of these columns would explain too well."""
+    longest = np.argsort(-np.sum(rows**2, axis=0))[:MOST_ROWS]
+    inner = rows[:, longest].T @ rows[:, longest]
+    sizes, axes = np.linalg.eigh(inner**2 * doubt / (2 * FAINTEST**2))
+    return longest[lone_rows((axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T, limit)]
+
+
+class Shown(NamedTuple):
+    estimate: Estimate
+    """With the whitening and the null deviance that may be opened."""
+    warnings: list[str]
+
+
+async def without_far_rows(
+    model: Admitted, estimate: Estimate, weights: Shared | None, far: Flags
+) -> Shown:
+    """`weights` are the rows' in the information matrix, unless all weigh the same."""
+    slots, columns = model.columns.slots, model.columns
+    if not any(await EXPOSURE.open(slots.me, announcement, bool(far.any()), bool)):
+        return Shown(estimate, [])
+    first, second = [await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)]
+    kept = await (first * second)
+    if weights is None:
+        weights = (
+            Shared.constant(slots.me, np.ones(slots.size), point=0)
+            if slots.used is None
+            else slots.used
+        )
+    else:
+        kept = await kept.select(weights)
+    whitening = (
+        await (await columns.gram(kept)).plus(model.penalties.at(estimate.places)).whitening()
+    )
+
+    # The explained deviance is a sum over the rows too, and must agree with the covariances.
+    fitted = await (await columns.combine(estimate.weights, LONGEST)).round(POINT)
+    if model.has_intercept:
+        total = await (await weights.total()).round(POINT)
+        fitted -= await (await fitted.dot(weights)).times(
+            await reciprocal(total, 2.0**-16), point=POINT, bound=LONGEST
+        )
+    null, lost = estimate.null_deviance, await fitted.times(weights - kept, point=POINT)
+    null = await null.plus(-await lost.dot(fitted, point=null.point, bound=null.bound))
+    return Shown(estimate._replace(whitening=whitening, null_deviance=null), [WIDER])

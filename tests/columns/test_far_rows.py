@@ -1,0 +1,98 @@
+"""A row that lies far out must show neither whether it was used nor the partner's value for it."""
+
+import numpy as np
+import pytest
+from columns.column_runs import fit, ideal, normals
+
+import hushfit
+
+N = 200
+UNUSED = np.arange(N) % 10 == 5
+
+
+def tables(far, is_used, family="gaussian"):
+    x, noise = normals(2, 1, N)
+    x[0], eta = far, x.clip(-2, 2) / 2
+    y = eta + noise if family == "gaussian" else np.random.default_rng(0).poisson(np.exp(1 + eta))
+    y = np.where(UNUSED, np.nan, y)
+    y[0] = y[0] if is_used else np.nan
+    return {"x": x}, {"y": y}
+
+
+def variance_at_the_far_row(model, x):
+    span = model.design.blocks[1].span
+    columns = model.design.matrix({"x": x})[:, span]
+    root = (columns[0] - columns.mean(axis=0)) @ np.array(model.covariance_root)[span]
+    return root @ root / model.scale
+
+
+@pytest.mark.parametrize(
+    ("term", "far"), [("ns(x, knots=c(-1, 0, 1))", 4.5), ("bs(x, knots=0)", 3.8)]
+)
+def test_the_errors_of_a_curve_are_the_same_either_way_and_never_too_small(term, far):
+    model, both = f"y ~ {term}", [tables(far, is_used) for is_used in (False, True)]
+    found = [fit(model, *each).model for each in both]
+    shown = [variance_at_the_far_row(each, both[0][0]["x"]) for each in found]
+    exact = [variance_at_the_far_row(ideal(model, *each)[0], each[0]["x"]) for each in both]
+    assert exact[0] > 2 * exact[1]
+    assert shown[1] == pytest.approx(shown[0], rel=0.03) and shown[0] > 0.97 * exact[0]
+    assert all("lie far out" in each.warnings[-1] for each in found)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_explained_deviance_agrees_with_those_errors_and_the_estimates_are_rs(family):
+    model, given = "y ~ ns(x, knots=c(-1, 0, 1))", tables(4.5, True, family)
+    found, (exact,) = fit(model, *given, family=family).model, ideal(model, *given, family=family)
+
+    def beyond_the_errors(model):
+        span = model.design.blocks[1].span
+        root, weights = np.array(model.covariance_root)[span], np.array(model.weights)[span]
+        wald = weights @ np.linalg.solve(root @ root.T, weights)
+        return (model.null_deviance - model.deviance) / model.scale - wald
+
+    assert beyond_the_errors(found) == pytest.approx(beyond_the_errors(exact), abs=0.6)
+    assert found.null_deviance < exact.null_deviance - found.scale
+    for ours, theirs in zip(found.coefficients(), exact.coefficients(), strict=True):
+        assert ours.estimate == pytest.approx(theirs.estimate, abs=0.01 * theirs.std_error)
+
+
+@pytest.mark.parametrize("is_used", [False, True])
+def test_a_far_row_in_a_line_a_response_or_a_score_is_refused_either_way(is_used):
+    a, b = tables(25, is_used)
+    for model in "y ~ x", "x ~ y", "y ~ scale(x)":
+        with pytest.raises(hushfit.Refusal, match=r"so far out in (scale.)?x"):
+            fit(model, a, b)
+    with pytest.raises(hushfit.Refusal, match="so far out in 'x'"):
+        hushfit.score("y", "x", parties={"b": b, "a": a})
+
+
+def test_so_is_one_with_most_of_the_time_at_risk():
+    a, b = tables(0, False, "poisson")
+    a["years"] = np.r_[400, np.exp(normals(1, 2, N - 1)[0])]
+    with pytest.raises(hushfit.Refusal, match="far out in the weights or the time at risk"):
+        fit("y ~ x + offset(log(years))", a, b, family="poisson")
+
+
+def test_a_far_row_needs_no_cover_if_every_row_is_used():
+    x, y = normals(2, 0, N)
+    x[0] = 25
+    assert not fit("y ~ x", {"x": x}, {"y": y}).model.warnings
+
+
+def test_the_units_of_a_polynomial_with_a_far_row_come_from_the_whole_table():
+    warnings = fit("y ~ poly(x, 2)", *tables(4, True)).model.warnings
+    assert any("all of its holder's rows" in each for each in warnings)
+
+
+@pytest.mark.parametrize(("rules", "misses"), [({}, (1, 99)), ({"blur": 0}, (0, 0.1))])
+def test_jarque_bera_does_not_give_the_partners_value_for_an_outlier(rules, misses):
+    x, noise = normals(2, 0, N)
+    noise[0], sizes = 12, np.linspace(6, 13, 1000)
+    model = fit("y ~ x", {"x": x}, {"y": x + noise}, rules=rules, checks=True).model
+    m2, rest = model.deviance / N, (model.deviance - sizes**2) / N
+    skewness, kurtosis = sizes**3 / N / m2**1.5, (sizes**4 / N + 3 * rest**2) / m2**2
+    expected = N * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24)
+    residual = sizes[abs(expected - model.diagnostics.jarque_bera).argmin()]
+    intercept, slope = (each.estimate for each in model.coefficients())
+    assert misses[0] < abs((x[0] + 12 - residual - intercept) / slope - x[0]) < misses[1]
+    assert model.diagnostics.jarque_bera_p_value < 0.001
