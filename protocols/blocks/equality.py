@@ -1,7 +1,8 @@
 """Whether two private numbers are equal, as a shared bit.
 
-Each digit goes through an OT lookup. The digits all agree just if Alice's shares of the answers
-are the opposite of Bob's, which is the same question about a number one sixth as long.
+Short numbers go through one OT lookup. For long ones, one OT a bit gives shares of how many bits
+differ. That count is zero just if Alice's share is the opposite of Bob's, which is the same
+question about a number only as long as the largest count.
 """
 
 import numpy as np
@@ -10,6 +11,9 @@ from hushfit.actors import Party, Tape, functionality
 from hushfit.protocols.blocks.chunks import in_chunks
 from hushfit.protocols.blocks.lookup import WIDEST, look_up, offer_tables
 from hushfit.protocols.blocks.ring import BIT, Bits, Ring, Words
+from hushfit.protocols.blocks.selection import to_ring
+
+BYTE = Ring(8)
 
 
 @functionality
@@ -20,22 +24,25 @@ def equality(tape: Tape, a: Words, b: Words, bits: int) -> tuple[Bits, Bits]:
 
 @equality.both
 async def are_equal(me: Party, own: Words, bits: int) -> Bits:
-    numbers = Ring(bits).reduce(own).astype(np.uint64)
-    return await in_chunks(me, lambda me, part: _agree(me, numbers[part], bits), len(own), bits)
+    return await in_chunks(me, lambda me, part: _agree(me, own[part], bits), len(own), bits)
 
 
-async def _agree(me: Party, numbers: Words, bits: int) -> Bits:
-    count = -(-bits // WIDEST)
-    width, places = -(-bits // count), np.arange(count, dtype=np.uint64)[:, None]
-    digits = Ring(width).reduce(numbers >> places * width).ravel()
+async def _agree(me: Party, own: Words, bits: int) -> Bits:
+    numbers = Ring(bits).reduce(own)
+    if bits > WIDEST:
+        differences = await to_ring(me, _bits_of(numbers, bits), BYTE)
+        distance = differences.sum(axis=0, dtype=np.uint8)
+        return await _agree(me, distance if me.first else -distance, bits.bit_length())
     if me.first:
-        same = await look_up(me, digits, width)
-    else:
-        same = await offer_tables(me, np.uint64(1) << digits, width)
-    if count == 1:
-        return same
-    answers = (same ^ me.first).reshape(count, len(numbers))
-    return await _agree(me, np.bitwise_or.reduce(answers << places), count)
+        return await look_up(me, numbers, bits)
+    return await offer_tables(me, np.uint64(1) << numbers, bits)
+
+
+def _bits_of(numbers: Words, bits: int) -> Bits:
+    """Along a new first axis. Shifting bytes moves an eighth as much memory as shifting words."""
+    octets = np.ascontiguousarray(Ring(bits).pack(numbers).T)
+    spread = octets[:, None] >> np.arange(8, dtype=np.uint8)[:, None]
+    return BIT.reduce(spread.reshape(8 * len(octets), len(numbers))[:bits])
 
 
 equality.simulate_by_composition()
