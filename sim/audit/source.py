@@ -21,6 +21,7 @@ MOST_FUNCTIONS = 200
 _LIBRARY = str(Path(hushfit.protocols.__file__).parent)
 _FOREIGN = (
     "<frozen",
+    "<attrs generated",  # as trio's methods are
     *(str(Path(inspect.getfile(layer)).parent) for layer in (hushfit.actors, hushfit.sim)),
     *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
 )
