@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar, TypeVarTuple, cast
@@ -103,8 +102,15 @@ class Party:
         self.path = path
         self.level = level  # how many protocol calls enclose this one
         self.round = round
-        self.tape = session.tape.fork(path)
-        self._scopes: Counter[str] = Counter()
+        self._tape: Tape | None = None
+        self._scopes: dict[str, int] = {}
+
+    @property
+    def tape(self) -> Tape:
+        """This call's own. It is made on first use, since most calls draw nothing."""
+        if self._tape is None:
+            self._tape = self.session.tape.fork(self.path)
+        return self._tape
 
     @property
     def first(self) -> bool:
@@ -276,8 +282,8 @@ class Party:
 
     def scope(self, label: str, names: Sequence[str] | None = None) -> Self:
         """The handle for the next sub-call with this label: `label`, then `label#2`, and so on."""
-        self._scopes[label] += 1
-        if (count := self._scopes[label]) > 1:
+        self._scopes[label] = count = self._scopes.get(label, 0) + 1
+        if count > 1:
             label = f"{label}#{count}"
         path = f"{self.path}/{label}" if self.path else label
         return type(self)(self.session, names or self.names, path, self.level, self.round)

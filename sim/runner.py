@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -18,11 +17,13 @@ from hushfit.actors.tape import Tape
 from hushfit.actors.tasks import open_tasks
 from hushfit.actors.view import View
 from hushfit.sim.network import Clocks, Network, current_party
-from hushfit.sim.switchboard import Switchboard
+from hushfit.sim.switchboard import DeadlockWatch, Switchboard
 from hushfit.sim.worlds import RealWorld, Venue
 
 Program = Functionality | Callable[..., Awaitable[Any]]
 """A protocol, or any `async def program(me, private, *public)` that every party runs."""
+
+THREADS = max(2, os.cpu_count() or 1)
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,15 @@ def run(
             raise
 
     async def everyone() -> None:
-        trio.to_thread.current_default_thread_limiter().total_tokens = max(2, os.cpu_count() or 1)
-        async with open_tasks() as watch:
-            watch.start_soon(partial(switchboard.watch_for_deadlock, lambda: world.waits))
-            async with open_tasks() as nursery:
-                world.venue = Venue(switchboard, nursery, world.tape or root.fork("world"))
-                for name in filter(world.plays, inputs):
-                    nursery.start_soon(party, name, name=name)
-            watch.cancel_scope.cancel()
+        trio.to_thread.current_default_thread_limiter().total_tokens = THREADS
+        async with open_tasks() as nursery:
+            watch = DeadlockWatch(switchboard, world.waits, nursery.cancel_scope)
+            trio.lowlevel.add_instrument(watch)
+            world.venue = Venue(switchboard, nursery, world.tape or root.fork("world"))
+            for name in filter(world.plays, inputs):
+                nursery.start_soon(party, name, name=name)
+        if watch.found:
+            raise watch.found
 
     trio.run(everyone, instruments=clocks)
     switchboard.check_all_read()

@@ -1,6 +1,6 @@
 """In-memory links between parties, and the watch for a run that can never finish."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import trio
@@ -57,23 +57,21 @@ class Switchboard:
         if leftovers := self.leftovers():
             raise Unread("; ".join(leftovers))
 
-    async def watch_for_deadlock(self, other_waits: Callable[[], list[str]]) -> None:
-        trio.lowlevel.add_instrument(standstill := _Standstill())
-        await standstill.reached.wait()
-        stuck = Deadlock(
-            "deadlock: " + "; ".join([*self.waits(), *other_waits(), *self.leftovers()])
-        )
-        stuck.add_note("Is each send awaited, and made before the recv that the peer must answer?")
-        raise stuck
 
+class DeadlockWatch(trio.abc.Instrument):
+    """Cancels `scope` once no task, timer or worker thread is left that could wake another task."""
 
-class _Standstill(trio.abc.Instrument):
-    """Notices when no task, timer or worker thread is left that could ever wake another task."""
-
-    def __init__(self) -> None:
-        self.reached = trio.Event()
-        self._token = trio.lowlevel.current_trio_token()
+    def __init__(
+        self, switchboard: Switchboard, other_waits: Iterable[str], scope: trio.CancelScope
+    ) -> None:
+        self.found: Deadlock | None = None
+        self._switchboard, self._other_waits, self._scope = switchboard, other_waits, scope
 
     def before_io_wait(self, timeout: float) -> None:
-        if at_standstill(timeout):
-            self._token.run_sync_soon(self.reached.set)
+        if at_standstill(timeout) and self.found is None:
+            stuck = [*self._switchboard.waits(), *self._other_waits, *self._switchboard.leftovers()]
+            self.found = Deadlock("deadlock: " + "; ".join(stuck))
+            self.found.add_note(
+                "Is each send awaited, and made before the recv that the peer must answer?"
+            )
+            trio.lowlevel.current_trio_token().run_sync_soon(self._scope.cancel)

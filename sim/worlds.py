@@ -2,8 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -65,7 +64,8 @@ class Promise(Generic[T]):
         self._kept.set()
 
     async def wait(self) -> T:
-        await self._kept.wait()
+        if not self._kept.is_set():  # or trio would go through its scheduler for nothing
+            await self._kept.wait()
         return self.value
 
 
@@ -93,11 +93,11 @@ class RealWorld:
     async def perform(self, me: Party, call: Call) -> Any:
         return await perform(me, call)
 
-    @contextmanager
-    def _waiting(self, description: str) -> Iterator[None]:
+    async def _wait(self, promise: Promise[T], description: str) -> T:
         self.waits.append(description)
-        yield
+        value = await promise.wait()
         self.waits.remove(description)
+        return value
 
 
 class HybridWorld(RealWorld):
@@ -118,9 +118,8 @@ class HybridWorld(RealWorld):
             tape = self.venue.tape.fork(me.path)
             outputs = ideal_outputs(call.protocol, tape, inputs, *call.args, **call.kwargs)
             self._results[me.path].keep({name: outputs[c.role] for name, c in calls.items()})
-        with self._waiting(f"{me.name} was waiting for the others to call {me.path}"):
-            output = (await self._results[me.path].wait())[me.name]
-        return _unless_refused(output)
+        waiting = f"{me.name} was waiting for the others to call {me.path}"
+        return _unless_refused((await self._wait(self._results[me.path], waiting))[me.name])
 
     def _gather(self, me: Party, call: Call, count: int) -> dict[str, Call]:
         """Everyone's call for the last party to make it, and nothing for the earlier ones."""
@@ -145,8 +144,8 @@ class SimulatedWorld(HybridWorld):
         self._dictated[path, name].keep(output)
 
     async def exchange(self, path: str, name: str) -> Exchange:
-        with self._waiting(f"the simulator was waiting for {name} to finish {path}"):
-            return await self._exchanges[path, name].wait()
+        waiting = f"the simulator was waiting for {name} to finish {path}"
+        return await self._wait(self._exchanges[path, name], waiting)
 
     async def perform(self, me: Party, call: Call) -> Any:
         corrupt = [name for name in me.names if name in self.corrupt]
@@ -167,8 +166,8 @@ class SimulatedWorld(HybridWorld):
         if sampler := call.protocol.side(call.role).sampler:
             tape = self.venue.tape.fork(f"{me.path} for {me.name}")
             return sampler(tape, call.private, *call.args, **call.kwargs)
-        with self._waiting(f"{me.name} called {me.path}, whose output no simulator could supply"):
-            return await self._dictated[me.path, me.name].wait()
+        waiting = f"{me.name} called {me.path}, whose output no simulator could supply"
+        return await self._wait(self._dictated[me.path, me.name], waiting)
 
     def _start_simulator(self, me: Party, calls: Mapping[str, Call]) -> None:
         call = calls[me.name]
