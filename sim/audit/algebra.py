@@ -29,7 +29,9 @@ def ring_relations(columns: NDArray[Any], modulus: int) -> Iterator[tuple[list[i
         pivot = next((i for i, x in enumerate(residuals) if math.gcd(x, modulus) == 1), None)
         if pivot is not None:
             factors = later[:, pivot] * pow(residuals[pivot], -1, modulus)
-            later -= np.outer(factors % modulus if columns.dtype == object else factors, line)
+            factors = factors % modulus if columns.dtype == object else factors
+            end = rows + index + 1  # no later column has a part in this line
+            later[:, :end] -= factors[:, None] * line[:end]
 
 
 def xor_relations(vectors: Sequence[int]) -> Iterator[list[int]]:
@@ -43,4 +45,12 @@ def xor_relations(vectors: Sequence[int]) -> Iterator[list[int]]:
         if line >> count:
             basis[line.bit_length()] = line
         else:
-            yield [place for place, bit in enumerate(reversed(f"{line:b}")) if bit == "1"]
+            yield _places_of_ones(line)
+
+
+def _places_of_ones(bits: int) -> list[int]:
+    places = []
+    while bits:
+        places.append(place := bits.bit_length() - 1)
+        bits ^= 1 << place
+    return places[::-1]

@@ -189,8 +189,8 @@ def bit_patterns(here: Table, there: Table) -> Iterator[Suspect]:
 def _histories(data: NDArray[np.uint8]) -> NDArray[np.uint64]:
     """For each bit of a row, one word that holds its value in each of up to 64 runs."""
     planes = np.zeros((8, 8 * data.shape[1]), np.uint8)
-    for run, row in enumerate(np.unpackbits(data, axis=1, bitorder="little")):
-        planes[run // 8] |= row << run % 8
+    for run, row in enumerate(data):
+        planes[run // 8] |= np.unpackbits(row, bitorder="little") * np.uint8(1 << run % 8)
     return np.ascontiguousarray(planes.T).view(np.uint64)[:, 0]
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 from hushfit.sim.transcript import DEEPEST, declared_parts
 
 FEW = 16
+_NUMPY = np.ndarray, np.number, np.bool
 
 
 def leaves(value: Any, name: str = "", depth: int = 0) -> Iterator[tuple[str, NDArray[Any]]]:
     """Arrays of numbers, of Python integers (dtype object), or of byte strings (dtype void)."""
+    if value is None:
+        return
     if type(value) is int:
         yield name, np.array(value, object)
-    elif isinstance(value, np.ndarray | np.number | np.bool) and value.dtype.kind in "buif":
+    elif isinstance(value, _NUMPY) and value.dtype.kind in "buif":
         yield name, np.asarray(value)
     elif isinstance(value, np.ndarray) and value.dtype.kind == "c":
         yield name, np.stack([value.real, value.imag], axis=-1)
@@ -39,8 +42,10 @@ def _as_array(value: Any) -> NDArray[Any] | None:
         items, shape = value.ravel().tolist(), value.shape
     elif type(value) in (list, tuple):
         items, shape = value, (len(value),)
-    else:
+    elif isinstance(value, float | bytes) or hasattr(type(value), "__index__"):
         items, shape = [value], ()
+    else:
+        return None
     if all(hasattr(type(item), "__index__") and not isinstance(item, np.ndarray) for item in items):
         return np.array([int(item) for item in items], object).reshape(shape)
     if all(isinstance(item, float) for item in items):
@@ -55,11 +60,18 @@ def _parts(value: Any) -> Iterable[tuple[str, Any]]:
     if callable(value):
         return []
     if (parts := declared_parts(value)) is None:
-        cached = {n for n, each in vars(type(value)).items() if isinstance(each, cached_property)}
-        return [(f".{n}", x) for n, x in getattr(value, "__dict__", {}).items() if n not in cached]
-    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-    ignored = {f".{field.name}" for field in fields if not field.compare}
+        parts = ((f".{name}", part) for name, part in getattr(value, "__dict__", {}).items())
+    ignored = _ignored(value.__class__)
     return [(step, part) for step, part in parts if step not in ignored]
+
+
+@lru_cache(1024)
+def _ignored(kind: type) -> frozenset[str]:
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind) if not field.compare]
+    else:
+        names = [name for name, each in vars(kind).items() if isinstance(each, cached_property)]
+    return frozenset(f".{name}" for name in names)
 
 
 def as_integers(array: NDArray[Any], big_endian: bool = False) -> list[int]:

@@ -179,7 +179,8 @@ def _residues(table: Table, modulus: int) -> Indices:
 
 def _changes(columns: NDArray[Any], unit: type[np.unsignedinteger]) -> list[int]:
     """Each column as a bit vector, less its first row."""
-    return [int.from_bytes(line.tobytes()) for line in (columns ^ columns[0]).T.astype(unit)]
+    lines = (columns ^ columns[0]).T.astype(unit, order="C")
+    return list(map(int.from_bytes, lines.view(f"V{len(columns) * lines.itemsize}")[:, 0].tolist()))
 
 
 def _shortlist(here: Table, there: Table, items: Indices, most: int) -> Indices:

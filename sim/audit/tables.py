@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hushfit.sim.audit.known import NOTHING, Known
 from hushfit.sim.audit.leaves import as_integers
-from hushfit.sim.audit.samples import Field, Sample
+from hushfit.sim.audit.samples import Field, Sample, Values
 
 Indices = NDArray[np.intp]
 Bytes = NDArray[np.uint8]
@@ -36,22 +36,25 @@ class Block:
 
     def fill(self, samples: Sequence[Sample]) -> Bytes:
         """What a run lacks reads as zero."""
-        data = np.zeros((len(samples), self.count, self.width), np.uint8)
-        for row, sample in zip(data, samples, strict=True):
-            if values := sample.get(self.field):
-                items = _as_bytes(values.array, self.width)[: self.count, : self.width]
-                row[: len(items), : items.shape[1]] = items
-        return data.reshape(len(samples), -1)
+        rows = [self._row(sample.get(self.field)) for sample in samples]
+        return np.frombuffer(b"".join(rows), np.uint8).reshape(len(samples), -1)
+
+    def _row(self, values: Values | None) -> bytes:
+        data = _as_bytes(values.array, self.width) if values else b""
+        size = self.count * self.width
+        return data[:size].ljust(size, b"\0")
 
 
-def _as_bytes(array: NDArray[Any], width: int) -> Bytes:
+def _as_bytes(array: NDArray[Any], width: int) -> bytes:
+    """Each item is cut or padded to `width`."""
     if array.dtype == object:
         mask = (1 << 8 * width) - 1
-        data = b"".join([(item & mask).to_bytes(width, "little") for item in array.flat])
-        return np.frombuffer(data, np.uint8).reshape(-1, width)
+        return b"".join([(item & mask).to_bytes(width, "little") for item in array.flat])
     if array.dtype.kind in "if":
         array = array.astype(array.dtype.kind + "8", copy=False)
-    return array.ravel().view(np.uint8).reshape(-1, array.itemsize)
+    if array.itemsize != width:
+        array = array.ravel().view(f"V{array.itemsize}").astype(f"V{width}")
+    return array.tobytes()
 
 
 def _width(array: NDArray[Any]) -> int:
