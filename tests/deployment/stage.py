@@ -75,7 +75,7 @@ class Stage(ExitStack):
 
     def start(self, arguments, *, fault=""):
         """A real process, which is killed at the end of the test if it is still there."""
-        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+        environment = dict(os.environ)
         if environment.pop("PYTHONDONTWRITEBYTECODE", None):  # or each would compile numpy anew
             environment["PYTHONPYCACHEPREFIX"] = str(self.folder.parent / "bytecode")
         process = subprocess.Popen(
