@@ -14,6 +14,7 @@ NAMES = (
     "series",
     "smooths",
     "columns",
+    "far_rows",
     "matching",
     "tls",
     "paillier",

@@ -74,7 +74,9 @@ async def without_far_rows(
     slots, columns = model.columns.slots, model.columns
     if not any(await EXPOSURE.open(slots.me, announcement, bool(far.any()), bool)):
         return Shown(estimate, [])
-    first, second = [await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)]
+    first, second = [
+        await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)
+    ]
     kept = await (first * second)
     if weights is None:
         weights = (

@@ -9,6 +9,7 @@ Those rows do not depend on its values, and so neither does the verdict.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from operator import mul
 
 import numpy as np
 
@@ -41,6 +42,7 @@ from hushfit.protocols.statistics.table import Batch, Numbers, Text
 VALUE = 1
 """The row of `ways_of` that holds the values. That row of `influence` holds a plain count."""
 
+_NONE = np.zeros(1)
 _INTERACTION = ":"
 _CAPACITY = 64  # among 300 levels, a lone one hides in all the hash tables once in 100,000 runs
 
@@ -90,11 +92,9 @@ class Beside:
         found = []
         for name, term in self.factors:
             group = tuple(map(unchecked, term))
-            if any(texts := [isinstance(value(x, batch), Text) for x in group]) and all(
-                is_text or kind_of(x) == "logical" for x, is_text in zip(group, texts, strict=True)
-            ):
-                rows = {each: batch[each] for x in group for each in columns_of(x)}
-                found += contents_of([group], take(rows, decided_by(name)))
+            read = {each: batch[each] for x in group for each in columns_of(x)}
+            if decided_by(name).any() and _are_levels(group, take(read, slice(1))):
+                found += contents_of([group], take(read, decided_by(name)))
             else:
                 found.append(Contents())
         return found
@@ -133,17 +133,30 @@ class Beside:
         )
 
 
-def ways_of(x: Expression, batch: Batch, rows: Flags, passage: Passage) -> tuple[Flags, Numbers]:
-    """The rows that have its inputs. Then where it is undefined, its value, and its square.
+def ways_of(
+    x: Expression, batch: Batch, rows: Flags, passage: Passage
+) -> tuple[Flags, list[Numbers]]:
+    """Those of the rows that have its inputs. Then where it is undefined, and its value.
 
-    The square finds a third value that a formula has given to one row.
+    If a formula has shaped it, its square follows, to find a third value that one row alone has.
     """
-    values = np.prod([outcome(part, batch) for part in split(x, _INTERACTION)], axis=0)
-    gaps = np.isnan(values)
-    values = np.nan_to_num(values).clip(-np.sqrt(LARGEST), np.sqrt(LARGEST))
-    is_shaped = kind_of(x) == "number" and bool(questions_in(x))
-    ways = np.array([gaps, values, values**2 * is_shaped])
-    return rows & (passage.having(columns_of(x)) | ~gaps), ways
+    values, undefined = (
+        reduce(mul, (outcome(part, batch) for part in split(x, _INTERACTION))),
+        _NONE,
+    )
+    if (gaps := np.isnan(values)).any():
+        rows = rows & (passage.having(columns_of(x)) | ~gaps)
+        values, undefined = np.where(gaps, 0, values), gaps * 1.0
+    values = values.clip(-LARGEST, LARGEST)
+    if kind_of(x) == "number" and questions_in(x):
+        return rows, [undefined, values, values**2]
+    return rows, [undefined, values]
+
+
+def _are_levels(group: Group, batch: Batch) -> bool:
+    """A two-valued number needs no tally, since its own values would show a lone row."""
+    kinds = ["text" if isinstance(value(x, batch), Text) else kind_of(x) for x in group]
+    return "text" in kinds and {*kinds} <= {"text", "logical"}
 
 
 def _columns(expressions: Iterable[Expression]) -> list[str]:

@@ -146,6 +146,10 @@ class Tracer:
                 return passage.having(columns_of(x))
             return passage.having(batch) & (decided_by(among) if among else passage.in_subset())
 
+        @cache
+        def sketch_of(rows: bytes) -> Numbers:
+            return sketch(people, np.frombuffer(rows, np.bool_)[None])[0]
+
         def sketched(question: Question) -> Numbers:
             target, x, name, *_ = question
             found, rows = np.zeros((1 + WAYS, BUCKETS)), rows_of(question)
@@ -154,14 +158,14 @@ class Tracer:
             if target == "beside":
                 rows, ways = ways_of(x, batch, rows, passage)
             elif name:
-                ways = influence_on(x, name)
+                ways = list(influence_on(x, name))
             else:
-                ways = np.nan_to_num(influence.outcome(x, batch))[None].clip(-LARGEST, LARGEST)
-            found[0] = sketch(people, rows[None].astype(float))
-            for way in np.flatnonzero(ways.any(axis=1)):
-                is_alike = ways.shape[1] == 1
-                found[1 + way] = (
-                    ways[way] * found[0] if is_alike else sketch(people, ways[way, None] * rows)
+                ways = [np.nan_to_num(influence.outcome(x, batch)).clip(-LARGEST, LARGEST)]
+            found[0] = sketch_of(rows.tobytes())
+            for way, values in enumerate(ways, 1):
+                is_alike = len(values) == 1
+                found[way] = (
+                    values * found[0] if is_alike else sketch(people, (values * rows)[None])
                 )
             return found
 
