@@ -35,7 +35,9 @@ def pairs(folder: Path) -> Iterator[np.ndarray]:
 
 def errors(term: str, x: np.ndarray, y: np.ndarray, **rules: float) -> np.ndarray | None:
     """Of the term at the column's ends, 5% from them, and in the middle, unless no row is far."""
-    model = hushfit.fit(f"y ~ {term}", {"a": {"x": x}, "b": {"y": y}}, "columns", rules=rules).model
+    model = hushfit.fit(
+        f"y ~ {term}", {"a": {"x": x}, "b": {"y": y}}, split="columns", rules=rules
+    ).model
     if not rules and WIDER not in model.warnings:
         return None
     span, places = model.design.blocks[1].span, np.quantile(x, [0, 1, 0.05, 0.95, 0.4, 0.6])

@@ -71,7 +71,7 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Rule(
             min,
             "the model {1} has more than {0} coefficients a row. Use fewer terms, levels or "
-            "knots, or more rows.",
+            "knots, or more rows. In a row split, a subset halves the rule's threshold.",
             "the coefficients may come close to giving the rows away",
         ),
     ] = 0.2
@@ -192,6 +192,13 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """Names the rule, the term and the remedy, and never a site, a level or a value."""
         reason = RULES[rule].reason.format(getattr(self, rule), term, advice.for_far_rows(term))
         return Refusal(f"refused by the rule {rule}: {reason}")
+
+    def under(self, subset: str | None) -> "Rules":
+        """A model's matrix is many sums over who is in a subset, and enough could be solved."""
+        is_halved = subset and self.blur and self.coefficient_share < 1
+        return (
+            self.changed({"coefficient_share": self.coefficient_share / 2}) if is_halved else self
+        )
 
     def check_coefficient_share(self, coefficients: int, n: int, model: str) -> None:
         if coefficients > min(self.coefficient_share * n, n - 1):

@@ -50,11 +50,11 @@ async def check_aim(
         return Aim()
     notes = [msgspec.msgpack.decode(n, type=_Note) for n in await me.compute(memory.recall, _KIND)]
     place = next((index for index, note in enumerate(notes) if note.run == run), None)
-    terms, steps, multipliers, rows, dropped, beside = (
+    terms, steps, multipliers, rows, dropped, beside, sums = (
         [trace for trace in traced.traces if trace.question.target == target]
         for target in get_args(Target)
     )
-    sums = [trace for trace in beside if trace.way == VALUE and tracer.has_exact_counts]
+    sums = [trace for trace in sums if trace.way == VALUE]
     counts = rows, dropped, sums
     new = await me.compute(_beside_earlier_counts, counts, notes[:place])
     mixed = await me.compute(_beside_plain_columns, terms + steps)

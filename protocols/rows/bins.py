@@ -26,6 +26,7 @@ from hushfit.protocols.statistics.table import Numbers
 LINEAR_PREDICTOR = "the linear predictor"
 FEWEST_ROWS = 10
 MOST_LOOKS = 20
+_PACE_FOR_COUNTS = 5
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,16 @@ class Look:
         caught = np.sinc(waves / (2 * len(bins))) ** 2 * np.clip(self.flexibility - waves + 1, 0, 1)
         name = LINEAR_PREDICTOR if self.column is None else self.column.label
         return BinnedResiduals(name, tuple(bins), 1 + float(caught.sum()))
+
+
+def noise_sizes(looks: int, persons: float, is_count: bool) -> list[float]:
+    """Each look is one more equation in every row, and enough of them give all outcomes away.
+
+    So the later looks together tell no more about a person than the first does. Whole numbers are
+    solved from fewer equations, so for them all later models together tell less than the first.
+    """
+    size = 1 + _PACE_FOR_COUNTS * (persons - 1) if is_count else persons
+    return [size * (math.sqrt(looks - 1) if index else 1) for index in range(looks)]
 
 
 def order_of(agreed: Agreed, settings: RowSettings) -> Expression | None:

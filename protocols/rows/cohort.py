@@ -101,6 +101,8 @@ class Inspection(NamedTuple):
     is_in_memory: bool = False
     cohort: str = ""
     """In words."""
+    outside: int = 0
+    """The rows that the subset leaves out, or that have no weight."""
 
     def too_few(self, rules: Rules) -> Refusal:
         """For when any site lacks the rows."""
@@ -116,12 +118,13 @@ class Inspection(NamedTuple):
 
 def inspect(cohort: Cohort, check: Callable[[Batch], object]) -> Inspection:
     """`check` raises BadInput at a value that the analysis cannot take."""
-    digest, rows, dropped, fault = hashlib.sha256(), 0, 0, None
+    digest, rows, dropped, outside, fault = hashlib.sha256(), 0, 0, 0, None
     for found in cohort.table.map(partial(_inspect, replace(cohort, table=_NoRows()), check)):
         rows, dropped, fault = rows + found.rows, dropped + found.dropped, fault or found.fault
+        outside += found.outside
         digest.update(found.digest)
     whole, table = (
-        Inspection(rows, dropped, digest.digest(), fault, cohort=cohort.in_words),
+        Inspection(rows, dropped, digest.digest(), fault, cohort=cohort.in_words, outside=outside),
         cohort.table,
     )
     if not isinstance(table, ReadRows):
@@ -142,4 +145,5 @@ def _inspect(cohort: Cohort, check: Callable[[Batch], object], whole: Batch) -> 
             check(batch)
     except BadInput as error:
         return Inspection(0, 0, digest.digest(), str(error))
-    return Inspection(row_count(batch), dropped, digest.digest())
+    outside = row_count(whole) - row_count(batch) - dropped
+    return Inspection(row_count(batch), dropped, digest.digest(), outside=outside)

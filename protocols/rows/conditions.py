@@ -2,10 +2,11 @@
 
 Under `hiv == 1`, every result is a sum over the rows that have that value. If a term picks out a
 known person, then the result, or a refusal, says whether they have it. So a condition's column is
-guarded as a response would be: no term may pick out one of the rows that the column decides on.
+guarded as a response would be: no term may pick out a row that the column could let in.
 Those rows do not depend on its values, and so neither does the verdict.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -21,10 +22,10 @@ from hushfit.protocols.disclosure.gates import Gates, Passage
 from hushfit.protocols.disclosure.influence import LARGEST, outcome
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.contents import Contents, Group, contents_of
+from hushfit.protocols.rows.contents import Group, contents_of
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.verdicts import bucket_counts
-from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.batches import row_count, take
 from hushfit.protocols.statistics.expressions import (
     PARTY,
     Apply,
@@ -43,6 +44,7 @@ VALUE = 1
 """The row of `ways_of` that holds the values. That row of `influence` holds a plain count."""
 
 _NONE = np.zeros(1)
+_SURE = 10  # rows, as many as the rules ask of a level or between knots
 _INTERACTION = ":"
 _CAPACITY = 64  # among 300 levels, a lone one hides in all the hash tables once in 100,000 runs
 
@@ -87,24 +89,27 @@ class Beside:
     def factors(self) -> list[tuple[str, Group]]:
         return [pair for pair in self._pairs if all(kind_of(x) != "number" for x in pair[1])]
 
-    def levels(self, batch: Batch, decided_by: Callable[[str], Flags]) -> list[Contents]:
+    def levels(
+        self, batch: Batch, decided_by: Callable[[str], Flags], used: Flags
+    ) -> list[Counter[str]]:
         """Of each factor, in the rows that its column decides on."""
-        found = []
-        for name, term in self.factors:
+        found = [Counter[str]() for _ in self.factors]
+        for tally, (name, term) in zip(found, self.factors, strict=True):
             group = tuple(map(unchecked, term))
             read = {each: batch[each] for x in group for each in columns_of(x)}
-            if decided_by(name).any() and _are_levels(group, take(read, slice(1))):
-                found += contents_of([group], take(read, decided_by(name)))
-            else:
-                found.append(Contents())
+            if (decided := decided_by(name)).any() and _are_levels(group, take(read, slice(1))):
+                tally += _tally(group, take(read, decided))
+                # A level with many rows that are sure to be used is in no doubt.
+                sure = _tally(group, take(read, used & ~decided)).items()
+                tally.update({level: rows for level, rows in sure if rows > _SURE})
         return found
 
     async def lone_level(
-        self, me: Party, levels: Sequence[Contents], salt: bytes, rules: Rules
+        self, me: Party, levels: Sequence[Counter[str]], salt: bytes, rules: Rules
     ) -> Refusal | None:
         """If a level has one such row, in all or outside one site."""
         tallies = [
-            {f"{index} {level}": rows for level, rows in (each.tally or {}).items()}
+            {f"{index} {level}": rows for level, rows in each.items()}
             for index, each in enumerate(levels)
         ] or [{}] * len(self.factors)
 
@@ -136,10 +141,7 @@ class Beside:
 def ways_of(
     x: Expression, batch: Batch, rows: Flags, passage: Passage
 ) -> tuple[Flags, list[Numbers]]:
-    """Those of the rows that have its inputs. Then where it is undefined, and its value.
-
-    If a formula has shaped it, its square follows, to find a third value that one row alone has.
-    """
+    """Those of the rows that have its inputs. Then where it is undefined, and its value."""
     values, undefined = (
         reduce(mul, (outcome(part, batch) for part in split(x, _INTERACTION))),
         _NONE,
@@ -147,10 +149,11 @@ def ways_of(
     if (gaps := np.isnan(values)).any():
         rows = rows & (passage.having(columns_of(x)) | ~gaps)
         values, undefined = np.where(gaps, 0, values), gaps * 1.0
-    values = values.clip(-LARGEST, LARGEST)
-    if kind_of(x) == "number" and questions_in(x):
-        return rows, [undefined, values, values**2]
-    return rows, [undefined, values]
+    return rows, [undefined, values.clip(-LARGEST, LARGEST)]
+
+
+def _tally(group: Group, batch: Batch) -> Counter[str]:
+    return (row_count(batch) and contents_of([group], batch)[0].tally) or Counter()
 
 
 def _are_levels(group: Group, batch: Batch) -> bool:

@@ -6,8 +6,9 @@ noise, which are a tenth of a percent of a standard error.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -16,11 +17,9 @@ from hushfit.protocols.disclosure.noise import Amounts, Noise
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import pooled_numbers
-from hushfit.protocols.rows.sample import Chunk, Sample
-from hushfit.protocols.rows.site import Sums
+from hushfit.protocols.rows.sample import Chunk
 from hushfit.protocols.statistics.encodings import as_levels
 from hushfit.protocols.statistics.expressions import Expression
-from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Numbers
 
 
@@ -99,29 +98,15 @@ def _unit_rows(rows: Numbers) -> Numbers:
 
 
 def score_products(
-    sample: Sample,
-    likelihood: Likelihood,
-    transform: Numbers,
-    weights: Numbers,
-    cluster: Expression | None,
+    chunks: Iterable[Chunk], scores: Callable[[Chunk], Numbers], cluster: Expression | None
 ) -> tuple[Numbers, int]:
     """A site's products of the scores of its rows or its clusters, and the number of clusters."""
-
-    def scores(chunk: Chunk) -> Numbers:
-        eta = chunk.eta(weights)
-        terms = likelihood.terms(chunk.seen, eta)
-        return likelihood.scores(chunk.seen, eta, terms, transform.T @ chunk.matrix)
-
-    def products(chunk: Chunk) -> Sums:
-        each = scores(chunk)
-        return [each @ each.T]
-
     if cluster is None:
-        return sample.total(products)[0], 0
+        return reduce(np.add, (each @ each.T for each in map(scores, chunks))), 0
     places: dict[str, int] = {}
 
     def by_cluster() -> Iterator[tuple[list[int], Numbers]]:
-        for chunk in sample.chunks():
+        for chunk in chunks:
             labels = as_levels(cluster, chunk.batch)
             codes, groups = np.unique(labels.codes, return_inverse=True)
             names = (labels.levels[code] for code in codes.tolist())

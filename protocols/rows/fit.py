@@ -51,6 +51,7 @@ async def row_fit(me: Party, site: Site, settings: RowSettings) -> list[Model]:
     rules = strictest(await releases.RULES.open(me, announcement, site.rules, Rules))
     if len(me.names) < rules.sites:
         raise rules.refusal("sites")
+    rules = rules.under(settings.subset)
     site = replace(site, rules=rules)
     run = await begin(me, site, settings, settings.expressions, settings.formulas)
     site = await me.compute(replace(site, aim=run.aim).settled)

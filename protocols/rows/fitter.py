@@ -137,7 +137,7 @@ class Fitter:
     ) -> Fit:
         sample, basis, amounts = candidate.sample, candidate.basis, protection.amounts
         noise = self.noise().fork(repr(amounts))  # two sizes of the same noise would cancel it
-        null = await open_null(me, sample, basis, protection, noise)
+        null = await open_null(me, sample, basis, protection, noise, self._settings.errors)
         # A rare outcome moves a gradient by much more than its standard deviation.
         one_case = sample.likelihood.counts / max(1, sample.units.trials)
         jump = max(1, one_case / math.sqrt(2 * null.start.variance))

@@ -16,9 +16,12 @@ from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Objective, Sample
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
+from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.table import Numbers
 
 _COEFFICIENTS_A_CASE = 4  # times the rule coefficient_share
+_ROBUST = 4  # robust errors add an equation for each pair of coefficients, so there is less room
+_ROWS_A_MEAN = 3  # sharp sums could be solved for so many rows each
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Null:
 
 
 async def open_null(
-    me: Party, sample: Sample, basis: Basis, protection: Protection, noise: Noise
+    me: Party, sample: Sample, basis: Basis, protection: Protection, noise: Noise, errors: Errors
 ) -> Null:
     likelihood, units, formula = sample.likelihood, sample.units, sample.design.parsed
     own = await me.compute(_noisy_sums, sample, basis, protection, noise)
@@ -54,9 +57,11 @@ async def open_null(
     if likelihood.counts:  # noise may have taken the mean of a rare outcome past its limit
         margin = units.scale / units.n
         mean = mean.clip(margin, 1 - margin if likelihood.takes_classes else None)
-    room = _room(sample, float(mean[0]), weight)
-    if sample.design.size > room:
-        raise _too_few_events(sample)
+    rules = sample.site.rules
+    most = _COEFFICIENTS_A_CASE * rules.coefficient_share
+    most /= _ROBUST if errors != "model" and rules.blur else 1
+    if sample.design.size > (room := most * _cases(sample, float(mean[0]), weight)):
+        raise _too_few_events(sample, most)
     with np.errstate(all="ignore"):
         level = likelihood.link.of_mean(mean)
     intercept = float(level[0])
@@ -81,8 +86,8 @@ async def open_null(
     return Null(start, constant, intercept, weight / units.n, means, gram, room)
 
 
-def _room(sample: Sample, mean: float, weight: float) -> float:
-    """The most coefficients for these events.
+def _cases(sample: Sample, mean: float, weight: float) -> float:
+    """Of the rarer outcome, which limit the number of coefficients.
 
     A coefficient says about as much as it takes to name one case, so with more coefficients than
     cases the fit would name them all to someone who knows the predictors.
@@ -92,15 +97,14 @@ def _room(sample: Sample, mean: float, weight: float) -> float:
         return math.inf
     rarer = min(mean, 1 - mean) if likelihood.takes_classes else mean
     trials = weight if is_grouped else max(weight, sample.units.n)
-    return _COEFFICIENTS_A_CASE * sample.site.rules.coefficient_share * rarer * trials
+    return rarer * trials
 
 
-def _too_few_events(sample: Sample) -> Refusal:
-    most = _COEFFICIENTS_A_CASE * sample.site.rules.coefficient_share
+def _too_few_events(sample: Sample, most: float) -> Refusal:
     return Refusal(
         f"refused by the rule coefficient_share: the model {sample.design.formula} has more than "
         f"{most:.2g} coefficients for each case of the rarer outcome. Use fewer terms, levels or "
-        "knots."
+        "knots. Robust errors and a subset each leave room for fewer."
     )
 
 
@@ -110,20 +114,22 @@ def _noisy_sums(sample: Sample, basis: Basis, protection: Protection, noise: Noi
     spread = units.scale * max(
         1, math.sqrt(own.other_variation.total[-1] / sample.site.inspection.rows)
     )
-    size = units.weight * amounts.for_spread(spread).person / 2
+    # Beside the whole table's, sharp means would name the few rows that a subset leaves out.
+    is_few = 0 < sample.site.inspection.outside <= _ROWS_A_MEAN * sample.design.size
+    persons = amounts.bins * (is_few and not amounts.is_exact)
+    in_means = max(amounts.estimate, persons / math.sqrt(units.n))
+    size = units.weight * max(amounts.for_spread(spread).person / 2, persons)
     first = np.array([weight, response - units.centre * weight])
     in_weight = max(size * sample.response.is_weighted, units.weight * sample.site.aim.in_rows)
     first += noise.part(np.array([in_weight, size * spread]))
     rough = np.array([offset, rate]) * (1 + 0.02 * noise.normal(2))  # they serve only as a start
-    sums = own.sums @ basis.transform + noise.part(np.where(basis.seen, amounts.estimate, 0))
+    sums = own.sums @ basis.transform + noise.part(np.where(basis.seen, in_means, 0))
     sums += shields @ noise.normal(shields.shape[1])
     parts, rest = [first, rough, sums], own.polynomials
     for block in sample.polynomial_blocks:
         entries, rest = np.split(rest, [block.size**2])
         products = entries.reshape(block.size, block.size)
-        parts.append(
-            entries + noise.matrix(products, 2 * amounts.estimate / math.sqrt(units.n)).ravel()
-        )
+        parts.append(entries + noise.matrix(products, 2 * in_means / math.sqrt(units.n)).ravel())
     return np.concatenate(parts)
 
 

@@ -40,7 +40,7 @@ class Figures(NamedTuple):
 
 
 def plain_fit(sites: Sequence[Site], settings: RowSettings) -> list[Figures]:
-    rules = strictest(site.rules for site in sites)
+    rules = strictest(site.rules for site in sites).under(settings.subset)
     if len(sites) < rules.sites:
         raise rules.refusal("sites")
     for column in sorted(sites[0].inspection.senses):

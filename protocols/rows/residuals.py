@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.noise import Amounts, Noise
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.bins import Look
+from hushfit.protocols.rows.bins import Look, noise_sizes
 from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Objective
@@ -72,9 +72,10 @@ async def check_residuals(
 ) -> Diagnostics:
     n, likelihood, sites = fitted.n, fitted.likelihood, len(me.names)
     own = await me.compute(_scan, fitted, looks, order, amounts, noise)
+    sizes = noise_sizes(len(looks), amounts.bins, likelihood.counts)
     parts = [
-        look.noisy(sums, amounts.bins, noise, sites)
-        for look, sums in zip(looks, own.bins, strict=True)
+        look.noisy(sums, size, noise, sites)
+        for look, sums, size in zip(looks, own.bins, sizes, strict=True)
     ]
     # One person moves a sum of powers by about the power's slope at two standard deviations.
     parts.append(own.moments + noise.part(amounts.person * np.array([0.5, 2, 4, 8, 1, 2, 3])))

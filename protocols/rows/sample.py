@@ -209,6 +209,17 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
     return Sample(site, design, likelihood, Response(formula, settings.weight, None, shift), units)
 
 
+def _floored_pearson(seen: Observed, likelihood: Likelihood, eta: Numbers, n: int) -> float:
+    """An event that was very unlikely adds one over its chance, which would name its row.
+
+    So no row's variance counts as less than lets it add about three deviations of the whole sum.
+    """
+    residuals, variances = likelihood.raw_residuals(seen, eta)
+    variances = variances * seen.weights
+    least = math.sqrt(variances.mean() / n) / 6
+    return float(np.sum((residuals * seen.weights) ** 2 / np.maximum(variances, least)))
+
+
 def is_well_conditioned(transform: Numbers) -> bool:
     """Whether a sum of products may be made orthonormal afterwards, and still keep 11 digits."""
     squared_lengths = np.sum(np.linalg.inv(transform) ** 2, axis=0)
@@ -275,13 +286,18 @@ class Objective:
     def _by_pass(self, coefficients: Numbers, likelihood: Likelihood, information: bool) -> Point:
         transform = self.transform
         weights = transform @ coefficients
-        may_wait = information and self._is_well_conditioned
+        may_wait, n = information and self._is_well_conditioned, self.sample.units.n
+        is_floored = (
+            self.sample.site.rules.blur and likelihood.counts and not likelihood.compares_rows
+        )
 
         def sums(chunk: Chunk) -> Sums:
             seen, theta = chunk.seen, np.zeros(3)
             basis = chunk.matrix if information else None
             eta = chunk.eta(weights) if basis is None else weights @ basis + chunk.offset
             terms = likelihood.terms(seen, eta)
+            if is_floored and math.isfinite(terms.deviance):
+                terms = terms._replace(pearson=_floored_pearson(seen, likelihood, eta, n))
             if likelihood.theta:
                 theta[:] = likelihood.saturated(seen), *likelihood.theta_terms(seen, eta)
             if basis is None:

@@ -1,5 +1,6 @@
 """The sums at a fit's final coefficients: deviances, the information and a sandwich's meat."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,13 +14,15 @@ from hushfit.protocols.rows.covariance import Sandwich, score_products
 from hushfit.protocols.rows.matrices import Blurred, open_blurred
 from hushfit.protocols.rows.null import null_deviance
 from hushfit.protocols.rows.pooling import pooled_numbers
-from hushfit.protocols.rows.sample import Point
+from hushfit.protocols.rows.sample import Chunk, Point
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.stages import Fit
 from hushfit.protocols.statistics.solve import Solution
 from hushfit.protocols.statistics.table import Numbers
 
 FEWEST_CLUSTERS = 10
+HEAVY_SCORE = 2
+"""A squared score that adds so many times the usual variance in its own direction."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     likelihood, amounts = estimate.likelihood, estimate.amounts
     null = await null_deviance(me, objective, fit.null, likelihood, amounts, noise.fork("null"))
     own = await me.compute(objective.at, estimate.coefficients, likelihood, True)
-    own_meat, clusters = await me.compute(_meat, fit, settings, noise)
+    own_meat, clusters = await me.compute(_meat, fit, own, settings, noise)
     sums, units = await me.compute(_noisy_sums, fit, own, null, clusters, noise)
     # The information of least squares does not depend on the coefficients, and is open already.
     own_information = None if likelihood.is_least_squares else own.information
@@ -85,14 +88,28 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     return Totals(deviance, null, saturated, edf, dispersion, scale, shielded, solution, sandwich)
 
 
-def _meat(fit: Fit, settings: RowSettings, noise: Noise) -> tuple[Numbers | None, int]:
+def _meat(fit: Fit, own: Point, settings: RowSettings, noise: Noise) -> tuple[Numbers | None, int]:
     """At scale 1, with the noise of the shields. Also the site's number of clusters."""
     objective, estimate = fit.objective, fit.estimate
     if settings.errors == "model" or not estimate.scale:
         return None, 0
-    meat, clusters = score_products(
-        objective.sample, estimate.likelihood, objective.transform, fit.weights, settings.clusters
-    )
+    likelihood, sample, drawn = estimate.likelihood, objective.sample, noise.fork("scores")
+    dispersion = max(estimate.scale, own.pearson / sample.site.inspection.rows)
+    reach = np.linalg.norm(estimate.solution.root, 2) ** 2
+
+    def scores(chunk: Chunk) -> Numbers:
+        """One that would make up most of some variance could be read from it, and so gets noise."""
+        terms = likelihood.terms(chunk.seen, eta := chunk.eta(fit.weights))
+        each = likelihood.scores(chunk.seen, eta, terms, objective.transform.T @ chunk.matrix)
+        most = math.inf if estimate.amounts.is_exact else HEAVY_SCORE * dispersion
+        rows = np.flatnonzero(reach * np.einsum("ij,ij->j", each, each) > most)
+        rows = rows[np.sum((estimate.solution.root.T @ each[:, rows]) ** 2, axis=0) > most]
+        deviations = np.sqrt(terms.weight[rows] * estimate.scale) * estimate.amounts.bins
+        shares = deviations / np.maximum(abs(terms.score[rows]), 2 * deviations)
+        each[:, rows] *= 1 + drawn.normal(len(rows)) * shares
+        return each
+
+    meat, clusters = score_products(sample.chunks(), scores, settings.clusters)
     noisy_rows = objective.shields * noise.normal(objective.shields.shape[1])
     return meat / estimate.scale + noisy_rows @ noisy_rows.T, clusters
 
@@ -111,7 +128,10 @@ def _noisy_sums(
     weight = fit.null.mean_weight if likelihood.weighs_saturated else 1
     units = np.array([estimate.scale or null_scale] * 3 + [weight, 1, 1])
     sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]
-    sizes[4] = objective.sample.site.aim.in_rows * bool(clusters)  # each row may be a cluster
+    # Beside the count of rows, this one can tell whether a certain person is in a subset.
+    sizes[4] = objective.sample.site.aim.in_rows * bool(clusters)
+    if clusters > FEWEST_CLUSTERS and not amounts.is_exact:
+        sizes[4] += amounts.bins
     sizes[2] += amounts.person * null_scale * (amounts.jump > 0)
     sums = np.array([own.deviance, own.pearson, null, saturated, clusters, shielded])
     sums += noise.part(sizes)

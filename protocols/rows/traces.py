@@ -25,11 +25,13 @@ from hushfit.protocols.statistics.expressions import (
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-Target = Literal["term", "step", "multiplier", "rows", "dropped", "beside"]
+Target = Literal["term", "step", "multiplier", "rows", "dropped", "beside", "sum"]
 """A value that is computed from several columns, a step on the way to such a value or condition,
-a part of an interaction that is not also a term, the count of the rows used or dropped, or a term
-beside a condition."""
+a part of an interaction that is not also a term, the count of the rows used or dropped, a term in
+all the rows that a condition could let in, or its sum over those that are in doubt."""
 
+_FEW = 20
+"""Any terms tell so few rows apart. The noise in the counts and the means is their cover."""
 _SUMS = "I", "+", "-", "negate"
 
 
@@ -57,7 +59,7 @@ class Trace(NamedTuple):
 class Traced(NamedTuple):
     traces: list[Trace]
     levels: Sums
-    """The `Contents` of each of `Beside.factors`."""
+    """The tally of each of `Beside.factors`."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,7 @@ class Tracer:
         clauses = filter(is_mixed, self.gates.clauses)
         found += [Question("step", step, "", True) for x in clauses for step in [*steps_of(x)][1:]]
         if self.has_exact_counts:
+            found += [Question("sum", x, among=name) for name, x in self.beside.values]
             found += [each for x in self.gates.every for each in _by_column("rows", x)]
             found += [each for x in self.gates.clauses for each in _by_column("dropped", x)]
         return list(dict.fromkeys(found))
@@ -121,6 +124,7 @@ class Tracer:
 
     def _sums(self, probes: dict[str, list[Probe]], batch: Batch) -> Sums:
         people, passage = np.asarray(batch[PERSON], np.uint16), Passage(self.gates, batch)
+        used = passage.used()
 
         @cache
         def influence_on(x: Expression, name: str) -> Numbers:
@@ -134,28 +138,37 @@ class Tracer:
             each = [moves != 0 if moves.any() else is_open > 0 for moves, is_open, _ in gates]
             return passage.used(name) & (sum(each) > 0 if gates else True)
 
+        @cache
+        def could_use(name: str) -> Flags:
+            return decided_by(name) | used if decided_by(name).any() else decided_by(name)
+
         def rows_of(question: Question) -> Flags:
             target, x, name, is_in_subset, among = question
             if target == "rows":
                 return passage.having([name]) & passage.used(name)
             if target == "dropped":
                 return passage.having([name]) & passage.in_subset(name) & ~passage.used(name)
-            if target == "beside":
-                return decided_by(among)
+            if target in ("beside", "sum"):
+                return could_use(among) if target == "beside" else decided_by(among)
             if is_in_subset:
                 return passage.having(columns_of(x))
-            return passage.having(batch) & (decided_by(among) if among else passage.in_subset())
+            return passage.having(batch) & (could_use(among) if among else passage.in_subset())
 
         @cache
         def sketch_of(rows: bytes) -> Numbers:
             return sketch(people, np.frombuffer(rows, np.bool_)[None])[0]
 
+        @cache
         def sketched(question: Question) -> Numbers:
             target, x, name, *_ = question
             found, rows = np.zeros((1 + WAYS, BUCKETS)), rows_of(question)
             if not rows.any():
                 return found
-            if target == "beside":
+            if target == "sum" and np.array_equal(rows, could_use(question.among)):
+                return sketched(question._replace(target="beside"))
+            if target == "sum" and np.count_nonzero(rows) <= _FEW:
+                return found
+            if target in ("beside", "sum"):
                 rows, ways = ways_of(x, batch, rows, passage)
             elif name:
                 ways = list(influence_on(x, name))
@@ -169,7 +182,7 @@ class Tracer:
                 )
             return found
 
-        return [*map(sketched, self.questions), *self.beside.levels(batch, decided_by)]
+        return [*map(sketched, self.questions), *self.beside.levels(batch, decided_by, used)]
 
 
 def _by_column(target: Target, x: Expression) -> list[Question]:

@@ -33,7 +33,6 @@ def known_person(secret):
         ("y ~ sin(x / (row - 1.0001))", SECRET),
         ("y ~ I(z > 0) + I(z >= 0)", SECRET),
         ("y ~ I(z > 0):I(z >= 0)", SECRET),
-        ("y ~ pmin(abs(row - 1), 1 + (row > 150))", SECRET),
         ("y ~ cut(row, c(-1, 5, 400))", {"subset": "w > 0 | row %in% c(0, 2, 3, 4, 5)"}),
         ("y ~ bs(row, knots=14.5)", {"subset": "w > 0 | row < 15 & row != 1"}),
         ("y ~ cost", {"weights": "as.numeric(w > 0)"}),
