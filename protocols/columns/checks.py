@@ -40,11 +40,13 @@ async def check(
     linear: Shared,
     trends: Trends,
     bits: int,
-    furthest: float | None,
+    furthest: float,
+    is_bounded: bool,
 ) -> Checks:
     """Residuals and η are in the slots, scaled to a mean square within 2^±4 of 1.
 
-    In the tests of their squares, residuals count as at most `furthest` standard deviations.
+    Where they are squared, both count as at most `furthest` standard deviations. Residuals of a
+    yes-or-no outcome are bounded already.
     """
     slots, order = model.columns.slots.in_any_order(), model.columns.slots.only_sorting()
     me, n = slots.me, slots.n
@@ -58,6 +60,7 @@ async def check(
         eta = await slots.on(me).gather(await linear.on(me).round(LINEAR_POINT + 6))
         centre = await (await eta.total()).times(1 / n)
         eta = await _standardised(eta - centre, LINEAR_POINT, n, 2.0**-20)
+        eta = await eta.clip(-furthest, furthest)
         return await eta.times(eta, point=2 * LINEAR_POINT, bound=4 * n)
 
     z, curvature = await me.together(standard_residuals, squared_predictor)
@@ -65,7 +68,8 @@ async def check(
 
     async def ratios_and_trends(me: Party) -> Shared:
         short = await z.on(me).round(min(bits + 2, SQUARED_POINT))
-        short = await _capped(short, furthest) if furthest else short
+        if furthest < z.bound and not is_bounded:
+            short = await _capped(short, furthest)
         squares = await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n)
         lag = await order.on(me).scatter(ordered.on(me).rearranged(_lagged))
         vectors = stack([z.on(me), squares - (n - 1) / n, lag, curvature])
@@ -86,11 +90,16 @@ async def check(
 
 
 async def _capped(z: Shared, furthest: float) -> Shared:
-    """Twice, since the spread that an outlier leaves to the others would tell its size too."""
-    for _ in range(2):
-        capped = await z.clip(-furthest, furthest)
-        z = await _standardised(capped, z.point, len(z) - 1, 2.0**-8)
-    return z
+    """The others are centred and scaled afresh, or they would tell how far out a capped one was."""
+    n, point = len(z), z.point
+    high, low = await (stack([z, -z]) > furthest)
+    is_inside = (1 - high - low).within(1)
+    inside = await is_inside.select(z)
+    shift = await (await (inside - z).total()).times(1 / n, point=point)
+    others = await _standardised(await is_inside.select(inside - shift), point, n - 1, 2.0**-8)
+    ends = await (high - low).times(furthest, point=point)
+    capped = await (others + ends).clip(-furthest, furthest)  # one outlier can hide another
+    return await _standardised(capped, point, n - 1, 2.0**-8)
 
 
 def _lagged(x: Words) -> Words:

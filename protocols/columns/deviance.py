@@ -28,6 +28,20 @@ async def deviances(newton: Newton, response: Response, x: Shared) -> tuple[Shar
     return (saturated + fitted).scaled(1), (saturated + null).scaled(1)
 
 
+async def explained_among(
+    newton: Newton, response: Response, linear: Shared, weights: Shared
+) -> Shared:
+    """The deviance of the fitted means from their own null model, under these prior weights.
+
+    The responses play no part, or the gap from the whole sum would give those that were left out.
+    """
+    link, slots = newton.link, newton.columns.slots
+    x = await slots.gather(linear)
+    means = x if link.is_steady else (await link.at(x, newton.y, link.fine)).mean
+    newton = replace(newton, y=means, prior=await slots.gather(weights))
+    return (await _null_misfit(newton, response) - await _misfit(newton, x)).scaled(1)
+
+
 async def pearson_residuals(newton: Newton, at: Optimum, roots: Shared | None) -> Shared:
     residuals = await newton.link.pearson(at.last.rows)
     if roots is None:

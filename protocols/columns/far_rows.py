@@ -14,40 +14,40 @@ from numpy.typing import NDArray
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.basis import Layout, OwnBasis
 from hushfit.protocols.columns.estimate import Admitted, Estimate
+from hushfit.protocols.columns.generalised import Generalised
+from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.unused import FAINTEST, by_term
 from hushfit.protocols.disclosure.exposure import Flags, lone_rows
 from hushfit.protocols.disclosure.rules import too_far
-from hushfit.protocols.shares import Shared, reciprocal
 from hushfit.protocols.statistics.table import Numbers
 
 MOST_ROWS = 256
 """The longest rows of a term. Leaving out the others only makes these look more exposed."""
 HIGHEST_IN_A_TABLE = 0.5
-"""A leverage. Beyond it, a printed standard error would be over two fifths too large."""
+"""A leverage. Beyond it, a slope's standard error would be over two fifths too large."""
 STRICTER = 2.7
 """Takes a limit of 0.9 to 0.75, since a yes or no can be rounded to its true value."""
-POINT, LONGEST = 36, 2.0**24
 WIDER = (
     "A few rows lie far out, and exact figures would show their holder whether they were used. So "
-    "they count in the estimates, but not in the standard errors or the explained deviance. Errors "
-    "that rest on them are too large, as at the ends of a curve."
+    "they count in the estimates, but not in the standard errors, the explained deviance or a "
+    "smooth's degrees of freedom. Errors that rest on them are too large, as at a curve's ends."
 )
 
 
 def far_rows(
     layout: Layout, own: OwnBasis, penalty: Numbers, weights: Numbers, n: int, limit: float
 ) -> Flags:
-    """Raises a Refusal if a coefficient that a table prints would rest on one."""
+    """Raises a Refusal if the slope of a line would mostly rest on one."""
     share, far = n / own.columns.shape[1], np.zeros(own.columns.shape[1], np.bool_)
-    sums = [("the weights or the time at risk", False, np.full((1, len(far)), n**-0.5))]
+    sums = [("the weights or the time at risk", True, np.full((1, len(far)), n**-0.5))]
     for block, _, rows in by_term(layout, own, 1 / np.sqrt(1 + penalty)):
         if not block.is_factor:
-            sums.append((block.label, any(each.is_curve for each in block.term.variables), rows))
-    for label, is_curve, rows in sums:
+            sums.append((block.label, block.size == len(block.parts) == 1, rows))
+    for label, is_line, rows in sums:
         exposed = _exposed(rows := rows * np.sqrt(weights), share * (1 - share), limit**STRICTER)
         square = np.sum(rows[:, exposed] ** 2, axis=0).max(initial=0)
-        if square / (1 + (1 - share) * square) > HIGHEST_IN_A_TABLE and not is_curve:
+        if square / (1 + (1 - share) * square) > HIGHEST_IN_A_TABLE and is_line:
             raise too_far(label)
         far[exposed] = True
     return far
@@ -68,35 +68,18 @@ class Shown(NamedTuple):
 
 
 async def without_far_rows(
-    model: Admitted, estimate: Estimate, weights: Shared | None, far: Flags
+    model: Admitted, fitted: LeastSquares | Generalised, far: Flags
 ) -> Shown:
-    """`weights` are the rows' in the information matrix, unless all weigh the same."""
-    slots, columns = model.columns.slots, model.columns
+    slots, estimate, weights = model.columns.slots, fitted.estimate, fitted.information_weights
     if not any(await EXPOSURE.open(slots.me, announcement, bool(far.any()), bool)):
         return Shown(estimate, [])
     first, second = [
         await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)
     ]
     kept = await (first * second)
-    if weights is None:
-        weights = (
-            Shared.constant(slots.me, np.ones(slots.size), point=0)
-            if slots.used is None
-            else slots.used
-        )
-    else:
-        kept = await kept.select(weights)
-    whitening = (
-        await (await columns.gram(kept)).plus(model.penalties.at(estimate.places)).whitening()
-    )
-
+    gram = await model.columns.gram(kept if weights is None else await kept.select(weights))
+    whitening = await gram.plus(model.penalties.at(estimate.places)).whitening()
     # The explained deviance is a sum over the rows too, and must agree with the covariances.
-    fitted = await (await columns.combine(estimate.weights, LONGEST)).round(POINT)
-    if model.has_intercept:
-        total = await (await weights.total()).round(POINT)
-        fitted -= await (await fitted.dot(weights)).times(
-            await reciprocal(total, 2.0**-16), point=POINT, bound=LONGEST
-        )
-    null, lost = estimate.null_deviance, await fitted.times(weights - kept, point=POINT)
-    null = await null.plus(-await lost.dot(fitted, point=null.point, bound=null.bound))
+    prior = model.prior.weights
+    null = await fitted.null_among(kept if prior is None else await kept.select(prior))
     return Shown(estimate._replace(whitening=whitening, null_deviance=null), [WIDER])

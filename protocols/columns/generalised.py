@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.columns.deviance import POINT, deviances, pearson_residuals
+from hushfit.protocols.columns.deviance import POINT, deviances, explained_among, pearson_residuals
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, magnitudes
 from hushfit.protocols.columns.gram import Precision
 from hushfit.protocols.columns.links import shared_link
@@ -44,6 +44,11 @@ class Generalised:
     @property
     def information_weights(self) -> Shared | None:
         return self.model.prior.weights if self.newton.link.is_steady else self.optimum.row_weights
+
+    async def null_among(self, kept: Shared) -> Shared:
+        """The null deviance, if the fit explained only the rows that keep their weights."""
+        explained = await explained_among(self.newton, self.response, self.linear, kept)
+        return await self.estimate.deviance.plus(explained)
 
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last

@@ -22,16 +22,37 @@ SAMPLE = 128
 
 @dataclass(frozen=True)
 class LeastSquares:
+    model: Admitted
     estimate: Estimate
     found: Residuals
-    information_weights: Shared | None
 
     @property
     def scores(self) -> Shared:
         return self.found.raw
 
+    @property
+    def information_weights(self) -> Shared | None:
+        return self.model.prior.weights
+
     async def residuals(self, scale: float) -> Residuals:
         return self.found
+
+    async def null_among(self, kept: Shared) -> Shared:
+        """The null deviance, if the fit explained only the rows that keep their weights."""
+        slots, null, fitted = (
+            self.model.columns.slots,
+            self.estimate.null_deviance,
+            self.found.linear,
+        )
+        weights = slots.used if self.information_weights is None else self.information_weights
+        if weights is None:
+            weights = Shared.constant(slots.me, np.ones(slots.size), point=0)
+        if self.model.has_intercept:
+            share = await reciprocal(await (await weights.total()).round(RESIDUAL_POINT), 2.0**-16)
+            total = await fitted.dot(weights)
+            fitted -= await total.times(share, point=RESIDUAL_POINT, bound=fitted.bound)
+        lost = await fitted.times(weights - kept, point=RESIDUAL_POINT)
+        return await null.plus(-await lost.dot(fitted, point=null.point, bound=null.bound))
 
 
 async def _residuals(model: Admitted, y: Shared, beta: Shared) -> Residuals:
@@ -87,7 +108,7 @@ async def least_squares(model: Admitted, response: Response, guards: bool) -> Le
         beta, deviance = await solve(penalty)
     unit = 2 * exponent + model.prior.exponent
     found = beta, whitening, places, shift, exponent, exponent, unit, deviance, null, None
-    return LeastSquares(Estimate(*found), await _residuals(model, y, beta), weights)
+    return LeastSquares(model, Estimate(*found), await _residuals(model, y, beta))
 
 
 async def _share(model: Admitted, response: Response, guards: bool) -> tuple[Shared, float, int]:

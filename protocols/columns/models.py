@@ -9,7 +9,7 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc
 
-from hushfit.protocols.columns import bins, figures, unused
+from hushfit.protocols.columns import bins, figures, outliers, unused
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
@@ -125,12 +125,33 @@ class Candidate:
         if slots.link.hidden and site.rules.blur:
             table = layout, self.own, penalty, weights, slots.n, site.rules.exposure
             far = await unless_refused(slots.me, lambda: far_rows(*table))
-            shown = await without_far_rows(model, fitted.estimate, fitted.information_weights, far)
+            shown = await without_far_rows(model, fitted, far)
         sizes = size * weights if doubt.is_slight else None
         shape = await slots.me.compute(unused.shape_of, layout, self.own, penalty, sizes)
         exact = shown.estimate.whitening
         whitening, noisy = await unused.blurred(slots.me, exact, own, doubt, shape, noise)
-        return Shown(shown.estimate._replace(whitening=whitening), shown.warnings + noisy)
+        shown = Shown(shown.estimate._replace(whitening=whitening), shown.warnings + noisy)
+        if (
+            site.rules.blur
+            and isinstance(fitted, Generalised)
+            and fitted.pearson_residuals is not None
+        ):
+            return await self._with_noisy_pearson(
+                shown, fitted.pearson_residuals, noise.fork("pearson")
+            )
+        return shown
+
+    async def _with_noisy_pearson(self, shown: Shown, residuals: Shared, noise: Noise) -> Shown:
+        """The noise is uniform, so that the sum stays above 0."""
+        me, pearson = residuals.me, shown.estimate.pearson
+        size = await outliers.cover_for(await residuals.times(residuals, point=outliers.POINT))
+        if size is None or pearson is None:
+            return shown
+        own = (2 * noise.uniform(()) - 1) * 1.7 * (me.index != self.response.holder)
+        drawn = Shared.sum_of(me, own, bound=2, point=outliers.POINT)
+        pearson = await pearson.plus(await size.times(drawn, point=pearson.point))
+        warning = outliers.NOISY.format("the dispersion carries")
+        return Shown(shown.estimate._replace(pearson=pearson), [*shown.warnings, warning])
 
 
 @dataclass(frozen=True)
@@ -323,9 +344,9 @@ class Fit:
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
         trends = await bins.Trends.of(model.columns.slots, run.site, names, absorbing)
-        is_capped = blur.estimates and not self.response.is_binary
-        furthest = furthest_residual(n) if is_capped else None
-        checks = await check(model, normal, linear, trends, blur.bits(9), furthest)
+        furthest = furthest_residual(n) if blur.estimates else math.inf
+        limits = blur.bits(9), furthest, self.response.is_binary
+        checks = await check(model, normal, linear, trends, *limits)
 
         jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
         looks = [*zip(trends.columns, checks.trends, trends.freedoms, strict=True)]

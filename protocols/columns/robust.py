@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hushfit.protocols.columns import outliers
 from hushfit.protocols.columns.estimate import Admitted, Estimate
 from hushfit.protocols.columns.figures import Blur
 from hushfit.protocols.columns.leverage import leverages, may_pass
@@ -51,6 +52,7 @@ class Sandwich:
         step = max(1, is_count * 2.0**-self.estimate.response_exponent / math.sqrt(variance))
         size = step * persons(PACE * earlier)
         cover = await self._cover(blur.noise.fork("scores"), size) if blur.estimates else None
+        is_notable = cover is not None and await self._has_long_rows()
         if cover is not None:
             scores = await scores.plus(cover)
         squares = await scores.times(scores, point=POINT)
@@ -64,7 +66,11 @@ class Sandwich:
         size = bool(blur.estimates) * persons(earlier) / columns.slots.n
         own = blur.noise.fork("meat").matrix(np.eye(len(middle)), size)
         noise = Shared.sum_of(middle.me, own, bound=2 * FARTHEST * size, point=2 * POINT)
-        return await middle.plus(noise), [NOISY] * (cover is not None)
+        middle, warnings = await middle.plus(noise), [NOISY] * is_notable
+        if blur.estimates and (lone := await outliers.cover_for(squares)) is not None:
+            middle = await _stretched(middle, await lone.times(1 / columns.slots.n), blur.noise)
+            warnings.append(outliers.NOISY.format("the robust variances carry"))
+        return middle, warnings
 
     async def _cover(self, noise: Noise, size: float) -> Shared | None:
         """Each party's noise goes with its own rows, so that a repeated run gets the same."""
@@ -72,8 +78,6 @@ class Sandwich:
         if not await may_pass(columns, self.own, whitening, prior.weights, LOW_LEVERAGE, LEVERAGE):
             return None
         rise = await leverages(columns, whitening, prior.weights) - LOW_LEVERAGE
-        if not await holds(await (await (rise > 0)).any(), LEVERAGE):
-            return None
         rise = await (await rise.times(1 / (HIGH_LEVERAGE - LOW_LEVERAGE), point=10)).clip(0, 1)
         rise = await columns.slots.in_any_order().scatter(rise)
         if prior.roots is not None:
@@ -83,3 +87,19 @@ class Sandwich:
             await columns.slots.input(who, drawn, bound=FARTHEST * size, point=10) for who in (0, 1)
         ]
         return await rise.times(first + second, point=POINT)
+
+    async def _has_long_rows(self) -> bool:
+        """In the parties' whole tables. Among the used rows, it would tell if a far one is used."""
+        slots, prior = self.model.columns.slots, self.model.prior
+        longest = np.max(np.sum(self.own**2, axis=0), initial=0)
+        length = Shared.sum_of(slots.me, min(longest, 1), bound=1, point=POINT)
+        return prior.weights is not None or await holds(await (length > LOW_LEVERAGE), LEVERAGE)
+
+
+async def _stretched(middle: Shared, size: Shared, noise: Noise) -> Shared:
+    """(I + size·E/2)·middle·(I + size·E/2), which unlike a sum keeps every variance above 0."""
+    own = noise.fork("outlier").matrix(np.eye(len(middle)), 1 / 2)
+    drawn = Shared.sum_of(middle.me, own, bound=FARTHEST, point=POINT)
+    stretch = await drawn.times(size.within(min(size.bound, 4)), point=POINT) + np.eye(len(middle))
+    half = await stretch.dot(middle, point=middle.point)
+    return await half.dot(stretch, point=middle.point)

@@ -20,7 +20,6 @@ from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.table import Numbers
 
 _COEFFICIENTS_A_CASE = 4  # times the rule coefficient_share
-_ROBUST = 4  # robust errors add an equation for each pair of coefficients, so there is less room
 _ROWS_A_MEAN = 3  # sharp sums could be solved for so many rows each
 
 
@@ -59,8 +58,11 @@ async def open_null(
         mean = mean.clip(margin, 1 - margin if likelihood.takes_classes else None)
     rules = sample.site.rules
     most = _COEFFICIENTS_A_CASE * rules.coefficient_share
-    most /= _ROBUST if errors != "model" and rules.blur else 1
-    if sample.design.size > (room := most * _cases(sample, float(mean[0]), weight)):
+    room = most * _cases(sample, float(mean[0]), weight)
+    if errors != "model" and rules.blur:
+        # Each pair of coefficients adds an equation, though in a large table a faint one.
+        room = max(math.sqrt(2 * room), room / 8)
+    if sample.design.size > room:
         raise _too_few_events(sample, most)
     with np.errstate(all="ignore"):
         level = likelihood.link.of_mean(mean)
@@ -103,8 +105,8 @@ def _cases(sample: Sample, mean: float, weight: float) -> float:
 def _too_few_events(sample: Sample, most: float) -> Refusal:
     return Refusal(
         f"refused by the rule coefficient_share: the model {sample.design.formula} has more than "
-        f"{most:.2g} coefficients for each case of the rarer outcome. Use fewer terms, levels or "
-        "knots. Robust errors and a subset each leave room for fewer."
+        f"{most:.2g} coefficients for each case of the rarer outcome. With robust errors, each "
+        "pair of them counts. Use fewer terms, levels or knots."
     )
 
 
