@@ -156,7 +156,7 @@ class Tracer:
 
         @cache
         def sketch_of(rows: bytes) -> Numbers:
-            return sketch(people, np.frombuffer(rows, np.bool_)[None])[0]
+            return sketch(people, np.frombuffer(rows, np.bool_)[None].astype(float)).ravel()
 
         @cache
         def sketched(question: Question) -> Numbers:

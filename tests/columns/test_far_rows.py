@@ -84,15 +84,51 @@ def test_the_units_of_a_polynomial_with_a_far_row_come_from_the_whole_table():
     assert any("all of its holder's rows" in each for each in warnings)
 
 
-@pytest.mark.parametrize(("rules", "misses"), [({}, (1, 99)), ({"blur": 0}, (0, 0.1))])
-def test_jarque_bera_does_not_give_the_partners_value_for_an_outlier(rules, misses):
-    x, noise = normals(2, 0, N)
-    noise[0], sizes = 12, np.linspace(6, 13, 1000)
-    model = fit("y ~ x", {"x": x}, {"y": x + noise}, rules=rules, checks=True).model
-    m2, rest = model.deviance / N, (model.deviance - sizes**2) / N
-    skewness, kurtosis = sizes**3 / N / m2**1.5, (sizes**4 / N + 3 * rest**2) / m2**2
-    expected = N * (skewness**2 / 6 + (kurtosis - 3) ** 2 / 24)
-    residual = sizes[abs(expected - model.diagnostics.jarque_bera).argmin()]
-    intercept, slope = (each.estimate for each in model.coefficients())
-    assert misses[0] < abs((x[0] + 12 - residual - intercept) / slope - x[0]) < misses[1]
-    assert model.diagnostics.jarque_bera_p_value < 0.001
+@pytest.mark.parametrize("outlier", [12, 40])
+def test_jarque_bera_does_not_measure_an_outlier(outlier):
+    """Its residual would give the partner's value for that person."""
+
+    def statistic(size, **rules):
+        x, noise = normals(2, 0, N)
+        x[0], noise[0] = 0, size
+        model = fit("y ~ x", {"x": x}, {"y": x + noise}, rules=rules, checks=True).model
+        return model.diagnostics.jarque_bera
+
+    assert statistic(outlier) == pytest.approx(statistic(8), rel=0.02) and statistic(8) > 20
+    assert statistic(outlier, blur=0) > 2 * statistic(8, blur=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "figure"),
+    [
+        ({"family": "poisson"}, lambda model: model.diagnostics.dispersion),
+        ({"errors": "robust"}, lambda model: model.coefficients()[1].std_error ** 2),
+    ],
+)
+def test_a_sum_that_one_residual_makes_up_carries_noise_of_its_size(options, figure):
+    ratios = []
+    for seed in range(4):
+        x = normals(1, seed, N)[0]
+        y = np.random.default_rng(seed).poisson(np.exp(0.7 + x / 4)) * 1.0
+        x[0], y[0] = 1, 30
+        found, exact = (
+            fit("y ~ x", {"x": x}, {"y": y}, rules=rules, **options).model
+            for rules in ({}, {"blur": 0})
+        )
+        assert "One residual lies so far out" in found.warnings[-1]
+        ratios.append(figure(found) / figure(exact))
+    assert 0.1 < np.sqrt(np.mean(np.log(ratios) ** 2)) < 1.5
+
+
+def test_the_warning_of_robust_errors_is_the_same_either_way():
+    found = [fit("y ~ x", *tables(5, is_used), errors="robust") for is_used in (False, True)]
+    assert found[0].model.warnings == found[1].model.warnings != ()
+
+
+def test_a_far_count_leaves_the_explained_deviance_of_the_other_rows():
+    a, b = tables(7, True, "poisson")
+    b["y"][0] = 18
+    found = fit("y ~ x", a, b, family="poisson").model
+    means = np.exp(found.design.matrix(a) @ found.weights)[1:][~UNUSED[1:]]
+    expected = 2 * np.sum(means * np.log(means / means.mean()))
+    assert found.null_deviance - found.deviance == pytest.approx(expected, abs=0.3)

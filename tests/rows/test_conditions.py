@@ -120,3 +120,18 @@ def test_a_search_for_the_highest_value_ends_after_four_questions(ask):
 
 def test_without_that_rule_it_goes_on():
     assert searched(by_a_stop, Rules(end_questions=100)) == 32 / 2**7
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("y ~ cut(weight / height^2, c(10, 25, 30, 50)) + sex", {}),
+        ("y ~ x + pmin(cost, 1e5)", {"subset": "sex == 'f'"}),
+    ],
+)
+def test_ordinary_terms_beside_a_condition_are_not_refused(model, options):
+    for seed in range(3):
+        rng, frame = np.random.default_rng(seed), with_secret(seed, 0)
+        frame["height"], frame["weight"] = rng.normal([[1.7], [78]], [[0.09], [14]], (2, 300))
+        frame["cost"], frame["sex"] = rng.lognormal(7, 1, 300), rng.choice(["f", "m"], 300)
+        assert not ideal(model, deal(frame), **options).refusal
