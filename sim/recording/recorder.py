@@ -50,6 +50,7 @@ class ViewWriter(Observer):
         self.unfinished: dict[str, replay.Step] = {}  # outermost calls
         self._steps: list[replay.Step] = []
         self.failure: OSError | None = None
+        self._is_cut = False
         now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         self._writer = Writer(file, Header(name, version("hushfit"), now))
         self._start = time.perf_counter()
@@ -141,6 +142,7 @@ class ViewWriter(Observer):
 
     def finish(self) -> None:
         self._try(self._writer.finish)
+        self._cut_short()  # another party's view may have given up room since
 
     def _write(self, event: Event, fields: list[Field] | None = None, payload: bytes = b"") -> None:
         self._try(partial(self._writer.write, event, fields, payload))
@@ -152,8 +154,13 @@ class ViewWriter(Observer):
                 write()
             except OSError as error:
                 self.failure = error
-                with suppress(OSError):
-                    self._writer.cut_short(Ended("OSError", f"{CUT_SHORT}: {error.strerror}"))
+                self._cut_short()
+
+    def _cut_short(self) -> None:
+        if self.failure and not self._is_cut:
+            with suppress(OSError):
+                self._writer.cut_short(Ended("OSError", f"{CUT_SHORT}: {self.failure.strerror}"))
+                self._is_cut = True
 
     def _now(self) -> float:
         return time.perf_counter() - self._start
