@@ -19,11 +19,12 @@ from hushfit.protocols.statistics.design import Block, Design
 from hushfit.protocols.statistics.encodings import Factor, Numeric, Polynomial, as_levels
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
+from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed, Terms
 from hushfit.protocols.statistics.likelihoods.cox import with_plain_events
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 _CHUNK_NUMBERS = 1 << 20
+_DEVIATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -209,14 +210,18 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
     return Sample(site, design, likelihood, Response(formula, settings.weight, None, shift), units)
 
 
-def _floored_pearson(seen: Observed, likelihood: Likelihood, eta: Numbers, n: int) -> float:
+def _floored_pearson(
+    terms: Terms, seen: Observed, likelihood: Likelihood, eta: Numbers, n: int
+) -> float:
     """An event that was very unlikely adds one over its chance, which would name its row.
 
-    So no row's variance counts as less than lets it add about three deviations of the whole sum.
+    So no row's variance counts as less than lets it add a few deviations of the whole sum.
     """
+    if not (terms.score**2 > _DEVIATIONS * math.sqrt(2 * n) * terms.weight).any():
+        return terms.pearson
     residuals, variances = likelihood.raw_residuals(seen, eta)
     variances = variances * seen.weights
-    least = math.sqrt(variances.mean() / n) / 6
+    least = 1 / (_DEVIATIONS * math.sqrt(n * (2 + 1 / variances.mean())))
     return float(np.sum((residuals * seen.weights) ** 2 / np.maximum(variances, least)))
 
 
@@ -296,8 +301,8 @@ class Objective:
             basis = chunk.matrix if information else None
             eta = chunk.eta(weights) if basis is None else weights @ basis + chunk.offset
             terms = likelihood.terms(seen, eta)
-            if is_floored and math.isfinite(terms.deviance):
-                terms = terms._replace(pearson=_floored_pearson(seen, likelihood, eta, n))
+            if is_floored:
+                terms = terms._replace(pearson=_floored_pearson(terms, seen, likelihood, eta, n))
             if likelihood.theta:
                 theta[:] = likelihood.saturated(seen), *likelihood.theta_terms(seen, eta)
             if basis is None:
