@@ -6,14 +6,12 @@ any value. Its holder finds such rows in its whole table, and the covariances ar
 none of them were used. That can only make an error larger, and the explained deviance smaller.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.basis import Layout, OwnBasis
-from hushfit.protocols.columns.estimate import Admitted, Estimate
+from hushfit.protocols.columns.estimate import Estimate
 from hushfit.protocols.columns.generalised import Generalised
 from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.releases import EXPOSURE
@@ -35,7 +33,7 @@ WIDER = (
 )
 
 
-def far_rows(
+def find(
     layout: Layout, own: OwnBasis, penalty: Numbers, weights: Numbers, n: int, limit: float
 ) -> Flags:
     """Raises a Refusal if the slope of a line would mostly rest on one."""
@@ -61,18 +59,12 @@ def _exposed(rows: Numbers, doubt: float, limit: float) -> NDArray[np.intp]:
     return longest[lone_rows((axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T, limit)]
 
 
-class Shown(NamedTuple):
-    estimate: Estimate
-    """With the whitening and the null deviance that may be opened."""
-    warnings: list[str]
-
-
-async def without_far_rows(
-    model: Admitted, fitted: LeastSquares | Generalised, far: Flags
-) -> Shown:
-    slots, estimate, weights = model.columns.slots, fitted.estimate, fitted.information_weights
+async def without(fitted: LeastSquares | Generalised, far: Flags) -> Estimate | None:
+    """The estimate with the whitening and null deviance of the other rows, if any row is far."""
+    model, estimate, weights = fitted.model, fitted.estimate, fitted.information_weights
+    slots = model.columns.slots
     if not any(await EXPOSURE.open(slots.me, announcement, bool(far.any()), bool)):
-        return Shown(estimate, [])
+        return None
     first, second = [
         await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)
     ]
@@ -82,4 +74,4 @@ async def without_far_rows(
     # The explained deviance is a sum over the rows too, and must agree with the covariances.
     prior = model.prior.weights
     null = await fitted.null_among(kept if prior is None else await kept.select(prior))
-    return Shown(estimate._replace(whitening=whitening, null_deviance=null), [WIDER])
+    return estimate._replace(whitening=whitening, null_deviance=null)

@@ -25,6 +25,7 @@ from hushfit.protocols.columns.means import jitter_of
 from hushfit.protocols.columns.model_rules import StandsOut, admit, check_dominance
 from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.shown import Cover
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.standardising import standardised
@@ -96,11 +97,8 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
         fits, doubt = [], Doubt.of(slots, site, (each.layout for each in candidates))
         for index, each in enumerate(candidates):
             drawn = noise.fork(f"errors {index} {each.layout.design.size}")
-            fits.append(
-                await each.fit(
-                    site, noise.fork("coins"), doubt, drawn, persons(earlier.models + index)
-                )
-            )
+            cover = Cover(rules, doubt, drawn, persons(earlier.models + index))
+            fits.append(await each.fit(site, noise.fork("coins"), cover))
         return Attempt(site, declared, bases, level, fits)
 
     best = await attempt(site, declared)

@@ -9,12 +9,11 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc
 
-from hushfit.protocols.columns import bins, figures, outliers, unused
+from hushfit.protocols.columns import bins, figures
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
-from hushfit.protocols.columns.far_rows import Shown, far_rows, without_far_rows
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
@@ -23,7 +22,8 @@ from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
-from hushfit.protocols.columns.site import Site, unless_refused
+from hushfit.protocols.columns.shown import Cover, Shown, shown
+from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
@@ -86,10 +86,7 @@ class Candidate:
                 basis = np.vstack([basis, rest * stretch / length])
         return np.asarray(basis * np.sqrt(np.mean(weights**2)) / weights.mean())
 
-    async def fit(
-        self, site: Site, coins: Noise, doubt: unused.Doubt, noise: Noise, size: float
-    ) -> "Fit":
-        """`noise` is this model's alone, and `size` is in persons."""
+    async def fit(self, site: Site, coins: Noise, cover: Cover) -> "Fit":
         model, response, rules = self.admitted, self.response, site.rules
         fitted: LeastSquares | Generalised
         if response.likelihood.is_least_squares:
@@ -98,8 +95,8 @@ class Candidate:
             own_coins = coins.uniform(len(site.table_rows))
             fitted = await generalised(model, response, own_coins, bool(rules.blur))
         slots = model.columns.slots
-        shown = await self._shown(site, fitted, doubt, noise, size)
-        lost = await figures.open_freedom(model, shown.estimate)
+        covered = await shown(fitted, self.layout, self.own, response, cover)
+        lost = await figures.open_freedom(model, covered.estimate)
         freedom = np.ones(self.layout.design.size)
         for smooth, taken in zip(self.layout.smooths, lost, strict=True):
             freedom[smooth.covers] -= taken / len(smooth.covers)
@@ -107,51 +104,7 @@ class Candidate:
         if smooths := [each.variable for each in growth.smooths(self.layout.design)]:
             scores = slots, site, fitted.scores
             rippled = [v.label for v in smooths if await has_ripples(*scores, v.expression)]
-        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled, shown)
-
-    async def _shown(
-        self,
-        site: Site,
-        fitted: LeastSquares | Generalised,
-        doubt: unused.Doubt,
-        noise: Noise,
-        size: float,
-    ) -> Shown:
-        """What hides from each party which of its rows are used."""
-        model, layout, shown = self.admitted, self.layout, Shown(fitted.estimate, [])
-        slots, own = model.columns.slots, layout.columns_of(site.index)
-        weights = self.response.importance
-        penalty = model.penalties.own_part(fitted.estimate.places)[own]
-        if slots.link.hidden and site.rules.blur:
-            table = layout, self.own, penalty, weights, slots.n, site.rules.exposure
-            far = await unless_refused(slots.me, lambda: far_rows(*table))
-            shown = await without_far_rows(model, fitted, far)
-        sizes = size * weights if doubt.is_slight else None
-        shape = await slots.me.compute(unused.shape_of, layout, self.own, penalty, sizes)
-        exact = shown.estimate.whitening
-        whitening, noisy = await unused.blurred(slots.me, exact, own, doubt, shape, noise)
-        shown = Shown(shown.estimate._replace(whitening=whitening), shown.warnings + noisy)
-        if (
-            site.rules.blur
-            and isinstance(fitted, Generalised)
-            and fitted.pearson_residuals is not None
-        ):
-            return await self._with_noisy_pearson(
-                shown, fitted.pearson_residuals, noise.fork("pearson")
-            )
-        return shown
-
-    async def _with_noisy_pearson(self, shown: Shown, residuals: Shared, noise: Noise) -> Shown:
-        """The noise is uniform, so that the sum stays above 0."""
-        me, pearson = residuals.me, shown.estimate.pearson
-        size = await outliers.cover_for(await residuals.times(residuals, point=outliers.POINT))
-        if size is None or pearson is None:
-            return shown
-        own = (2 * noise.uniform(()) - 1) * 1.7 * (me.index != self.response.holder)
-        drawn = Shared.sum_of(me, own, bound=2, point=outliers.POINT)
-        pearson = await pearson.plus(await size.times(drawn, point=pearson.point))
-        warning = outliers.NOISY.format("the dispersion carries")
-        return Shown(shown.estimate._replace(pearson=pearson), [*shown.warnings, warning])
+        return Fit(self.layout, response, model, self.own, fitted, freedom, rippled, covered)
 
 
 @dataclass(frozen=True)

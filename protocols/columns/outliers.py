@@ -4,7 +4,9 @@ The response's holder knows that row's response, so from such a sum it could wor
 fitted value or its columns. Those are the partner's.
 """
 
+from hushfit.protocols.columns.generalised import Generalised
 from hushfit.protocols.columns.releases import EXPOSURE, holds
+from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared, sqrt
 
 LONE = 2 / 3
@@ -24,3 +26,16 @@ async def cover_for(squares: Shared) -> Shared | None:
     if await holds(await (await (squares > limit)).any(), EXPOSURE):
         return length.scaled(-1)
     return None
+
+
+async def noisy_pearson(fitted: Generalised, noise: Noise) -> Shared | None:
+    """Pearson's χ², if it needs noise. That is uniform, so that the sum stays above 0."""
+    residuals, pearson = fitted.pearson_residuals, fitted.estimate.pearson
+    if residuals is None or pearson is None:
+        return None
+    if (size := await cover_for(await residuals.times(residuals, point=POINT))) is None:
+        return None
+    me = residuals.me
+    own = (2 * noise.uniform(()) - 1) * 1.7 * (me.index != fitted.response.holder)
+    drawn = Shared.sum_of(me, own, bound=2, point=POINT)
+    return await pearson.plus(await size.times(drawn, point=pearson.point))

@@ -2,8 +2,8 @@
 
 Under `hiv == 1`, every result is a sum over the rows that have that value. If a term picks out a
 known person, then the result, or a refusal, says whether they have it. So a condition's column is
-guarded as a response would be: no term may pick out a row that the column could let in.
-Those rows do not depend on its values, and so neither does the verdict.
+guarded as a response would be: no term may pick out a row that the column could let in. Those
+rows do not depend on its values, and so neither does the verdict.
 """
 
 from collections import Counter
@@ -43,7 +43,6 @@ from hushfit.protocols.statistics.table import Batch, Numbers, Text
 VALUE = 1
 """The row of `ways_of` that holds the values. That row of `influence` holds a plain count."""
 
-_NONE = np.zeros(1)
 _SURE = 10  # rows, as many as the rules ask of a level or between knots
 _INTERACTION = ":"
 _CAPACITY = 64  # among 300 levels, a lone one hides in all the hash tables once in 100,000 runs
@@ -142,10 +141,8 @@ def ways_of(
     x: Expression, batch: Batch, rows: Flags, passage: Passage
 ) -> tuple[Flags, list[Numbers]]:
     """Those of the rows that have its inputs. Then where it is undefined, and its value."""
-    values, undefined = (
-        reduce(mul, (outcome(part, batch) for part in split(x, _INTERACTION))),
-        _NONE,
-    )
+    values = reduce(mul, (outcome(part, batch) for part in split(x, _INTERACTION)))
+    undefined = np.zeros(1)  # one entry stands for all rows
     if (gaps := np.isnan(values)).any():
         rows = rows & (passage.having(columns_of(x)) | ~gaps)
         values, undefined = np.where(gaps, 0, values), gaps * 1.0

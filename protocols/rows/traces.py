@@ -123,66 +123,77 @@ class Tracer:
         return Traced(traces, sums[count:])
 
     def _sums(self, probes: dict[str, list[Probe]], batch: Batch) -> Sums:
-        people, passage = np.asarray(batch[PERSON], np.uint16), Passage(self.gates, batch)
-        used = passage.used()
+        rows = _Rows(self.gates, probes, batch)
+        levels = self.beside.levels(batch, rows.decided_by, rows.used)
+        return [*map(rows.sketched, self.questions), *levels]
 
-        @cache
-        def influence_on(x: Expression, name: str) -> Numbers:
-            return influence.influence(x, name, probes[name], batch)
 
-        @cache
-        def decided_by(name: str) -> Flags:
-            """The rows that the other columns leave to this one. Its own values play no part."""
-            gates = [influence_on(x, name) for x in self.gates.every if name in columns_of(x)]
+class _Rows:
+    """One batch. Many questions share their work, so it is kept."""
+
+    def __init__(self, gates: Gates, probes: dict[str, list[Probe]], batch: Batch) -> None:
+        self._gates, self._batch, self._passage = gates, batch, Passage(gates, batch)
+        self._people = people = np.asarray(batch[PERSON], np.uint16)
+        self._influence = cache(lambda x, name: influence.influence(x, name, probes[name], batch))
+        self._everyone = cache(lambda rows: sketch(people, np.frombuffer(rows, bool)[None] * 1.0))
+        self._decided: dict[str, Flags] = {}
+        self._found: dict[Question, Numbers] = {}
+        self.used = self._passage.used()
+
+    def decided_by(self, name: str) -> Flags:
+        """The rows that the other columns leave to this one. Its own values play no part."""
+        if name not in self._decided:
+            gates = [self._influence(x, name) for x in self._gates.every if name in columns_of(x)]
             # No probe passes a limit that lies far out.
             each = [moves != 0 if moves.any() else is_open > 0 for moves, is_open, _ in gates]
-            return passage.used(name) & (sum(each) > 0 if gates else True)
+            self._decided[name] = self._passage.used(name) & (sum(each) > 0 if gates else True)
+        return self._decided[name]
 
-        @cache
-        def could_use(name: str) -> Flags:
-            return decided_by(name) | used if decided_by(name).any() else decided_by(name)
+    def sketched(self, question: Question) -> Numbers:
+        if question not in self._found:
+            self._found[question] = self._sketched(question)
+        return self._found[question]
 
-        def rows_of(question: Question) -> Flags:
-            target, x, name, is_in_subset, among = question
-            if target == "rows":
+    def _could_use(self, name: str) -> Flags:
+        decided = self.decided_by(name)
+        return decided | self.used if decided.any() else decided
+
+    def _traced(self, question: Question) -> Flags:
+        (target, x, name, is_in_subset, among), passage = question, self._passage
+        match target:
+            case "rows":
                 return passage.having([name]) & passage.used(name)
-            if target == "dropped":
+            case "dropped":
                 return passage.having([name]) & passage.in_subset(name) & ~passage.used(name)
-            if target in ("beside", "sum"):
-                return could_use(among) if target == "beside" else decided_by(among)
-            if is_in_subset:
-                return passage.having(columns_of(x))
-            return passage.having(batch) & (could_use(among) if among else passage.in_subset())
+            case "beside":
+                return self._could_use(among)
+            case "sum":
+                return self.decided_by(among)
+        if is_in_subset:
+            return passage.having(columns_of(x))
+        rows = self._could_use(among) if among else passage.in_subset()
+        return passage.having(self._batch) & rows
 
-        @cache
-        def sketch_of(rows: bytes) -> Numbers:
-            return sketch(people, np.frombuffer(rows, np.bool_)[None].astype(float)).ravel()
-
-        @cache
-        def sketched(question: Question) -> Numbers:
-            target, x, name, *_ = question
-            found, rows = np.zeros((1 + WAYS, BUCKETS)), rows_of(question)
-            if not rows.any():
-                return found
-            if target == "sum" and np.array_equal(rows, could_use(question.among)):
-                return sketched(question._replace(target="beside"))
-            if target == "sum" and np.count_nonzero(rows) <= _FEW:
-                return found
-            if target in ("beside", "sum"):
-                rows, ways = ways_of(x, batch, rows, passage)
-            elif name:
-                ways = list(influence_on(x, name))
-            else:
-                ways = [np.nan_to_num(influence.outcome(x, batch)).clip(-LARGEST, LARGEST)]
-            found[0] = sketch_of(rows.tobytes())
-            for way, values in enumerate(ways, 1):
-                is_alike = len(values) == 1
-                found[way] = (
-                    values * found[0] if is_alike else sketch(people, (values * rows)[None])
-                )
+    def _sketched(self, question: Question) -> Numbers:
+        target, x, name, _, among = question
+        found, rows = np.zeros((1 + WAYS, BUCKETS)), self._traced(question)
+        if target == "sum" and np.array_equal(rows, self._could_use(among)):
+            return self.sketched(question._replace(target="beside"))
+        if np.count_nonzero(rows) <= (_FEW if target == "sum" else 0):
             return found
-
-        return [*map(sketched, self.questions), *self.beside.levels(batch, decided_by, used)]
+        if target in ("beside", "sum"):
+            rows, ways = ways_of(x, self._batch, rows, self._passage)
+        elif name:
+            ways = list(self._influence(x, name))
+        else:
+            ways = [np.nan_to_num(influence.outcome(x, self._batch)).clip(-LARGEST, LARGEST)]
+        found[0] = self._everyone(rows.tobytes())
+        for way, values in enumerate(ways, 1):
+            is_alike = len(values) == 1
+            found[way] = (
+                values * found[0] if is_alike else sketch(self._people, values[None] * rows)
+            )
+        return found
 
 
 def _by_column(target: Target, x: Expression) -> list[Question]:

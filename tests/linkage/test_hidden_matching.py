@@ -213,3 +213,11 @@ def test_a_refusal_is_the_same_for_no_match_and_for_one(by_id):
         return str(caught.value)
 
     assert refusal(0) == refusal(1)
+
+
+@pytest.mark.parametrize("bits", [6, 7, 8, 16, 32, 57, 64])
+def test_no_count_of_differing_bits_passes_for_zero(bits):
+    flips = np.array([(1 << count) - 1 for count in range(bits + 1)], np.uint64)
+    a = seeded_tape(bits).words(len(flips), np.uint64)
+    same = shared_result(equality, a, a ^ flips, bits, ring=BIT)
+    assert np.flatnonzero(same).tolist() == [0]
