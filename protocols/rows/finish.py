@@ -107,7 +107,9 @@ async def _check(
     is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
     has_dispersion = not (likelihood.is_least_squares or likelihood.compares_rows)
     has_dispersion &= likelihood.estimates_scale or not is_yes_or_no
-    scale = totals.deviance / n if likelihood.is_least_squares else totals.scale
+    sample = fit.objective.sample
+    scale = totals.deviance / n if likelihood.is_least_squares else totals.scale * sample.heft
+    half_a_case = likelihood.counts / (2 * max(1, sample.units.trials))
     fitted = Fitted(
         objective=fit.objective,
         likelihood=likelihood,
@@ -115,9 +117,9 @@ async def _check(
         weights=fit.weights,
         information=totals.sandwich.information,
         scale=scale,
-        unit=max(math.sqrt(scale * fit.null.start.variance), 0.5 * is_yes_or_no),
+        unit=max(math.sqrt(scale * fit.null.start.variance), half_a_case),
         mean_weight=fit.null.mean_weight,
-        dispersion=max(totals.dispersion / totals.scale, 1) if has_dispersion else 1,
+        dispersion=max(totals.dispersion / scale, 1) if has_dispersion else 1,
     )
     looks = _looks(fit, order)
     found: list[Any] = await me.together(

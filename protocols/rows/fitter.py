@@ -142,9 +142,9 @@ class Fitter:
         one_case = sample.likelihood.counts / max(1, sample.units.trials)
         jump = max(1, one_case / math.sqrt(2 * null.start.variance))
         shields = protection.shields * jump * math.sqrt(null.start.shape.max())
-        objective = Objective(
-            sample, basis.transform, basis.least_squares(sample), shields, basis.lasting_entries
-        )
+        shake = amounts.bins * float(self._run.noise.fork("pearson").normal(1)[0])
+        known, lasting = basis.least_squares(sample), basis.lasting_entries
+        objective = Objective(sample, basis.transform, known, shields, lasting, shake)
         start, smoothing = null.start, self._settings.smoothing
         if trial and trial.estimate.scale:
             found = trial.estimate

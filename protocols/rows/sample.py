@@ -12,6 +12,7 @@ from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.exposure import BUCKETS
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.pearson import Pearson
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import LONG_CHUNK, Site, Sums, add_up
 from hushfit.protocols.statistics.batches import joined, row_count, take
@@ -19,12 +20,11 @@ from hushfit.protocols.statistics.design import Block, Design
 from hushfit.protocols.statistics.encodings import Factor, Numeric, Polynomial, as_levels
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed, Terms
+from hushfit.protocols.statistics.likelihoods.base import Glm, Likelihood, Observed
 from hushfit.protocols.statistics.likelihoods.cox import with_plain_events
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 _CHUNK_NUMBERS = 1 << 20
-_DEVIATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,13 @@ class Sample:
     units: Units
 
     @property
+    def heft(self) -> float:
+        """How many people a fixed scale takes one person for, as it does with survey weights."""
+        return (
+            1 if self.likelihood.estimates_scale else max(1, self.units.weight / self.units.trials)
+        )
+
+    @property
     def polynomial_blocks(self) -> list[Block]:
         alone = (block for block in self.design.blocks if len(block.parts) == 1)
         return [block for block in alone if isinstance(block.parts[0].encoding, Polynomial)]
@@ -210,21 +217,6 @@ def sample_of(site: Site, design: Design, agreed: Agreed, settings: RowSettings)
     return Sample(site, design, likelihood, Response(formula, settings.weight, None, shift), units)
 
 
-def _floored_pearson(
-    terms: Terms, seen: Observed, likelihood: Likelihood, eta: Numbers, n: int
-) -> float:
-    """An event that was very unlikely adds one over its chance, which would name its row.
-
-    So no row's variance counts as less than lets it add a few deviations of the whole sum.
-    """
-    if not (terms.score**2 > _DEVIATIONS * math.sqrt(2 * n) * terms.weight).any():
-        return terms.pearson
-    residuals, variances = likelihood.raw_residuals(seen, eta)
-    variances = variances * seen.weights
-    least = 1 / (_DEVIATIONS * math.sqrt(n * (2 + 1 / variances.mean())))
-    return float(np.sum((residuals * seen.weights) ** 2 / np.maximum(variances, least)))
-
-
 def is_well_conditioned(transform: Numbers) -> bool:
     """Whether a sum of products may be made orthonormal afterwards, and still keep 11 digits."""
     squared_lengths = np.sum(np.linalg.inv(transform) ** 2, axis=0)
@@ -257,12 +249,15 @@ class Objective:
         known: Point | None = None,
         shields: Numbers | None = None,
         lasting: Numbers | float = 0.0,
+        shake: float = 0.0,
     ) -> None:
         self.sample, self.transform, self._known = sample, transform, known
         self.shields = np.zeros((len(transform), 0)) if shields is None else shields
         """Noise along these rows hides their responses. They are in a gradient's units."""
         self.lasting = lasting
         """The part of the blur in its matrices that is the same in all models."""
+        is_blurred = sample.site.rules.blur
+        self._pearson = Pearson(sample.units.n, sample.heft, shake) if is_blurred else None
         self.penalties = sample.design.penalties() @ transform
 
     def shield(self, noise: Noise) -> Numbers:
@@ -291,18 +286,15 @@ class Objective:
     def _by_pass(self, coefficients: Numbers, likelihood: Likelihood, information: bool) -> Point:
         transform = self.transform
         weights = transform @ coefficients
-        may_wait, n = information and self._is_well_conditioned, self.sample.units.n
-        is_floored = (
-            self.sample.site.rules.blur and likelihood.counts and not likelihood.compares_rows
-        )
+        may_wait, guard = information and self._is_well_conditioned, self._pearson
 
         def sums(chunk: Chunk) -> Sums:
             seen, theta = chunk.seen, np.zeros(3)
             basis = chunk.matrix if information else None
             eta = chunk.eta(weights) if basis is None else weights @ basis + chunk.offset
             terms = likelihood.terms(seen, eta)
-            if is_floored:
-                terms = terms._replace(pearson=_floored_pearson(terms, seen, likelihood, eta, n))
+            if guard and isinstance(likelihood, Glm) and not likelihood.is_least_squares:
+                terms = terms._replace(pearson=guard.of(likelihood, seen, eta, terms))
             if likelihood.theta:
                 theta[:] = likelihood.saturated(seen), *likelihood.theta_terms(seen, eta)
             if basis is None:

@@ -104,7 +104,7 @@ def _meat(fit: Fit, own: Point, settings: RowSettings, noise: Noise) -> tuple[Nu
         most = math.inf if estimate.amounts.is_exact else HEAVY_SCORE * dispersion
         rows = np.flatnonzero(reach * np.einsum("ij,ij->j", each, each) > most)
         rows = rows[np.sum((estimate.solution.root.T @ each[:, rows]) ** 2, axis=0) > most]
-        deviations = np.sqrt(terms.weight[rows] * estimate.scale) * estimate.amounts.bins
+        deviations = np.sqrt(terms.weight[rows] * dispersion) * estimate.amounts.bins
         shares = deviations / np.maximum(abs(terms.score[rows]), 2 * deviations)
         each[:, rows] *= 1 + drawn.normal(len(rows)) * shares
         return each
