@@ -45,7 +45,7 @@ async def check(
 ) -> Checks:
     """Residuals and η are in the slots, scaled to a mean square within 2^±4 of 1.
 
-    Where they are squared, both count as at most `furthest` standard deviations. Residuals of a
+    Except in the edges, both count as at most `furthest` standard deviations. Residuals of a
     yes-or-no outcome are bounded already.
     """
     slots, order = model.columns.slots.in_any_order(), model.columns.slots.only_sorting()
@@ -67,16 +67,18 @@ async def check(
     ordered = await order.gather(z.on(me))
 
     async def ratios_and_trends(me: Party) -> Shared:
-        short = await z.on(me).round(min(bits + 2, SQUARED_POINT))
+        tame, in_order = z.on(me), ordered.on(me)
         if furthest < z.bound and not is_bounded:
-            short = await _capped(short, furthest)
+            tame = await _capped(await tame.round(SQUARED_POINT), furthest)
+            in_order = await order.on(me).gather(tame)
+        short = await tame.round(min(bits + 2, SQUARED_POINT))
         squares = await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n)
-        lag = await order.on(me).scatter(ordered.on(me).rearranged(_lagged))
-        vectors = stack([z.on(me), squares - (n - 1) / n, lag, curvature])
+        lag = await order.on(me).scatter(in_order.rearranged(_lagged))
+        vectors = stack([tame, squares - (n - 1) / n, lag, curvature])
         in_slots = await slots.on(me).scatter(vectors)
         return concatenate(
             await me.together(
-                lambda me: _ratios(model, vectors.on(me), in_slots, short, ordered[0]),
+                lambda me: _ratios(model, vectors.on(me), in_slots, in_order[0]),
                 lambda me: _trends(slots.on(me), in_slots[0].on(me), trends),
             )
         )
@@ -106,21 +108,16 @@ def _lagged(x: Words) -> Words:
     return np.asarray(np.r_[x[:1] * 0, x[:-1]])
 
 
-async def _ratios(
-    model: Admitted, vectors: Shared, in_slots: Shared, capped: Shared, first: Shared
-) -> Shared:
+async def _ratios(model: Admitted, vectors: Shared, in_slots: Shared, first: Shared) -> Shared:
     """Those of `Checks.statistics`. -1 stands for one whose denominator is mere rounding."""
     me, n = vectors.me, vectors.shape[1]
 
     async def moments_and_shape(me: Party) -> list[Shared]:
         exact = await vectors.on(me).gram(point=2 * vectors.point, bound=16 * n**2)
-        z = capped.on(me)
-        cubes = await z.dot(vectors[1], point=POINT, bound=16 * n**2)
-        sums = cubes, await z.total(), await first.on(me).times(first, point=POINT)
+        sums = await vectors[0].on(me).total(), await first.on(me).times(first, point=POINT)
         means = await concatenate([exact.reshape(-1), stack(sums)]).times(1 / n, point=POINT)
-        moments = means[:-3].reshape(*exact.shape)
-        shape = await _jarque_bera(means[-3], moments[1, 1], means[-2].within(1), n)
-        return [moments, means[-1], *shape]
+        moments = means[:-2].reshape(*exact.shape)
+        return [moments, means[-1], *await _jarque_bera(moments, means[-2].within(1), n)]
 
     async def projections(me: Party) -> list[Shared]:
         return [await _explained(model, in_slots.on(me))]
@@ -173,12 +170,10 @@ async def _explained(model: Admitted, vectors: Shared) -> Shared:
     return await (await projections.gram(bound=16 * n**2)).times(1 / n)
 
 
-async def _jarque_bera(
-    by_z: Shared, by_swing: Shared, mean: Shared, n: int
-) -> tuple[Shared, Shared]:
+async def _jarque_bera(moments: Shared, mean: Shared, n: int) -> tuple[Shared, Shared]:
     """Over n, from the means of z·swing and of swing², where swing is z² less its mean."""
     raw2 = (n - 1) / n
-    raw3, raw4 = by_z + mean * raw2, by_swing + raw2 * raw2
+    raw3, raw4 = moments[0, 1] + mean * raw2, moments[1, 1] + raw2 * raw2
     square, cross = await mean.times(stack([mean, raw3]), point=POINT)
     m2 = raw2 - square
     third, fourth = await (

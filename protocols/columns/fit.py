@@ -83,6 +83,8 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     order_by, binned = designs.order_of(settings, declared)
     slots = await _in_order(slots, site, order_by, own.records.ids is not None)
 
+    sums_a_column = settings.sums_a_column(earlier.models)
+
     async def attempt(site: Site, declared: designs.Declaration) -> Attempt:
         candidates = [await _admit(slots, site, declared, each) for each in site.formulas]
         bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
@@ -90,7 +92,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             level := await weigh(slots, site, history, bases, len(candidates), _own(me, candidates))
         ):
             raise rules.refusal("exposure", "this run")
-        if refusal := await cells.check_equations(level.partners_columns * settings.sums_a_column):
+        if refusal := await cells.check_equations(level.partners_columns * sums_a_column):
             raise refusal
         if settings.likelihood.counts:
             await cells.check_sums(site, bases)
@@ -120,7 +122,9 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
 
     result, is_robust = Result(site.table_rows, best.bases, slots.n), settings.errors == "robust"
     await me.compute(history.keep, result, best.level.noise, len(site.formulas), is_robust)
-    binned = binned if binned and await _may_bin(cells, binned, best.level) else None
+    sums = best.level.partners_columns * sums_a_column
+    if binned and (best.level.is_raised or not await _may_bin(cells, binned, sums)):
+        binned = None  # bins would tell two close results apart too
     await before_results(me)
     run = Run(
         best.site,
@@ -185,15 +189,11 @@ async def _line_up(
     return replace(slots, link=_numbered_within(link, site.table_rows)), site, cells
 
 
-async def _may_bin(cells: Cells, column: str, level: Level) -> bool:
-    """Each bin is one more equation for its holder, and would tell two close results apart."""
+async def _may_bin(cells: Cells, column: str, sums: int) -> bool:
+    """Each bin is one more equation for its holder."""
     site, count = cells.site, bins.most_bins(cells.slots.n, cells.site)
     more = count * (site.settings.holders[column] != site.index)
-    if not count or level.is_raised:
-        return False
-    return not await cells.check_equations(
-        level.partners_columns * site.settings.sums_a_column + more
-    )
+    return bool(count) and not await cells.check_equations(sums, more)
 
 
 async def _admit(

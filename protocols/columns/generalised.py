@@ -151,6 +151,8 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
         offsets += await slots.input(who, offset, bound=LARGEST_OFFSET, point=POINT)
     y = None if seen is None else link.encoded(seen.y)
     y_in_slots = await slots.input(response.holder, y, bound=link.largest, point=link.fine.value)
+    # It is a χ² at scale 1, and a Gamma response's scale may be far smaller.
+    tolerance = BLURRED_TOLERANCE if is_blurred and not link.is_steady else EXACT_TOLERANCE
     newton = Newton(
         formula=response.formula.text,
         link=link,
@@ -160,7 +162,7 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
         y=await slots.gather(y_in_slots),
         prior=None if model.prior.weights is None else await slots.gather(model.prior.weights),
         unit=unit,
-        tolerance=max(BLURRED_TOLERANCE if is_blurred else EXACT_TOLERANCE, 2.0 ** (unit - 40)),
+        tolerance=max(tolerance, 2.0 ** (unit - 40)),
     )
     return newton, shift
 

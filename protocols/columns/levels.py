@@ -1,5 +1,6 @@
 """The rules on how few rows a level may have. The used rows of each are counted on shares."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.releases import EMPTY, EQUATIONS, LEVEL_ROWS, WIDTHS, holds
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Codes, Slots
+from hushfit.protocols.disclosure.solvable import BITS_A_SUM, fewest_cases
 from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS
@@ -27,8 +29,6 @@ MOST_CELLS = 4 * MAX_COEFFICIENTS
 PADDING = 8
 FAR = 1000
 """Interquartile ranges from the median."""
-ROWS_A_SUM = 8
-"""A sharp sum of whole numbers holds about so many bits."""
 
 
 class Partition(NamedTuple):
@@ -93,12 +93,14 @@ class Cells:
                 start += each.codes.max() + 1
         return empty
 
-    async def check_equations(self, partners_columns: int) -> Refusal | None:
-        """Each column of the partner's is one equation in this party's rare levels."""
+    async def check_equations(self, sharp: int, noisy: int = 0) -> Refusal | None:
+        """Each column of the partner's is one sharp equation in this party's rare levels."""
         rules = self.site.rules
-        least = [
-            np.ceil(partners_columns / rules.equations) * p.is_discrete for p in self.partitions
-        ]
+        rows = max(
+            math.ceil((sharp + noisy) / rules.equations),
+            fewest_cases(self.slots.n, sharp / rules.equations),
+        )
+        least = [rows * each.is_discrete for each in self.partitions]
         return await self._first_short(
             least, EQUATIONS, lambda short: rules.refusal("equations", short.label)
         )
@@ -111,7 +113,7 @@ class Cells:
                 return [np.zeros(1)] * len(self.partitions)
             basis, rows = orthonormal(bases), self.site.table_rows.searchsorted(site.table_rows)
             sums = (_sums_within(basis, p.codes[rows], p.codes.max() + 1) for p in self.partitions)
-            return [np.ceil(ROWS_A_SUM * each / site.rules.equations) for each in sums]
+            return [np.ceil(BITS_A_SUM * each / site.rules.equations) for each in sums]
 
         least = await self.slots.me.compute(needed)
         if refusal := await self._first_short(least, EQUATIONS, lambda p: too_many_sums(p.label)):
@@ -168,7 +170,7 @@ def check_own_levels(site: Site) -> None:
 
 def too_many_sums(label: str) -> Refusal:
     return Refusal(
-        f"refused by the rule equations: a level of {label} has under {ROWS_A_SUM} rows for each "
+        f"refused by the rule equations: a level of {label} has under {BITS_A_SUM} rows for each "
         "coefficient of its own, so the fit could be solved for those people's responses. Merge "
         "rare levels, or drop an interaction."
     )

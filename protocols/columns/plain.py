@@ -6,6 +6,7 @@ knots, and makes only those checks of the residuals that are not random.
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,10 +17,11 @@ from scipy import linalg, optimize
 from hushfit.actors import Tape
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns import designs
-from hushfit.protocols.columns.levels import ROWS_A_SUM, too_many_sums
+from hushfit.protocols.columns.levels import too_many_sums
 from hushfit.protocols.columns.newton import SEPARATION
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site
 from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.disclosure.solvable import BITS_A_SUM, OUT_OF_REACH
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.design import Design
@@ -168,7 +170,11 @@ def _check_equations(every: Sequence[Design], pooled: Batch, settings: ColumnSet
         names |= {f.response.label for f in settings.formulas if settings.holder(f.response) != who}
         for x in _values(settings):
             rows = _level_rows(x, pooled) if settings.holder(x) == who else []
-            if rows and min(rows) * settings.rules.equations < len(names) * settings.sums_a_column:
+            sums = len(names) * settings.sums_a_column(0) / settings.rules.equations
+            ways = math.comb(sum(rows), min(*rows, OUT_OF_REACH)) if len(rows) > 1 else math.inf
+            if rows and (
+                min(rows) < sums or math.log2(ways) < min(OUT_OF_REACH, BITS_A_SUM * sums)
+            ):
                 raise settings.rules.refusal("equations", x.label)
 
 
@@ -189,7 +195,7 @@ def _check_sums(who: int, every: Sequence[Design], pooled: Batch, settings: Colu
             codes = as_levels(each, pooled).codes
             for level in np.unique(codes)[:, None] == codes:
                 own = len(x.T) - np.linalg.matrix_rank(x[~level], tol=0.001**0.5)
-                if own > 1 and level.sum() * settings.rules.equations < ROWS_A_SUM * own:
+                if own > 1 and level.sum() * settings.rules.equations < BITS_A_SUM * own:
                     raise too_many_sums(each.label)
 
 

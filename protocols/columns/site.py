@@ -41,10 +41,14 @@ class ColumnSettings(ModelSettings):
     conditions: tuple[Expression, ...] = ()
     """The parts of the subset."""
 
-    @property
-    def sums_a_column(self) -> int:
-        """Its coefficient rests on one, and its robust error on another."""
-        return 1 + (self.errors == "robust")
+    def sums_a_column(self, earlier_models: int) -> int:
+        """Its coefficient rests on one, and its robust error on another.
+
+        Under a probit or cloglog link, each model weighs the rows anew, and so adds its own.
+        """
+        is_reweighed = self.likelihood.takes_classes and self.likelihood.link.name != "logit"
+        models = earlier_models + len(self.models) if is_reweighed else 1
+        return models * (1 + (self.errors == "robust"))
 
     def holder(self, expression: Expression) -> int:
         return self.holders[columns_of(expression)[0]]

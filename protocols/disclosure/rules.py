@@ -161,8 +161,8 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         Rule(
             min,
             "for each row in the rarest level of {1}, the other party has used over {0} columns, "
-            "in this run and earlier ones. It could solve for who is in that level. Merge rare "
-            "levels, or use fewer of the other party's columns.",
+            "in this run and earlier ones, or too many for so small a table. It could solve for "
+            "who is in that level. Merge rare levels, or use fewer of the other party's columns.",
             "a party may solve for who is in the other's rare levels",
         ),
     ] = 1.0

@@ -8,6 +8,8 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.noise import Amounts, Noise
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.disclosure.solvable import most_sums
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.basis import Basis
 from hushfit.protocols.rows.exposure import Protection
@@ -56,14 +58,8 @@ async def open_null(
     if likelihood.counts:  # noise may have taken the mean of a rare outcome past its limit
         margin = units.scale / units.n
         mean = mean.clip(margin, 1 - margin if likelihood.takes_classes else None)
-    rules = sample.site.rules
-    most = _COEFFICIENTS_A_CASE * rules.coefficient_share
-    room = most * _cases(sample, float(mean[0]), weight)
-    if errors != "model" and rules.blur:
-        # Each pair of coefficients adds an equation, though in a large table a faint one.
-        room = max(math.sqrt(2 * room), room / 8)
-    if sample.design.size > room:
-        raise _too_few_events(sample, most)
+    if sample.design.size > (room := _room(sample, float(mean[0]), weight, errors, len(me.names))):
+        raise _too_few_events(sample)
     with np.errstate(all="ignore"):
         level = likelihood.link.of_mean(mean)
     intercept = float(level[0])
@@ -88,8 +84,8 @@ async def open_null(
     return Null(start, constant, intercept, weight / units.n, means, gram, room)
 
 
-def _cases(sample: Sample, mean: float, weight: float) -> float:
-    """Of the rarer outcome, which limit the number of coefficients.
+def _room(sample: Sample, mean: float, weight: float, errors: Errors, sites: int) -> float:
+    """The most coefficients for these events.
 
     A coefficient says about as much as it takes to name one case, so with more coefficients than
     cases the fit would name them all to someone who knows the predictors.
@@ -98,15 +94,25 @@ def _cases(sample: Sample, mean: float, weight: float) -> float:
     if not (likelihood.counts and likelihood.has_distribution):
         return math.inf
     rarer = min(mean, 1 - mean) if likelihood.takes_classes else mean
-    trials = weight if is_grouped else max(weight, sample.units.n)
-    return rarer * trials
+    # Weights count people, unless robust errors show them to be a survey's.
+    people = weight if errors == "model" else weight / sample.heft
+    trials = people if is_grouped else max(people, sample.units.n)
+    rules, cases = sample.site.rules, rarer * trials
+    room = _COEFFICIENTS_A_CASE * rules.coefficient_share * cases
+    if rules.blur and errors != "model":
+        # Each pair of coefficients adds an equation, though in a large table a faint one.
+        room = max(math.sqrt(2 * room), room / 8)
+    if rules.blur and rarer < 1 and rules.coefficient_share <= Rules().coefficient_share:
+        outside = trials * (1 - 1 / sites)
+        room = min(room, most_sums(outside, outside * min(rarer, 0.5)))
+    return room
 
 
-def _too_few_events(sample: Sample, most: float) -> Refusal:
+def _too_few_events(sample: Sample) -> Refusal:
     return Refusal(
-        f"refused by the rule coefficient_share: the model {sample.design.formula} has more than "
-        f"{most:.2g} coefficients for each case of the rarer outcome. With robust errors, each "
-        "pair of them counts. Use fewer terms, levels or knots."
+        f"refused by the rule coefficient_share: the model {sample.design.formula} has too many "
+        "coefficients for the cases of the rarer outcome, which could then be worked out. Robust "
+        "errors and a small table leave room for fewer. Use fewer terms, levels or knots."
     )
 
 

@@ -142,7 +142,8 @@ def test_the_means_of_two_expressions_do_not_differ_by_one_persons_value(strange
     for seed in range(7):
         [x] = normals(1, seed + 1, len(people))
         a = {"id": people, "x": x, "v": x * (people < N - 1)}
-        found = fit(["y ~ scale(x)", "y ~ scale(v)"], a, {"id": people[:N], "y": Y}, id="id")
+        b = {"id": people[:N], "y": Y}
+        found = fit(["y ~ scale(x)", "y ~ scale(v)"], a, b, id="id", rules={"equations": 2})
         misses.append(N * np.ptp(centres(found)) - abs(x[N - 1]))
     assert np.sqrt(np.mean(np.square(misses))) > 1 / 3
 

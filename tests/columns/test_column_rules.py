@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from columns.column_runs import EXACT, N, fit, ideal, linked, normals
+from columns.column_runs import EXACT, N, assert_ideal, fit, ideal, linked, normals
 
 import hushfit
 from hushfit.deployment.ledger import Ledger
@@ -229,3 +229,31 @@ def test_a_small_level_with_its_own_slopes_cannot_be_solved_for_its_outcomes(way
     with pytest.raises(hushfit.Refusal, match="equations: a level of f has under 8 rows"):
         attempt(23)
     attempt(24)
+
+
+def predictors_and_outcome(rows, predictors, cases):
+    columns = {f"x{k}": x for k, x in enumerate(normals(predictors, 0, rows))}
+    return columns, {"y": 1 * (np.arange(rows) < cases)}
+
+
+def test_a_small_tables_coefficients_hold_fewer_bits_than_it_takes_to_name_its_cases():
+    """Lattice reduction gave all 12 cases from the first of these."""
+    a, b = predictors_and_outcome(50, 6, 12)
+    with pytest.raises(hushfit.Refusal, match="rule equations"):
+        fit("y ~ " + " + ".join(a), a, b, family="binomial")
+    assert fit("y ~ x0 + x1", a, b, family="binomial").n == 50
+
+
+def test_each_probit_model_adds_equations_of_its_own():
+    a, b = predictors_and_outcome(200, 12, 30)
+    models = ["y ~ " + " + ".join(list(a)[:count]) for count in (8, 10, 12)]
+    with pytest.raises(hushfit.Refusal, match="rule equations"):
+        fit(models, a, b, family="binomial", link="probit")
+    assert fit(models[-1], a, b, family="binomial", link="probit").n == 200
+
+
+def test_a_gamma_fit_with_a_tiny_dispersion_keeps_its_errors():
+    x, noise = normals(2)
+    tables = {"x": x, "z": x**2}, {"y": np.exp(x / 2 + noise / 5000)}
+    options = {"family": "Gamma", "link": "log", "rules": {"explained": 1}}
+    assert_ideal("y ~ x", *tables, within=0.05, relative=0.02, deviance=5, **options)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from columns.column_runs import fit, ideal, normals
+from msgspec.structs import astuple
 
 import hushfit
 
@@ -132,3 +133,17 @@ def test_a_far_count_leaves_the_explained_deviance_of_the_other_rows():
     means = np.exp(found.design.matrix(a) @ found.weights)[1:][~UNUSED[1:]]
     expected = 2 * np.sum(means * np.log(means / means.mean()))
     assert found.null_deviance - found.deviance == pytest.approx(expected, abs=0.3)
+
+
+def test_no_check_turns_on_the_size_of_an_outlier():
+    def statistics(size):
+        x, noise = normals(2, 0, N)
+        x[0], noise[0] = 0, size
+        found = fit("y ~ x", {"x": x}, {"y": x + noise}, checks=True).model.diagnostics
+        return [
+            found.durbin_watson,
+            found.breusch_godfrey,
+            *(each[1] for each in map(astuple, found.trends)),
+        ]
+
+    assert statistics(40) == pytest.approx(statistics(10), rel=0.02, abs=0.05)

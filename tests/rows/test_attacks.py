@@ -260,7 +260,7 @@ def test_a_level_with_one_case_gets_no_slope_of_its_own():
 
 def test_more_coefficients_than_cases_are_refused():
     frame = people(np.random.default_rng(0)).assign(case=lambda f: 1 * (f.row < 9))
-    assert "each case" in ideal("case ~ x*z*w", deal(frame), "binomial").refusal
+    assert "cases of the rarer outcome" in ideal("case ~ x*z*w", deal(frame), "binomial").refusal
     assert ideal("case ~ x + z", deal(frame), "binomial").result
 
 

@@ -41,7 +41,7 @@ def test_all_the_bins_of_a_study_together_leave_each_outcome_in_doubt():
 def test_robust_errors_need_a_case_for_about_each_pair_of_coefficients():
     frame, model = wide(300, 12, 0.2)
     assert not ideal(model, deal(frame), "binomial").refusal
-    assert "each pair" in ideal(model, deal(frame), "binomial", errors="robust").refusal
+    assert "coefficient_share" in ideal(model, deal(frame), "binomial", errors="robust").refusal
     assert not ideal("y ~ x0 + x1 + x2 + x3", deal(frame), "binomial", errors="robust").refusal
 
 
@@ -88,4 +88,30 @@ def dispersion_of_an_early_event(rng, rules):
 def test_an_attack_that_works_unguarded_misses(attack):
     assert abs(attack(np.random.default_rng(0), UNGUARDED)) < 0.03
     errors = [attack(np.random.default_rng(seed), Rules()) for seed in range(5)]
+    assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
+
+
+def test_a_small_table_has_no_more_bits_in_its_coefficients_than_in_its_outcomes():
+    frame, model = wide(60, 6, 0.35)
+    assert "coefficient_share" in ideal(model, deal(frame), "binomial").refusal
+    assert not ideal("y ~ x0 + x1", deal(frame), "binomial").refusal
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_the_weights_of_a_survey_do_not_shrink_the_noise_in_the_bins(family):
+    frame, _ = wide(600, 2, 0.15)
+    frame["weight"] = np.random.default_rng(0).uniform(1999, 2001, 600)
+    result = Study(frame, Rules()).fit("y ~ x0 + x1", family, weights="weight", errors="robust")
+    assert np.concatenate([*noise_in_bins(result, frame)]).std() > 0.4
+
+
+def test_the_gap_between_dispersion_and_deviance_does_not_measure_an_outlier():
+    errors = []
+    for seed in range(5):
+        frame = people(rng := np.random.default_rng(seed)).assign(y=rng.poisson(100, 300))
+        frame.loc[TARGET, "y"] = 250
+        result = Study(frame, Rules()).fit("y ~ x", "poisson")
+        means = result.predict(frame).values
+        exact = np.sum((frame.y - means) ** 2 / means)
+        errors.append((298 * result.diagnostics.dispersion - exact) / (2 * 15))
     assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
