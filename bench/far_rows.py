@@ -1,14 +1,13 @@
 """How often real columns have a far row, and what hiding it costs: python bench/far_rows.py
 
-Each table of R's `datasets`, `MASS` and `survival` with 100 rows or more gives up to three pairs of
-neighbouring numeric columns, so it needs R. A tenth of the responses are blanked at random.
+Each table of R's `datasets`, `MASS` and `survival` with 100 rows or more gives its first two
+numeric columns, so it needs R. A tenth of the responses are blanked at random.
 """
 
 import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +17,8 @@ from summaries import EXPORT
 import hushfit
 from hushfit.protocols.columns.far_rows import WIDER
 
-TERMS = "x", "ns(x, df=4)", "s(x)"
-MOST_ROWS = 1000
+TERMS = "x", "ns(x, df=4)"
+MOST_ROWS = 500
 random = np.random.default_rng(0)
 
 
@@ -28,9 +27,8 @@ def pairs(folder: Path) -> Iterator[np.ndarray]:
     for path in sorted(folder.iterdir()):
         table = pl.read_csv(path, null_values="NA", infer_schema_length=None).head(MOST_ROWS)
         names = [each.name for each in table if each.dtype.is_numeric() and each.n_unique() > 10]
-        for both in list(pairwise(names))[:3]:
-            if len(rows := table.select(both).drop_nulls()) >= 100:
-                yield rows.to_numpy().T.astype(float)
+        if len(names) > 1 and len(rows := table.select(names[:2]).drop_nulls()) >= 100:
+            yield rows.to_numpy().T.astype(float)
 
 
 def errors(term: str, x: np.ndarray, y: np.ndarray, **rules: float) -> np.ndarray | None:
@@ -60,7 +58,8 @@ def main(folder: Path) -> None:
     print("| Term | Refused | Fitted | With a far row | At the worse end | 5% in | In the middle |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for term in TERMS:
-        ratios = " | ".join(f"{each:.2f}" for each in np.median(widths[term], axis=0))
+        medians = np.median(widths[term], axis=0) if widths[term] else [np.nan] * 3
+        ratios = " | ".join(f"{each:.2f}" for each in medians)
         print(f"| `{term}` | {refused[term]} | {fitted[term]} | {len(widths[term])} | {ratios} |")
 
 
