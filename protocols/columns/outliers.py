@@ -11,10 +11,12 @@ from hushfit.protocols.shares import Shared, sqrt
 
 LONE = 2 / 3
 """Of the sum of the squares' own squares. Under this, the other rows are cover enough."""
-POINT = 16
+POINT = 30
+"""Squares are in units of the mean count, or of a Gamma mean's square, and so can be tiny."""
 NOISY = (
     "One residual lies so far out that exact figures would give that person's predictors away. So "
-    "{} noise of about half its part. Check that row, or take logarithms."
+    "{} noise of about half its part, and errors that rest on that may be off by half, up or "
+    "down. Check that row, or take logarithms."
 )
 
 

@@ -16,7 +16,7 @@ from hushfit.protocols.columns.figures import Blur
 from hushfit.protocols.columns.leverage import leverages, may_pass
 from hushfit.protocols.columns.releases import LEVERAGE, holds
 from hushfit.protocols.disclosure.noise import Noise, persons
-from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares import Shared, reciprocal
 from hushfit.protocols.statistics.table import Numbers
 
 POINT = 20
@@ -68,7 +68,9 @@ class Sandwich:
         noise = Shared.sum_of(middle.me, own, bound=2 * FARTHEST * size, point=2 * POINT)
         middle, warnings = await middle.plus(noise), [NOISY] * is_notable
         if blur.estimates and (lone := await outliers.cover_for(squares)) is not None:
-            middle = await _stretched(middle, await lone.times(1 / columns.slots.n), blur.noise)
+            # Weights and unequal variances take the mean square far from 1.
+            share = await lone.times(await reciprocal(await squares.total(), 2.0**-16), point=POINT)
+            middle = await _stretched(middle, share.within(1), blur.noise)
             warnings.append(outliers.NOISY.format("the robust variances carry"))
         return middle, warnings
 
@@ -100,6 +102,6 @@ async def _stretched(middle: Shared, size: Shared, noise: Noise) -> Shared:
     """(I + size·E/2)·middle·(I + size·E/2), which unlike a sum keeps every variance above 0."""
     own = noise.fork("outlier").matrix(np.eye(len(middle)), 1 / 2)
     drawn = Shared.sum_of(middle.me, own, bound=FARTHEST, point=POINT)
-    stretch = await drawn.times(size.within(min(size.bound, 4)), point=POINT) + np.eye(len(middle))
+    stretch = await drawn.times(size, point=POINT) + np.eye(len(middle))
     half = await stretch.dot(middle, point=middle.point)
     return await half.dot(stretch, point=middle.point)
