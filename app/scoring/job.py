@@ -15,13 +15,14 @@ from hushfit.actors.release import Release
 from hushfit.jobs import Estimate, Job
 from hushfit.linking import linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.disclosure.exposure import is_dominated, shows_in_spread
+from hushfit.protocols.disclosure.exposure import is_dominated
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules, strictest, too_far
 from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.cover import covered_link
 from hushfit.protocols.linkage.link import Link, link_releases
+from hushfit.protocols.linkage.spread import has_far_rows
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
 from hushfit.protocols.scoring import refusals, repeats
@@ -180,7 +181,9 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             is_lone = is_dominated(private.values[link.rows], rules.dominance)
             await self._check_each(me, is_lone, partial(rules.refusal, "dominance"))
         elif rules.blur:  # the score rests on the residuals' spread
-            is_far = link.n < len(values) and shows_in_spread(values, rules.exposure)
+            # Several far predictions are left to the rule observed_spread.
+            group = 1 if me.first else rules.level_rows
+            is_far = link.n < len(values) and has_far_rows(values, rules.exposure, group)
             await self._check_each(me, is_far, too_far)
         return link
 

@@ -6,6 +6,10 @@ any value. Its holder finds such rows in its whole table, and the covariances ar
 none of them were used. That can only make an error larger, and the explained deviance smaller.
 """
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,9 +19,10 @@ from hushfit.protocols.columns.estimate import Estimate
 from hushfit.protocols.columns.generalised import Generalised
 from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.releases import EXPOSURE
+from hushfit.protocols.columns.smoothing import LIGHTEST
 from hushfit.protocols.columns.unused import FAINTEST, by_term
 from hushfit.protocols.disclosure.exposure import Flags, lone_rows
-from hushfit.protocols.disclosure.rules import too_far
+from hushfit.protocols.disclosure.rules import Rules, too_far
 from hushfit.protocols.statistics.table import Numbers
 
 MOST_ROWS = 256
@@ -33,30 +38,67 @@ WIDER = (
 )
 
 
-def find(
-    layout: Layout, own: OwnBasis, penalty: Numbers, weights: Numbers, n: int, limit: float
-) -> Flags:
-    """Raises a Refusal if the slope of a line would mostly rest on one."""
-    share, far = n / own.columns.shape[1], np.zeros(own.columns.shape[1], np.bool_)
-    sums = [("the weights or the time at risk", True, np.full((1, len(far)), n**-0.5))]
-    for block, _, rows in by_term(layout, own, 1 / np.sqrt(1 + penalty)):
-        if not block.is_factor:
-            sums.append((block.label, block.size == len(block.parts) == 1, rows))
+class Far(NamedTuple):
+    """The far rows of one term."""
+
+    label: str
+    is_line: bool
+    places: NDArray[np.intp]
+    leverage: float
+    """The highest that one would have if it were used."""
+
+
+def by_sum(
+    layout: Layout, own: OwnBasis, penalty: Numbers | float, weights: Numbers, n: int, rules: Rules
+) -> Iterator[Far]:
+    """In a party's whole table, so that nothing depends on which rows are used."""
+    size, table = own.columns.shape
+    if not (rules.blur and rules.exposure < 1 and n < table):
+        return
+    share, shrinkage = n / table, np.ones(size) / np.sqrt(1 + penalty)
+    sums = [("the weights or the time at risk", True, np.full((1, table), n**-0.5))]
+    terms = replace(layout, blocks=[block for block in layout.blocks if not block.is_factor])
+    for block, _, rows in by_term(terms, own, shrinkage):
+        sums.append((block.label, block.size == len(block.parts) == 1, rows))
     for label, is_line, rows in sums:
-        exposed = _exposed(rows := rows * np.sqrt(weights), share * (1 - share), limit**STRICTER)
-        square = np.sum(rows[:, exposed] ** 2, axis=0).max(initial=0)
-        if square / (1 + (1 - share) * square) > HIGHEST_IN_A_TABLE and is_line:
-            raise too_far(label)
-        far[exposed] = True
-    return far
+        rows = rows * np.sqrt(weights)
+        if len(places := _exposed(rows, share * (1 - share), rules)):
+            yield Far(label, is_line, places, _leverage(rows, places, share, is_line))
 
 
-def _exposed(rows: Numbers, doubt: float, limit: float) -> NDArray[np.intp]:
-    """The rows whose use the sums of products of these columns would explain too well."""
+def _leverage(rows: Numbers, places: NDArray[np.intp], share: float, alone: bool) -> float:
+    """With this share of the other rows and, unless it is to stand `alone`, of the far ones too."""
+    near = np.delete(rows, places, axis=1) if alone else rows
+    gram = share * near @ near.T + LIGHTEST * np.eye(len(rows))
+    length = np.sum(rows[:, places] * np.linalg.solve(gram, rows[:, places]), axis=0).max()
+    return float(length / (1 + (1 if alone else 1 - share) * length))
+
+
+def flags(found: Iterable[Far], rows: int) -> Flags:
+    return np.isin(np.arange(rows), [place for each in found for place in each.places])
+
+
+def check_lines(found: Iterable[Far]) -> None:
+    """Raises a Refusal if the slope of a line would mostly rest on one far row."""
+    for each in found:
+        if each.is_line and each.leverage > HIGHEST_IN_A_TABLE:
+            raise too_far(each.label)
+
+
+def _exposed(rows: Numbers, doubt: float, rules: Rules) -> NDArray[np.intp]:
+    """The rows whose use the sums of products of these columns would explain too well.
+
+    Fewer rows than make a level are no cover for each other, since each choice can be tried.
+    """
     longest = np.argsort(-np.sum(rows**2, axis=0))[:MOST_ROWS]
     inner = rows[:, longest].T @ rows[:, longest]
     sizes, axes = np.linalg.eigh(inner**2 * doubt / (2 * FAINTEST**2))
-    return longest[lone_rows((axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T, limit)]
+    stack = (axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T
+    far = lone_rows(stack, rules.exposure**STRICTER)
+    for known in range(1, min(rules.level_rows - 1, len(longest))):
+        if (lone := lone_rows(stack[:, known:], rules.exposure) & ~far[known:]).any():
+            far[:known], far[known:] = True, far[known:] | lone
+    return longest[far]
 
 
 async def without(fitted: LeastSquares | Generalised, far: Flags) -> Estimate | None:

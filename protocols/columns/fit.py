@@ -213,7 +213,9 @@ async def _admit(
     while True:
         layout = Layout(stiffening.design, stiffening.design.blocks, site.settings.holders)
         try:
-            admitted = await admit(slots, site, layout, prior, method.PRECISION)
+            admitted = await admit(
+                slots, site, layout, prior, response.importance, method.PRECISION
+            )
             return Candidate(layout, response, *admitted)
         except StandsOut as refusal:
             if not stiffening.step(refusal.term):

@@ -39,20 +39,21 @@ class LeastSquares:
 
     async def null_among(self, kept: Shared) -> Shared:
         """The null deviance, if the fit explained only the rows that keep their weights."""
-        slots, null, fitted = (
-            self.model.columns.slots,
-            self.estimate.null_deviance,
-            self.found.linear,
-        )
+        slots, null = self.model.columns.slots, self.estimate.null_deviance
         weights = slots.used if self.information_weights is None else self.information_weights
         if weights is None:
             weights = Shared.constant(slots.me, np.ones(slots.size), point=0)
+        return await null.plus(await self._explained(kept) - await self._explained(weights))
+
+    async def _explained(self, weights: Shared) -> Shared:
+        """About these rows' own mean, since that of all would hold the others' part."""
+        null, fitted = self.estimate.null_deviance, self.found.linear
         if self.model.has_intercept:
             share = await reciprocal(await (await weights.total()).round(RESIDUAL_POINT), 2.0**-16)
             total = await fitted.dot(weights)
             fitted -= await total.times(share, point=RESIDUAL_POINT, bound=fitted.bound)
-        lost = await fitted.times(weights - kept, point=RESIDUAL_POINT)
-        return await null.plus(-await lost.dot(fitted, point=null.point, bound=null.bound))
+        weighted = await fitted.times(weights, point=RESIDUAL_POINT)
+        return await weighted.dot(fitted, point=null.point, bound=null.bound)
 
 
 async def _residuals(model: Admitted, y: Shared, beta: Shared) -> Residuals:

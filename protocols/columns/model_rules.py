@@ -12,6 +12,7 @@ import numpy as np
 
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns import far_rows
 from hushfit.protocols.columns.basis import Layout, OwnBasis, own_basis
 from hushfit.protocols.columns.estimate import Admitted, Prior
 from hushfit.protocols.columns.gram import Columns, Precision
@@ -21,8 +22,9 @@ from hushfit.protocols.columns.robust import HIGH_LEVERAGE
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.smoothing import LIGHTEST, Penalties
-from hushfit.protocols.disclosure.exposure import exposures, shows_in_spread
+from hushfit.protocols.disclosure.exposure import exposures
 from hushfit.protocols.disclosure.rules import Rules, too_far
+from hushfit.protocols.linkage.spread import has_far_rows
 from hushfit.protocols.shares import Shared, sqrt, stack
 from hushfit.protocols.statistics.formula import Term
 from hushfit.protocols.statistics.solve import collinearity
@@ -42,7 +44,12 @@ class StandsOut(Refusal):
 
 
 async def admit(
-    slots: Slots, site: Site, layout: Layout, prior: Prior, precision: Precision
+    slots: Slots,
+    site: Site,
+    layout: Layout,
+    prior: Prior,
+    importance: Numbers,
+    precision: Precision,
 ) -> tuple[Admitted, OwnBasis]:
     """Raises a Refusal that names the first term with which a check fails."""
     me, terms = slots.me, len(layout.blocks)
@@ -56,7 +63,7 @@ async def admit(
         return part, bases[terms]
 
     async def stands_out_in_own_table(terms: int) -> bool:
-        own = await me.compute(_own_leverage, *await basis(terms), me.index, slots.n)
+        own = await me.compute(_own_leverage, *await basis(terms), me.index, slots.n, site.rules)
         return any(await LEVERAGE.open(me, announcement, own > site.rules.leverage, bool))
 
     async def share(terms: int) -> tuple[Admitted, OwnBasis]:
@@ -74,6 +81,9 @@ async def admit(
     if is_watched and await stands_out_in_own_table(terms):
         first = await first_failing(stands_out_in_own_table, terms)
         raise StandsOut(layout.blocks[first].term, site.rules, UNUSED_TOO)
+    if slots.link.hidden:  # before any verdict on the used rows, which would then differ by one
+        found = far_rows.by_sum(*await basis(terms), 0, importance, slots.n, site.rules)
+        await unless_refused(me, partial(far_rows.check_lines, found))
     whole = await share(terms)
 
     async def is_collinear(terms: int) -> bool:
@@ -100,13 +110,18 @@ async def admit(
     return whole
 
 
-def _own_leverage(layout: Layout, own: OwnBasis, party: int, n: int) -> float:
-    """The highest in this party's columns alone. Among fewer rows or more columns it only rises."""
+def _own_leverage(layout: Layout, own: OwnBasis, party: int, n: int, rules: Rules) -> float:
+    """The highest in this party's columns alone. Among fewer rows or more columns it only rises.
+
+    A far row counts with what it would rise to, or the verdict would turn on its use alone.
+    """
     if not own.columns.size:
         return 0.0
     rows = own.columns.shape[1]
     is_centred = layout.design.parsed.intercept and party != layout.lead
-    return float(exposures(own.columns * math.sqrt(n / rows / LIGHTEST)).max() + is_centred / rows)
+    whole = exposures(own.columns * math.sqrt(n / rows / LIGHTEST)).max() + is_centred / rows
+    found = far_rows.by_sum(layout, own, 0, np.ones(1), n, rules)
+    return max([float(whole), *(each.leverage for each in found)])
 
 
 async def check_dominance(
@@ -118,10 +133,11 @@ async def check_dominance(
     if own is not None:
         own = own - own.mean() * centred
         own = own / (np.linalg.norm(own) * math.sqrt(n / len(own)) or 1)
-        stands_out = bool(np.max(own**2) > limit * np.sum(own**2))
-        is_far = bool(rules.blur and centred and len(own) > n) and shows_in_spread(
-            own, rules.exposure
-        )
+        is_unsure, top = bool(rules.blur) and len(own) > n, np.max(own**2)
+        # Weights have no test for far rows here, so the heaviest counts as if it were used.
+        share = n / len(own) if is_unsure and not centred else 1
+        stands_out = bool(top > limit * (top + share * (np.sum(own**2) - top)))
+        is_far = is_unsure and centred and has_far_rows(own, rules.exposure, rules.level_rows)
     if slots.link.hidden:
         told = await DOMINANCE.open(slots.me, announcement, (stands_out, is_far), tuple[bool, bool])
         if told[holder][0]:

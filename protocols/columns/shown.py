@@ -8,7 +8,6 @@ from hushfit.protocols.columns.estimate import Estimate
 from hushfit.protocols.columns.generalised import Generalised
 from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.response import Response
-from hushfit.protocols.columns.site import unless_refused
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
 
@@ -39,8 +38,8 @@ async def shown(
     me, columns = slots.me, layout.columns_of(slots.me.index)
     penalty = fitted.model.penalties.own_part(estimate.places)[columns]
     if slots.link.hidden and rules.blur:
-        table = layout, own, penalty, weights, slots.n, rules.exposure
-        far = await unless_refused(me, lambda: far_rows.find(*table))
+        found = far_rows.by_sum(layout, own, penalty, weights, slots.n, rules)
+        far = await me.compute(far_rows.flags, found, own.columns.shape[1])
         if without := await far_rows.without(fitted, far):
             estimate, warnings = without, [far_rows.WIDER]
 

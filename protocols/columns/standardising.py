@@ -12,7 +12,7 @@ from hushfit.protocols.columns.releases import ENCODINGS, EXPOSURE
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.unused import count_unused
-from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.disclosure.noise import LIGHT, Noise
 from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial
@@ -28,6 +28,10 @@ WHOLE_TABLE = (
     "The units of {} rest on all of its holder's rows, and so differ a little from R's. Those of "
     "the used rows could show it which went unused. The fitted curve is the same."
 )
+NOISY = (
+    "The units of {} carry noise of one person's size, so its coefficients and the intercept may "
+    "differ from R's by a tenth of a standard error. The fitted curve is the same."
+)
 
 
 async def standardised(
@@ -37,8 +41,10 @@ async def standardised(
     encodings, warnings = dict(declared.encodings), list(declared.warnings)
     centred = (v for f in site.formulas for v in f.variables if v.kind.is_centred)
     powers = {v: own for v in centred if isinstance(own := encodings[v.label], Polynomial)}
+    if jitter > LIGHT:
+        warnings += [NOISY.format(each.label) for each in powers]
     if not (slots.link.hidden and powers):
-        return declared
+        return msgspec.structs.replace(declared, warnings=warnings)
     columns = sum(len(own.weights) for v, own in powers.items() if site.holds(v.expression))
     unused = count_unused(slots, site)
     is_solvable = unused > 0 and (

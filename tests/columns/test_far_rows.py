@@ -1,5 +1,7 @@
 """A row that lies far out must show neither whether it was used nor the partner's value for it."""
 
+import itertools
+
 import numpy as np
 import pytest
 from columns.column_runs import fit, ideal, normals
@@ -147,3 +149,84 @@ def test_no_check_turns_on_the_size_of_an_outlier():
         ]
 
     assert statistics(40) == pytest.approx(statistics(10), rel=0.02, abs=0.05)
+
+
+def with_half_used(far, are_used):
+    x, y = normals(2, 1, N)
+    x[: len(far)], y[N // 2 :] = far, np.nan
+    y[: len(far)] = np.where(are_used, y[: len(far)], np.nan)
+    return {"x": x}, {"y": y}
+
+
+def refusals(run, far):
+    found = set()
+    for are_used in itertools.product((False, True), repeat=len(far)):
+        with pytest.raises(hushfit.Refusal) as refusal:
+            run(*with_half_used(far, are_used))
+        found.add(str(refusal.value))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("model", "far"),
+    [
+        ("y ~ x", [36]),
+        ("y ~ x", [20]),
+        ("y ~ poly(x, 2)", [7]),
+        ("y ~ x", [30, 25]),
+        ("y ~ x", [22, 21, 20]),
+        ("x ~ y", [30, 25]),
+    ],
+)
+def test_a_refusal_is_the_same_whichever_far_rows_are_used(model, far):
+    assert len(refusals(lambda a, b: fit(model, a, b), far)) == 1
+
+
+def test_so_is_that_of_a_score_and_of_a_heavy_weight():
+    def score(a, b):
+        hushfit.score("y", "x", parties={"b": b, "a": a})
+
+    def weighted(a, b):
+        fit("y ~ 1", {"w": np.where(a["x"] > 9, a["x"], 1)}, b, weights="w")
+
+    assert len(refusals(score, [30, 25])) == len(refusals(weighted, [34])) == 1
+
+
+def test_two_far_rows_are_no_cover_for_each_other():
+    errors = []
+    for are_used in itertools.product((False, True), repeat=2):
+        a, b = tables(10.5, are_used[0])
+        a["x"][1], b["y"][1] = 10, 0 if are_used[1] else np.nan
+        model = fit("y ~ x", a, b).model
+        errors.append(model.coefficients()[1].std_error / model.scale**0.5)
+    assert max(errors) < 1.02 * min(errors)
+
+
+def test_the_explained_deviance_lacks_a_far_rows_pull_on_the_mean():
+    x, noise = normals(2, 0, 40)
+    x[0] = 4.5
+    y = np.where(np.arange(40) < 34, 3 * x + noise, np.nan)
+    model = fit("y ~ x", {"x": x}, {"y": y}).model
+    expected = model.weights[1] ** 2 * 33 * x[1:34].var()
+    assert model.null_deviance - model.deviance == pytest.approx(expected, abs=0.2 * model.scale)
+
+
+@pytest.mark.parametrize("weight", [0.9, 1.1])
+def test_the_noise_for_an_outlier_does_not_turn_on_the_unit_of_the_weights(weight):
+    ratios = []
+    for seed in range(4):
+        x, y = normals(2, seed, N)
+        x[0], y[0] = 1, 16
+        given, options = ({"x": x}, {"y": y, "w": np.full(N, weight)}), {"errors": "robust"}
+        found = fit("y ~ x", *given, weights="w", **options).model
+        (exact,) = ideal("y ~ x", *given, weights="w", **options)
+        ratios.append(found.coefficients()[1].std_error / exact.coefficients()[1].std_error)
+    assert 0.1 < np.sqrt(np.mean(np.log(ratios) ** 2)) < 1
+
+
+def test_an_outlier_is_found_among_large_counts():
+    x, noise = normals(2, 0, N)
+    noise[0] = 15
+    y = np.rint(1e7 + 1e7**0.5 * (x + noise))
+    warnings = fit("y ~ x", {"x": x}, {"y": y}, family="quasipoisson").model.warnings
+    assert any("One residual lies so far out" in each for each in warnings)

@@ -135,10 +135,10 @@ def test_the_null_deviance_keeps_its_price_if_several_rows_are_unused():
     assert not assert_ideal("y ~ x", *tables, within=0.01, relative=0.01, deviance=0.2).warnings
 
 
-def test_the_noise_that_covers_two_far_rows_stays_small():
+def test_the_noise_that_covers_several_far_rows_stays_small():
     for seed in range(4):
         x, y = normals(2, seed, N)
-        x[:2] = 30, -30
+        x[:5] = 30, -30, 30, -30, 30
         tables = {"x": x}, {"y": with_blanks(y, 0)}
         assert_ideal("y ~ x", *tables, within=0.01, relative=0.15, deviance=15)
 
@@ -170,3 +170,10 @@ def test_units_that_would_name_an_unused_row_come_from_the_whole_table():
         assert any("all of its holder's rows" in each for each in model.warnings)
         units.append(model.design.matrix({"x": x})[:, 1].std())
     assert units == pytest.approx([1, 1], abs=0.03)
+
+
+@pytest.mark.parametrize(("blanks", "is_noisy"), [(4, True), (8, False)])
+def test_units_that_carry_a_persons_noise_say_so(blanks, is_noisy):
+    x, y = normals(2, 0, N)
+    model = fit("y ~ scale(x)", {"x": x}, {"y": with_blanks(x + y, ROWS[:blanks])}).model
+    assert any("units of scale(x) carry noise" in each for each in model.warnings) == is_noisy
