@@ -55,7 +55,7 @@ def simulate(
     for name in job.names:
         table = open_table(sources[name], label=name, encoding=encoding, missing=missing)
         inputs[name] = (
-            guarded.prepare(name, table) if guarded else job.prepare(name, table, Memory())
+            guarded.prepare(name, table) if guarded else job.prepare(name, table, Memory(name))
         )
         if fault := job.fault(inputs[name]):
             raise BadInput(f"{name}: {fault}")

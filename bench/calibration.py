@@ -45,7 +45,7 @@ def trial(seed: int, family: str) -> list[float] | None:
     tables = (open_table({k: v[rows] for k, v in columns.items()}) for rows in SITES)
     settings = RowSettings((MODEL,), family)
     sites = {
-        name: site_for(settings, name, table.select(settings.needs()), Rules(), Memory())
+        name: site_for(settings, name, table.select(settings.needs()), Rules(), Memory(name))
         for name, table in zip("abc", tables, strict=True)
     }
     outcome = run(row_fit, sites, settings, world=HybridWorld()).outputs["a"]

@@ -89,7 +89,7 @@ def basis_of(frame: pd.DataFrame, model: Model, settings: RowSettings) -> np.nda
 def series(frame: pd.DataFrame, sites: int) -> Iterator[tuple[str, str]]:
     """Each run's cell in the table, and its class."""
     tables = {f"site{i}": open_table(frame[i::sites]) for i in range(sites)}
-    memories, sharp = {name: Memory() for name in tables}, []
+    memories, sharp = {name: Memory(name) for name in tables}, []
     for settings in analyses(frame):
         inputs = {
             name: site_for(settings, name, each.select(settings.needs()), Rules(), memories[name])

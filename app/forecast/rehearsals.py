@@ -73,7 +73,7 @@ def forecast(
 
 def _measure(job: Job[Any, Any, Any], columns: Tables, name: str, sampler: Sampler) -> Forecast:
     tables = {each: StandIn(each, columns[each], sampler.is_in_memory) for each in job.names}
-    inputs = {each: job.prepare(each, tables[each], Memory()) for each in job.names}
+    inputs = {each: job.prepare(each, tables[each], Memory(each)) for each in job.names}
     tables[name].passes = 0
     lan, wan = (Clocks(NETWORKS[name]) for name in ("lan", "wan"))
 

@@ -25,7 +25,11 @@ class Attempt(NamedTuple):
 class Memory:
     """This one lasts for a single simulation. A ledger's lasts for good."""
 
-    def __init__(self) -> None:
+    _owner = ""
+    """With no secret, the parties would otherwise all draw the same lasting noise."""
+
+    def __init__(self, owner: str = "") -> None:
+        self._owner = owner
         self._notes: defaultdict[str, list[bytes]] = defaultdict(list)
 
     @property
@@ -35,7 +39,8 @@ class Memory:
 
     def lasting_noise(self, purpose: str) -> Noise:
         """The same in every run, so that it never averages out."""
-        return Noise(Tape(hashlib.sha256(self.secret + purpose.encode()).digest()), 2)
+        seed = hashlib.sha256(self.secret + (self._owner + purpose).encode()).digest()
+        return Noise(Tape(seed), 2)
 
     def people(self, start: int, stop: int) -> NDArray[np.uint16]:
         """A random code for each of these rows, the same for a person in every run."""

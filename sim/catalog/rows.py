@@ -67,7 +67,8 @@ def small_sites(plan: RowSettings) -> Callable[[Tape, int], Case]:
             x, noise = _uniform(tape, rows), _uniform(tape, rows)
             y = x + noise if plan.family == "gaussian" else np.floor(2 * x + 3 * noise)
             table = OneBatch({"x": x, "y": y})
-            sites.append(site_for(plan, str(len(sites)), table, Rules(), Memory()))
+            name = str(len(sites))
+            sites.append(site_for(plan, name, table, Rules(), Memory(name)))
         return Case(sites, (plan,))
 
     return draw

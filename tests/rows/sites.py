@@ -54,7 +54,7 @@ def inputs(settings, parts, rules=None, memories=None):
             name,
             open_table(part).select(settings.needs()),
             rules or Rules(),
-            memories[name] if memories else Memory(),
+            memories[name] if memories else Memory(name),
         )
         for name, part in parts.items()
     }

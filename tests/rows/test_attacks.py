@@ -36,7 +36,7 @@ class Study:
     """A series of runs on one table."""
 
     def __init__(self, frame, rules):
-        self.frame, self.rules, self.memories = frame, rules, {name: Memory() for name in "abc"}
+        self.frame, self.rules, self.memories = frame, rules, {name: Memory(name) for name in "abc"}
 
     def fit(self, model, family="gaussian", **options):
         outcome = ideal(model, deal(self.frame), family, self.rules, self.memories, **options)
@@ -295,7 +295,7 @@ def test_the_same_study_gives_the_same_digits_and_spends_nothing():
 
 
 def test_a_stop_names_no_site_and_stops_are_counted():
-    frame, memories = people(np.random.default_rng(0)), {name: Memory() for name in "abc"}
+    frame, memories = people(np.random.default_rng(0)), {name: Memory(name) for name in "abc"}
     frame.loc[TARGET, "x"] = 9
     parts = deal(frame)
     for turn in range(10):
@@ -349,7 +349,7 @@ def test_the_tail_of_a_curve_brings_no_noise_to_later_models_of_a_yes_or_no_outc
 
 def test_a_run_is_no_repeat_if_only_the_viewer_has_changed_its_table():
     parts, rules = deal(people(np.random.default_rng(0))), Rules(stopped_runs=2)
-    memories, refusals = {name: Memory() for name in parts}, []
+    memories, refusals = {name: Memory(name) for name in parts}, []
     for turn in range(3):
         parts["a"], memories["a"] = parts["a"].sample(frac=1, random_state=turn), Memory()
         refusals.append(ideal("y ~ x + I(2*x)", parts, rules=rules, memories=memories).refusal)
