@@ -44,18 +44,13 @@ class Noise:
         """The other sites' parts add up to these standard deviations, whoever looks."""
         return self.normal(np.shape(sizes)) * sizes / math.sqrt(self._sites - 1)
 
-    def matrix(self, shape: Numbers, size: float, lasting: Numbers | float = 0.0) -> Numbers:
-        """L·E·L' for a symmetric Gaussian E with entries of this size, where LL' is `shape`.
+    def symmetric(self, width: int) -> Numbers:
+        """Gaussian, with entries of size 1."""
+        entries = self.normal((width, width))
+        return (entries + entries.T) / math.sqrt(2)
 
-        `lasting` is added to E, at the same size.
-        """
-        lengths = np.sqrt(np.maximum(np.diag(shape), 0))
-        safe = np.where(lengths > 0, lengths, 1)
-        variances, axes = np.linalg.eigh(shape / np.outer(safe, safe))
-        # The symmetric root does not depend on which axes the solver picks.
-        root = lengths[:, None] * (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
-        entries = self.normal(shape.shape)
-        return np.asarray(root @ (((entries + entries.T) / math.sqrt(2) + lasting) * size) @ root.T)
+    def matrix(self, shape: Numbers, size: float) -> Numbers:
+        return shaped(self.symmetric(len(shape)) * size, shape)
 
     def products(self, rows: Numbers) -> Numbers:
         """X·W·X' for a random symmetric W. It is like `matrix` with the shape XX' and size 1, but
@@ -65,9 +60,23 @@ class Noise:
         return np.asarray((left @ right.T + right @ left.T) / math.sqrt(2 * _RANK))
 
 
+def shaped(entries: Numbers, shape: Numbers) -> Numbers:
+    """L·E·L' for these entries E, where LL' is `shape`."""
+    lengths = np.sqrt(np.maximum(np.diag(shape), 0))
+    safe = np.where(lengths > 0, lengths, 1)
+    variances, axes = np.linalg.eigh(shape / np.outer(safe, safe))
+    # The symmetric root does not depend on which axes the solver picks.
+    root = lengths[:, None] * (axes * np.sqrt(np.maximum(variances, 0)) @ axes.T)
+    return np.asarray(root @ entries @ root.T)
+
+
 def blur(size: int) -> float:
-    """The relative noise in each entry of a matrix. It keeps the matrix positive definite."""
-    return min(0.033, 0.165 / math.sqrt(size))
+    """The relative noise in each entry of a matrix.
+
+    The second limit keeps the products of two sites' noise, which no site can correct, well under
+    1% of a standard error. The third keeps the matrix positive definite.
+    """
+    return min(0.033, 0.061 / math.sqrt(math.sqrt(size)), 0.165 / math.sqrt(size))
 
 
 def persons(earlier: int) -> float:

@@ -8,7 +8,7 @@ from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics import pruning, tails
 from hushfit.protocols.statistics.design import Design, design_from
-from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline
+from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Spline, is_discrete
 from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
 from hushfit.protocols.statistics.formula import Formula, Term
 from hushfit.protocols.statistics.needs import Knots, Need, Summary, needs_of
@@ -95,8 +95,7 @@ class Agreed:
         return lost + pruning.shortfalls(self._with_all_knots(formula), self.most_coefficients)
 
     def is_discrete(self, x: Expression) -> bool:
-        encoding = self.encodings[x]
-        return isinstance(encoding, Factor) or encoding.two_valued
+        return is_discrete(self.encodings[x])
 
     def with_splines(self, outlines: Collection[Outline]) -> "Agreed":
         splines = {need: s for each in outlines for need, s in each.splines.items()}

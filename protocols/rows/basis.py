@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.dominance import Variation, dominated
-from hushfit.protocols.rows.matrices import Blurred
+from hushfit.protocols.rows.lone_cells import LoneCells, lone_cells
+from hushfit.protocols.rows.matrices import Blur, Blurred
 from hushfit.protocols.rows.pooling import at_any_site, pooled_symmetric
 from hushfit.protocols.rows.sample import Chunk, Point, Sample, is_well_conditioned
 from hushfit.protocols.rows.site import Largest, Sums
@@ -80,9 +82,16 @@ class Basis:
     own: Scan
     lasting: Numbers
     """The part of the site's blur that is the same in all models, and so never averages out."""
+    cells: LoneCells
 
-    @property
-    def lasting_entries(self) -> Numbers:
+    def blurring(self, sample: Sample, noise: Noise) -> Blur:
+        """For an information matrix."""
+        entries = noise.symmetric(len(self.transform)) + self._lasting_entries
+        has_weights = sample.response.is_weighted or not sample.likelihood.is_least_squares
+        return Blur(entries, self.cells.noise(noise, has_weights))
+
+    @cached_property
+    def _lasting_entries(self) -> Numbers:
         """The same, in the orthonormal basis and relative to the site's own rows."""
         whiten = (
             self.transform @ Blurred.of(self.transform.T @ self.own.gram @ self.transform).whitener
@@ -111,8 +120,8 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         lambda branch: at_any_site(branch, releases.LONE_ROWS, [lone.size > 0]),
         lambda branch: at_any_site(branch, releases.CELLS, own_cells),
     )
-    if cells := await me.compute(empty_cells.empty, design, filled):
-        raise EmptyCells(cells)
+    if empty := await me.compute(empty_cells.empty, design, filled):
+        raise EmptyCells(empty)
     if any(faults):
         by_weights = len(design.blocks)  # a heavy row dominates every term too
         first, y = (
@@ -129,11 +138,15 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
     transform: Numbers = np.eye(size)
     root = transform
     lasting = await me.compute(_lasting_blur, sample, own)
+    cells = await me.compute(lone_cells, sample, own.sketch)
+    in_cells = await me.compute(
+        lambda: cells.within(own.gram).noise(noise, sample.response.is_weighted)
+    )
     for turn in range(_MOST_ROUNDS):
         shakes = root @ noise.normal((root.shape[1], lone.shape[1]))
         shakes *= _SHAKE * np.linalg.norm(transform.T @ lone, axis=0) / math.sqrt(size)
         error = await me.compute(noise.matrix, own.gram, blur(size)) + blur(size) * lasting
-        error += (lone + shakes) @ (lone + shakes).T - lone @ lone.T
+        error += (lone + shakes) @ (lone + shakes).T - lone @ lone.T + in_cells
         gram = await pooled_symmetric(me, releases.MATRIX, own.gram + error, units.n)
         gram, last = await me.compute(_positive, gram, transform), transform
         transform, ones = await me.compute(design.whitener, gram, units.n / 16)
@@ -147,7 +160,8 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         root = np.asarray(np.linalg.inv(transform)).T[:, seen]
         if np.linalg.svdvals(last.T @ root).min() ** 2 > 2 * _SHAKE**2 and turn:
             break
-    return Basis(transform, seen, gram, own, lasting)
+    cells = await me.compute(lambda: cells.within(gram).in_basis(transform))
+    return Basis(transform, seen, gram, own, lasting, cells)
 
 
 async def _redundant(me: Party, sample: Sample, own: Scan) -> str:

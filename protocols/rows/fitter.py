@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from hushfit.actors import Party
 from hushfit.actors.errors import LoneRefusal, Refusal
@@ -143,8 +144,8 @@ class Fitter:
         jump = max(1, one_case / math.sqrt(2 * null.start.variance))
         shields = protection.shields * jump * math.sqrt(null.start.shape.max())
         shake = amounts.bins * float(self._run.noise.fork("pearson").normal(1)[0])
-        known, lasting = basis.least_squares(sample), basis.lasting_entries
-        objective = Objective(sample, basis.transform, known, shields, lasting, shake)
+        known, blurring = basis.least_squares(sample), partial(basis.blurring, sample)
+        objective = Objective(sample, basis.transform, known, shields, blurring, shake)
         start, smoothing = null.start, self._settings.smoothing
         if trial and trial.estimate.scale:
             found = trial.estimate

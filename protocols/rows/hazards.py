@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.noise import Amounts, Noise
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.matrices import Blurred, open_blurred
+from hushfit.protocols.rows.matrices import Blur, Blurred, open_blurred
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.residuals import Fitted
 from hushfit.protocols.statistics.diagnostics import Drift
@@ -40,9 +40,10 @@ async def check_hazards(
     like = Blurred.of(np.asarray(np.kron(np.diag([1, _CLOCK_VARIANCE]), fitted.information.pooled)))
     own_slope += like.root[size:, size:] @ noise.part(np.full(size, 6 * amounts.estimate))
     own_slope += fitted.objective.shield(noise) / 2
+    blur = Blur(await me.compute(noise.symmetric, 2 * size))
     found: list[Any] = await me.together(
         lambda branch: pooled_numbers(branch, releases.CHECKS, own_slope, 1.0),
-        lambda branch: open_blurred(branch, own_matrix, like, amounts, noise),
+        lambda branch: open_blurred(branch, own_matrix, like, amounts, blur),
     )
     slope, matrix = found
     plain, mixed = matrix.pooled[:size, :size], matrix.pooled[:size, size:]

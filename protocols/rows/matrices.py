@@ -2,14 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.disclosure.noise import Amounts, Noise
+from hushfit.protocols.disclosure.noise import Amounts, shaped
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.pooling import pooled_unless_withheld, symmetric
 from hushfit.protocols.statistics.table import Numbers
+
+
+class Blur(NamedTuple):
+    """A site's draws for one matrix."""
+
+    entries: Numbers
+    """Of size about 1. They take the shape of the site's rows."""
+    in_cells: Numbers | float = 0.0
+    """The noise of `LoneCells`, as a share of the pooled matrix."""
 
 
 @dataclass(frozen=True)
@@ -19,12 +29,16 @@ class Blurred:
     """Its eigenvalues, and their vectors."""
     error: Numbers | float = 0.0
     """This site's own part of the noise."""
+    blur: Blur | None = None
+    """What that was made from."""
 
     @classmethod
-    def of(cls, matrix: Numbers, error: Numbers | float = 0.0) -> "Blurred":
+    def of(
+        cls, matrix: Numbers, error: Numbers | float = 0.0, blur: Blur | None = None
+    ) -> "Blurred":
         """Noise may have turned a weak direction inside out."""
         sizes, axes = np.linalg.eigh(matrix)
-        return cls(abs(sizes), axes, error)
+        return cls(abs(sizes), axes, error, blur)
 
     @cached_property
     def pooled(self) -> Numbers:
@@ -42,12 +56,7 @@ class Blurred:
 
 
 async def open_blurred(
-    me: Party,
-    own: Numbers | None,
-    like: Blurred,
-    amounts: Amounts,
-    noise: Noise,
-    lasting: Numbers | float = 0.0,
+    me: Party, own: Numbers | None, like: Blurred, amounts: Amounts, blur: Blur
 ) -> Blurred | None:
     """None if some site gives none.
 
@@ -57,7 +66,8 @@ async def open_blurred(
 
     def draw(own: Numbers) -> Numbers:
         share = np.sum(like.whitener @ own * like.whitener) / len(own)
-        return noise.matrix((2 * own + share * like.pooled) / 3, amounts.blur(len(own)), lasting)
+        error = shaped(blur.entries * amounts.blur(len(own)), (2 * own + share * like.pooled) / 3)
+        return error + like.root @ blur.in_cells @ like.root if np.any(blur.in_cells) else error
 
     shape = like.axes.shape
     error = np.full(shape, np.nan)
@@ -65,4 +75,6 @@ async def open_blurred(
         error = await me.compute(draw, own)
     upper = (error if own is None else own + error)[np.triu_indices(shape[0])]
     pooled = await pooled_unless_withheld(me, releases.INFORMATION, upper, like.sizes.max())
-    return None if pooled is None else await me.compute(Blurred.of, symmetric(pooled), error)
+    if pooled is None:
+        return None
+    return await me.compute(Blurred.of, symmetric(pooled), error, blur)

@@ -8,7 +8,6 @@ step, so that the change between two gradients shows the matrix no more sharply 
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +75,11 @@ async def maximise(
     # The scale comes first, since the noise must be in proportion to it.
     pearson = np.array([own.pearson]) * (1 + 0.05 * noise.normal(1))
     like = start.information or Blurred(start.shape, np.eye(len(start.shape)))
-    blurring = partial(open_blurred, amounts=amounts, noise=noise, lasting=objective.lasting)
+
+    async def blurring(me: Party, matrix: Numbers | None, like: Blurred) -> Blurred | None:
+        blur = await me.compute(objective.blurring, noise)
+        return await open_blurred(me, matrix, like, amounts, blur)
+
     sums, information = await _open(me, pearson, start.scale, own.information, like, blurring)
     if sums is None or information is None:
         raise Refusal(

@@ -12,6 +12,7 @@ from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.exposure import BUCKETS
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.matrices import Blur
 from hushfit.protocols.rows.pearson import Pearson
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import LONG_CHUNK, Site, Sums, add_up
@@ -248,14 +249,14 @@ class Objective:
         transform: Numbers,
         known: Point | None = None,
         shields: Numbers | None = None,
-        lasting: Numbers | float = 0.0,
+        blurring: Callable[[Noise], Blur] | None = None,
         shake: float = 0.0,
     ) -> None:
         self.sample, self.transform, self._known = sample, transform, known
         self.shields = np.zeros((len(transform), 0)) if shields is None else shields
         """Noise along these rows hides their responses. They are in a gradient's units."""
-        self.lasting = lasting
-        """The part of the blur in its matrices that is the same in all models."""
+        self.blurring = blurring or (lambda noise: Blur(noise.symmetric(len(transform))))
+        """For its information matrices."""
         is_blurred = sample.site.rules.blur
         self._pearson = Pearson(sample.units.n, sample.heft, shake) if is_blurred else None
         self.penalties = sample.design.penalties() @ transform

@@ -3,7 +3,6 @@
 from collections import defaultdict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
@@ -12,9 +11,8 @@ from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.sample import Chunk, Sample
 from hushfit.protocols.rows.site import Site, Sums
-from hushfit.protocols.statistics.encodings import Factor, as_levels
-from hushfit.protocols.statistics.expressions import Expression, evaluate
-from hushfit.protocols.statistics.table import Batch
+from hushfit.protocols.statistics.encodings import as_levels, level_codes, level_count
+from hushfit.protocols.statistics.expressions import Expression
 
 FEWEST_CLUSTERS = 3
 """In each level, in all and outside any one site. `level_rows` lowers it if it is less."""
@@ -25,14 +23,15 @@ async def check_clusters(
 ) -> None:
     """With two clusters, a level's standard error is the residual of each. One may be a person."""
     discrete = [x for x in predictors if agreed.is_discrete(x)]
-    sizes = [_size(agreed, x) for x in discrete]
+    sizes = [level_count(agreed.encodings[x]) for x in discrete]
 
     def count() -> list[int]:
         members: defaultdict[tuple[Expression, int], set[str]] = defaultdict(set)
         for batch in site.stream():
             labels = as_levels(cluster, batch)
             for x in discrete:
-                pairs = np.unique(_levels(agreed, x, batch) * len(labels.levels) + labels.codes)
+                levels = level_codes(agreed.encodings[x], x, batch)
+                pairs = np.unique(levels * len(labels.levels) + labels.codes)
                 for level, code in zip(*np.divmod(pairs, len(labels.levels)), strict=True):
                     if len(found := members[x, level]) < FEWEST_CLUSTERS:
                         found.add(labels.levels[code])
@@ -62,26 +61,15 @@ async def check_cases(me: Party, sample: Sample, agreed: Agreed) -> None:
         # Only a yes-or-no outcome can be rare the other way round.
         y = chunk.seen.y
         classes = y > 0, (y < 1) | (not sample.likelihood.takes_classes)
-        places = [(_levels(agreed, x, chunk.batch), _size(agreed, x)) for x in sloped]
+        encodings = [(x, agreed.encodings[x]) for x in sloped]
+        places = [(level_codes(e, x, chunk.batch), level_count(e)) for x, e in encodings]
         return [np.hstack([np.bincount(at[c], minlength=n) for at, n in places for c in classes])]
 
     (counts,) = await me.compute(sample.total, count, True)
-    sizes, rules = [2 * _size(agreed, x) for x in sloped], sample.site.rules
+    sizes, rules = [2 * level_count(agreed.encodings[x]) for x in sloped], sample.site.rules
     if any(thin := await too_thin(me, releases.CASES, counts, sizes, rules.level_rows, True)):
         raise Refusal(
             f"refused by the rule level_rows: a level of {sloped[thin.index(1)].label} has fewer "
             f"than {rules.level_rows} cases of the rarer outcome (in all or outside one site), so "
             "slopes of its own would name them. Merge levels, or drop the interaction."
         )
-
-
-def _size(agreed: Agreed, x: Expression) -> int:
-    encoding = agreed.encodings[x]
-    return len(encoding.levels) if isinstance(encoding, Factor) else 2
-
-
-def _levels(agreed: Agreed, x: Expression, batch: Batch) -> NDArray[np.intp]:
-    encoding = agreed.encodings[x]
-    if isinstance(encoding, Factor):
-        return encoding.codes(x, batch)
-    return (evaluate(x, batch) > encoding.centre).astype(np.intp)

@@ -11,7 +11,7 @@ from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.covariance import Sandwich, score_products
-from hushfit.protocols.rows.matrices import Blurred, open_blurred
+from hushfit.protocols.rows.matrices import Blur, Blurred, open_blurred
 from hushfit.protocols.rows.null import null_deviance
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Chunk, Point
@@ -47,19 +47,24 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     own_meat, clusters = await me.compute(_meat, fit, own, settings, noise)
     sums, units = await me.compute(_noisy_sums, fit, own, null, clusters, noise)
     # The information of least squares does not depend on the coefficients, and is open already.
-    own_information = None if likelihood.is_least_squares else own.information
+    own_information, in_bread = None, estimate.information.blur
+    if not (likelihood.is_least_squares and in_bread):
+        own_information = own.information
+        in_bread = await me.compute(objective.blurring, noise.fork("bread"))
 
-    async def blurred(me: Party, matrix: Numbers | None, label: str) -> Blurred | None:
-        if matrix is None:
+    async def open_bread(me: Party) -> Blurred | None:
+        if own_information is None:
             return None
-        return await open_blurred(
-            me, matrix, estimate.information, amounts, noise.fork(label), objective.lasting
-        )
+        return await open_blurred(me, own_information, estimate.information, amounts, in_bread)
+
+    async def open_meat(me: Party) -> Blurred | None:
+        if own_meat is None:
+            return None
+        blur = await me.compute(_meat_blur, fit, own, own_meat, in_bread, noise.fork("meat"))
+        return await open_blurred(me, own_meat, estimate.information, amounts, blur)
 
     found: list[Any] = await me.together(
-        lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units),
-        lambda me: blurred(me, own_information, "bread"),
-        lambda me: blurred(me, own_meat, "meat"),
+        lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units), open_bread, open_meat
     )
     pooled, information, meat = found
     deviance, pearson, null, saturated, clusters, shielded = pooled.tolist()
@@ -112,6 +117,19 @@ def _meat(fit: Fit, own: Point, settings: RowSettings, noise: Noise) -> tuple[Nu
     meat, clusters = score_products(sample.chunks(), scores, settings.clusters)
     noisy_rows = objective.shields * noise.normal(objective.shields.shape[1])
     return meat / estimate.scale + noisy_rows @ noisy_rows.T, clusters
+
+
+def _meat_blur(fit: Fit, own: Point, meat: Numbers, in_bread: Blur, noise: Noise) -> Blur:
+    """It follows the bread's, and has a part of its own.
+
+    With the bread's noise E and its own F, a variance is off by 3E² - 2EF in products of two sites'
+    noise, which no site can correct. So F holds 3E/2.
+    """
+    assert own.information is not None
+    entries = 1.5 * in_bread.entries + 1.25 * noise.symmetric(len(meat))
+    # A squared residual spreads more than a weight does.
+    in_cells = fit.basis.cells.noise(noise, 2)
+    return Blur(entries, in_cells * max(1, np.trace(meat) / np.trace(own.information)))
 
 
 def _noisy_sums(

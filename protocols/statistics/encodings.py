@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.statistics.expressions import Apply, Expression, value
+from hushfit.protocols.statistics.expressions import Apply, Expression, evaluate, value
 from hushfit.protocols.statistics.levels import NUMERAL, as_text, dictionary_order
 from hushfit.protocols.statistics.spelling import level_key
 from hushfit.protocols.statistics.splines import SplineBasis
@@ -138,6 +138,20 @@ def _positions(levels: tuple[str, ...], names: tuple[str, ...]) -> NDArray[np.in
 
 def _are_finite(*numbers: float) -> bool:
     return all(map(math.isfinite, numbers))
+
+
+def is_discrete(encoding: Encoding) -> bool:
+    return isinstance(encoding, Factor) or (isinstance(encoding, Numeric) and encoding.two_valued)
+
+
+def level_count(discrete: Encoding) -> int:
+    return len(discrete.levels) if isinstance(discrete, Factor) else 2
+
+
+def level_codes(discrete: Encoding, expression: Expression, batch: Batch) -> NDArray[np.intp]:
+    if isinstance(discrete, Factor):
+        return discrete.codes(expression, batch)
+    return (evaluate(expression, batch) > discrete.centre).astype(np.intp)
 
 
 def as_levels(expression: Expression, batch: Batch) -> Text:

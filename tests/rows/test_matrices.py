@@ -1,0 +1,84 @@
+"""The blur must hide each person in a matrix, and yet leave the standard errors within 1%."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from rows.sites import ideal
+from rows.test_attacks import TARGET, UNGUARDED, Study, deal, people
+
+import hushfit
+from hushfit.protocols.disclosure.rules import Rules
+
+
+def small_levels(rng):
+    """Each site has three rows with f and three with g. Only the target has both."""
+    frame = people(rng).assign(f=lambda t: 1 * (t.row < 9), g=lambda t: 1 * t.row.between(9, 17))
+    frame.loc[[TARGET, TARGET + 9], "g"] = 1, 0
+    return frame
+
+
+def predictor(rng, rules):
+    frame = small_levels(rng)
+    result = Study(frame, rules).fit("y ~ x*f + g")
+    return (np.linalg.inv(result.covariance()) * result.model.scale)[3, 4] - frame.x[TARGET]
+
+
+def fitted_count(rng, rules):
+    """At nine sites, where more of the blur averages out."""
+    frame = small_levels(rng).assign(y=lambda t: rng.poisson(np.exp(1 + t.x / 4)))
+    parts = {f"site{k}": frame[k::9] for k in range(9)}
+    models = ideal("y ~ x + f + g", parts, "poisson", rules).unwrap()
+    result = hushfit.FitResult(tuple(models), "rows", tuple(parts))
+    counts = result.predict(frame).values
+    return (np.linalg.inv(result.covariance())[2, 3] - counts[TARGET]) / counts.mean()
+
+
+def squared_residual(rng, rules):
+    frame = small_levels(rng)
+    result = Study(frame, rules).fit("y ~ f + g", errors="robust")
+    x = np.c_[np.ones(len(frame)), frame.f, frame.g]
+    meat = x.T @ x @ result.covariance() @ x.T @ x
+    return meat[1, 2] - (frame.y - result.predict(frame).values)[TARGET] ** 2
+
+
+@pytest.mark.parametrize(
+    ("attack", "least"), [(predictor, 1 / 3), (fitted_count, 0.3), (squared_residual, 2 / 3)]
+)
+def test_the_one_person_in_two_small_levels_stays_hidden(attack, least):
+    assert abs(attack(np.random.default_rng(0), UNGUARDED)) < 0.03
+    errors = [attack(np.random.default_rng(seed), Rules()) for seed in range(12)]
+    assert np.sqrt(np.mean(np.square(errors))) > least
+
+
+def test_noise_in_lone_cells_does_not_hide_a_collinear_term():
+    frame = small_levels(np.random.default_rng(0)).assign(rest=lambda t: 1 - t.g)
+    assert "collinear" in ideal("y ~ f + g + rest", deal(frame), errors="robust").refusal
+
+
+def gaps_in_errors(model, frame, family="gaussian", errors="model"):
+    result = hushfit.fit(model, deal(frame), split="rows", family=family, errors=errors)
+    kind = sm.families.Poisson() if family == "poisson" else None
+    pooled = smf.glm(model, frame, family=kind).fit(
+        cov_type="HC0" if errors == "robust" else "nonrobust"
+    )
+    return np.array([*result.std_errors.values()]) / pooled.bse.to_numpy() - 1
+
+
+def test_robust_errors_of_two_dozen_predictors_are_sharp():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(1500, 24))).add_prefix("x")
+    model = "y ~ " + " + ".join(frame.columns)
+    frame["y"] = rng.normal(size=1500) * np.exp(frame.x0 / 3)
+    assert abs(gaps_in_errors(model, frame, errors="robust")).max() < 0.01
+
+
+def test_errors_are_sharp_if_many_small_levels_cross_and_the_sites_list_them_alike():
+    """Sites that drew the same lasting noise for the same row numbers would add it up."""
+    rng = np.random.default_rng(0)
+    frame = people(rng, 360).assign(f=lambda t: [f"f{row // 12:02}" for row in t.row])
+    frame["g"] = frame.groupby(frame.row % 3).f.transform(rng.permutation)
+    frame["y"] = rng.poisson(np.exp(2 + frame.x / 2))
+    gaps = gaps_in_errors("y ~ f + g + x", frame, "poisson")
+    assert abs(gaps).max() < 0.01 and abs(gaps.mean()) < 0.002
