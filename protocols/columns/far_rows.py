@@ -21,7 +21,7 @@ from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.smoothing import LIGHTEST
 from hushfit.protocols.columns.unused import FAINTEST, by_term
-from hushfit.protocols.disclosure.exposure import Flags, lone_rows
+from hushfit.protocols.disclosure.exposure import Flags, lone_rows, precision
 from hushfit.protocols.disclosure.rules import Rules, too_far
 from hushfit.protocols.statistics.table import Numbers
 
@@ -92,9 +92,12 @@ def _exposed(rows: Numbers, doubt: float, rules: Rules) -> NDArray[np.intp]:
     """
     longest = np.argsort(-np.sum(rows**2, axis=0))[:MOST_ROWS]
     inner = rows[:, longest].T @ rows[:, longest]
-    sizes, axes = np.linalg.eigh(inner**2 * doubt / (2 * FAINTEST**2))
+    signals, limit = inner**2 * doubt / (2 * FAINTEST**2), rules.exposure**STRICTER
+    if signals.max() <= precision(limit):  # in a large table, the faintest noise covers any row
+        return longest[:0]
+    sizes, axes = np.linalg.eigh(signals)
     stack = (axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T
-    far = lone_rows(stack, rules.exposure**STRICTER)
+    far = lone_rows(stack, limit)
     for known in range(1, min(rules.level_rows - 1, len(longest))):
         if (lone := lone_rows(stack[:, known:], rules.exposure) & ~far[known:]).any():
             far[:known], far[known:] = True, far[known:] | lone
