@@ -181,9 +181,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             is_lone = is_dominated(private.values[link.rows], rules.dominance)
             await self._check_each(me, is_lone, partial(rules.refusal, "dominance"))
         elif rules.blur:  # the score rests on the residuals' spread
-            # Several far predictions are left to the rule observed_spread.
-            group = 1 if me.first else rules.level_rows
-            is_far = link.n < len(values) and has_far_rows(values, rules.exposure, group)
+            is_far = link.n < len(values) and has_far_rows(values, rules.exposure, rules.level_rows)
             await self._check_each(me, is_far, too_far)
         return link
 

@@ -213,9 +213,9 @@ RULES: dict[str, Rule] = {
 def too_far(label: str) -> Refusal:
     """For two parties whose matches are hidden."""
     return Refusal(
-        f"refused by the rule exposure: one row lies so far out in {label} that the results would "
-        "show its holder whether it was used. It counts whether or not it has a partner. Check for "
-        "a mistyped value, take logarithms, or leave that row out."
+        f"refused by the rule exposure: one row or a few lie so far out in {label} that the "
+        "results would show their holder whether they were used. They count with or without a "
+        "partner. Check for mistyped values, take logarithms, or leave those rows out."
     )
 
 

@@ -44,14 +44,22 @@ def test_a_placeholder_in_a_row_without_a_partner_cannot_drown_the_residuals():
         linked(y=y)
 
 
-@pytest.mark.parametrize(("far", "rule"), [([50], "dominance"), ([50, 60], "observed_spread")])
-def test_predictions_aimed_at_one_person_are_refused(far, rule):
+@pytest.mark.parametrize(
+    ("far", "hide", "rule"),
+    [([50], 1, "dominance"), ([50, 60], 1, "exposure"), ([50, 60], 0, "observed_spread")],
+)
+def test_predictions_aimed_at_one_person_are_refused(far, hide, rule):
     with pytest.raises(hushfit.Refusal, match=rule):
-        linked(f=F - 1e4 * np.isin(np.arange(200), far))
+        linked(f=F - 1e4 * np.isin(np.arange(200), far), rules={"hide_matches": hide})
+
+
+def test_far_predictions_are_refused_alike_if_none_has_a_partner():
+    with pytest.raises(hushfit.Refusal, match="exposure"):
+        linked(f=F - 1e4 * np.isin(np.arange(200), [1, 2]))
 
 
 def test_rows_without_a_partner_do_not_disguise_an_aimed_prediction():
-    decoys = np.isin(np.arange(200), [1, 2, 3, 50])
+    decoys = np.isin(np.arange(200), [1, 2, 3, 4, 5, 50])
     with pytest.raises(hushfit.Refusal, match="observed_spread"):
         linked(f=F + 1e4 * decoys, y=Y + 1e4 * (np.arange(200) > 150))
 
