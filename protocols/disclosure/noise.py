@@ -140,6 +140,10 @@ class Amounts:
     def blur(self, size: int) -> float:
         return FAINT if self.is_exact else blur(size)
 
+    def in_outliers(self, lasting: Noise, fresh: Noise, count: int) -> Numbers:
+        """For residuals that stand out, in standard deviations. Most of it never averages out."""
+        return 0.4 * lasting.normal(count) + 0.2 * self.bins * fresh.normal(count)
+
     def pooled(self, sites: int) -> float:
         """The standard deviation of all the sites' noise in a coefficient."""
         return self.estimate * math.sqrt(sites / (sites - 1))

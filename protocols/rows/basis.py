@@ -93,9 +93,9 @@ class Basis:
     @cached_property
     def _lasting_entries(self) -> Numbers:
         """The same, in the orthonormal basis and relative to the site's own rows."""
-        whiten = (
-            self.transform @ Blurred.of(self.transform.T @ self.own.gram @ self.transform).whitener
-        )
+        own = self.transform.T @ self.own.gram @ self.transform
+        # Without the ridge, rounding errors would be magnified where the site has no rows.
+        whiten = self.transform @ Blurred.of(own + 1e-6 * np.eye(len(own))).whitener
         return np.asarray(whiten.T @ self.lasting @ whiten)
 
     def least_squares(self, sample: Sample) -> Point | None:

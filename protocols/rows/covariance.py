@@ -6,9 +6,7 @@ noise, which are a tenth of a percent of a standard error.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -17,10 +15,11 @@ from hushfit.protocols.disclosure.noise import Amounts, Noise
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import pooled_numbers
-from hushfit.protocols.rows.sample import Chunk
-from hushfit.protocols.statistics.encodings import as_levels
-from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.table import Numbers
+
+_TOLERATED = 0.15
+"""Of a variance. With more doubt than this, it is raised, so as not to be too small."""
+_LEAST_RATIO, _STEP = 0.05, 0.25
 
 
 @dataclass(frozen=True)
@@ -56,15 +55,16 @@ class Sandwich:
 
 async def sharpen(
     me: Party, sandwich: Sandwich, contrasts: Numbers, declared: int, amounts: Amounts, noise: Noise
-) -> Numbers:
-    """A root of the covariance, changed as little as makes each contrast's variance right.
+) -> tuple[Numbers, float]:
+    """A root of the covariance, changed as little as makes each contrast's variance right, and the
+    largest share by which a standard error may still be off.
 
     Many `declared` contrasts would show the whole matrix, so the noise grows with their number,
     as it does with the number of earlier results.
     """
     middle = await me.compute(lambda: Blurred.of(sandwich.middle()))
     if amounts.is_exact:
-        return np.asarray(sandwich.root @ middle.root)
+        return sandwich.root @ middle.root, 0.0
     along = _unit_rows(contrasts) @ sandwich.root
 
     def own_changes() -> Numbers:
@@ -81,39 +81,37 @@ async def sharpen(
 
     changes = await pooled_numbers(me, releases.ERRORS, await me.compute(own_changes), 1.0)
 
-    def corrected() -> Numbers:
-        axes = _unit_rows(along @ middle.root)
-        # The ridge keeps two nearly equal contrasts from passing their noise on, magnified.
-        ridge = 0.003 + amounts.estimate**4 * 60
-        amounts_along = np.linalg.solve((axes @ axes.T) ** 2 + ridge * np.eye(len(axes)), changes)
-        change = Blurred.of(np.eye(axes.shape[1]) + (axes.T * amounts_along) @ axes)
-        return np.asarray(sandwich.root @ middle.root @ change.root)
+    ratios = np.maximum(1 + changes, _LEAST_RATIO)
+    doubts = _doubts(middle.pooled, along, amounts)
+    margins = np.maximum(2 * doubts - _TOLERATED * ratios, 0)
+    # The ridge keeps two nearly equal contrasts from passing their noise on, magnified.
+    ridge = 0.003 + amounts.estimate**4 * 60
+    root = await me.compute(_corrected, middle.root, along, ratios + margins, ridge)
+    return sandwich.root @ root, float(np.max((doubts + margins / 2) / ratios, initial=0))
 
-    return await me.compute(corrected)
+
+def _doubts(middle: Numbers, along: Numbers, amounts: Amounts) -> Numbers:
+    """The products of different sites' noise, as a share of each variance.
+
+    They mix a little of every direction into each. That counts only for a robust error whose
+    residuals vary far less than others do.
+    """
+    mixed, axes = amounts.blur(len(middle)) ** 2 * np.linalg.norm(middle), _unit_rows(along)
+    return np.asarray(mixed / np.sum(axes @ middle * axes, axis=1))
+
+
+def _corrected(root: Numbers, along: Numbers, ratios: Numbers, ridge: float) -> Numbers:
+    """Large changes are made in several steps, since one could turn a direction inside out."""
+    steps = math.ceil(abs(np.log(ratios)).max(initial=0) / _STEP)
+    wanted = ratios * np.sum((along @ root) ** 2, axis=1)
+    for left in range(steps, 0, -1):
+        axes = _unit_rows(along @ root)
+        step = (wanted / np.sum((along @ root) ** 2, axis=1)) ** (1 / left) - 1
+        amounts = np.linalg.solve((axes @ axes.T) ** 2 + ridge * np.eye(len(axes)), step)
+        root = root @ Blurred.of(np.eye(axes.shape[1]) + (axes.T * amounts) @ axes).root
+    return root
 
 
 def _unit_rows(rows: Numbers) -> Numbers:
     lengths = np.hypot.reduce(rows, axis=1, initial=0.0)
     return np.asarray(rows[lengths > 0] / lengths[lengths > 0, None])
-
-
-def score_products(
-    chunks: Iterable[Chunk], scores: Callable[[Chunk], Numbers], cluster: Expression | None
-) -> tuple[Numbers, int]:
-    """A site's products of the scores of its rows or its clusters, and the number of clusters."""
-    if cluster is None:
-        return reduce(np.add, (each @ each.T for each in map(scores, chunks))), 0
-    places: dict[str, int] = {}
-
-    def by_cluster() -> Iterator[tuple[list[int], Numbers]]:
-        for chunk in chunks:
-            labels = as_levels(cluster, chunk.batch)
-            codes, groups = np.unique(labels.codes, return_inverse=True)
-            names = (labels.levels[code] for code in codes.tolist())
-            sums = np.array([np.bincount(groups, row) for row in scores(chunk)], float)
-            yield [places.setdefault(name, len(places)) for name in names], sums
-
-    found, sums = zip(*by_cluster(), strict=True)
-    clusters = np.concatenate(found)
-    totals = np.array([np.bincount(clusters, row) for row in np.hstack(sums)])
-    return totals @ totals.T, len(places)

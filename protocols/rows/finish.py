@@ -46,7 +46,7 @@ async def finish(
         lambda me: _check(me, fit, totals, settings, noise),
         lambda me: with_ripples(me, fit, noise.fork("ripples")),
     )
-    root, diagnostics, evidence = found
+    (root, doubt), diagnostics, evidence = found
     spread = amounts.pooled(len(me.names))
     root = to_design @ root * math.sqrt(totals.scale * (1 + spread**2))
     influence = to_design @ totals.solution.influence @ np.linalg.inv(to_design)
@@ -78,7 +78,11 @@ async def finish(
         errors=settings.errors,
         contrasts=declared,
         noise=0.0 if amounts.is_exact else rounded_bound(widest),
-        warnings=(*stiff, *_warnings(fit, settings, totals.shielded)),
+        warnings=(
+            *stiff,
+            *_warnings(fit, settings, totals.shielded),
+            *_about_robust_errors(formula.text, totals, doubt),
+        ),
     )
     return tails.with_warnings(model)
 
@@ -141,6 +145,21 @@ def _looks(fit: Fit, order: Expression | None) -> list[Look]:
     mean *= not sample.likelihood.compares_rows
     spread = np.linalg.norm((fit.estimate.coefficients - mean * null.constant) * fit.basis.seen)
     return looks + look_along_fit(n, mean, float(spread) / math.sqrt(n), sample.response.shift)
+
+
+def _about_robust_errors(formula: str, totals: Totals, doubt: float) -> list[str]:
+    found = []
+    if totals.has_heavy_rows:
+        found.append(
+            f"One row or a few make up much of a robust error of {formula}, which would have given "
+            "their residuals away. Noise hides them, and tends to make that error too large."
+        )
+    if doubt > 0.02:
+        found.append(
+            f"The residuals of {formula} vary far less in some places than in others, so the blur "
+            f"may move its smallest robust errors by {min(doubt, 1):.0%}. Large moves tend upwards."
+        )
+    return found
 
 
 def _warnings(fit: Fit, settings: RowSettings, shielded: float) -> tuple[str, ...]:

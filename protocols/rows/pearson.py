@@ -18,7 +18,7 @@ class Pearson:
     heft: float
     """As in `Sample`."""
     shake: float
-    """A person's noise. One draw serves all the sums of a fit, or it would average out."""
+    """In the largest residual. One draw serves all the sums of a fit, or it would average out."""
 
     def of(self, likelihood: Glm, seen: Observed, eta: Numbers, terms: Terms) -> float:
         parts = terms.score**2 / np.maximum(terms.weight, 1e-300)

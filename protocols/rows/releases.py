@@ -63,5 +63,6 @@ MEANS = _declare("means", "the means of the terms and the response", "statistic"
 INFORMATION = _declare("information", "blurred information matrices", "statistic", EXPOSURE)
 STEP = _declare("step", "the steps to the coefficients", "statistic", EXPOSURE)
 DEVIANCE = _declare("deviance", "the deviances and the number of clusters", "statistic", STEP)
+HEAVY = _declare("heavy-rows", "whether a row makes up much of a robust variance", "verdict", STEP)
 ERRORS = _declare("errors", "the standard errors", "statistic", STEP)
 CHECKS = _declare("checks", "the checks of the residuals", "statistic", STEP)

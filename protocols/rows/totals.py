@@ -1,6 +1,5 @@
 """The sums at a fit's final coefficients: deviances, the information and a sandwich's meat."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,19 +9,18 @@ from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.covariance import Sandwich, score_products
-from hushfit.protocols.rows.matrices import Blur, Blurred, open_blurred
+from hushfit.protocols.rows.covariance import Sandwich
+from hushfit.protocols.rows.matrices import Blurred, open_blurred
+from hushfit.protocols.rows.meat import Meat, meat_of, open_meat
 from hushfit.protocols.rows.null import null_deviance
-from hushfit.protocols.rows.pooling import pooled_numbers
-from hushfit.protocols.rows.sample import Chunk, Point
+from hushfit.protocols.rows.pooling import at_any_site, pooled_numbers
+from hushfit.protocols.rows.sample import Point
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.stages import Fit
 from hushfit.protocols.statistics.solve import Solution
 from hushfit.protocols.statistics.table import Numbers
 
 FEWEST_CLUSTERS = 10
-HEAVY_SCORE = 2
-"""A squared score that adds so many times the usual variance in its own direction."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,8 @@ class Totals:
     scale: float
     shielded: float
     """The most variance that the shields add to any estimate, as a share of its own."""
+    has_heavy_rows: bool
+    """Robust errors carry noise for them."""
     solution: Solution
     sandwich: Sandwich
 
@@ -44,8 +44,10 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     likelihood, amounts = estimate.likelihood, estimate.amounts
     null = await null_deviance(me, objective, fit.null, likelihood, amounts, noise.fork("null"))
     own = await me.compute(objective.at, estimate.coefficients, likelihood, True)
-    own_meat, clusters = await me.compute(_meat, fit, own, settings, noise)
-    sums, units = await me.compute(_noisy_sums, fit, own, null, clusters, noise)
+    own_meat = None
+    if settings.errors != "model" and estimate.scale:
+        own_meat = await me.compute(meat_of, fit, own, settings.clusters, noise)
+    sums, units = await me.compute(_noisy_sums, fit, own, null, own_meat, noise)
     # The information of least squares does not depend on the coefficients, and is open already.
     own_information, in_bread = None, estimate.information.blur
     if not (likelihood.is_least_squares and in_bread):
@@ -57,16 +59,18 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
             return None
         return await open_blurred(me, own_information, estimate.information, amounts, in_bread)
 
-    async def open_meat(me: Party) -> Blurred | None:
+    async def open_own_meat(me: Party) -> Blurred | None:
         if own_meat is None:
             return None
-        blur = await me.compute(_meat_blur, fit, own, own_meat, in_bread, noise.fork("meat"))
-        return await open_blurred(me, own_meat, estimate.information, amounts, blur)
+        return await open_meat(me, fit, own_meat.products, in_bread, noise.fork("meat"))
 
     found: list[Any] = await me.together(
-        lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units), open_bread, open_meat
+        lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units),
+        open_bread,
+        open_own_meat,
+        lambda me: at_any_site(me, releases.HEAVY, [own_meat.has_heavy_rows] if own_meat else []),
     )
-    pooled, information, meat = found
+    pooled, information, meat, any_heavy = found
     deviance, pearson, null, saturated, clusters, shielded = pooled.tolist()
     if meat and settings.cluster and round(clusters) < FEWEST_CLUSTERS:
         raise Refusal(
@@ -90,50 +94,12 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     else:
         sandwich = replace(sandwich, shields=objective.shields)
     null = max(null, 0.0)
-    return Totals(deviance, null, saturated, edf, dispersion, scale, shielded, solution, sandwich)
-
-
-def _meat(fit: Fit, own: Point, settings: RowSettings, noise: Noise) -> tuple[Numbers | None, int]:
-    """At scale 1, with the noise of the shields. Also the site's number of clusters."""
-    objective, estimate = fit.objective, fit.estimate
-    if settings.errors == "model" or not estimate.scale:
-        return None, 0
-    likelihood, sample, drawn = estimate.likelihood, objective.sample, noise.fork("scores")
-    dispersion = max(estimate.scale, own.pearson / sample.site.inspection.rows)
-    reach = np.linalg.norm(estimate.solution.root, 2) ** 2
-
-    def scores(chunk: Chunk) -> Numbers:
-        """One that would make up most of some variance could be read from it, and so gets noise."""
-        terms = likelihood.terms(chunk.seen, eta := chunk.eta(fit.weights))
-        each = likelihood.scores(chunk.seen, eta, terms, objective.transform.T @ chunk.matrix)
-        most = math.inf if estimate.amounts.is_exact else HEAVY_SCORE * dispersion
-        rows = np.flatnonzero(reach * np.einsum("ij,ij->j", each, each) > most)
-        rows = rows[np.sum((estimate.solution.root.T @ each[:, rows]) ** 2, axis=0) > most]
-        deviations = np.sqrt(terms.weight[rows] * dispersion) * estimate.amounts.bins
-        shares = deviations / np.maximum(abs(terms.score[rows]), 2 * deviations)
-        each[:, rows] *= 1 + drawn.normal(len(rows)) * shares
-        return each
-
-    meat, clusters = score_products(sample.chunks(), scores, settings.clusters)
-    noisy_rows = objective.shields * noise.normal(objective.shields.shape[1])
-    return meat / estimate.scale + noisy_rows @ noisy_rows.T, clusters
-
-
-def _meat_blur(fit: Fit, own: Point, meat: Numbers, in_bread: Blur, noise: Noise) -> Blur:
-    """It follows the bread's, and has a part of its own.
-
-    With the bread's noise E and its own F, a variance is off by 3E² - 2EF in products of two sites'
-    noise, which no site can correct. So F holds 3E/2.
-    """
-    assert own.information is not None
-    entries = 1.5 * in_bread.entries + 1.25 * noise.symmetric(len(meat))
-    # A squared residual spreads more than a weight does.
-    in_cells = fit.basis.cells.noise(noise, 2)
-    return Blur(entries, in_cells * max(1, np.trace(meat) / np.trace(own.information)))
+    figures = deviance, null, saturated, edf, dispersion, scale, shielded
+    return Totals(*figures, any(any_heavy), solution, sandwich)
 
 
 def _noisy_sums(
-    fit: Fit, own: Point, null: float, clusters: int, noise: Noise
+    fit: Fit, own: Point, null: float, meat: Meat | None, noise: Noise
 ) -> tuple[Numbers, Numbers]:
     """With their units."""
     objective, estimate, null_scale = fit.objective, fit.estimate, fit.null.start.scale
@@ -143,6 +109,7 @@ def _noisy_sums(
     reach = np.linalg.svdvals(estimate.solution.root.T @ objective.shields).max(initial=0)
     shielded = reach**2 * 1.2 ** noise.normal(1)[0]
 
+    clusters = meat.clusters if meat else 0
     weight = fit.null.mean_weight if likelihood.weighs_saturated else 1
     units = np.array([estimate.scale or null_scale] * 3 + [weight, 1, 1])
     sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]

@@ -60,7 +60,7 @@ def test_noise_in_lone_cells_does_not_hide_a_collinear_term():
 def gaps_in_errors(model, frame, family="gaussian", errors="model"):
     result = hushfit.fit(model, deal(frame), split="rows", family=family, errors=errors)
     kind = sm.families.Poisson() if family == "poisson" else None
-    pooled = smf.glm(model, frame, family=kind).fit(
+    pooled = smf.glm(model.replace("factor", "C"), frame, family=kind).fit(
         cov_type="HC0" if errors == "robust" else "nonrobust"
     )
     return np.array([*result.std_errors.values()]) / pooled.bse.to_numpy() - 1
@@ -82,3 +82,38 @@ def test_errors_are_sharp_if_many_small_levels_cross_and_the_sites_list_them_ali
     frame["y"] = rng.poisson(np.exp(2 + frame.x / 2))
     gaps = gaps_in_errors("y ~ f + g + x", frame, "poisson")
     assert abs(gaps).max() < 0.01 and abs(gaps.mean()) < 0.002
+
+
+def test_errors_are_sharp_if_each_site_has_levels_of_its_own():
+    """The slope is nearly collinear with them, which magnifies rounding errors."""
+    for seed in range(4):
+        frame = people(np.random.default_rng(seed), 234).assign(f=lambda t: t.row % 9)
+        frame["x"] = frame.f / 4 + frame.z / 100
+        assert abs(gaps_in_errors("y ~ factor(f) + x", frame)).max() < 0.006
+
+
+def levels_of_unequal_spread(seed, spread):
+    frame = people(np.random.default_rng(seed), 900).assign(f=lambda t: t.row // 150)
+    return frame.assign(y=frame.y * np.where(frame.f == 5, spread, 1))
+
+
+def test_robust_errors_are_sharp_beside_a_level_whose_residuals_are_far_larger():
+    for seed in range(3):
+        frame = levels_of_unequal_spread(seed, 4)
+        assert abs(gaps_in_errors("y ~ factor(f)", frame, errors="robust")).max() < 0.012
+
+
+def test_robust_errors_that_the_blur_leaves_in_doubt_say_so_and_are_not_too_small():
+    for seed in range(4):
+        frame = levels_of_unequal_spread(seed, 40)
+        assert gaps_in_errors("y ~ factor(f)", frame, errors="robust").min() > -0.03
+    result = Study(frame, Rules()).fit("y ~ factor(f)", errors="robust")
+    assert any("smallest robust errors" in each for each in result.warnings)
+
+
+def test_noise_for_a_row_that_makes_up_a_robust_error_is_reported():
+    frame = people(np.random.default_rng(0))
+    assert not Study(frame, Rules()).fit("y ~ x", errors="robust").model.warnings
+    frame.loc[TARGET, ["x", "y"]] = 5, 12
+    (warning,) = Study(frame, Rules()).fit("y ~ x", errors="robust").model.warnings
+    assert "make up much of a robust error" in warning
