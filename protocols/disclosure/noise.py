@@ -140,9 +140,15 @@ class Amounts:
     def blur(self, size: int) -> float:
         return FAINT if self.is_exact else blur(size)
 
-    def in_outliers(self, lasting: Noise, fresh: Noise, count: int) -> Numbers:
-        """For residuals that stand out, in standard deviations. Most of it never averages out."""
-        return 0.4 * lasting.normal(count) + 0.2 * self.bins * fresh.normal(count)
+    @property
+    def earlier(self) -> float:
+        """How many results there were before, as `persons` has it."""
+        return 5 * (self.bins - 1)
+
+    @property
+    def in_outliers(self) -> float:
+        """In a residual that stands out. A first result takes half of the precision allowed."""
+        return 1.2 * self.bins if self.earlier else 0.5
 
     def pooled(self, sites: int) -> float:
         """The standard deviation of all the sites' noise in a coefficient."""

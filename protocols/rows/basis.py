@@ -11,7 +11,7 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.exposure import Flags, exposures, lone_rows, sketch
-from hushfit.protocols.disclosure.noise import Noise, blur
+from hushfit.protocols.disclosure.noise import Amounts, Noise, blur
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.cohort import PERSON
@@ -84,11 +84,11 @@ class Basis:
     """The part of the site's blur that is the same in all models, and so never averages out."""
     cells: LoneCells
 
-    def blurring(self, sample: Sample, noise: Noise) -> Blur:
+    def blurring(self, sample: Sample, amounts: Amounts, noise: Noise) -> Blur:
         """For an information matrix."""
         entries = noise.symmetric(len(self.transform)) + self._lasting_entries
         has_weights = sample.response.is_weighted or not sample.likelihood.is_least_squares
-        return Blur(entries, self.cells.noise(noise, has_weights))
+        return Blur(entries, self.cells.noise(noise, has_weights * amounts.bins))
 
     @cached_property
     def _lasting_entries(self) -> Numbers:

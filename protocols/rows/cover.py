@@ -12,6 +12,7 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, precision
+from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise, blur
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.comparisons import ProductBelow
@@ -28,14 +29,30 @@ _DIRECTION_POINT, _ROW_POINT, _LIMIT_POINT = 8, 36, 6
 
 
 async def uncovered(
-    me: Party, stack: Numbers, lone: Flags, sharpness: float, limit: Numbers | float, noise: Noise
+    me: Party,
+    stack: Numbers,
+    lone: Flags,
+    sharpness: float,
+    limit: Numbers | float,
+    noise: Noise,
+    memory: Memory,
 ) -> Flags:
     """The lone rows that may be exposed. `stack` has been divided by noise down to `sharpness`."""
     if len(stack) > MOST_COLUMNS:
         return lone
-    core = stack[:, stack.any(axis=0) & ~lone]
-    own = core @ core.T
-    own += await me.compute(noise.matrix, own, blur(len(stack)))
+    core = stack * ~lone
+    products = core @ core.T
+
+    def blurred() -> Numbers:
+        """Each later run opens these products again, so half of the blur is the lasting one."""
+        size = blur(max(1, np.linalg.matrix_rank(products, hermitian=True)))
+        return (
+            products
+            + noise.matrix(products, size)
+            + size * memory.lasting_noise("blur").products(core)
+        )
+
+    own = await me.compute(blurred)
     pooled = await pooled_symmetric(me, releases.COVER, own, sharpness**-2)
 
     def weigh_lone_rows() -> tuple[Flags, Numbers, Numbers]:

@@ -64,9 +64,13 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
             rows.suspect(isolated(found, rules.exposure))
     shielded = exposed = np.zeros(BUCKETS, np.bool_)
     if any_lone and is_uneven:
-        shielded = await uncovered(me, rows.alone, rows.lone, rows.least, rules.exposure, noise)
+        shielded = await uncovered(
+            me, rows.alone, rows.lone, rows.least, rules.exposure, noise, memory
+        )
     if any_lone_in_all:
-        exposed = await uncovered(me, rows.stack, rows.lone_in_all, rows.least, rows.limit, noise)
+        exposed = await uncovered(
+            me, rows.stack, rows.lone_in_all, rows.least, rows.limit, noise, memory
+        )
     exposed = exposed | rows.suspects
     rows.shield(shielded)
 

@@ -143,9 +143,8 @@ class Fitter:
         one_case = sample.likelihood.counts / max(1, sample.units.trials)
         jump = max(1, one_case / math.sqrt(2 * null.start.variance))
         shields = protection.shields * jump * math.sqrt(null.start.shape.max())
-        lasting = sample.site.memory.lasting_noise("pearson")
-        shake = float(amounts.in_outliers(lasting, self._run.noise.fork("pearson"), 1)[0])
-        known, blurring = basis.least_squares(sample), partial(basis.blurring, sample)
+        shake = amounts.in_outliers * float(self._run.noise.fork("pearson").normal(1)[0])
+        known, blurring = basis.least_squares(sample), partial(basis.blurring, sample, amounts)
         objective = Objective(sample, basis.transform, known, shields, blurring, shake)
         start, smoothing = null.start, self._settings.smoothing
         if trial and trial.estimate.scale:

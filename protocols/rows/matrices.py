@@ -18,8 +18,8 @@ class Blur(NamedTuple):
 
     entries: Numbers
     """Of size about 1. They take the shape of the site's rows."""
-    in_cells: Numbers | float = 0.0
-    """The noise of `LoneCells`, as a share of the pooled matrix."""
+    more: Numbers | float = 0.0
+    """Noise of a person's size, where that is larger. It is a share of the pooled matrix."""
 
 
 @dataclass(frozen=True)
@@ -55,25 +55,22 @@ class Blurred:
         return np.asarray((self.axes[:, kept] / np.sqrt(self.sizes[kept])) @ self.axes[:, kept].T)
 
 
+def blur_for(own: Numbers, like: Blurred, amounts: Amounts, blur: Blur) -> Numbers:
+    """It has partly the shape of the site's own rows, and partly that of the pooled matrix `like`,
+    which covers a direction in which the viewer holds all the rows but a few."""
+    share = np.sum(like.whitener @ own * like.whitener) / len(own)
+    error = shaped(blur.entries * amounts.blur(len(own)), (2 * own + share * like.pooled) / 3)
+    return error + like.root @ blur.more @ like.root if np.any(blur.more) else error
+
+
 async def open_blurred(
     me: Party, own: Numbers | None, like: Blurred, amounts: Amounts, blur: Blur
 ) -> Blurred | None:
-    """None if some site gives none.
-
-    The noise has partly the shape of the site's own rows, and partly that of the pooled matrix
-    `like`, which covers a direction in which the viewer holds all the rows but a few.
-    """
-
-    def draw(own: Numbers) -> Numbers:
-        share = np.sum(like.whitener @ own * like.whitener) / len(own)
-        error = shaped(blur.entries * amounts.blur(len(own)), (2 * own + share * like.pooled) / 3)
-        return error + like.root @ blur.in_cells @ like.root if np.any(blur.in_cells) else error
-
-    shape = like.axes.shape
-    error = np.full(shape, np.nan)
+    """None if some site gives none."""
+    error = np.full(like.axes.shape, np.nan)
     if own is not None and np.isfinite(own).all():
-        error = await me.compute(draw, own)
-    upper = (error if own is None else own + error)[np.triu_indices(shape[0])]
+        error = await me.compute(blur_for, own, like, amounts, blur)
+    upper = (error if own is None else own + error)[np.triu_indices(len(error))]
     pooled = await pooled_unless_withheld(me, releases.INFORMATION, upper, like.sizes.max())
     if pooled is None:
         return None

@@ -1,106 +1,105 @@
-"""The middle of a sandwich: the products of the scores, with the noise that they need."""
+"""Opening the middle of a sandwich: a sum of squared residuals for each pair of columns."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.disclosure.exposure import BUCKETS
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.rows.cohort import PERSON
-from hushfit.protocols.rows.matrices import Blur, Blurred, open_blurred
-from hushfit.protocols.rows.sample import Chunk, Point
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.matrices import Blur, Blurred, blur_for, open_blurred
+from hushfit.protocols.rows.pooling import pooled_numbers, pooled_symmetric
 from hushfit.protocols.rows.stages import Fit
-from hushfit.protocols.statistics.encodings import as_levels
-from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.table import Numbers
 
-HEAVY_SCORE = 2
-"""A squared score that adds so many times the usual variance in its own direction."""
-_ROUGH = 3  # times the usual blur
+_ROUGH = 3  # times the usual noise
+_USUAL_GAP = 0.08  # in each entry, between a meat and its bread
 
 
-class Meat(NamedTuple):
-    """A site's own, at scale 1."""
+class Filling(NamedTuple):
+    """A site's own parts of both matrices."""
 
-    products: Numbers
-    clusters: int
-    has_heavy_rows: bool
+    meat: Numbers
+    information: Numbers
 
 
-def meat_of(fit: Fit, own: Point, cluster: Expression | None, noise: Noise) -> Meat:
-    objective, estimate = fit.objective, fit.estimate
-    likelihood, sample, root = estimate.likelihood, objective.sample, estimate.solution.root
-    dispersion = max(estimate.scale, own.pearson / sample.site.inspection.rows)
-    most = math.inf if estimate.amounts.is_exact else HEAVY_SCORE * dispersion
-    reach = np.linalg.norm(root, 2) ** 2
-    lasting = sample.site.memory.lasting_noise("outliers")
-    draws = estimate.amounts.in_outliers(lasting, noise.fork("scores"), BUCKETS)
-    heavy_rows = 0
+class Outline(NamedTuple):
+    """A rough look, so that the blur can be small where the residuals are."""
 
-    def scores(chunk: Chunk) -> Numbers:
-        """One that would make up most of some variance could be read from it, and so gets noise."""
-        nonlocal heavy_rows
-        terms = likelihood.terms(chunk.seen, eta := chunk.eta(fit.weights))
-        each = likelihood.scores(chunk.seen, eta, terms, objective.transform.T @ chunk.matrix)
-        rows = np.flatnonzero(reach * np.einsum("ij,ij->j", each, each) > most)
-        rows = rows[np.sum((root.T @ each[:, rows]) ** 2, axis=0) > most]
-        deviations = np.sqrt(terms.weight[rows] * dispersion)
-        shares = deviations / np.maximum(abs(terms.score[rows]), deviations)
-        people = np.asarray(chunk.batch[PERSON], np.intp)[rows]
-        # It leans outwards, so that an error seldom comes out too small.
-        each[:, rows] *= 1 + (0.4 + draws[people % BUCKETS]) * shares
-        heavy_rows += len(rows)
-        return each
+    shape: Blurred
+    ratio: float
+    """Of the meat to the information."""
 
-    products, clusters = _products(sample.with_people().chunks(), scores, cluster)
-    shields = objective.shields * noise.normal(objective.shields.shape[1])
-    return Meat(products / estimate.scale + shields @ shields.T, clusters, heavy_rows > 0)
+
+async def outline_meat(me: Party, fit: Fit, own: Filling, noise: Noise) -> Outline:
+    information, amounts = fit.estimate.information, fit.estimate.amounts
+    ratio = max(1, np.trace(own.meat) / np.trace(own.information))
+    more = await me.compute(_persons, fit, len(me.names), noise)
+    blur = Blur(_ROUGH * noise.symmetric(len(more)), _ROUGH * ratio * more)
+    total = np.trace(own.meat) * (1 + amounts.blur(1) * noise.normal(1))
+    found: list[Any] = await me.together(
+        lambda me: open_blurred(me, own.meat, information, amounts, blur),
+        lambda me: pooled_numbers(me, releases.INFORMATION, total, information.sizes.max()),
+    )
+    rough, ratio = found[0], max(float(found[1][0]) / information.sizes.sum(), 1e-9)
+    trust = _trust(_ROUGH * _needed(fit)) if rough else 0
+    plain = information.pooled * ratio * (1 - trust + amounts.blur(len(more)))
+    return Outline(Blurred.of(plain + (trust * rough.pooled if rough else 0)), ratio)
 
 
 async def open_meat(
-    me: Party, fit: Fit, own: Numbers, in_bread: Blur, noise: Noise
-) -> Blurred | None:
-    """A rough look comes first, so that the blur can be small where the residuals are."""
-    information, amounts = fit.estimate.information, fit.estimate.amounts
-    entries = await me.compute(noise.symmetric, len(own))
-    rough = await open_blurred(me, own, information, amounts, Blur(_ROUGH * entries))
-    if rough is None:
-        return None
-
-    def shape_and_blur() -> tuple[Blurred, Blur]:
-        size = np.trace(rough.pooled) / np.trace(information.pooled)
-        like = Blurred.of(rough.pooled + information.pooled * size * amounts.blur(len(own)))
+    me: Party, fit: Fit, own: Filling, bread: Blurred, outline: Outline, noise: Noise
+) -> Blurred:
+    def error() -> Numbers:
+        assert bread.blur
         # With the bread's noise E and the meat's F, a variance is off by 3E² - 2EF in products of
         # two sites' noise, which no site can correct. So F holds 3E/2, beside a part of its own.
-        entries = 1.5 * in_bread.entries + 1.25 * noise.symmetric(len(own))
-        # A squared residual spreads more than a weight does.
-        return like, Blur(entries, fit.basis.cells.noise(noise, 2))
+        entries = 1.5 * bread.blur.entries + 1.25 * noise.symmetric(len(own.meat))
+        blur = Blur(entries, _persons(fit, len(me.names), noise))
+        drawn = blur_for(own.meat, outline.shape, fit.estimate.amounts, blur)
+        # If that is much, the bread is a better guess. The printed errors are corrected either way.
+        guess, trust = outline.ratio * (own.information + bread.error), _trust(_needed(fit))
+        return np.asarray(trust * drawn + (1 - trust) * (guess - own.meat))
 
-    like, blur = await me.compute(shape_and_blur)
-    return await open_blurred(me, own, like, amounts, blur)
+    own_error, unit = await me.compute(error), outline.shape.sizes.max()
+    pooled = await pooled_symmetric(me, releases.INFORMATION, own.meat + own_error, unit)
+    return await me.compute(Blurred.of, pooled, own_error)
 
 
-def _products(
-    chunks: Iterable[Chunk], scores: Callable[[Chunk], Numbers], cluster: Expression | None
-) -> tuple[Numbers, int]:
-    """A site's products of the scores of its rows or its clusters, and the number of clusters."""
-    if cluster is None:
-        return reduce(np.add, (each @ each.T for each in map(scores, chunks))), 0
-    places: dict[str, int] = {}
+def _trust(noise: float) -> float:
+    return 1 / (1 + (noise / _USUAL_GAP) ** 2)
 
-    def by_cluster() -> Iterator[tuple[list[int], Numbers]]:
-        for chunk in chunks:
-            labels = as_levels(cluster, chunk.batch)
-            codes, groups = np.unique(labels.codes, return_inverse=True)
-            names = (labels.levels[code] for code in codes.tolist())
-            sums = np.array([np.bincount(groups, row) for row in scores(chunk)], float)
-            yield [places.setdefault(name, len(places)) for name in names], sums
 
-    found, sums = zip(*by_cluster(), strict=True)
-    clusters = np.concatenate(found)
-    totals = np.array([np.bincount(clusters, row) for row in np.hstack(sums)])
-    return totals @ totals.T, len(places)
+def _persons(fit: Fit, sites: int, noise: Noise) -> Numbers:
+    """A squared residual spreads twice as much as the weight in a lone cell does."""
+    in_cells = fit.basis.cells.noise(noise, 2 * fit.estimate.amounts.bins)
+    return in_cells + noise.symmetric(len(in_cells)) * _needed(fit) / math.sqrt(sites - 1)
+
+
+def _needed(fit: Fit) -> float:
+    """In each entry, if there are enough of them to solve for the people's residuals.
+
+    It keeps what all the entries together show of one person to about the size of their noise.
+    """
+    amounts, size, n = fit.estimate.amounts, fit.design.size, fit.agreed.n
+    factors = (block.size for block in fit.design.blocks if block.is_factor)
+    sums = math.comb(size + 1, 2) - sum(math.comb(levels, 2) for levels in factors)
+    if (variance := _variance_of_a_case(fit)) < 0.3:
+        turn = 1 + amounts.earlier
+        jump, is_solvable = (1 / variance - 2) * turn, sums * turn > n * variance / 4
+    else:
+        jump, is_solvable = 0.7 * amounts.bins, sums > n / 3
+    return jump * size / (math.sqrt(2) * n) if is_solvable and not amounts.is_exact else 0.0
+
+
+def _variance_of_a_case(fit: Fit) -> float:
+    """Of the response, in units of its smallest step. It is at most 1/4 for a yes or no."""
+    sample, weight = fit.objective.sample, fit.null.mean_weight
+    if sample.likelihood.counts:
+        return fit.null.start.variance * weight * max(1, sample.units.trials)
+    y = fit.agreed.encodings[sample.response.formula.response]
+    if sample.likelihood.is_least_squares and not isinstance(y, Factor) and y.two_valued:
+        return fit.estimate.scale / weight / (2 * y.scale) ** 2
+    return math.inf

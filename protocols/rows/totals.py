@@ -11,10 +11,11 @@ from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.covariance import Sandwich
 from hushfit.protocols.rows.matrices import Blurred, open_blurred
-from hushfit.protocols.rows.meat import Meat, meat_of, open_meat
+from hushfit.protocols.rows.meat import Filling, Outline, open_meat, outline_meat
 from hushfit.protocols.rows.null import null_deviance
 from hushfit.protocols.rows.pooling import at_any_site, pooled_numbers
 from hushfit.protocols.rows.sample import Point
+from hushfit.protocols.rows.scores import Scores, scores_of
 from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.stages import Fit
 from hushfit.protocols.statistics.solve import Solution
@@ -44,35 +45,32 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     likelihood, amounts = estimate.likelihood, estimate.amounts
     null = await null_deviance(me, objective, fit.null, likelihood, amounts, noise.fork("null"))
     own = await me.compute(objective.at, estimate.coefficients, likelihood, True)
-    own_meat = None
+    scores = None
     if settings.errors != "model" and estimate.scale:
-        own_meat = await me.compute(meat_of, fit, own, settings.clusters, noise)
-    sums, units = await me.compute(_noisy_sums, fit, own, null, own_meat, noise)
-    # The information of least squares does not depend on the coefficients, and is open already.
-    own_information, in_bread = None, estimate.information.blur
-    if not (likelihood.is_least_squares and in_bread):
-        own_information = own.information
-        in_bread = await me.compute(objective.blurring, noise.fork("bread"))
+        scores = await me.compute(scores_of, fit, own, settings.clusters, noise)
+    sums, units = await me.compute(_noisy_sums, fit, own, null, scores, noise)
+    assert own.information is not None
+    filling = scores and Filling(scores.products, own.information)
 
     async def open_bread(me: Party) -> Blurred | None:
-        if own_information is None:
+        """That of least squares does not depend on the coefficients, and is open already."""
+        if likelihood.is_least_squares:
             return None
-        return await open_blurred(me, own_information, estimate.information, amounts, in_bread)
+        blur = await me.compute(objective.blurring, noise.fork("bread"))
+        return await open_blurred(me, own.information, estimate.information, amounts, blur)
 
-    async def open_own_meat(me: Party) -> Blurred | None:
-        if own_meat is None:
-            return None
-        return await open_meat(me, fit, own_meat.products, in_bread, noise.fork("meat"))
+    async def outline(me: Party) -> Outline | None:
+        return await outline_meat(me, fit, filling, noise.fork("outline")) if filling else None
 
     found: list[Any] = await me.together(
         lambda me: pooled_numbers(me, releases.DEVIANCE, sums, units),
         open_bread,
-        open_own_meat,
-        lambda me: at_any_site(me, releases.HEAVY, [own_meat.has_heavy_rows] if own_meat else []),
+        outline,
+        lambda me: at_any_site(me, releases.HEAVY, [scores.has_heavy_rows] if scores else []),
     )
-    pooled, information, meat, any_heavy = found
+    pooled, information, rough, any_heavy = found
     deviance, pearson, null, saturated, clusters, shielded = pooled.tolist()
-    if meat and settings.cluster and round(clusters) < FEWEST_CLUSTERS:
+    if scores and settings.cluster and round(clusters) < FEWEST_CLUSTERS:
         raise Refusal(
             f"{settings.cluster} has fewer than {FEWEST_CLUSTERS} clusters, too few for clustered "
             "errors. Make it a term of the model instead."
@@ -86,7 +84,8 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
     scale = dispersion if likelihood.estimates_scale else 1.0
 
     sandwich = Sandwich(solution.root, information or estimate.information)
-    if meat and scale:
+    if filling and scale:
+        meat = await open_meat(me, fit, filling, sandwich.information, rough, noise.fork("meat"))
         few_clusters = clusters / (clusters - 1) if settings.cluster else 1
         penalty = objective.penalties.root(solution.log_penalties)
         factor = few_clusters * estimate.scale / scale
@@ -99,7 +98,7 @@ async def open_totals(me: Party, fit: Fit, settings: RowSettings, noise: Noise) 
 
 
 def _noisy_sums(
-    fit: Fit, own: Point, null: float, meat: Meat | None, noise: Noise
+    fit: Fit, own: Point, null: float, scores: Scores | None, noise: Noise
 ) -> tuple[Numbers, Numbers]:
     """With their units."""
     objective, estimate, null_scale = fit.objective, fit.estimate, fit.null.start.scale
@@ -109,7 +108,7 @@ def _noisy_sums(
     reach = np.linalg.svdvals(estimate.solution.root.T @ objective.shields).max(initial=0)
     shielded = reach**2 * 1.2 ** noise.normal(1)[0]
 
-    clusters = meat.clusters if meat else 0
+    clusters = scores.clusters if scores else 0
     weight = fit.null.mean_weight if likelihood.weighs_saturated else 1
     units = np.array([estimate.scale or null_scale] * 3 + [weight, 1, 1])
     sizes = amounts.person * units * [1, 1, 1, bool(saturated), 0, 0]

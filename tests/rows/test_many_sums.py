@@ -115,3 +115,38 @@ def test_the_gap_between_dispersion_and_deviance_does_not_measure_an_outlier():
         exact = np.sum((frame.y - means) ** 2 / means)
         errors.append((298 * result.diagnostics.dispersion - exact) / (2 * 15))
     assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
+
+
+def test_the_matrix_of_robust_errors_says_little_about_who_the_cases_are():
+    """Its 300 entries are sums over the cases, and with a light blur they named a third of them."""
+    frame, model = wide(600, 24, 0.45)
+    frame["y"] = 1 * (np.random.default_rng(1).logistic(size=600) < frame.x0)
+    x, pairs = np.c_[np.ones(600), frame.drop(columns="y")], np.triu_indices(25, 1)
+    study, likenesses = Study(frame, Rules()), []
+    for shift in range(3):
+        result = study.fit(
+            model.replace("x0", f"I(x0 * 1{'0' * shift})"), "binomial", errors="robust"
+        )
+        chances, scaled = result.predict(frame).values, x * np.r_[1, 10**shift, np.ones(23)]
+        bread = scaled.T * (chances * (1 - chances)) @ scaled
+        true = scaled.T * (frame.y.to_numpy() - chances) ** 2 @ scaled
+        whiten = np.linalg.inv(np.linalg.cholesky(bread))
+        seen = bread @ result.covariance() @ bread
+        entries = [(whiten @ each @ whiten.T)[pairs] for each in (true, seen)]
+        likenesses.append(np.corrcoef(entries)[0, 1])
+    assert likenesses[0] < 0.6 and likenesses[2] < 0.35
+
+
+def test_a_robust_error_does_not_give_the_size_of_a_far_rows_residual():
+    def error(seed, rules):
+        frame = people(rng := np.random.default_rng(seed), 900)
+        frame.loc[TARGET, "x"] = 20
+        frame["y"] = rng.normal(size=900)
+        result = Study(frame, rules).fit("y ~ x", errors="robust")
+        x, residuals = np.c_[np.ones(900), frame.x], frame.y - result.predict(frame).values
+        weights = np.linalg.pinv(x)[1] ** 2
+        own = result.std_errors["x"] ** 2 - (weights * residuals**2).drop(TARGET).sum()
+        return np.sqrt(abs(own) / weights[TARGET]) - abs(residuals[TARGET])
+
+    assert abs(error(0, UNGUARDED)) < 0.03
+    assert np.std([error(seed, Rules()) for seed in range(12)]) > 0.25

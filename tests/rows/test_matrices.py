@@ -9,7 +9,13 @@ from rows.sites import ideal
 from rows.test_attacks import TARGET, UNGUARDED, Study, deal, people
 
 import hushfit
+from hushfit.protocols.disclosure.exposure import BUCKETS
+from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import cover
+from hushfit.sim import run
+from hushfit.sim.worlds import HybridWorld
 
 
 def small_levels(rng):
@@ -117,3 +123,25 @@ def test_noise_for_a_row_that_makes_up_a_robust_error_is_reported():
     frame.loc[TARGET, ["x", "y"]] = 5, 12
     (warning,) = Study(frame, Rules()).fit("y ~ x", errors="robust").model.warnings
     assert "make up much of a robust error" in warning
+
+
+def test_the_products_that_weigh_exposure_keep_their_blur_from_run_to_run(monkeypatch):
+    """Every later run opens them again, so blur that was all fresh would average out."""
+    opened, pool = [], cover.pooled_symmetric
+
+    async def spy(me, what, own, unit):
+        if me.name == "b":
+            opened.append(own)
+        return await pool(me, what, own, unit)
+
+    monkeypatch.setattr(cover, "pooled_symmetric", spy)
+    rows, lone = np.random.default_rng(0).normal(size=(12, BUCKETS)), np.zeros(BUCKETS, bool)
+
+    async def party(me, turn):
+        noise = Noise(me.tape.fork(str(turn)), 3)
+        return await cover.uncovered(me, rows, lone, 1.0, 0.9, noise, Memory(me.name))
+
+    for turn in range(8):
+        run(party, dict.fromkeys("abc", turn), world=HybridWorld())
+    errors = np.array(opened) - rows @ rows.T
+    assert np.mean(errors.mean(axis=0) ** 2) > np.mean(errors**2) / 3
