@@ -69,9 +69,3 @@ def is_dominated(values: Numbers, share: float) -> bool:
     scaled = values / np.abs(values).max()
     squares = (scaled - np.mean(scaled)) ** 2
     return bool(squares.max() > share * squares.sum())
-
-
-def shows_in_spread(values: Numbers, limit: float) -> bool:
-    """Whether the spread of some of these values would show if one row is among them."""
-    scaled = values / (np.abs(values).max(initial=0) or 1)
-    return is_dominated((scaled - scaled.mean()) ** 2, limit)

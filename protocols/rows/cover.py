@@ -40,19 +40,7 @@ async def uncovered(
     """The lone rows that may be exposed. `stack` has been divided by noise down to `sharpness`."""
     if len(stack) > MOST_COLUMNS:
         return lone
-    core = stack * ~lone
-    products = core @ core.T
-
-    def blurred() -> Numbers:
-        """Each later run opens these products again, so half of the blur is the lasting one."""
-        size = blur(max(1, np.linalg.matrix_rank(products, hermitian=True)))
-        return (
-            products
-            + noise.matrix(products, size)
-            + size * memory.lasting_noise("blur").products(core)
-        )
-
-    own = await me.compute(blurred)
+    own = await me.compute(_blurred_products, stack * ~lone, noise, memory)
     pooled = await pooled_symmetric(me, releases.COVER, own, sharpness**-2)
 
     def weigh_lone_rows() -> tuple[Flags, Numbers, Numbers]:
@@ -72,6 +60,14 @@ async def uncovered(
     if await _is_small(me, directions, rows):
         exposed[lone] = ~hopeful
     return exposed
+
+
+def _blurred_products(core: Numbers, noise: Noise, memory: Memory) -> Numbers:
+    """Each later run opens these products again, so half of the blur is the lasting one."""
+    products = core @ core.T
+    size = blur(max(1, np.linalg.matrix_rank(products, hermitian=True)))
+    lasting = memory.lasting_noise("blur").products(core)
+    return np.asarray(products + noise.matrix(products, size) + size * lasting)
 
 
 async def _is_small(me: Party, directions: Numbers, rows: Numbers) -> bool:

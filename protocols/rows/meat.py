@@ -35,9 +35,9 @@ class Outline(NamedTuple):
 
 async def outline_meat(me: Party, fit: Fit, own: Filling, noise: Noise) -> Outline:
     information, amounts = fit.estimate.information, fit.estimate.amounts
-    ratio = max(1, np.trace(own.meat) / np.trace(own.information))
+    own_ratio = max(1, np.trace(own.meat) / np.trace(own.information))
     more = await me.compute(_persons, fit, len(me.names), noise)
-    blur = Blur(_ROUGH * noise.symmetric(len(more)), _ROUGH * ratio * more)
+    blur = Blur(_ROUGH * noise.symmetric(len(more)), _ROUGH * own_ratio * more)
     total = np.trace(own.meat) * (1 + amounts.blur(1) * noise.normal(1))
     found: list[Any] = await me.together(
         lambda me: open_blurred(me, own.meat, information, amounts, blur),

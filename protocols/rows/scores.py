@@ -30,10 +30,8 @@ def scores_of(fit: Fit, own: Point, cluster: Expression | None, noise: Noise) ->
     likelihood, sample, amounts = estimate.likelihood, objective.sample, estimate.amounts
     dispersion = max(estimate.scale, own.pearson / sample.site.inspection.rows)
     root, drawn = estimate.solution.root, noise.fork("scores")
-    reach, jitter = (
-        np.linalg.norm(root, 2) ** 2,
-        amounts.in_outliers * (1 + float(drawn.normal(1)[0])),
-    )
+    reach = np.linalg.norm(root, 2) ** 2
+    jitter = amounts.in_outliers * (1 + float(drawn.normal(1)[0]))
     are_heavy = []
 
     def scores(chunk: Chunk) -> Numbers:
