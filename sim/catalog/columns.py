@@ -14,6 +14,7 @@ from hushfit.protocols.statistics.model import Model
 from hushfit.sim.audit import Case, Entry
 
 ROWS = 24
+REGISTRY, COHORT = 48, 30
 HOLDERS = {"x": 0, "z": 1, "y": 1}
 RULES = Rules(blur=0, level_rows=3, equations=2)
 
@@ -33,15 +34,30 @@ def tables(settings: ColumnSettings) -> Callable[[Tape, int], Case]:
     return draw
 
 
+def registry_and_cohort(tape: Tape, parties: int) -> Case:
+    """The cohort has one gap, and two people whom the registry lacks. So much of the registry is
+    unused that its holder needs a histogram."""
+    x, people = np.linspace(-3, 3, REGISTRY), tape.permutation(REGISTRY)[:COHORT]
+    y = x[people] / 4 + np.linspace(-3, 3, COHORT)[tape.permutation(COHORT)]
+    ids = ["stranger 1", "stranger 2", *map(str, people[2:])]
+    registry = Records(np.ones(REGISTRY, np.bool), list(map(str, range(REGISTRY))))
+    cohort = Records(np.arange(COHORT) < COHORT - 1, ids)
+    settings = ColumnSettings(("y ~ x",), holders={"x": 0, "y": 1}, rules=RULES, checks=False)
+    return Case((OwnTable({"x": x}, registry), OwnTable({"y": y}, cohort)), (settings,))
+
+
 def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
     """What the ideal gives too."""
 
     def of(model: Model) -> list[Any]:
         coefficients = [(each.estimate, each.std_error) for each in model.coefficients()]
-        return [model.n, coefficients, model.deviance, model.null_deviance]
+        return [model.n, model.dropped, coefficients, model.deviance, model.null_deviance]
 
     return [each.refusal or [of(model) for model in each.result] for each in outcomes]
 
 
 SETTINGS = ColumnSettings(("y ~ x + z",), holders=HOLDERS, rules=RULES, checks=False)
-ENTRIES = [Entry(column_fit, tables(SETTINGS), meaning=figures, tolerance=1e-3, runs=24, parties=2)]
+ENTRIES = [
+    Entry(column_fit, draw, meaning=figures, tolerance=1e-3, runs=24, parties=2, label=label)
+    for label, draw in (("by position", tables(SETTINGS)), ("by ID", registry_and_cohort))
+]

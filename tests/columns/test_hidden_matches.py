@@ -5,57 +5,34 @@ from columns.column_runs import fit, ideal, normals
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hushfit.actors import Tape
 from hushfit.actors.composed import composed
-from hushfit.protocols.columns import releases
-from hushfit.protocols.columns.levels import Cells
-from hushfit.protocols.columns.likeness import samples
-from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site
-from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.disclosure.memory import Memory
-from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.linkage.alignment import Records
 from hushfit.protocols.linkage.cover import covered_link
-from hushfit.sim.audit import Case, Entry, check_entry
-
-REGISTRY, COHORT = 48, 30
-SETTINGS = ColumnSettings(("y ~ x",), holders={"x": 0, "y": 1}, rules=Rules())
-
-
-def plain_steps(own_tables, _):
-    """The exact count, and whether the next one is thinned."""
-    a, b = ({*np.array(own.records.ids)[own.records.complete]} for own in own_tables)
-    return len(a & b), True
+from hushfit.protocols.linkage.link import link_releases
+from hushfit.sim.audit import Entry, check_entry
+from hushfit.sim.catalog.columns import registry_and_cohort
 
 
-@composed(plain_steps, releases.EVERY)
-async def steps(me, own, public):
-    """A match with its histograms, and another that lacks one of the first party's rows."""
+@composed(lambda own_tables, _: True, link_releases(by_id=True, hide=True))
+async def second_match_is_thinned(me, own, _):
+    """The second lacks one of the first party's rows."""
     memory, records = Memory(), own.records
-    link = await covered_link(me, records, public.rules, memory)
-    site = Site(me.index, own.batch, np.arange(len(records.complete)), public, public.formulas)
-    slots = await Slots.of(me, link)
-    await (await Cells.count(slots, site)).check_rows()
-    await samples(slots, site, Noise(Tape(bytes([me.index] * 32)), 2), 1)
-    fewer = records._replace(complete=records.complete & (site.table_rows >= me.first))
-    return link.n, (await covered_link(me, fewer, public.rules, memory)).thinned > 0
+    await covered_link(me, records, Rules(), memory)
+    kept = np.arange(len(records.complete)) >= me.first
+    fewer = records._replace(complete=records.complete & kept)
+    return (await covered_link(me, fewer, Rules(), memory)).thinned > 0
 
 
-def cohort_and_registry(tape, parties):
-    """The cohort has one gap, and two people whom the registry lacks."""
-    x, people = np.linspace(0, 1, REGISTRY), tape.permutation(REGISTRY)[:COHORT]
-    ids = [f"{'PQ'[row < 2]}{person}" for row, person in enumerate(people.tolist())]
-    registry = Records(x >= 0, [f"P{person}" for person in range(REGISTRY)])
-    cohort = Records(np.arange(COHORT) != 5, ids)
-    return Case((OwnTable({"x": x}, registry), OwnTable({"y": x[people]}, cohort)), (SETTINGS,))
+def test_the_audit_finds_nothing_in_counts_that_an_earlier_run_moves():
+    """The catalog's fits are first runs, since their ideal knows of no other."""
 
-
-def test_the_audit_finds_nothing_in_the_covered_counts_or_the_histograms():
     def results(outcomes, _):
         return [each.result for each in outcomes]
 
-    entry = Entry(steps, cohort_and_registry, meaning=results, runs=24, parties=2, budget=0)
+    entry = Entry(
+        second_match_is_thinned, registry_and_cohort, meaning=results, runs=24, parties=2, budget=0
+    )
     assert not [str(check) for check in check_entry(entry, seed=0) if not check.passed]
 
 
