@@ -64,7 +64,7 @@ def fold(streams: Words) -> Words:
     sums = np.empty((K + 1, *streams.shape[1:]), np.uint64)
     for bit in reversed(range(K)):
         low, streams = streams[: 1 << bit], streams[1 << bit :]
-        np.bitwise_xor.reduce(streams, axis=0, out=sums[bit])
+        np.bitwise_xor.reduce(streams, axis=0, out=sums[bit], initial=None)  # or it adds zeros
         streams = np.bitwise_xor(low, streams, out=low)
     sums[K] = streams[0]
     return sums
@@ -76,10 +76,13 @@ _SWAPS = [
 ]
 
 
-def transpose(matrix: Words) -> Blocks:
-    """Turn 128 rows of w words, which it spoils, into blocks. Bit b of word i goes to b·w + i."""
-    width = matrix.size // 128
-    moved = np.empty(64 * width, np.uint64)
+def transpose(matrix: Words) -> Words:
+    """Turn 64·h rows of w words, which it spoils, into 64·w rows of h words.
+
+    Bit b of word i goes to row b·w + i.
+    """
+    width = matrix.shape[-1]
+    moved = np.empty(matrix.size // 2, np.uint64)
     for span, shift, mask in _SWAPS:
         halves = matrix.reshape(32 // span, 2, -1)
         upper, lower = halves[:, 0], halves[:, 1]
@@ -89,9 +92,11 @@ def transpose(matrix: Words) -> Blocks:
         lower ^= moved
         moved <<= shift
         upper ^= moved
-    blocks = np.empty((64, width, 2), np.uint64)
-    blocks[..., 0], blocks[..., 1] = matrix.reshape(64, 2, width).swapaxes(0, 1)
-    return blocks.reshape(-1, 2)
+    squares = matrix.reshape(64, -1, width)
+    rows = np.empty((64, width, squares.shape[1]), np.uint64)
+    for word in range(squares.shape[1]):  # numpy is slow to copy along so short an axis
+        rows[..., word] = squares[:, word]
+    return rows.reshape(64 * width, -1)
 
 
 def padded(count: int) -> int:

@@ -22,7 +22,7 @@ from hushfit.protocols.crypto.softspoken import transpose
 Values = NDArray[np.uint8]  # VALUE_BYTES along the last axis
 
 CODE_WORDS = 7  # 448 bits, the paper's width for up to 2^24 evaluations
-COLUMNS = 512  # rounded up to whole blocks
+COLUMNS = 64 * CODE_WORDS
 VALUE_BYTES = 32
 
 
@@ -62,25 +62,25 @@ async def ask(me: Party, items: Blocks, bins: int) -> Values:
         await me.send(MaskedCodes(np.asarray(own ^ other ^ _codes(items[part], salt))))
         return await me.compute(_hash, own, np.arange(part.start, part.stop))
 
-    return np.concatenate(await me.each(step, chunks(bins, COLUMNS // 64)))
+    return np.concatenate(await me.each(step, _parts(bins)))
 
 
 @batch_oprf.bob
 async def provide(me: Party, queries: Queries, bins: int) -> Values:
     choices = me.tape.bits(COLUMNS)
-    [secret] = rows_of(-choices[None].astype(np.uint64).repeat(2, axis=0), slice(0, 1))
+    [secret] = rows_of(-choices[None].astype(np.uint64), slice(0, 1))
 
     async def step(me: Party, part: slice) -> Words:
         rows = rows_of(await ot.choose(me, choices, _shape(part), WORD64), part)
         masked = await me.recv(MaskedCodes, rows=(np.uint64, rows.shape))
         return np.asarray(rows ^ (masked.rows & secret))
 
-    keys = np.concatenate(await me.each(step, chunks(bins, COLUMNS // 64)))
+    keys = np.concatenate(await me.each(step, _parts(bins)))
     salt = (await me.recv(CodeKey, salt=(np.uint8, (SALT_BYTES,)))).salt
 
     def evaluate() -> Values:
         values = np.empty((*queries.bins.shape, VALUE_BYTES), np.uint8)
-        for part in chunks(len(queries.items), 64):
+        for part in _parts(len(queries.items)):
             codes = _codes(queries.items[part], salt) & secret
             for own, into in zip(queries.bins[:, part], values[:, part], strict=True):
                 into[:] = _hash(keys.take(own, axis=0) ^ codes, own)
@@ -89,31 +89,35 @@ async def provide(me: Party, queries: Queries, bins: int) -> Values:
     return await me.compute(evaluate)
 
 
+def _parts(count: int) -> list[slice]:
+    """Of about 16,000 rows, so that a part's matrix stays in cache."""
+    return chunks(count, 64)
+
+
 def _shape(part: slice) -> Shape:
     """Each OT carries one bit for each of these bins."""
     return -(-(part.stop - part.start) // 64), COLUMNS
 
 
 def rows_of(pads: Words, part: slice) -> Words:
-    blocks = [transpose(np.array(each.T, order="C")) for each in np.split(pads, COLUMNS // 128, 1)]
-    return np.concatenate(blocks, axis=1)[: part.stop - part.start, :CODE_WORDS]
+    return transpose(pads.T.copy())[: part.stop - part.start]
 
 
 def _codes(items: Blocks, salt: Salt) -> Words:
-    blocks = [Pi(salt, f"code {place}")(items) for place in range(COLUMNS // 128)]
+    blocks = [Pi(salt, f"code {place}")(items) for place in range((CODE_WORDS + 1) // 2)]
     return np.concatenate(blocks, axis=1)[:, :CODE_WORDS]
 
 
 def _hash(rows: Words, bins: NDArray[np.intp]) -> Values:
     inputs = np.column_stack([rows, bins.astype(np.uint64)]).view(f"V{8 * (CODE_WORDS + 1)}")
-    digests = b"".join(map(blake2s.digest, map(blake2s, inputs.ravel().tolist())))
-    return np.frombuffer(digests, np.uint8).reshape(-1, VALUE_BYTES)
+    digests = map(blake2s.digest, map(blake2s, inputs.ravel().tolist()))
+    return np.fromiter(digests, f"V{VALUE_BYTES}").view(np.uint8).reshape(-1, VALUE_BYTES)
 
 
 @batch_oprf.simulator_for_alice
 async def fake_provider(sim: Simulator, items: Blocks, values: Values, bins: int) -> None:
     await sim.recv(CodeKey)
-    await sim.each(lambda sim, _: sim.recv(MaskedCodes), chunks(bins, COLUMNS // 64))
+    await sim.each(lambda sim, _: sim.recv(MaskedCodes), _parts(bins))
 
 
 @batch_oprf.simulator_for_bob
@@ -124,7 +128,7 @@ async def fake_asker(sim: Simulator, queries: Queries, values: Values, bins: int
         await sim.send(MaskedCodes(sim.tape.words((part.stop - part.start, CODE_WORDS), np.uint64)))
 
     await sim.send(CodeKey(sim.tape.words(SALT_BYTES, np.uint8)))
-    await sim.each(step, chunks(bins, COLUMNS // 64))
+    await sim.each(step, _parts(bins))
 
 
 batch_oprf.blind_for_alice(lambda tape, items, bins: _noise(tape, (bins,)))

@@ -90,6 +90,18 @@ def test_no_aes_key_serves_two_runs_or_two_directions(monkeypatch):
     assert len(made) > 4 * softspoken.K and set(made.values()) == {2}
 
 
+@given(seeds, st.sampled_from([1, 2, 7]), st.integers(1, 5))
+def test_a_transpose_keeps_every_bit(seed, words, width):
+    """Both parties could lose the same bits of their keys, and still agree."""
+
+    def bits(array):
+        return np.unpackbits(array.view(np.uint8), axis=-1, bitorder="little")
+
+    matrix = seeded_tape(seed).words((64 * words, width), np.uint64)
+    wanted = bits(matrix).reshape(64, words, width, 64).transpose(3, 2, 1, 0)
+    assert (bits(softspoken.transpose(matrix)) == wanted.reshape(64 * width, -1)).all()
+
+
 def test_the_hash_is_the_published_one():
     (key, tweak), pi = seeded_tape(0).words((2, 1, 2), np.uint64), aes.Pi(SALT, "call")
     assert pi(key).tobytes() == pi.of_bytes(key.tobytes())
