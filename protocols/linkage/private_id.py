@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors import Message, Party, Simulator, Tape, functionality
-from hushfit.protocols.blocks.equality import are_equal
+from hushfit.protocols.blocks.lookup import look_up, offer_tables
 from hushfit.protocols.blocks.opening import give_share, opening_to_bob, take_share
-from hushfit.protocols.blocks.ring import BIT, WORD32, Bits, Words
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits, Words
 from hushfit.protocols.blocks.selection import bit_times, to_ring
 from hushfit.protocols.crypto.aes import Blocks
 from hushfit.protocols.linkage.alignment import Records
@@ -88,7 +88,9 @@ async def _seek(
 ) -> Placed | None:
     order = me.tape.permutation(len(items))
     found = await seek(me, items[order], sizes)
-    usable = await _usable(me, found, np.uint8(0b100) * records.complete[order])
+    # He looks up his shares. Only those that make both bits 1 find whether her row is complete.
+    tables = WORD64.reduce(records.complete[order] << (_found_and_complete(found) ^ 0b11))
+    usable = await offer_tables(me, tables, 2)
     if not (counts := await _count(me, usable, found, records.presumed, fewest)):
         return None
     await give_share(me, usable, BIT)
@@ -112,7 +114,7 @@ async def _hold(
 ) -> Placed | None:
     spare, places = np.split(me.tape.permutation(sum(sizes)), [sizes[0]])
     found = await hold(me, Offer(items, WORD32.reduce(2 * places + records.complete)), sizes)
-    shares = await _usable(me, found, np.uint8(0b111))
+    shares = await look_up(me, _found_and_complete(found), 2)
     if not (counts := await _count(me, shares, found, records.presumed, fewest)):
         return None
     usable, own, picks = await take_share(me, shares, BIT), found.payloads.copy(), None
@@ -136,9 +138,9 @@ def _unused_count(sizes: Sizes, n: int) -> int:
     return min(sizes) if is_sparse(sizes, n) else n
 
 
-async def _usable(me: Party, found: Found, flips: Bits | np.uint8) -> Bits:
-    """Three shared bits are all 1 if the seeker's shares equal the opposite of the holder's."""
-    return await are_equal(me, (found.flags | BIT.reduce(found.payloads) << 1) ^ flips, 3)
+def _found_and_complete(found: Found) -> NDArray[np.uint8]:
+    """Shares of two bits: whether the holder has the ID, and whether his row is complete."""
+    return np.asarray(found.flags | BIT.reduce(found.payloads) << 1)
 
 
 async def _count(
