@@ -24,7 +24,8 @@ def equality(tape: Tape, a: Words, b: Words, bits: int) -> tuple[Bits, Bits]:
 
 @equality.both
 async def are_equal(me: Party, own: Words, bits: int) -> Bits:
-    return await in_chunks(me, lambda me, part: _agree(me, own[part], bits), len(own), bits)
+    key_words = 2 * bits  # each bit takes an OT, whose 128-bit key is what fills the cache
+    return await in_chunks(me, lambda me, part: _agree(me, own[part], bits), len(own), key_words)
 
 
 async def _agree(me: Party, own: Words, bits: int) -> Bits:
