@@ -1,14 +1,16 @@
 """Table 1, as figures and as a paper prints it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hushfit.actors.cost import Cost
-from hushfit.protocols.description.table import ALL, OTHER, Description, Summary
+from hushfit.protocols.description.table import ALL, OTHER, Description, Shielded, Summary
 from hushfit.protocols.disclosure.rules import RULES
 from hushfit.results import run
 from hushfit.results.document import Document, Json, Row, Section, Table, as_builtins
 from hushfit.results.numbers import number
+from hushfit.wording import listing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 QUARTILES = "q1", "median", "q3"
 
 _BEARING = "sites", "party_rows", "level_rows", "interval_rows", "dominance", "stopped_runs", "blur"
+_VISIBLE_IN_COUNTS, _VISIBLE_IN_MEAN, _VISIBLE_IN_SD = 1.5, 0.1, 0.02
+_WHY = "With less, the figures could show which group a person is in, or another of their values."
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,12 +47,17 @@ class Described(run.RunResult):
 
     @property
     def warnings(self) -> list[str]:
-        """Noise is no news here: every table has it."""
-        return run.loosened(self.description.rules, self.idle_rules()) + [
+        """A person's worth of noise is no news here: every table has it."""
+        found = self.description
+        warnings = run.loosened(found.rules, self.idle_rules()) + [
             f"A mean and standard deviation of {column} are hidden, since one row would decide "
-            "them. Check for a placeholder or a mistyped value."
-            for column in self.description.dominated
+            "them. Check for a placeholder or a mistyped value. To leave it out, use a condition "
+            "on that column."
+            for column in found.dominated
         ]
+        if found.in_counts >= _VISIBLE_IN_COUNTS:
+            warnings.append(f"Counts carry more noise, of about {found.in_counts:.0f} rows. {_WHY}")
+        return [*warnings, *_shield_warnings(found.shielded)]
 
     def idle_rules(self) -> tuple[str, ...]:
         return tuple(name for name in RULES if name not in _BEARING)
@@ -127,6 +136,22 @@ class Described(run.RunResult):
         return " ".join([*notes, "Quartiles are round numbers within a few rows of the true ones."])
 
 
+def _shield_warnings(shielded: Mapping[str, Shielded]) -> list[str]:
+    noisy = [
+        f"{column} ({each.in_mean:.1g} standard errors in a mean, {each.in_sd:.0%} in an sd)"
+        for column, each in shielded.items()
+        if each.in_mean >= _VISIBLE_IN_MEAN or each.in_sd >= _VISIBLE_IN_SD
+    ]
+    warnings = [f"Some groups carry more noise in {listing(noisy)}. {_WHY}"] if noisy else []
+    if swamped := [column for column, each in shielded.items() if each.is_swamped]:
+        warnings.append(
+            f"Some means or standard deviations of {listing(swamped)} are hidden, since the noise "
+            "that hides the outlying rows would swamp them. Use the quartiles, take logarithms, or "
+            "merge small groups."
+        )
+    return warnings
+
+
 def _figures(summary: Summary) -> Json:
     figures: Json = {"n": summary.n, "missing": summary.missing}
     if summary.is_numeric:
@@ -137,8 +162,10 @@ def _figures(summary: Summary) -> Json:
 
 
 def _mean(summary: Summary) -> str:
-    if summary.mean is None or summary.sd is None:
+    if summary.mean is None:
         return "hidden"
+    if summary.sd is None:
+        return f"{number(summary.mean, 3)} (hidden)"
     return f"{number(summary.mean, _digits(summary.mean, summary.sd))} ({number(summary.sd, 3)})"
 
 

@@ -3,39 +3,24 @@
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.description import releases
-from hushfit.protocols.description.table import Layout, Place
+from hushfit.protocols.description.far_rows import FarRows
+from hushfit.protocols.description.membership import open_sizes
+from hushfit.protocols.description.samples import Sample
+from hushfit.protocols.description.table import Layout, Moments, Place
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.dominance import Variation, dominated
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.site import LONG_CHUNK, Largest, Site, Sums
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-SUM_NOISE = 0.45
-"""In standard deviations of the column within the group."""
-
-
-class Sample(NamedTuple):
-    """What is known of a column's values in a group."""
-
-    n: int
-    """As it is shown: with noise, and perhaps with the rows of a hidden count."""
-    own_part: float
-    """This site's part of that."""
-    centre: float
-    scale: float
-    """Both are rough."""
-    strength: float
-
-    @property
-    def unit(self) -> float:
-        return self.scale or abs(self.centre) or 1.0
+_MOST_IN_MEAN = 3.0  # standard errors
+_MOST_IN_VARIANCE = 0.6  # of itself
+_SKEWED = 3.0  # a lognormal column's variance, in units of the rough one
 
 
 async def open_moments(
@@ -43,15 +28,18 @@ async def open_moments(
     site: Site,
     layout: Layout,
     samples: Mapping[Place, Sample],
+    far_rows: FarRows | None,
     noise: Noise,
-    rules: Rules,
-) -> dict[Place, tuple[float, float]]:
-    """The mean and standard deviation at each place where no row would decide them."""
+) -> dict[Place, Moments]:
+    """At each place where no row would decide them."""
     if not samples:
         return {}
     sums = await me.compute(site.total, partial(_sums, layout, samples), LONG_CHUNK)
     powers, farthest = np.array(sums[::2]), np.array([each.value for each in sums[1::2]])
-    verdicts = await dominated(me, Variation(farthest**2, powers[:, 2]), rules.dominance)
+    variation = Variation(farthest**2, powers[:, 2])
+    if far_rows:
+        variation = await me.compute(far_rows.variation)
+    verdicts = await dominated(me, variation, site.rules.dominance)
     parts = {}
     for at, (place, sample) in enumerate(samples.items()):
         if verdicts[at]:
@@ -59,33 +47,43 @@ async def open_moments(
         rows, first, second = powers[at]
         # Rows that n counts and the sums lack are taken to be typical.
         second += (sample.own_part - rows) * bool(sample.scale)
-        overall = samples.get(Place(place.column, len(layout.groups) + 1), sample)
-        spread = max(sample.scale, overall.scale / 2) / sample.unit
-        # A far row brings noise of its own size. The square tells more, and so gets more.
-        far = farthest[at]
-        size = _relative_noise(layout, place, sample) * max(spread, far * len(me.peers) ** 0.5 / 6)
-        sizes = size * np.array([1, 3 * max(far, 2 * spread)])
+        sizes = sample.noise(farthest[at], len(me.peers))
         parts[place] = np.array([first, second]) + noise.part(sizes)
-    own = np.reshape(list(parts.values()), (-1, 2))
+    own, shielded = np.reshape(list(parts.values()), (-1, 2)), np.zeros((len(parts), 2))
+    if far_rows and parts:
+        drawn, sizes = await me.compute(far_rows.shields, list(parts), noise)
+        own, shielded = own + drawn, await open_sizes(me, sizes, site.memory, noise)
     totals = await pooled_numbers(me, releases.MOMENTS, own, 2.0**16)
-    moments = {}
-    for place, (first, second) in zip(parts, totals.tolist(), strict=True):
-        sample = samples[place]
-        variance = max(second - first * first / sample.n, 0) / (sample.n - 1)
-        mean = sample.centre + sample.unit * first / sample.n
-        moments[place] = mean, sample.unit * math.sqrt(variance)
-    return moments
+    found = zip(parts, totals.tolist(), shielded.tolist(), strict=True)
+    return {place: _moments(samples[place], *total, *sizes) for place, total, sizes in found}
 
 
-def noise_bound(layout: Layout, samples: Mapping[Place, Sample], sites: int) -> float:
-    """Four times the noise in the least precise mean, in standard errors, far rows aside."""
-    each = (_relative_noise(layout, at, own) / math.sqrt(own.n) for at, own in samples.items())
-    return math.ceil(400 * max(each, default=0) * math.sqrt(sites / (sites - 1))) / 100
+def _moments(
+    sample: Sample, first: float, second: float, in_first: float, in_second: float
+) -> Moments:
+    """From the pooled sums, and the standard deviations of the shields in them."""
+    n, unit = sample.n, sample.unit
+    variance, doubt = max(second - first * first / n, 0) / (n - 1), in_second / (n - 1)
+    # A variance far above the rough one may be the shields' own doing.
+    is_swamped = doubt > _MOST_IN_VARIANCE * min(variance, max(_SKEWED, variance / 2.5))
+    trusted = max(bool(sample.scale) if is_swamped else variance, 1e-100)  # the rough one is 1 or 0
+    if (in_mean := in_first / math.sqrt(n * trusted)) > _MOST_IN_MEAN:
+        return Moments(None, None)
+    mean = sample.centre + unit * first / n
+    if is_swamped:
+        return Moments(mean, None, in_mean)
+    return Moments(mean, unit * math.sqrt(variance), in_mean, doubt / trusted / 2)
 
 
-def _relative_noise(layout: Layout, place: Place, sample: Sample) -> float:
-    is_told_twice = 0 < len(layout.groups) < place.group  # in its group, and among all rows
-    return SUM_NOISE * sample.strength * (2 if is_told_twice else 1)
+def noise_bound(
+    samples: Mapping[Place, Sample], moments: Mapping[Place, Moments], sites: int
+) -> float:
+    """Four times the noise in the least precise mean, in standard errors."""
+    each = (
+        math.hypot(samples[at].size * math.sqrt(sites / (sites - 1) / samples[at].n), own.in_mean)
+        for at, own in moments.items()
+    )
+    return math.ceil(400 * max(each, default=0)) / 100
 
 
 def _sums(layout: Layout, samples: Mapping[Place, Sample], batch: Batch) -> Sums:

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushfit.protocols.description import hiding
+from hushfit.protocols.description.membership import whole_of
 from hushfit.protocols.description.table import (
     Description,
     Layout,
+    Moments,
     Request,
     quantile_search,
     thresholds,
@@ -17,7 +19,7 @@ from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.rows.plain_agreement import Table, factor_of_tables, names, pair_of
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.batches import row_count
-from hushfit.protocols.statistics.expressions import value
+from hushfit.protocols.statistics.expressions import unchecked, value
 from hushfit.protocols.statistics.knots import Room
 from hushfit.protocols.statistics.levels import level_name
 from hushfit.protocols.statistics.spelling import level_key
@@ -31,34 +33,40 @@ def plain_description(sites: Sequence[Site], request: Request) -> Description:
     tables = [list(site.stream()) for site in sites]
     if min(sum(map(row_count, table)) for table in tables) < max(1, rules.party_rows):
         raise sites[0].inspection.too_few(rules)
-    layout, pooled = _layout(tables, request, rules), [batch for t in tables for batch in t]
+    wholes = [list(whole_of(site).stream()) for site in sites]
+    layout, pooled = _layout(tables, wholes, request, rules), [b for t in tables for b in t]
     counts = [np.sum(parts, axis=0) for parts in zip(*map(layout.counts, pooled), strict=True)]
     shown = [_with_small_counts_hidden(table, rules) for table in counts]
 
     moments, quartiles = {}, {}
-    for place, n in layout.places(shown, rules).items():
+    for place, n in layout.places(shown, rules, [0] * len(shown)).items():
         x = np.sort(np.concatenate([layout.values([place], batch)[place] for batch in pooled]))
         quartiles[place] = quantile_search(Room(n, rules.interval_rows))
         quartiles[place].run(x)
-        squares = (x - x.mean()) ** 2
+        judged = x
+        if rules.blur:  # with the rows that could be there, or a hidden mean would place a row
+            judged = np.concatenate([layout.possible([place], b)[place] for t in wholes for b in t])
+        squares = np.nan_to_num(judged - x.mean()) ** 2
         if squares.max() <= rules.dominance * squares.sum():
-            moments[place] = float(x.mean()), float(x.std(ddof=1))
-    any_missing = [bool(table[:, -1].any()) for table in counts]
-    return layout.description(shown, any_missing, moments, quartiles, rules)
+            moments[place] = Moments(float(x.mean()), float(x.std(ddof=1)))
+    return layout.description(shown, moments, quartiles, rules)
 
 
-def _layout(tables: Sequence[Table], request: Request, rules: Rules) -> Layout:
+def _layout(
+    tables: Sequence[Table], wholes: Sequence[Table], request: Request, rules: Rules
+) -> Layout:
     factors, pairs = {}, {}
-    for x in request.every:
+    for x in request.may_be_discrete:
         is_text = all(isinstance(value(x, table[0]), Text) for table in tables)
-        if is_text or (values := pair_of(tables, x)) is not None:
+        if is_text or (values := pair_of(wholes, unchecked(x))) is not None:
             rows = Counter(level_key(name) for table in tables for name in names(table, x) if name)
             common = {key for key, count in rows.items() if count >= rules.level_rows}
             if is_text:
-                factors[x] = factor_of_tables(tables, x, common)
+                factors[x] = factor_of_tables(wholes, unchecked(x), common)
             else:
                 pairs[x] = {each for each in values or () if level_name(each) in common}
-    return Layout(request, factors, pairs)
+    gaps = np.any([request.gaps(batch) for table in wholes for batch in table], axis=0)
+    return Layout(request, factors, pairs, gaps.tolist())
 
 
 def _with_small_counts_hidden(counts: Numbers, rules: Rules) -> Numbers:

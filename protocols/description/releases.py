@@ -4,9 +4,9 @@ from hushfit.actors.release import Release
 from hushfit.protocols.rows import releases as rows
 
 COMMON_LEVELS = Release("common-levels", "which levels are common enough to name", "verdict")
-SMALL_COUNTS = Release(
-    "small-counts", "which counts are small, and whether any value is missing", "verdict"
-)
+GAPS = Release("gaps", "which columns have any missing value", "verdict")
+SHIELDS = Release("shields", "roughly, the noise for rows that stand out", "verdict")
+SMALL_COUNTS = Release("small-counts", "which counts are small", "verdict")
 COUNTS = Release("counts", "the other counts", "statistic", (SMALL_COUNTS,))
 MOMENTS = Release("moments", "the means and standard deviations", "statistic", (rows.DOMINANCE,))
 
@@ -22,6 +22,8 @@ RELEASES = [
     COMMON_LEVELS,
     rows.LEVELS,
     rows.LEVEL_PAIRS,
+    GAPS,
+    SHIELDS,
     SMALL_COUNTS,
     COUNTS,
     rows.QUANTILES,

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +12,7 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import persons
 from hushfit.protocols.rows import exposure
 from hushfit.protocols.statistics.expressions import Expression, columns_of
+from hushfit.protocols.statistics.spelling import level_key
 
 _KIND = "table one 1"
 _AGAIN = 4
@@ -22,6 +24,16 @@ class _Note(msgspec.Struct, frozen=True):
     run: bytes
     columns: frozenset[str]
     follows_a_fit: bool
+    deciding: frozenset[str] = frozenset()
+
+
+class Secrecy(NamedTuple):
+    """Of a column that decides the groups or the subset, or that is mixed with others."""
+
+    has_cover: bool
+    """No earlier result could be subtracted, to take the other rows out of the sums."""
+    share: float
+    """Of what a first table may tell. Those of all later tables add up to 1.5."""
 
 
 class Strengths(NamedTuple):
@@ -31,24 +43,37 @@ class Strengths(NamedTuple):
     sums: list[float]
     """For each column."""
     sizes: float
+    secrecy: dict[str, Secrecy]
+    """For each column that is read, if there is noise at all."""
 
 
 def strengths_for(request: Request, memory: Memory, run: bytes, is_blurred: bool) -> Strengths:
     """It enters the table in the site's memory. A repeat gets what it got the first time."""
-    uses = Counter(name for x in request.every for name in set(columns_of(x)))
+    uses = Counter(name for x in request.every for name in _keys(columns_of(x)))
     notes = [msgspec.msgpack.decode(note, type=_Note) for note in memory.recall(_KIND)]
     if run not in [note.run for note in notes]:
-        notes.append(_Note(run, frozenset(uses), bool(memory.recall(exposure.KIND))))
+        follows_a_fit = bool(memory.recall(exposure.KIND))
+        notes.append(_Note(run, frozenset(uses), follows_a_fit, _keys(request.deciding)))
         memory.keep(_KIND, msgspec.msgpack.encode(notes[-1]))
     place = [note.run for note in notes].index(run)
-    told = {name for note in notes[:place] for name in note.columns}
+    earlier, follows_a_fit = notes[:place], notes[place].follows_a_fit
+    told = _keys(name for note in earlier for name in note.columns)
 
     def strength(x: Expression, least: float = 1) -> float:
-        names = columns_of(x)
+        names = _keys(columns_of(x))
         repeats = math.sqrt(max((uses[name] for name in names), default=1))
-        return is_blurred * persons(place) * repeats * (_AGAIN if told & {*names} else least)
+        return is_blurred * persons(place) * repeats * (_AGAIN if told & names else least)
 
-    of_sums = _AFTER_A_FIT if notes[place].follows_a_fit else 1
+    def secrecy(name: str) -> Secrecy:
+        turn = sum(level_key(name) in _keys(note.columns | note.deciding) for note in earlier)
+        return Secrecy(not (turn or follows_a_fit), 1 / (3 * persons(turn) ** 2) if turn else 1)
+
     counts = [strength(x) for x in request.expressions]
-    sums = [strength(x, of_sums) for x in request.expressions]
-    return Strengths(counts, sums, max(map(strength, request.every)))
+    sums = [strength(x, _AFTER_A_FIT if follows_a_fit else 1) for x in request.expressions]
+    each = {name: secrecy(name) for name in request.needs() if is_blurred}
+    return Strengths(counts, sums, max(map(strength, request.every)), each)
+
+
+def _keys(names: Iterable[str]) -> frozenset[str]:
+    """A table answers to several spellings of a column's name."""
+    return frozenset(map(level_key, names))

@@ -1,7 +1,7 @@
 """What a Table 1 asks for and what it holds, and how a site's rows fall into its cells. No I/O."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.description.hiding import in_whole_rows
+from hushfit.protocols.description.hiding import Flags, in_whole_rows
+from hushfit.protocols.disclosure.influence import outcome
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.encodings import Factor, as_levels
@@ -21,10 +22,16 @@ from hushfit.protocols.statistics.expressions import (
     ColumnKind,
     Expression,
     column_needs,
+    columns_of,
     evaluate,
+    is_mixed,
+    keeps_gaps,
     kind_of,
     merge_needs,
+    split,
+    unchecked,
 )
+from hushfit.protocols.statistics.functions import is_missing
 from hushfit.protocols.statistics.knots import Room
 from hushfit.protocols.statistics.levels import level_name
 from hushfit.protocols.statistics.outline import rough_windows
@@ -68,6 +75,40 @@ class Request:
     def every(self) -> list[Expression]:
         return list(dict.fromkeys([*self.expressions, *filter(None, [self.grouping])]))
 
+    @property
+    def may_be_discrete(self) -> list[Expression]:
+        """Whether a mixture of columns takes a third number could be made to turn on one row."""
+        return [x for x in self.every if not (is_mixed(x) and kind_of(x) == "number")]
+
+    @property
+    def deciding(self) -> list[str]:
+        """The columns that the groups and the subset read."""
+        each = filter(None, [self.grouping, self.condition])
+        return sorted({name for x in each for name in columns_of(x)} - {PARTY})
+
+    def passing(self, batch: Batch, counts: Callable[[set[str]], bool] = lambda _: True) -> Flags:
+        """The rows that meet each part of the subset that `counts`, by the columns it reads."""
+        rows = np.ones(row_count(batch), np.bool_)
+        for clause in split(self.condition, "&"):
+            if counts({*columns_of(clause)} - {PARTY}):
+                rows &= abs(outcome(clause, batch)) > 0
+        return rows
+
+    def possible(self, x: Expression, batch: Batch) -> Numbers:
+        """Its values in the rows that could be in the subset, going by its own columns alone."""
+        rows = self.passing(batch, {*columns_of(x)}.issuperset)
+        return np.where(rows, evaluate(unchecked(x), batch), np.nan)
+
+    def gaps(self, batch: Batch) -> list[bool]:
+        """For each column: may it have a missing value? A mixture could be made to ask that of
+        one row, so it is judged by its inputs."""
+        return [
+            not keeps_gaps(x) or any(is_missing(batch[name]).any() for name in columns_of(x))
+            if is_mixed(x)
+            else bool(np.isnan(outcome(x, batch)).any())
+            for x in self.expressions
+        ]
+
 
 class Summary(msgspec.Struct, frozen=True):
     """One column in one group. None is a figure that is hidden."""
@@ -82,6 +123,25 @@ class Summary(msgspec.Struct, frozen=True):
     quartiles: tuple[float, ...] = ()
 
 
+class Moments(NamedTuple):
+    """None is a figure that the shields would swamp."""
+
+    mean: float | None
+    sd: float | None
+    in_mean: float = 0.0
+    in_sd: float = 0.0
+    """The standard deviations of the shields: in standard errors, and as a share of the sd."""
+
+
+class Shielded(msgspec.Struct, frozen=True):
+    """The most noise that a column has in any group, to hide rows that stand out."""
+
+    in_mean: float
+    in_sd: float
+    """As in `Moments`."""
+    is_swamped: bool
+
+
 class Description(msgspec.Struct, frozen=True):
     sizes: dict[str, int | None]
     groups: dict[str, dict[str, Summary]]
@@ -90,7 +150,10 @@ class Description(msgspec.Struct, frozen=True):
     """The columns of which a mean is hidden, since one row would decide it."""
     rules: Rules
     noise: float = 0.0
-    """A bound on the noise in any mean, in standard errors, unless some row lies far out."""
+    """A bound on the noise in any mean, in standard errors."""
+    shielded: dict[str, Shielded] = {}
+    in_counts: float = 0.0
+    """The most that the shields add to the standard deviation of a count."""
 
 
 class Place(NamedTuple):
@@ -107,6 +170,8 @@ class Layout:
     request: Request
     factors: Mapping[Expression, Factor]
     pairs: Mapping[Expression, set[float]]
+    has_gaps: Sequence[bool]
+    """For each column."""
 
     @cached_property
     def groups(self) -> tuple[str, ...]:
@@ -123,16 +188,27 @@ class Layout:
             return tuple(map(level_name, sorted(self.pairs[x])))
         return self.factors[x].levels if x in self.factors else None
 
+    @property
+    def widths(self) -> list[int]:
+        """The cells of each column: its named levels, other values, and the missing."""
+        return [len(self.levels(x) or ()) + 2 for x in self.request.expressions]
+
+    def cells(self, batch: Batch) -> NDArray[np.intp]:
+        """For rows of a whole table: each one's group, or one past the last outside the subset."""
+        return np.where(self.request.passing(batch), self._groups_of(batch), len(self.groups) + 1)
+
+    def indicators(self, batch: Batch) -> Numbers:
+        """For each cell of each column, 1 in the rows that are in it."""
+        each = zip(self.request.expressions, self.widths, strict=True)
+        flags = [self._cells_of(x, batch) == np.arange(width)[:, None] for x, width in each]
+        return np.vstack(flags).astype(np.float64)
+
     def counts(self, batch: Batch) -> list[Numbers]:
-        """For each column, by group and cell: its named levels, other values, and the missing."""
+        """For each column, by group and cell."""
         groups, tables = self._groups_of(batch), []
-        for x in self.request.expressions:
-            if (levels := self.levels(x)) is None:
-                cells = np.isnan(evaluate(x, batch)).astype(np.intp)
-            else:
-                cells = _codes(x, levels, batch)
-            shape = len(self.groups) + 1, len(levels or ()) + 2
-            counts = np.bincount(groups * shape[1] + cells, minlength=math.prod(shape))
+        for x, width in zip(self.request.expressions, self.widths, strict=True):
+            cells, shape = self._cells_of(x, batch), (len(self.groups) + 1, width)
+            counts = np.bincount(groups * width + cells, minlength=math.prod(shape))
             tables.append(counts.reshape(shape).astype(np.float64))
         return tables
 
@@ -145,8 +221,24 @@ class Layout:
             found[place] = np.sort(x[~np.isnan(x) & in_group])
         return found
 
-    def places(self, tables: Sequence[Numbers], rules: Rules) -> dict[Place, int]:
-        """Those with rows enough for a mean and quartiles, and their numbers as they are shown."""
+    def possible(self, places: Sequence[Place], batch: Batch) -> dict[Place, Numbers]:
+        """For rows of a whole table: NaN where a column's own value rules a row out of a place."""
+        request, groups, found = self.request, self._groups_of(batch), {}
+        by = {*columns_of(request.grouping)} - {PARTY} if request.grouping else set()
+        for column in dict.fromkeys(at.column for at in places):
+            values = request.possible(x := request.expressions[column], batch)
+            for at in (at for at in places if at.column == column):
+                is_known = at.group <= len(self.groups) and by <= {*columns_of(x)}
+                found[at] = np.where(groups == at.group, values, np.nan) if is_known else values
+        return found
+
+    def places(
+        self, tables: Sequence[Numbers], rules: Rules, margins: Sequence[float]
+    ) -> dict[Place, int]:
+        """Those with rows enough for a mean and quartiles, and their numbers as they are shown.
+
+        A column's margin keeps noise from making a few rows pass for enough.
+        """
         least = max(rules.level_rows, rules.interval_rows, 2)
         return {
             Place(column, group): round(n)
@@ -154,14 +246,13 @@ class Layout:
             for group in self._names
             if self.levels(x) is None
             and not math.isnan(table[group, 0])
-            and (n := present(table[group], table[group])) >= least - 0.5
+            and (n := present(table[group], table[group])) >= least + margins[column] - 0.5
         }
 
     def description(
         self,
         tables: Sequence[Numbers],
-        any_missing: Sequence[bool],
-        moments: Mapping[Place, tuple[float, float]],
+        moments: Mapping[Place, Moments],
         quartiles: Mapping[Place, Search],
         rules: Rules,
     ) -> Description:
@@ -170,16 +261,22 @@ class Layout:
         for column, (x, table) in enumerate(zip(self.request.expressions, tables, strict=True)):
             whole = in_whole_rows(table)
             for group, name in self._names.items():
-                summary = self._counted(x, whole[group], any_missing[column])
+                summary = self._counted(x, whole[group], self.has_gaps[column])
                 if (place := Place(column, group)) in quartiles:
-                    mean, sd = moments.get(place, (None, None))
-                    found = tuple(cell.value for cell in quartiles[place].cells[:3])
+                    mean, sd, *_ = moments.get(place, Moments(None, None))
+                    found = tuple(sorted(cell.value for cell in quartiles[place].cells[:3]))
                     summary = msgspec.structs.replace(summary, mean=mean, sd=sd, quartiles=found)
                 groups[name][self.request.columns[column]] = summary
         first = in_whole_rows(tables[0])
         sizes = {name: _whole(first[group, -1]) for group, name in self._names.items()}
         dominated = (self.request.columns[p.column] for p in quartiles if p not in moments)
-        return Description(sizes, groups, tuple(dict.fromkeys(dominated)), rules)
+        shielded = {}
+        for column, text in enumerate(self.request.columns):
+            own = [each for place, each in moments.items() if place.column == column]
+            if any(each.in_mean or each.sd is None for each in own):
+                most = max(each.in_mean for each in own), max(each.in_sd for each in own)
+                shielded[text] = Shielded(*most, any(each.sd is None for each in own))
+        return Description(sizes, groups, tuple(dict.fromkeys(dominated)), rules, 0.0, shielded)
 
     @property
     def _names(self) -> dict[int, str]:
@@ -190,6 +287,11 @@ class Layout:
         if self.request.grouping is None:
             return np.zeros(row_count(batch), np.intp)
         return np.minimum(_codes(self.request.grouping, self.groups, batch), len(self.groups))
+
+    def _cells_of(self, x: Expression, batch: Batch) -> NDArray[np.intp]:
+        if (levels := self.levels(x)) is None:
+            return np.isnan(evaluate(unchecked(x), batch)).astype(np.intp)
+        return _codes(x, levels, batch)
 
     def _counted(self, x: Expression, row: Numbers, any_missing: bool) -> Summary:
         *named, other, missing, size = map(_whole, row.tolist())
@@ -228,7 +330,8 @@ def present(row: Numbers, shown: Numbers) -> float:
 
 def _codes(x: Expression, levels: Sequence[str], batch: Batch) -> NDArray[np.intp]:
     """Each row's place among the levels; one more for any other, and two more if it is missing."""
-    text, places = as_levels(x, batch), {level_key(name): at for at, name in enumerate(levels)}
+    text = as_levels(unchecked(x), batch)
+    places = {level_key(name): at for at, name in enumerate(levels)}
     codes = [places.get(level_key(name), len(levels)) for name in text.levels]
     return np.array([*codes, len(levels) + 1], np.intp)[text.codes]
 

@@ -62,8 +62,8 @@ def test_the_command_gives_the_pooled_figures(tmp_path):
     frame = frame[frame.age > 45]
     for name, rows in [*frame.groupby("arm"), ("all", frame)]:
         dose, own = rows.dose.dropna(), found[name]
-        assert own["dose"]["mean"] == pytest.approx(dose.mean(), abs=dose.sem() / 2)
-        assert own["dose"]["sd"] == pytest.approx(dose.std(), rel=0.15)
+        assert own["dose"]["mean"] == pytest.approx(dose.mean(), abs=dose.sem())
+        assert own["dose"]["sd"] == pytest.approx(dose.std(), rel=0.25)  # it has far rows
         assert own["dose"]["missing"] == pytest.approx(len(rows) - len(dose), abs=3)
         for figure, share in ("q1", 0.25), ("median", 0.5), ("q3", 0.75):
             assert (dose < own["dose"][figure]).sum() == pytest.approx(share * len(dose), abs=4)
@@ -88,9 +88,11 @@ def test_the_result_shows_itself(tmp_path):
 def test_without_blur_it_equals_its_ideal(seed, n, by):
     frame, columns = people(n, seed), ("age", "ill", "stage", "age > 75", "factor(round(age/9))")
     frame.loc[:1, "stage"], frame.loc[3:5, "stage"] = None, "IV"
-    request = Request(columns, by)
+    frame.loc[frame.age < 45, "ill"], subset = 2, "age > 45" if n > 100 else None
+    request = Request(columns, by, subset)
     ideal = table_one.ideal(None, list(sites_of(frame, request, EXACT).values()), request)[0]
-    assert not disagreement(outcome(frame, *columns, by=by, rules=EXACT).result, ideal.result, 1e-6)
+    real = outcome(frame, *columns, by=by, subset=subset, rules=EXACT)
+    assert not disagreement(real.result, ideal.result, 1e-6)
 
 
 def with_a_small_cell(count):
@@ -134,8 +136,37 @@ def test_a_row_that_would_decide_a_mean_hides_it():
     frame.loc[frame.index[frame.arm == "treated"][0], "age"] = 2e6
     found = outcome(frame, "age", by="arm").unwrap()
     hidden = [name for name, each in found.groups.items() if each["age"].mean is None]
-    assert hidden == ["treated", "all"] and found.dominated == ("age",)
+    assert hidden == ["control", "treated", "all"] and found.dominated == ("age",)
     assert found.groups["treated"]["age"].quartiles[2] < 70
+    exact = groups(frame, "age", by="arm", rules=EXACT)
+    assert [name for name, each in exact.items() if each["age"].mean] == ["control"]
+    mended = outcome(frame, "age", by="arm", subset="age < 200").unwrap()
+    assert not mended.dominated and mended.noise < 0.5
+
+
+def test_an_ordinary_table_keeps_its_figures_and_has_no_warning():
+    frame = people(1500).assign(height=lambda t: np.random.default_rng(1).normal(170, 9, len(t)))
+    columns = ["age", "height", "age / height", "stage", "ill"]
+    table = hushfit.describe(columns, deal(frame), by="arm", subset="age > 55")
+    assert not table.warnings and table.noise < 0.4
+    for name, rows in frame[frame.age > 55].groupby("arm"):
+        height = table.groups[name]["height"]
+        assert height["mean"] == pytest.approx(rows.height.mean(), abs=0.05)
+        assert height["sd"] == pytest.approx(rows.height.std(), rel=0.02)
+
+
+def test_the_noise_for_far_rows_is_reported_and_what_it_would_swamp_is_hidden():
+    frame = people().assign(cost=lambda t: t.age)
+    frame.loc[1, "age"], frame.loc[1:6, "cost"] = 230, [900, 700, 500, 600, 800, 400]
+    frame.loc[100:140, "arm"] = "few"
+    table = hushfit.describe(["age", "cost"], deal(frame), by="arm")
+    noisy, swamped = table.warnings
+    assert "more noise in age" in noisy and "cost are hidden" in swamped
+    assert table.groups["few"]["cost"]["sd"] is None and "hidden" in table.summary()
+    for name, rows in frame.groupby("arm"):
+        mean = table.groups[name]["age"]["mean"]
+        assert mean == pytest.approx(rows.age.mean(), abs=table.noise * rows.age.sem())
+    assert table.groups["all"]["age"]["sd"] == pytest.approx(frame.age.std(), rel=0.15)
 
 
 def errors_of(guess, trials=12):
@@ -158,7 +189,7 @@ def test_many_spellings_of_a_column_do_not_average_the_noise_out():
         found = groups(frame, *(f"age + 0 * {turn}" for turn in range(9)))["all"].values()
         return 150 * np.mean([each.mean for each in found]) - frame.age.drop(1).sum()
 
-    assert errors_of(guess, 8) > 1 / 3
+    assert errors_of(guess, 16) > 1 / 3
 
 
 def test_a_table_repeats_exactly_and_later_ones_get_more_noise():
@@ -183,6 +214,12 @@ def test_a_table_repeats_exactly_and_later_ones_get_more_noise():
 def test_bad_input_names_its_cause(options, cause):
     with pytest.raises(hushfit.HushfitError, match=cause):
         hushfit.describe(parties=deal(people(1500)), **options)
+
+
+def test_too_many_levels_by_group_are_refused(monkeypatch):
+    monkeypatch.setattr("hushfit.protocols.description.describe.MOST_CELLS", 8)
+    with pytest.raises(hushfit.Refusal, match="levels in all"):
+        groups(people(), "stage", "ill", by="arm")
 
 
 def test_a_few_hidden_missing_values_do_not_shrink_the_standard_deviation():
@@ -211,8 +248,8 @@ def test_a_series_of_tables_that_all_leave_out_one_row_does_not_give_it():
 
 def test_sums_get_more_noise_after_a_fit_and_a_repeat_keeps_its_own():
     request, memory = Request(("age",)), Memory()
-    assert strengths_for(request, memory, b"first", True) == ([1], [1], 1)
+    assert strengths_for(request, memory, b"first", True)[:3] == ([1], [1], 1)
     memory.keep(exposure.KIND, b"")
-    assert strengths_for(request, memory, b"first", True) == ([1], [1], 1)
+    assert strengths_for(request, memory, b"first", True)[:3] == ([1], [1], 1)
     later = strengths_for(Request(("age", "dose")), memory, b"second", True)
     assert later.counts + later.sums == pytest.approx([4.8, 1.2, 4.8, 3.6])
