@@ -10,7 +10,13 @@ import numpy as np
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.influence import outcome
 from hushfit.protocols.statistics.batches import row_count
-from hushfit.protocols.statistics.expressions import Apply, Expression, columns_of, keeps_gaps
+from hushfit.protocols.statistics.expressions import (
+    PARTY,
+    Apply,
+    Expression,
+    columns_of,
+    keeps_gaps,
+)
 from hushfit.protocols.statistics.functions import is_missing
 from hushfit.protocols.statistics.table import Batch
 
@@ -28,6 +34,11 @@ class Gates:
         faults = [Apply("is.na", (x,), "") for x in self.needed if not keeps_gaps(x)]
         faults += [Apply("%in%", (weight,), "", ((0.0,), False)) for weight in self.weights]
         return list(dict.fromkeys([*self.clauses, *(Apply("!", (x,), "") for x in faults)]))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Those that they read, but for the site's name, which is no secret of a person's."""
+        return sorted({name for x in self.every for name in columns_of(x)} - {PARTY})
 
 
 class Passage:
@@ -49,6 +60,12 @@ class Passage:
     def used(self, apart_from: str = "") -> Flags:
         """If the gates that read this column let every row through."""
         return self._complete & self._passing(self._gates.every, apart_from)
+
+    def chosen(self, apart_from: str = "") -> Flags:
+        """Like `used`, but with the rows that only a gap in the table keeps out."""
+        gates = (x for x in self._gates.every if apart_from not in columns_of(x))
+        each = (self._passes[x] | ~self.having(columns_of(x)) for x in gates)
+        return reduce(and_, each, self._all)
 
     def _passing(self, gates: Sequence[Expression], apart_from: str) -> Flags:
         others = (self._passes[x] for x in gates if apart_from not in columns_of(x))

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.protocols.disclosure.exposure import BUCKETS
-from hushfit.protocols.statistics.batches import row_count
+from hushfit.protocols.disclosure.exposure import BUCKETS, Flags
+from hushfit.protocols.statistics.batches import row_count, take
 from hushfit.protocols.statistics.expressions import Expression, columns_of, unchecked, value
 from hushfit.protocols.statistics.functions import looked_up
 from hushfit.protocols.statistics.spelling import level_key
@@ -23,6 +23,8 @@ Probe = float | str
 
 PROBES = 16
 LARGEST = 1e30  # within single precision
+END_ROWS = 3
+"""So many of a party's rows on each side are a column's extremes."""
 WAYS = 3
 """The rows of `influence`."""
 
@@ -69,6 +71,31 @@ def influence(expression: Expression, name: str, probes: Sequence[Probe], batch:
     return np.array([moves, np.isnan(without_it), np.isnan(alone)])
 
 
+def are_ordinary(columns: Sequence[Column]) -> Flags:
+    """The rows that are at neither end of any of these. An honest term may magnify the others."""
+    found = np.ones(1, np.bool_)
+    for column in columns:
+        if not isinstance(column, Text) and len(known := np.sort(column[~np.isnan(column)])):
+            ends = min(END_ROWS, len(known) - 1)
+            found = found & (known[ends] <= column) & (column <= known[-1 - ends])
+    return found
+
+
+def possible_levels(
+    parts: Sequence[Expression], name: str, probes: Sequence[Probe], batch: Batch
+) -> Numbers | None:
+    """By probe and row, a number for the cell of these parts. None unless all are discrete."""
+    rows, cells = row_count(batch), np.zeros((len(probes), row_count(batch)))
+    for x in parts:
+        own = {each: batch[each] for each in columns_of(x)}
+        is_text, seen = isinstance(value(unchecked(x), take(own, slice(1))), Text), np.zeros(0)
+        for cell, probe in zip(cells, probes, strict=True):
+            cell[:] = cell * math.pi + (found := outcome(x, {**own, name: _filled(probe, rows)}))
+            if not is_text and len(seen := np.union1d(seen, found[~np.isnan(found)])) > 2:
+                return None
+    return cells
+
+
 def _or_zero(values: Numbers) -> Numbers:
     return np.where(gaps, 0, values) if (gaps := np.isnan(values)).any() else values
 
@@ -101,6 +128,11 @@ class Novelty(NamedTuple):
     """The part of that which one bucket accounts for. It is all of it just if some combination
     with the earlier sketches isolates that bucket."""
     bucket: int = 0
+
+    @property
+    def rows(self) -> int:
+        """How many rows like the largest would make it up."""
+        return round(self.total / self.largest) if self.largest else 0
 
 
 class Span:

@@ -1,4 +1,4 @@
-"""Whether a study's conditions and terms are aimed at one person.
+"""Whether a study's conditions and terms are aimed at one person, or at a few.
 
 A formula is refused if it mixes columns so that one of them, or one step, matters for one row
 alone, or if a term picks out a row beside a condition. If a count of rows or a sum over them, alone
@@ -7,7 +7,7 @@ it is known whether the row meets the condition, or the presence of noise would 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import msgspec
@@ -15,24 +15,30 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.disclosure.influence import Novelty, Span
+from hushfit.protocols.disclosure.ends import cuts_of
+from hushfit.protocols.disclosure.influence import WAYS, Novelty, Span
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import persons
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.conditions import VALUE
 from hushfit.protocols.rows.dominance import Variation, dominated
+from hushfit.protocols.rows.doubts import first_thin
+from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.site import Aim
 from hushfit.protocols.rows.traces import Target, Trace, Traced, Tracer
-from hushfit.protocols.statistics.expressions import Expression, is_mixed
+from hushfit.protocols.statistics.expressions import Expression, is_mixed, split
 
 _KIND = "counts of rows 1"
 _AIMED = (
     "refused by the rule dominance: a term, weight or condition mixes several columns so that a "
-    "part of it matters for one row alone (in all or outside one site), and the results would tell "
-    "that person's value. Simplify it, or leave that row out with &."
+    "part of it matters for one row alone or a few (in all or outside one site), and the results "
+    "would tell their values. Simplify it, or leave those rows out with &."
 )
+_LISTED = 2  # times level_rows. A formula that lists fewer could tell them apart by their sums
 _SCALE = 2.0**20  # puts an influence of 1 in the middle of the ladder that `dominated` uses
+
+_ByTarget = Mapping[Target, list[Trace]]
 
 
 class _Note(msgspec.Struct, frozen=True):
@@ -46,45 +52,66 @@ async def check_aim(
     me: Party, tracer: Tracer, traced: Traced, run: bytes, salt: bytes, memory: Memory, rules: Rules
 ) -> Aim:
     """A repeat of this `run` is weighed as it was the first time."""
-    if not traced.traces:
+    if not tracer.is_needed:
         return Aim()
     notes = [msgspec.msgpack.decode(n, type=_Note) for n in await me.compute(memory.recall, _KIND)]
     place = next((index for index, note in enumerate(notes) if note.run == run), None)
-    terms, steps, multipliers, rows, dropped, beside, sums = (
-        [trace for trace in traced.traces if trace.question.target == target]
-        for target in get_args(Target)
-    )
-    sums = [trace for trace in sums if trace.way == VALUE]
-    counts = rows, dropped, sums
+    traces = _by_target(traced.traces)
+    counted: tuple[Target, ...] = "rows", "dropped", "sum", "chosen", "unchosen"
+    counts = [traces[target] for target in counted]
     new = await me.compute(_beside_earlier_counts, counts, notes[:place])
-    mixed = await me.compute(_beside_plain_columns, terms + steps)
-    by_term = await me.compute(_by_term, beside, tracer.has_exact_counts)
-    all_but_exactly = rules.dominance**0.01
-    limits = [all_but_exactly, *[rules.exposure] * len(new), *[rules.dominance] * len(by_term)]
+    rows, dropped, sums, chosen, unchosen = new
+    few = _LISTED * rules.level_rows * (rules.exposure < 1)
     found: list[Any] = await me.together(
-        lambda me: any_isolates(me, [mixed, *new, *by_term.values()], limits),
-        lambda me: tracer.beside.lone_level(me, traced.levels, salt, rules),
+        lambda me: _refusal(me, tracer, traced, traces, salt, rules),
+        lambda me: any_isolates(me, [rows, dropped, sums], [rules.exposure] * 3),
+        lambda me: _any_lists(me, [chosen, unchosen], few),
     )
-    (is_aimed, in_rows, in_dropped, in_sums, *picks_out), lone_level = found
-    if is_aimed:
-        raise Refusal(_AIMED)
-    if lone_level or any(picks_out):
-        raise lone_level or tracer.beside.refusal("dominance", [*by_term][picks_out.index(1)])
-    if (in_rows or in_sums) and not rules.blur:
+    refusal, (one_used, one_dropped, one_in_sums), (few_used, few_dropped) = found
+    if refusal:
+        raise refusal
+    in_rows = one_used or few_used
+    in_dropped, in_sums = in_rows or one_dropped or few_dropped, in_rows or one_in_sums
+    if in_sums and not rules.blur:
         raise rules.refusal("exposure", "this analysis")
 
-    are_noisy = in_rows, in_rows or in_dropped, in_rows or in_sums
     if place is None and any(counts):
-        note = _Note(run, bool(in_rows or in_dropped), _exact(counts, new, are_noisy))
+        are_noisy = in_rows, in_dropped, in_sums, in_rows, in_dropped
+        note = _Note(run, bool(in_dropped), _exact(counts, new, are_noisy))
         await me.compute(memory.keep, _KIND, msgspec.msgpack.encode(note))
     size = rules.blur * persons(sum(note.has_noise for note in notes[:place]))
+    listed = [each.bucket for each in chosen * few_used if 0 < each.rows < few]
+    decided = (int(np.count_nonzero(trace.sketch)) for trace in traces["rows"])
     return Aim(
-        is_close=bool(in_rows or in_sums),
-        suspects=isolated(new[0] * in_rows + new[2] * in_sums, rules.exposure),
+        is_close=bool(in_sums),
+        suspects=(*isolated(rows * one_used + sums * one_in_sums, rules.exposure), *listed),
         in_rows=size * in_rows,
-        in_dropped=size * (in_rows or in_dropped),
-        moves=tuple(trace.sketch for trace in terms + multipliers if not trace.way),
+        in_dropped=size * in_dropped,
+        in_doubt=min(filter(None, decided), default=0),
+        moves=tuple(t.sketch for t in traces["term"] + traces["multiplier"] if not t.way),
     )
+
+
+async def _refusal(
+    me: Party, tracer: Tracer, traced: Traced, traces: _ByTarget, salt: bytes, rules: Rules
+) -> Refusal | None:
+    mixed = await me.compute(_beside_plain_columns, traces["term"] + traces["step"])
+    peaks = await me.compute(lambda: [Span().add(trace.sketch) for trace in traces["peak"]])
+    by_term = await me.compute(_by_term, traces["beside"], tracer.has_exact_counts)
+    all_but_exactly = rules.dominance**0.01
+    limits = [all_but_exactly, *[rules.dominance] * (1 + len(by_term))]
+    found: list[Any] = await me.together(
+        lambda me: any_isolates(me, [mixed, peaks, *by_term.values()], limits),
+        lambda me: first_thin(me, [t for _, t in tracer.mixed], traced.mixed_levels, salt, rules),
+        lambda me: tracer.beside.thin_level(me, traced.levels, salt, rules),
+    )
+    (is_aimed, is_peaked, *picks_out), aimed_level = found[:2]
+    thin_level: Refusal | None = found[2]
+    if is_aimed or is_peaked or aimed_level:
+        return Refusal(_AIMED)
+    if thin_level or not any(picks_out):
+        return thin_level
+    return tracer.beside.refusal("dominance", [*by_term][picks_out.index(1)])
 
 
 def unranked(memory: Memory, terms: Sequence[Expression]) -> dict[Expression, tuple[int, int]]:
@@ -108,9 +135,32 @@ async def any_isolates(
     return await dominated(me, own, np.repeat(limits, sizes), releases.AIM, sizes)
 
 
+async def _any_lists(me: Party, groups: Sequence[list[Novelty]], least: int) -> list[int]:
+    """For each group: has some novelty fewer rows than this, in all or outside some site?"""
+    padded = [group or [Novelty()] for group in groups]
+    rows = np.array([each.rows for group in padded for each in group])
+    sizes = [len(group) for group in padded]
+    return await too_thin(me, releases.AIM, rows, sizes, least * any(groups), may_be_empty=True)
+
+
 def isolated(found: list[Novelty], limit: float) -> tuple[int, ...]:
     """The buckets that stand alone within this site."""
     return tuple(each.bucket for each in found if each.largest > limit * each.total)
+
+
+def _by_target(traces: list[Trace]) -> _ByTarget:
+    kept = list(filter(_is_telling, traces))
+    return {each: [t for t in kept if t.question.target == each] for each in get_args(Target)}
+
+
+def _is_telling(trace: Trace) -> bool:
+    match trace.question.target:
+        case "sum":
+            return trace.way == VALUE
+        case "chosen" | "unchosen":
+            # A column often moves few rows over a cut of a plain ratio, but nobody picked those.
+            return bool(trace.way or not cuts_of(split(trace.question.expression, "!", "is.na")[0]))
+    return True
 
 
 def _beside_earlier_counts(
@@ -134,8 +184,10 @@ def _exact(
 
 
 def _subject(trace: Trace) -> tuple[str, int]:
-    """Sums and counts that turn on the same column can be combined."""
-    return trace.question.column or trace.question.among, trace.way
+    """Sums and counts that turn on the same column can be combined, if they treat gaps alike."""
+    question = trace.question
+    has_no_gaps = question.target in ("chosen", "unchosen")
+    return question.column or question.among, trace.way + WAYS * has_no_gaps
 
 
 def _beside_plain_columns(traces: list[Trace]) -> list[Novelty]:

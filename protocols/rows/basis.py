@@ -12,7 +12,6 @@ from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.disclosure.exposure import Flags, exposures, lone_rows, sketch
 from hushfit.protocols.disclosure.noise import Amounts, Noise, blur
-from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.dominance import Variation, dominated
@@ -33,10 +32,8 @@ _MOST_ROUNDS = 40
 class Outlier(Refusal):
     """A row stands out in this term."""
 
-    def __init__(
-        self, rules: Rules, rule: str, label: str, block: Block | None, hint: str = ""
-    ) -> None:
-        super().__init__(f"{rules.refusal(rule, label)}{hint}")
+    def __init__(self, reason: object, block: Block | None) -> None:
+        super().__init__(str(reason))
         self.block = block
 
 
@@ -131,7 +128,7 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         labels = [block.label for block in design.blocks]
         labels += ["the weights", "the offset", y, f"the residuals of {y}"]
         block = design.blocks[first] if first < len(design.blocks) else None
-        raise Outlier(rules, "dominance", labels[first], block)
+        raise Outlier(rules.refusal("dominance", labels[first]), block)
 
     # Noise in the shape of a site's rows keeps their exact relations, and a relation that holds in
     # a lone row alone is that person's value. So lone rows are shaken too, by less in each round.
@@ -156,7 +153,8 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         high = await me.compute(_too_high, sample, lone, gram - error, transform)
         if any(failed := await at_any_site(me, releases.LEVERAGE, high)):
             block = design.blocks[failed.index(1)]
-            raise Outlier(rules, "leverage", block.label, block, await _redundant(me, sample, own))
+            hint = await _redundant(me, sample, own)
+            raise Outlier(f"{rules.refusal('leverage', block.label)}{hint}", block)
         root = np.asarray(np.linalg.inv(transform)).T[:, seen]
         if np.linalg.svdvals(last.T @ root).min() ** 2 > 2 * _SHAKE**2 and turn:
             break

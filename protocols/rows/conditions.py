@@ -7,7 +7,7 @@ rows do not depend on its values, and so neither does the verdict.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import mul
@@ -21,10 +21,8 @@ from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.gates import Gates, Passage
 from hushfit.protocols.disclosure.influence import LARGEST, outcome
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.contents import Group, contents_of
-from hushfit.protocols.rows.pooling import too_thin
-from hushfit.protocols.rows.verdicts import bucket_counts
+from hushfit.protocols.rows.doubts import SURE, first_thin
 from hushfit.protocols.statistics.batches import row_count, take
 from hushfit.protocols.statistics.expressions import (
     PARTY,
@@ -43,9 +41,7 @@ from hushfit.protocols.statistics.table import Batch, Numbers, Text
 VALUE = 1
 """The row of `ways_of` that holds the values. That row of `influence` holds a plain count."""
 
-_SURE = 10  # rows, as many as the rules ask of a level or between knots
 _INTERACTION = ":"
-_CAPACITY = 64  # among 300 levels, a lone one hides in all the hash tables once in 100,000 runs
 
 
 @dataclass(frozen=True)
@@ -63,14 +59,14 @@ class Beside:
             _intervals(v.knots) for f in formulas for v in f.variables if v.knots and v.knots.given
         ]
         singles += [x for f in formulas for x in (*f.offsets, *f.response_parts)]
-        return cls(_columns(gates.every), [*zip(singles), *terms, *zip(gates.weights)])
+        return cls(gates.columns, [*zip(singles), *terms, *zip(gates.weights)])
 
     @classmethod
     def of_table(
         cls, gates: Gates, columns: Sequence[Expression], by: Expression | None
     ) -> "Beside":
         """A table hides its rare levels and its outliers, so only what is computed can be aimed."""
-        deciding = _columns([*gates.every, *filter(None, [by])])
+        deciding = sorted({*gates.columns, *(columns_of(by) if by else ())} - {PARTY})
         return cls(deciding, [(x,) for x in columns if questions_in(x) and kind_of(x) == "number"])
 
     @cached_property
@@ -100,40 +96,24 @@ class Beside:
                 tally += _tally(group, take(read, decided))
                 # A level with many rows that are sure to be used is in no doubt.
                 sure = _tally(group, take(read, used & ~decided)).items()
-                tally.update({level: rows for level, rows in sure if rows > _SURE})
+                tally.update({level: rows for level, rows in sure if rows > SURE})
         return found
 
-    async def lone_level(
+    async def thin_level(
         self, me: Party, levels: Sequence[Counter[str]], salt: bytes, rules: Rules
     ) -> Refusal | None:
-        """If a level has one such row, in all or outside one site."""
-        tallies = [
-            {f"{index} {level}": rows for level, rows in each.items()}
-            for index, each in enumerate(levels)
-        ] or [{}] * len(self.factors)
-
-        async def lone(each: Sequence[dict[str, int]]) -> list[int]:
-            counts = bucket_counts(each, _CAPACITY, salt)
-            sizes, least = [counts[0].size] * len(each), min(2, rules.level_rows)
-            return await too_thin(me, releases.AIM, counts, sizes, least, may_be_empty=True)
-
-        # One table for all is enough unless a term must be named.
-        if not (tallies and any(await lone([reduce(dict.__or__, tallies)]))):
-            return None
-        terms = list(dict.fromkeys(term for _, term in self.factors))
-        merged = [dict[str, int]() for _ in terms]
-        for (_, term), tally in zip(self.factors, tallies, strict=True):
-            merged[terms.index(term)] |= tally
-        failed = await lone(merged)
-        return self.refusal("level_rows", reduce(_product, terms[int(np.argmax(failed))]))
+        """If a level has too few such rows, in all or outside one site."""
+        terms = [term for _, term in self.factors]
+        term = await first_thin(me, terms, levels, salt, rules)
+        return self.refusal("level_rows", reduce(_product, term)) if term else None
 
     def refusal(self, rule: str, x: Expression) -> Refusal:
         names = " or ".join(name for name in self.columns if name not in columns_of(x))
         return Refusal(
-            f"refused by the rule {rule}: {x.label} picks out one row (in all or outside one site) "
-            f"among those that are chosen or left out by {names}. Used or not, that row counts, or "
-            "the result would tell which it is. Leave it out by a condition on the term's own "
-            "column, merge rare levels, or take logarithms."
+            f"refused by the rule {rule}: {x.label} picks out one row or a few (in all or outside "
+            f"one site) among those that are chosen or left out by {names}. Used or not, they "
+            "count, or the result would tell which. Leave them out by a condition on the term's "
+            "own column, merge rare levels, or take logarithms."
         )
 
 
@@ -157,10 +137,6 @@ def _are_levels(group: Group, batch: Batch) -> bool:
     """A two-valued number needs no tally, since its own values would show a lone row."""
     kinds = ["text" if isinstance(value(x, batch), Text) else kind_of(x) for x in group]
     return "text" in kinds and {*kinds} <= {"text", "logical"}
-
-
-def _columns(expressions: Iterable[Expression]) -> list[str]:
-    return sorted({name for x in expressions for name in columns_of(x)} - {PARTY})
 
 
 def _apart(term: Group, name: str) -> list[Group]:

@@ -14,6 +14,7 @@ from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.agreement import agree_knots
 from hushfit.protocols.rows.basis import Basis, EmptyCells, Outlier, find_basis
 from hushfit.protocols.rows.exposure import Protection, weigh
+from hushfit.protocols.rows.far_rows import FarRow, check_far_rows
 from hushfit.protocols.rows.newton import Separation, maximise
 from hushfit.protocols.rows.null import open_null
 from hushfit.protocols.rows.ripples import with_ripples
@@ -49,7 +50,8 @@ class Fitter:
             try:
                 return await self._admit(me, agreed, formula, stiffening.design)
             except Outlier as outlier:
-                if not (outlier.block and stiffening.step(outlier.block.term)):
+                block, is_at_an_end = outlier.block, isinstance(outlier, FarRow)
+                if not (block and stiffening.step(block.term, is_at_an_end)):
                     raise
 
     async def _admit(
@@ -58,6 +60,7 @@ class Fitter:
         self._site.rules.check_coefficient_share(design.size, agreed.n, formula.text)
         sample = sample_of(self._site, design, agreed, self._settings)
         await check_cases(me, sample, agreed)
+        await check_far_rows(me, self._run, sample, agreed)
         try:
             return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
         except EmptyCells as empty:

@@ -122,9 +122,7 @@ def _noisy_sums(sample: Sample, basis: Basis, protection: Protection, noise: Noi
     spread = units.scale * max(
         1, math.sqrt(own.other_variation.total[-1] / sample.site.inspection.rows)
     )
-    # Beside the whole table's, sharp means would name the few rows that a subset leaves out.
-    is_few = 0 < sample.site.inspection.outside <= _ROWS_A_MEAN * sample.design.size
-    persons = amounts.bins * (is_few and not amounts.is_exact)
+    persons = amounts.bins * (_would_name_rows(sample, amounts) and not amounts.is_exact)
     in_means = max(amounts.estimate, persons / math.sqrt(units.n))
     size = units.weight * max(amounts.for_spread(spread).person / 2, persons)
     first = np.array([weight, response - units.centre * weight])
@@ -139,6 +137,17 @@ def _noisy_sums(sample: Sample, basis: Basis, protection: Protection, noise: Noi
         products = entries.reshape(block.size, block.size)
         parts.append(entries + noise.matrix(products, 2 * in_means / math.sqrt(units.n)).ravel())
     return np.concatenate(parts)
+
+
+def _would_name_rows(sample: Sample, amounts: Amounts) -> bool:
+    """Sharp means could be solved for which of a few known rows meet a condition.
+
+    The few may be those that it leaves out, those that it decides on, or those in which this run
+    differs from an earlier one.
+    """
+    outside, in_doubt = sample.site.inspection.outside, sample.site.aim.in_doubt
+    fewest = min(outside, in_doubt / 3 or outside)  # it takes about three bits to name a rare row
+    return bool(outside) and (fewest <= _ROWS_A_MEAN * sample.design.size or amounts.earlier > 0)
 
 
 async def null_deviance(

@@ -41,6 +41,7 @@ QUANTILES = _declare("quantiles", "rounded quantiles of numeric columns", "stati
 SPACING = _declare("spacing", "whether any rows lie between those", "statistic", QUANTILES)
 
 # Each model's basis, and how much noise its results need.
+FAR_ROWS = _declare("far-rows", "whether one row makes up the squares of a term", "verdict")
 CLUSTERS = _declare("clusters", "whether a level has too few clusters", "verdict")
 CASES = _declare("cases", "whether a level with its own slopes has too few cases", "verdict")
 CELLS = _declare("cells", "which cells of an interaction are empty", "verdict")

@@ -45,6 +45,8 @@ class Aim:
     in_rows: float = 0.0
     in_dropped: float = 0.0
     """The noise in the counts of the rows used and dropped."""
+    in_doubt: int = 0
+    """About the fewest of this site's rows that a column of a condition decides on."""
     moves: tuple[Numbers, ...] = field(default=(), compare=False)
     """Sketches of how far each column moves each term that mixes it with others."""
     unranked: Mapping[Expression, tuple[int, int]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ import numpy as np
 from hushfit.actors import Party, Tape
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.protocols.disclosure.ends import Ends
+from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
@@ -32,6 +33,9 @@ class Run:
     aim: Aim
     end: Callable[[], None]
     """Notes that the run was neither refused nor stopped."""
+    gates: Gates
+    whole: Site
+    """With every row of its table, before the gates."""
 
     def own_counts(self, found: Inspection) -> Numbers:
         """This site's part of the numbers of rows used and dropped."""
@@ -64,7 +68,7 @@ async def begin(
         if is_allowed and ends.questions:
             counts = await me.compute(whole.total, ends.count)
             overspent = await me.compute(ends.overspent, counts, memory, rules.end_questions)
-        if is_allowed and traced.traces:
+        if is_allowed and tracer.is_needed:
             traced = await me.compute(tracer.trace, whole)
     except BadInput as error:
         fault = fault or str(error)
@@ -75,7 +79,7 @@ async def begin(
     aim = await check_aim(me, tracer, traced, token, name, memory if formulas else Memory(), rules)
     await _stop_if_any_must(me, site, has_room, is_allowed, fault)
     aim = replace(aim, unranked=await me.compute(unranked, memory, terms if rules.blur else ()))
-    return Run(name, noise, aim, partial(memory.end, token))
+    return Run(name, noise, aim, partial(memory.end, token), gates, whole)
 
 
 async def _identify(me: Party, site: Site, settings: object) -> tuple[bytes, bytes, Noise]:

@@ -8,12 +8,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hushfit.protocols.disclosure import influence
+from hushfit.protocols.disclosure.ends import questions_in
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, sketch
 from hushfit.protocols.disclosure.gates import Gates, Passage
 from hushfit.protocols.disclosure.influence import LARGEST, WAYS, Probe
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.conditions import Beside, ways_of
+from hushfit.protocols.rows.contents import Group
+from hushfit.protocols.rows.doubts import in_doubt
 from hushfit.protocols.rows.site import Site, Sums, add_up
+from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.expressions import (
     PARTY,
     Expression,
@@ -25,10 +29,18 @@ from hushfit.protocols.statistics.expressions import (
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-Target = Literal["term", "step", "multiplier", "rows", "dropped", "beside", "sum"]
-"""A value that is computed from several columns, a step on the way to such a value or condition,
-a part of an interaction that is not also a term, the count of the rows used or dropped, a term in
-all the rows that a condition could let in, or its sum over those that are in doubt."""
+Target = Literal[
+    "term",  # a value that is computed from several columns
+    "peak",  # its square, where a chosen number could magnify an ordinary row
+    "step",  # on the way to such a value or condition
+    "multiplier",  # a part of an interaction that is not also a term
+    "rows",  # the count of those used
+    "dropped",
+    "chosen",  # the same two counts, as if the table had no gaps and only the formulas chose
+    "unchosen",
+    "beside",  # a term, in all the rows that a condition could let in
+    "sum",  # over those of them that are in doubt
+]
 
 _FEW = 20
 """Any terms tell so few rows apart. The noise in the counts and the means is their cover."""
@@ -60,6 +72,8 @@ class Traced(NamedTuple):
     traces: list[Trace]
     levels: Sums
     """The tally of each of `Beside.factors`."""
+    mixed_levels: Sums
+    """Likewise of `Tracer.mixed`."""
 
 
 @dataclass(frozen=True)
@@ -90,22 +104,38 @@ class Tracer:
         addends = (part for term in self.terms for part in split(term, *_SUMS))
         mixed = [x for x in addends if is_mixed(x)]
         found = [each for x in mixed for each in _by_column("term", x)]
+        found += [each for x in mixed if questions_in(x) for each in _by_column("peak", x)]
         found += [Question("step", step) for x in mixed for step in [*steps_of(x)][1:]]
         # Or these verdicts would show whether the row that a step picks out is used.
         found += [each._replace(among=name) for each in found for name in self.beside.columns]
         found += [Question("beside", x, among=name) for name, x in self.beside.values]
         found += [Question("multiplier", x) for x in self.multipliers]
-        clauses = filter(is_mixed, self.gates.clauses)
-        found += [Question("step", step, "", True) for x in clauses for step in [*steps_of(x)][1:]]
+        every, clauses = self.gates.every, self.gates.clauses
+        steps = (step for x in filter(is_mixed, clauses) for step in [*steps_of(x)][1:])
+        found += [Question("step", step, "", True) for step in steps]
         if self.has_exact_counts:
             found += [Question("sum", x, among=name) for name, x in self.beside.values]
-            found += [each for x in self.gates.every for each in _by_column("rows", x)]
-            found += [each for x in self.gates.clauses for each in _by_column("dropped", x)]
+            found += [each for x in every for each in _by_column("rows", x)]
+            found += [each for x in every for each in _by_column("chosen", x)]
+            found += [each for x in clauses for each in _by_column("dropped", x)]
+            found += [each for x in clauses for each in _by_column("unchosen", x)]
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def mixed(self) -> list[tuple[str, Group]]:
+        """Each column of a mixed term, with the term. Only a fit has verdicts on its levels."""
+        terms = self.beside.terms if self.has_exact_counts else ()
+        pairs = ((name, t) for t in terms for x in t if is_mixed(x) for name in columns_of(x))
+        return [pair for pair in dict.fromkeys(pairs) if pair[0] != PARTY]
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self.questions or self.mixed)
 
     def trace(self, whole: Site) -> Traced:
         """Over the site's whole table."""
-        names = sorted({name for q in self.questions for name in (q.column, q.among)} - {""})
+        asked = {name for q in self.questions for name in (q.column, q.among)} - {""}
+        names = sorted(asked | {name for name, _ in self.mixed})
         values = add_up(whole.rows.map(lambda b: [influence.distinct_values(b[x]) for x in names]))
         shift = float(whole.memory.lasting_noise("probes").uniform(1)[0])
         probes = {k: influence.spread_over(v, shift) for k, v in zip(names, values, strict=False)}
@@ -120,12 +150,15 @@ class Tracer:
             for question, (everyone, *ways) in zip(self.questions, sketches, strict=True)
             for way, each in enumerate(ways)
         ]
-        return Traced(traces, sums[count:])
+        end = count + len(self.beside.factors)
+        return Traced(traces, sums[count:end], sums[end:])
 
     def _sums(self, probes: dict[str, list[Probe]], batch: Batch) -> Sums:
         rows = _Rows(self.gates, probes, batch)
         levels = self.beside.levels(batch, rows.decided_by, rows.used)
-        return [*map(rows.sketched, self.questions), *levels]
+        used = take(batch, rows.used) if self.mixed else batch
+        doubts = [in_doubt(term, name, probes[name], used) for name, term in self.mixed]
+        return [*map(rows.sketched, self.questions), *levels, *doubts]
 
 
 class _Rows:
@@ -165,6 +198,10 @@ class _Rows:
                 return passage.having([name]) & passage.used(name)
             case "dropped":
                 return passage.having([name]) & passage.in_subset(name) & ~passage.used(name)
+            case "chosen":
+                return passage.having(columns_of(x)) & passage.chosen(name)
+            case "unchosen":
+                return passage.having([name]) & passage.in_subset(name) & ~passage.chosen(name)
             case "beside":
                 return self._could_use(among)
             case "sum":
@@ -183,6 +220,10 @@ class _Rows:
             return found
         if target in ("beside", "sum"):
             rows, ways = ways_of(x, self._batch, rows, self._passage)
+        elif target == "peak":
+            others = [self._batch[each] for each in columns_of(x) if each != name]
+            moves = self._influence(x, name)[0] * influence.are_ordinary(others)
+            ways = [np.minimum(moves**2, LARGEST)]
         elif name:
             ways = list(self._influence(x, name))
         else:

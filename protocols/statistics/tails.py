@@ -28,9 +28,10 @@ class Stiffening:
         self.design, self._shoulders = design, shoulders or {}
         self._forms: dict[str, Iterator[Spline]] = {}
 
-    def step(self, term: Term) -> bool:
+    def step(self, term: Term, is_at_an_end: bool = False) -> bool:
         """Whether any of the term's curves had a next form. Given knots never move."""
-        before, forms = self.design, _alone if len(term.variables) == 1 else _in_a_product
+        before = self.design
+        forms = _alone if is_at_an_end or len(term.variables) == 1 else _in_a_product
         for label, need, spline in before.splines():
             if need.count and any(label == each.label for each in term.variables):
                 shoulders = self._shoulders.get(need.expression, ())

@@ -72,6 +72,37 @@ def test_counts_of_rows_do_not_answer_a_question_about_one_person(ask):
     assert np.sqrt(np.mean(np.square(errors))) > 1 / 3
 
 
+@pytest.mark.parametrize(
+    "subsets", [["row > 2 | w > 0"], ["w > 0", "w > 0 & row > 7"], ["w > 0 | row > 11"]]
+)
+def test_nor_a_question_about_a_few_listed_people(subsets):
+    study = Study(with_secret(0, 1), Rules())
+    *_, last = (study.fit("y ~ x", subset=each) for each in subsets)
+    assert last.noise > 0.1 and "used and dropped carry noise" in last.warnings[-1]
+
+
+def test_a_few_missing_values_in_a_subgroup_keep_its_counts_exact():
+    frame = people(np.random.default_rng(0), 900)
+    frame.loc[frame.row < 12, "z"] = np.nan
+    study, chosen = Study(frame, Rules()), frame[frame.w > 0]
+    _, adjusted = (study.fit(model, subset="w > 0") for model in ("y ~ x", "y ~ x + z"))
+    assert (adjusted.n, adjusted.dropped) == (chosen.z.count(), chosen.z.isna().sum())
+
+
+@pytest.mark.parametrize(
+    "subsets", [["(w > 0 | row >= 24) & row < 200"], ["w > 0", "w > 0 & row >= 24"]]
+)
+def test_the_means_cannot_be_solved_for_which_of_some_known_rows_meet_a_condition(subsets):
+    def error(seed):
+        study = Study(frame := with_secret(seed, 1), Rules())
+        *_, last = (study.fit("y ~ x + z", subset=each).model for each in subsets)
+        used = frame.query(subsets[-1].replace("w > 0 | row >= 24", "(w > 0) | (row >= 24)"))
+        means = last.design.matrix({name: used[name].to_numpy() for name in "xz"}).mean(axis=0)
+        return (last.basis_means - means)[1:] * len(used)
+
+    assert np.std([error(seed) for seed in range(4)]) > 1 / 3  # of one row's part in a sum
+
+
 def test_nor_do_the_noise_and_the_verdicts():
     def shown(secret):
         parts = deal(with_secret(0, secret))
@@ -98,6 +129,12 @@ def test_nor_do_the_noise_and_the_verdicts():
         ("ifelse(row == 1 & w > 0, NA, x)", {}),
         ("I(x + (row == 1 & w > 0 & z > 100))", {}),
         ("ifelse(row == 1, w + 0*z, sin(row) + (w < z - 2))", {}),
+        ("I(w / (0.1 + abs(row - 31)))", {}),
+        ("I(row %in% c(1, 2) & w > 0 | row > 2 & row < 9)", {}),
+        ("ifelse(row < 3, ifelse(w > 0, 'a', 'b'), ifelse(w > 0, 'c', 'b'))", {}),
+        ("cut(w + 10*row, c(-Inf, 10, Inf))", {}),
+        ("bs(I(w + 10*row), knots=160)", {}),
+        ("I(row < 9):I(w > 0 | row > 2 & row < 9)", {}),
         ("x", {"subset": "row != 1 | w > 0"}),
         ("x", {"subset": "row == 1 | w < -0.6"}),
         ("x + offset((row == 1) * w)", {}),

@@ -382,7 +382,7 @@ def test_only_a_true_outlier_among_the_exposed_rows_raises_the_noise():
         frame.loc[TARGET, "y"] = response
         study = Study(frame, Rules())
         study.fit("y ~ x")
-        return study.fit("y ~ x", subset=f"row != {TARGET}").model.noise
+        return study.fit("y ~ x", subset=f"y != {response}").model.noise
 
     assert noise(0) == noise(3) < noise(12) / 3
 

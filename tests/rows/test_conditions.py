@@ -34,6 +34,8 @@ def known_person(secret):
         ("y ~ I(z > 0) + I(z >= 0)", SECRET),
         ("y ~ I(z > 0):I(z >= 0)", SECRET),
         ("y ~ cut(row, c(-1, 5, 400))", {"subset": "w > 0 | row %in% c(0, 2, 3, 4, 5)"}),
+        ("y ~ I(row < 9)", {"subset": "w > 0 | row > 2"}),
+        ("y ~ cut(row, c(-1, 8, 400))", {"subset": "w > 0 | row > 2"}),
         ("y ~ bs(row, knots=14.5)", {"subset": "w > 0 | row < 15 & row != 1"}),
         ("y ~ cost", {"weights": "as.numeric(w > 0)"}),
         ("y ~ cost + ifelse(w > 0, x, NA)", {}),
@@ -126,7 +128,7 @@ def test_without_that_rule_it_goes_on():
     ("model", "options"),
     [
         ("y ~ cut(weight / height^2, c(10, 25, 30, 50)) + sex", {}),
-        ("y ~ x + pmin(cost, 1e5)", {"subset": "sex == 'f'"}),
+        ("y ~ x + pmin(cost, 1e4)", {"subset": "sex == 'f'"}),
     ],
 )
 def test_ordinary_terms_beside_a_condition_are_not_refused(model, options):

@@ -1,0 +1,131 @@
+"""Keeping a fit from showing which group a known far row is in.
+
+A standard error rests on the sum of a column's squares, and a row can make up that sum long before
+it dominates the column. A condition or an interaction splits the sum by another column, whose
+value for that row would then show. So there the rule dominance holds for the squares too. It counts
+every row that the condition could let in, or the verdict itself would tell.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.disclosure.gates import Gates, Passage
+from hushfit.protocols.disclosure.influence import outcome
+from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.basis import Outlier
+from hushfit.protocols.rows.dominance import Variation, dominated
+from hushfit.protocols.rows.sample import Sample
+from hushfit.protocols.rows.site import Site, Sums
+from hushfit.protocols.rows.start import Run
+from hushfit.protocols.statistics.design import Block
+from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial, Spline
+from hushfit.protocols.statistics.expressions import Expression, columns_of, split, steps_of
+from hushfit.protocols.statistics.table import Batch, Numbers
+
+
+class FarRow(Outlier):
+    """It lies at the end of one of the term's variables."""
+
+
+class _Reach(NamedTuple):
+    """How much a row weighs in the variation of some squares, as a power of its distance."""
+
+    origin: float
+    unit: float
+    power: int
+    """4 for a line. The others match the simulated exposure of a curve's last row."""
+    limits: tuple[float, float] = (-math.inf, math.inf)
+
+    def variation(self, x: Numbers) -> Variation:
+        weights = np.fmax(np.square((x.clip(*self.limits) - self.origin) / self.unit), 0)
+        for _ in range(self.power.bit_length() - 2):  # far quicker than a general power
+            weights *= weights
+        return Variation(np.array([weights.max(initial=0)]), np.array([weights.sum()]))
+
+
+class _Split(NamedTuple):
+    x: Expression
+    reach: _Reach
+    condition: str
+    """The column that lets rows in or keeps them out. An interaction splits the rows used."""
+
+
+async def check_far_rows(me: Party, run: Run, sample: Sample, agreed: Agreed) -> None:
+    rules, blocks = sample.site.rules, _splits(run.gates, sample, agreed)
+    if not (blocks and rules.blur and rules.dominance < 1):
+        return
+    splits = list(blocks)
+    own = await me.compute(_variation, run.whole, run.gates, splits)
+    if any(verdicts := await dominated(me, own, rules.dominance, releases.FAR_ROWS)):
+        far = splits[verdicts.index(1)]
+        raise FarRow(_reason(far), blocks[far])
+
+
+def _variation(whole: Site, gates: Gates, splits: list[_Split]) -> Variation:
+    def sums(batch: Batch) -> Sums:
+        passage = Passage(gates, batch)
+        rows = {name: passage.used(name) for name in ("", *gates.columns)}
+        kept_out = {name: (rows[name] & ~passage.chosen()).any() for name in gates.columns}
+        found = [s.reach.variation(outcome(s.x, batch)[rows[s.condition]]) for s in splits]
+        return [np.array([kept_out.get(s.condition, True) for s in splits]), *found]
+
+    is_split, first, *rest = whole.total(sums)
+    own = first.beside(*rest)
+    # A row within half a unit is not far, however few others there are.
+    near = [0.5**each.reach.power for each in splits]
+    # A condition that keeps out none of a site's rows splits nothing there.
+    return Variation(own.largest * is_split, own.total + near)
+
+
+def _splits(gates: Gates, sample: Sample, agreed: Agreed) -> dict[_Split, Block | None]:
+    """Each with the first term that has it."""
+    found: dict[_Split, Block | None] = {}
+
+    def add(x: Expression, encoding: Encoding, block: Block | None) -> None:
+        names = [name for name in gates.columns if not _is_chosen(x, name, gates)]
+        names += [""] if block and len(block.parts) > 1 else []
+        for name in names:
+            for reach in _reaches(encoding):
+                found.setdefault(_Split(x, reach, name), block)
+
+    for block in sample.design.blocks:
+        for part in block.parts:
+            if part.variable.kind.extent(part.encoding):  # a cyclic curve has no ends
+                add(part.variable.expression, part.encoding, block)
+    for y in sample.design.parsed.response_parts if sample.likelihood.estimates_scale else ():
+        add(y, agreed.encodings[y], None)
+    return found
+
+
+def _reaches(encoding: Encoding) -> Iterator[_Reach]:
+    match encoding:
+        case Spline(natural=natural, extent=(low, high), scale=scale) if encoding.interior_knots:
+            # Each end has coefficients of its own, and curves up from its outermost knot.
+            first, last = encoding.interior_knots[0], encoding.interior_knots[-1]
+            bottom, top = encoding.limits or (-math.inf, math.inf)
+            power = 8 if natural else 16
+            yield _Reach(first, max(first - low, scale / 2), power, (bottom, first))
+            yield _Reach(last, max(high - last, scale / 2), power, (last, top))
+        case Numeric(two_valued=False) | Polynomial() | Spline() if encoding.scale:
+            yield _Reach(encoding.centre, encoding.scale, 4)
+
+
+def _is_chosen(x: Expression, name: str, gates: Gates) -> bool:
+    """Whoever knows a far value knows whether it meets a condition on that value."""
+    steps = [step for gate in gates.every if name in columns_of(gate) for step in steps_of(gate)]
+    return {*columns_of(x)} == {name} or split(x, "I")[0] in steps
+
+
+def _reason(far: _Split) -> str:
+    shown = f"whether {far.condition} lets it in" if far.condition else "its part in an interaction"
+    return (
+        f"refused by the rule dominance: one row lies so far out in {far.x.label} (in all or "
+        f"outside one site) that the standard errors would show {shown}. Check for a mistyped "
+        f"value, take logarithms, cap it with pmin() or pmax(), or leave it out by a condition on "
+        f"{far.x.label}."
+    )

@@ -1,0 +1,79 @@
+"""A row that lies far out, without dominating, must not show which group it is in."""
+
+import numpy as np
+import pytest
+from rows.sites import ideal, opened
+from rows.test_aim import with_secret
+from rows.test_attacks import TARGET, Study, deal
+
+from hushfit.protocols.disclosure.rules import Rules
+
+SECRET = {"subset": "w > 0"}
+UNGUARDED = Rules(dominance=1, leverage=1)
+
+
+def far_person(secret, seed=0, distance=12):
+    frame = with_secret(seed, secret)
+    frame["cost"] = np.where(frame.row == TARGET, distance, frame.x)
+    return frame.assign(group=np.where(frame.w > 0, "yes", "no"))
+
+
+def last_error(model, frame, rules, **options):
+    (fitted,) = ideal(model, deal(frame), rules=rules, **options).unwrap()
+    return fitted.coefficients()[-1].std_error
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("y ~ cost", SECRET),
+        ("cost ~ z", SECRET),
+        ("y ~ group + group:cost", {}),
+        ("y ~ ns(cost, knots=0, Boundary.knots=c(-1, 1))", SECRET),
+    ],
+)
+def test_errors_that_would_tell_are_refused_either_way(model, options):
+    no, yes = (
+        [last_error(model, far_person(secret, seed), UNGUARDED, **options) for seed in range(3)]
+        for secret in (0, 1)
+    )
+    assert min(no) > max(yes) or max(no) < min(yes)
+    no, yes = (ideal(model, deal(far_person(secret)), **options) for secret in (0, 1))
+    assert "lies so far out in cost" in no.refusal and no.refusal == yes.refusal
+    assert "matrix" not in opened(no) | opened(yes)
+
+
+@pytest.mark.parametrize(
+    ("model", "options"),
+    [
+        ("y ~ bs(cost, df=5)", SECRET),
+        ("y ~ s(cost)", SECRET),
+        ("y ~ group + s(cost, by=group)", {}),
+    ],
+)
+def test_a_curve_is_held_level_short_of_the_row_either_way(model, options):
+    for secret in 0, 1:
+        (fitted,) = ideal(model, deal(far_person(secret, distance=7)), **options).unwrap()
+        ((*_, spline),) = fitted.design.splines()
+        assert spline.limits[1] < 3 and any("held level" in each for each in fitted.warnings)
+
+
+@pytest.mark.parametrize(
+    ("model", "subset"),
+    [
+        ("y ~ cost + group", None),
+        ("y ~ cost + cut(w, c(-9, 0, 9))", None),
+        ("y ~ cost", "w > -9"),
+        ("y ~ cost", "cost > 0"),
+        ("y ~ cost", "w > 0 & cost < 5"),
+        ("y ~ pmin(cost, 3)*group", None),
+    ],
+)
+def test_the_remedies_work_and_a_sum_that_nothing_splits_needs_none(model, subset):
+    result = Study(far_person(1), Rules()).fit(model, subset=subset)
+    assert result.noise < 0.01 and not result.warnings
+
+
+def test_a_far_ratio_can_be_left_out_by_a_condition_on_that_ratio():
+    subset = "w > 0 & cost / (9 + z) < 0.5"
+    assert not ideal("y ~ I(cost / (9 + z))", deal(far_person(1)), subset=subset).refusal
