@@ -29,7 +29,6 @@ def last_error(model, frame, rules, **options):
         ("y ~ cost", SECRET),
         ("cost ~ z", SECRET),
         ("y ~ group + group:cost", {}),
-        ("y ~ ns(cost, knots=0, Boundary.knots=c(-1, 1))", SECRET),
     ],
 )
 def test_errors_that_would_tell_are_refused_either_way(model, options):
@@ -56,6 +55,12 @@ def test_a_curve_is_held_level_short_of_the_row_either_way(model, options):
         (fitted,) = ideal(model, deal(far_person(secret, distance=7)), **options).unwrap()
         ((*_, spline),) = fitted.design.splines()
         assert spline.limits[1] < 3 and any("held level" in each for each in fitted.warnings)
+
+
+def test_a_curve_on_given_knots_is_refused_instead():
+    frame = far_person(0, distance=7)
+    assert not ideal("y ~ cost", deal(frame), **SECRET).refusal
+    assert "lies so far out" in ideal("y ~ bs(cost, knots=0)", deal(frame), **SECRET).refusal
 
 
 @pytest.mark.parametrize(
