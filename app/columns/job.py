@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hushfit.actors import Party
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, Refusal
+from hushfit.columns.other_columns import other_columns
 from hushfit.columns.requests import check_holders, check_request, check_values, usable_rows
 from hushfit.fitting.result import FitResult
 from hushfit.fitting.settings import FitSettings
@@ -83,7 +84,10 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
                 check_values(take(batch, usable), self.settings)
         except BadInput as error:
             raise BadInput(f"{name}: {error}") from None
-        own_table = OwnTable(batch, records._replace(complete=usable), memory)
+        others = other_columns(
+            table, [*columns, self.settings.id], len(usable), self.settings.rules
+        )
+        own_table = OwnTable(batch, records._replace(complete=usable), memory, others)
         return Columns(own_table, [each for each in table.names if each not in columns])
 
     async def run(self, me: Party, private: Columns) -> Found | Unknown:

@@ -12,9 +12,11 @@ from hushfit.actors import Party, Tape
 from hushfit.actors.cost import Cost
 from hushfit.actors.errors import BadInput, Refusal
 from hushfit.actors.release import Release
+from hushfit.columns.other_columns import other_columns
 from hushfit.jobs import Estimate, Job
 from hushfit.linking import linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.strata import STRATA
 from hushfit.protocols.disclosure.exposure import is_dominated
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
@@ -25,12 +27,12 @@ from hushfit.protocols.linkage.link import Link, link_releases
 from hushfit.protocols.linkage.spread import has_far_rows
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
-from hushfit.protocols.scoring import refusals, repeats
+from hushfit.protocols.scoring import refusals, repeats, unused
 from hushfit.protocols.scoring.beside_fits import Validation
 from hushfit.protocols.scoring.repeats import STOPS, TURN, token
 from hushfit.protocols.scoring.score import score
-from hushfit.protocols.scoring.terms import NOISES, RELEASES, SAFE, Found, Side, Terms
-from hushfit.protocols.statistics.table import Numbers, Text
+from hushfit.protocols.scoring.terms import COVER, NOISES, RELEASES, SAFE, Found, Side, Terms
+from hushfit.protocols.statistics.table import Batch, Numbers, Text
 from hushfit.results.releases import Disclosure
 from hushfit.scoring import values as own_values
 from hushfit.scoring.result import Score
@@ -51,6 +53,7 @@ class OwnColumn(NamedTuple):
     records: Records
     digest: bytes  # of all the above
     memory: Memory
+    others: Batch  # the risks' holder's other columns
 
 
 class Offer(NamedTuple):
@@ -64,6 +67,7 @@ class Outcome(NamedTuple):
     found: Found
     rules: Rules
     persons: float
+    cover: float
 
 
 class Scoring(Job[OwnColumn, Outcome, Score]):
@@ -124,10 +128,13 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             np.where(records.complete, x + 0.0, np.inf) for x in (values, keys) if x is not None
         ]
         digest = token(msgspec.msgpack.encode(records.ids), *(x.tobytes() for x in arrays))
-        return OwnColumn(values, keys, records, digest, memory)
+        others: Batch = {}
+        if party == 0 and self._family == "binomial":
+            others = other_columns(table, [label, settings.id], rows, settings.rules)
+        return OwnColumn(values, keys, records, digest, memory, others)
 
     async def run(self, me: Party, private: OwnColumn) -> Outcome:
-        values, keys, _, digest, memory = private
+        values, keys, _, digest, memory, others = private
         own = Offer(self.settings.rules, token(digest, secret=memory.secret), keys is not None)
         offers = await OFFERS.open(me, announcement, own, Offer)
         rules, orderer = strictest(offer.rules for offer in offers), self._orderer(offers)
@@ -137,7 +144,11 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         await repeats.begin(me, memory, run, rules)
         link = await self._link(me, private, rules)
         entry, persons = await self._take_turn(me, private, run, link, rules)
-        seed = token(digest, run, repr(persons).encode(), secret=memory.secret)
+        cover = 0.0
+        if self._family == "binomial":
+            cover = await unused.events_of_noise(me, link, values, others, rules, persons)
+        sizes = repr((persons, cover) if cover else persons)  # one draw at two sizes would cancel
+        seed = token(digest, run, sizes.encode(), secret=memory.secret)
         is_noisy = persons or self._family == "binomial"
         noise = Noise(Tape(seed), 2).normal(NOISES) if is_noisy else np.zeros(NOISES)
         side = Side(link, values, keys if me.index == orderer else None, noise)
@@ -145,13 +156,13 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             # They do not depend on Bob's table, so that its order and format change nothing.
             draws = Noise(Tape(token(digest, b"quantiles", secret=memory.secret)), 2)
             side = side._replace(uniforms=draws.uniform(len(values)))
-        terms = Terms(self._family, orderer, rules, persons, self._paillier())
+        terms = Terms(self._family, orderer, rules, persons, self._paillier(), cover)
         outcome = await score.play(me, side, terms)
         if all(each.release.kind != "statistic" for each in outcome.opened):
             await me.compute(repeats.withdraw, memory, entry)
         found = outcome.unwrap()
         await me.compute(memory.end, run)
-        return Outcome(link, found, rules, persons)
+        return Outcome(link, found, rules, persons, cover)
 
     async def _take_turn(
         self, me: Party, private: OwnColumn, run: bytes, link: Link, rules: Rules
@@ -218,7 +229,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
                 raise refusals.singled_out(rules)
 
     def result(self, outcomes: Mapping[str, Outcome], cost: Cost) -> Score:
-        link, found, rules, persons = next(iter(outcomes.values()))
+        link, found, rules, persons, cover = next(iter(outcomes.values()))
         order = {
             "predicted": f"in the order of {self.names[0]}'s predictions",
             "rows": f"in the order of {self.names[0]}'s table",
@@ -236,7 +247,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             persons=persons,
             agreed_rules=rules,
             run_noise=math.ceil(100 * math.hypot(found.noise, link.noise)) / 100,
-            run_warnings=link.warnings,
+            run_warnings=link.warnings + (unused.NOISY.format(cover),) * bool(cover),
         )
 
     def disclosure(self, name: str) -> Disclosure:
@@ -244,7 +255,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
 
     def _disclosure(self, rules: Rules) -> Disclosure:
         linking = link_releases(self.settings.id is not None, bool(rules.hide_matches))
-        checks = (DOMINANCE,) * (self._family == "gaussian")
+        checks = (DOMINANCE,) if self._family == "gaussian" else (COVER, STRATA)
         every = Disclosure.of(
             [*RELEASES[self._family][::-1], *checks, *linking, TURN, STOPS, OFFERS]
         )

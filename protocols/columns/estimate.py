@@ -20,6 +20,8 @@ from hushfit.protocols.statistics.table import Numbers
 WIDEST_EXPONENT = 1000
 HEAVIEST_ROW = 2.0**11
 WEIGHT_POINT = 32
+FLAT = 2.0**-50
+"""A null deviance under this, in its unit, is rounding."""
 
 
 class Prior(NamedTuple):

@@ -20,7 +20,6 @@ from hushfit.protocols.columns.leverage import singles_out
 from hushfit.protocols.columns.releases import EXPOSURE, WIDTHS
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.unused import count_unused
 from hushfit.protocols.disclosure.exposure import exposures
 from hushfit.protocols.linkage.history import LEVELS, SHARPEST, Earlier, History, Result
 from hushfit.protocols.shares import Shared, concatenate
@@ -38,10 +37,8 @@ class Level(NamedTuple):
     is_raised: bool
     partners_columns: int
     """In all runs together."""
-    has_lone_gap: bool
-    """A party could tell its few unused rows from their part of the models' null deviances."""
     has_gap_in_response: bool
-    """That party holds a response or the weights, so other figures would tell it too."""
+    """A party with few unused rows holds a response or the weights, whose means would name them."""
 
 
 class Own(NamedTuple):
@@ -77,13 +74,12 @@ async def weigh(
     if slots.link.hidden and models > 1 and rules.exposure < 1:
         first = max(first, await me.compute(_in_own_table, bases, levels, rules.exposure))
     # With no more unused rows than figures, trying each set of rows would find the one left out.
-    unused = count_unused(slots, site)
+    unused = site.doubt.unused
     if own.coefficients and 0 < unused <= own.coefficients + 1:
         first = max(first, bisect_left(levels, history.covering(own.coefficients / slots.n)))
-    is_lone = 0 < unused <= models + 1
-    need = first, is_lone, is_lone and own.response
-    told = await EXPOSURE.open(me, announcement, need, tuple[int, bool, bool])
-    firsts, gaps, in_response = zip(*told, strict=True)
+    need = first, own.response and 0 < unused <= models + 1
+    told = await EXPOSURE.open(me, announcement, need, tuple[int, bool])
+    firsts, gaps = zip(*told, strict=True)
     past = width, bool(history.notes)
     widths, pasts = zip(*await WIDTHS.open(me, announcement, past, tuple[int, bool]), strict=True)
     has_company = rules.exposure < 1 and (models > 1 or any(pasts))
@@ -94,7 +90,7 @@ async def weigh(
             and await _is_exposed(slots, site, np.vstack([earlier, bases / levels[index]]))
         ):
             noise = levels[index] * (2 if index else rules.blur)
-            return Level(noise, index > 0, widths[1 - me.index], any(gaps), any(in_response))
+            return Level(noise, index > 0, widths[1 - me.index], any(gaps))
     return None
 
 

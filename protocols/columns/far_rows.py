@@ -20,13 +20,11 @@ from hushfit.protocols.columns.generalised import Generalised
 from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.smoothing import LIGHTEST
-from hushfit.protocols.columns.unused import FAINTEST, by_term
-from hushfit.protocols.disclosure.exposure import Flags, lone_rows, precision
+from hushfit.protocols.columns.unused import by_term, products
+from hushfit.protocols.disclosure.exposure import Flags, lone_rows
 from hushfit.protocols.disclosure.rules import Rules, too_far
 from hushfit.protocols.statistics.table import Numbers
 
-MOST_ROWS = 256
-"""The longest rows of a term. Leaving out the others only makes these look more exposed."""
 HIGHEST_IN_A_TABLE = 0.5
 """A leverage. Beyond it, a slope's standard error would be over two fifths too large."""
 STRICTER = 2.7
@@ -90,13 +88,8 @@ def _exposed(rows: Numbers, doubt: float, rules: Rules) -> NDArray[np.intp]:
 
     Fewer rows than make a level are no cover for each other, since each choice can be tried.
     """
-    longest = np.argsort(-np.sum(rows**2, axis=0))[:MOST_ROWS]
-    inner = rows[:, longest].T @ rows[:, longest]
-    signals, limit = inner**2 * doubt / (2 * FAINTEST**2), rules.exposure**STRICTER
-    if signals.max() <= precision(limit):  # in a large table, the faintest noise covers any row
-        return longest[:0]
-    sizes, axes = np.linalg.eigh(signals)
-    stack = (axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T
+    limit = rules.exposure**STRICTER
+    longest, stack = products([rows], doubt, limit)
     far = lone_rows(stack, limit)
     for known in range(1, min(rules.level_rows - 1, len(longest))):
         if (lone := lone_rows(stack[:, known:], rules.exposure) & ~far[known:]).any():
@@ -104,11 +97,11 @@ def _exposed(rows: Numbers, doubt: float, rules: Rules) -> NDArray[np.intp]:
     return longest[far]
 
 
-async def without(fitted: LeastSquares | Generalised, far: Flags) -> Estimate | None:
-    """The estimate with the whitening and null deviance of the other rows, if any row is far."""
+async def without(fitted: LeastSquares | Generalised, far: Flags, new: Flags) -> Estimate | None:
+    """The estimate with the whitening and null deviance of the other rows, if a far one is new."""
     model, estimate, weights = fitted.model, fitted.estimate, fitted.information_weights
     slots = model.columns.slots
-    if not any(await EXPOSURE.open(slots.me, announcement, bool(far.any()), bool)):
+    if not any(await EXPOSURE.open(slots.me, announcement, bool(new.any()), bool)):
         return None
     first, second = [
         await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns.basis import Layout
-from hushfit.protocols.columns.estimate import Admitted, Estimate, magnitudes
+from hushfit.protocols.columns.estimate import FLAT, Admitted, Estimate, magnitudes
 from hushfit.protocols.columns.releases import (
     COEFFICIENTS,
     COVARIANCES,
@@ -19,15 +18,11 @@ from hushfit.protocols.columns.releases import (
 )
 from hushfit.protocols.columns.whitening import STRETCH, Whitening
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
 EXACT_BITS = 44
 """A fit is exact if it leaves under 2^-this of the null deviance."""
-FLAT = 2.0**-50
-"""A null deviance under this, in its unit, is rounding."""
-MOST_NULL_NOISE = 0.08
 RAISED_BITS, EXACT_FIGURE_BITS, NOISY_BITS = 6, 36, 48
 MAP_POINT = 54
 ROOT_POINT = 38
@@ -42,8 +37,6 @@ class Blur(NamedTuple):
     """In standard errors."""
     deviances: float
     """In units of the model's scale."""
-    null: float = 0.0
-    """More for the null deviance, in units of a row's mean part of it."""
     is_raised: bool = False
     """Another result differs from this one in just a few people."""
 
@@ -58,22 +51,9 @@ class Deviances(NamedTuple):
     pearson: float | None
 
 
-async def open_deviances(
-    estimate: Estimate, n: int, known_scale: bool, rules: Rules, blur: Blur, response: str
-) -> Deviances:
-    """Raises a Refusal if the response is constant, or explained too well. Rules may allow that."""
+async def open_deviances(estimate: Estimate, n: int, known_scale: bool, blur: Blur) -> Deviances:
     null, deviance = estimate.null_deviance, estimate.deviance
-    least, exact = await null.times(1 - rules.explained), await null.times(2.0**-EXACT_BITS)
-    flags = await (stack([null - FLAT, deviance + FLAT - least, deviance - FLAT - exact]) < 0)
-    if await flags[0].open(EXPLAINED):
-        raise Refusal(f"the response {response} is constant, so there is nothing to fit.")
-    if await flags[1].open(EXPLAINED):
-        raise rules.refusal("explained", response)
-    is_exact = await flags[2].open(EXPLAINED)
-
-    if blur.null:
-        own = blur.noise.fork("null").part(share := min(blur.null / n, MOST_NULL_NOISE))
-        null = await null.plus(await null.times(_shared(null.me, own, share, 40), point=null.point))
+    is_exact = await (await (deviance < FLAT + await null.times(2.0**-EXACT_BITS))).open(EXPLAINED)
     values = stack([null, deviance, *([] if estimate.pearson is None else [estimate.pearson])])
     if blur.deviances:
         size = blur.deviances * (2.0**-estimate.unit if known_scale else 1 / n)

@@ -29,7 +29,9 @@ from hushfit.protocols.columns.shown import Cover
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.standardising import standardised
-from hushfit.protocols.columns.unused import Doubt
+from hushfit.protocols.columns.strata import doubt_of
+from hushfit.protocols.columns.sum_noise import lasting_noise
+from hushfit.protocols.columns.unused import is_slight
 from hushfit.protocols.disclosure.ends import Ends
 from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
@@ -38,6 +40,7 @@ from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.cover import covered_link
 from hushfit.protocols.linkage.history import History, Result
 from hushfit.protocols.linkage.link import ABSENT, Link
+from hushfit.protocols.linkage.spread import LONE
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.formula import Formula
@@ -69,6 +72,11 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     if any(earlier):  # one draw at two sizes would cancel
         noise = noise.fork(f"after {earlier.models} {earlier.robust}")
     slots, site, cells = await _line_up(me, own, memory, settings)
+    table = {**site.batch, **take(own.others or {}, site.table_rows)}
+    doubt, is_stratum = await doubt_of(me, slots.link, table, rules)
+    if doubt.unused <= len(site.formulas) + 1:  # each model's deviance is one more sum over them
+        doubt = doubt._replace(unused=min(doubt.unused, LONE))
+    site, noise = replace(site, doubt=doubt), noise.fork("stratum") if is_stratum else noise
     size = persons(earlier.models)
     site = replace(site, samples=await samples(slots, site, noise.fork("histograms"), size))
 
@@ -83,6 +91,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     order_by, binned = designs.order_of(settings, declared)
     slots = await _in_order(slots, site, order_by, own.records.ids is not None)
 
+    lasting = await me.compute(lasting_noise, memory, own.records)
     sums_a_column = settings.sums_a_column(earlier.models)
 
     async def attempt(site: Site, declared: designs.Declaration) -> Attempt:
@@ -96,10 +105,10 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             raise refusal
         if settings.likelihood.counts:
             await cells.check_sums(site, bases)
-        fits, doubt = [], Doubt.of(slots, site, (each.layout for each in candidates))
+        fits, slight = [], is_slight(site, (each.layout for each in candidates))
         for index, each in enumerate(candidates):
             drawn = noise.fork(f"errors {index} {each.layout.design.size}")
-            cover = Cover(rules, doubt, drawn, persons(earlier.models + index))
+            cover = Cover(site, cells, slight, drawn, lasting, earlier.models + index)
             fits.append(await each.fit(site, noise.fork("coins"), cover))
         return Attempt(site, declared, bases, level, fits)
 

@@ -16,7 +16,7 @@ from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Codes, Slots
 from hushfit.protocols.disclosure.solvable import BITS_A_SUM, fewest_cases
 from hushfit.protocols.linkage.history import orthonormal
-from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.design import MAX_COEFFICIENTS
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate, value
 from hushfit.protocols.statistics.formula import Formula
@@ -118,6 +118,18 @@ class Cells:
         least = await self.slots.me.compute(needed)
         if refusal := await self._first_short(least, EQUATIONS, lambda p: too_many_sums(p.label)):
             raise refusal
+
+    async def rarest(self, who: int, most: int, otherwise: int) -> Shared:
+        """The used rows of one party's rarest level, up to `most`, or `otherwise` without one."""
+        rows = Shared.constant(self.slots.me, [otherwise], point=0)
+        if (counts := self.counts[who]).size:
+            counts = await (counts * self._by_cell(who, [p.is_discrete for p in self.partitions]))
+            capped = await counts.clip(min(self.site.rules.level_rows, most), most)
+            rows = concatenate([rows, await (await (counts > 0)).select(capped, otherwise)])
+        while (half := len(rows) // 2) > 0:
+            left, right = await rows[:half].widen(4), rows[half : 2 * half]
+            rows = concatenate([await (await (left < right)).select(left, right), rows[2 * half :]])
+        return rows[0].within(otherwise)
 
     def _by_cell(self, who: int, values: Sequence[float | Numbers]) -> Shared:
         """For each partition, one value for all its cells or one for each."""

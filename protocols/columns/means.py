@@ -15,7 +15,6 @@ from hushfit.protocols.columns.exposure import Own, weigh
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.site import Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.unused import count_unused
 from hushfit.protocols.disclosure.exposure import exposures, sketch
 from hushfit.protocols.disclosure.noise import LIGHT, Noise, persons
 from hushfit.protocols.linkage.history import SHARPEST, Earlier, History, Result, orthonormal
@@ -49,7 +48,7 @@ async def _would_show_a_row(slots: Slots, site: Site, history: History, noise: N
     me = slots.me
     own = await unless_refused(me, lambda: _isolates(site, slots.n, history, noise))
     # The fit gives the means of the used rows, and the partner may know which those are.
-    own |= 0 < count_unused(slots, site) < site.rules.level_rows and bool(_own(site))
+    own |= 0 < site.doubt.unused < site.rules.level_rows and bool(_own(site))
     if any(await EXPOSURE.open(me, announcement, own, bool)):
         return True
     powers = {v.expression: v for v in _centred(site) if isinstance(v.kind, Poly | Scale)}

@@ -147,20 +147,12 @@ async def check_dominance(
     x = await slots.gather(await slots.input(holder, own, bound=slots.reach, point=POINT))
     if centred:
         x -= await (await x.total()).times(1 / n, bound=slots.reach)
-    if await _dominates(x, slots.reach**2, limit):
+    if await holds(await dominates(x, slots.reach**2, limit), DOMINANCE):
         raise rules.refusal("dominance", label)
 
 
-async def checked_scores(slots: Slots, scores: Shared, rules: Rules, response: str) -> Shared:
-    """With 0 in the unused slots. A sum of their squares that one row dominates would show it."""
-    scores = scores if slots.used is None else await slots.used.select(scores)
-    rough = await scores.round(min(scores.point, POINT))
-    if await _dominates(rough, rough.bound**2 * slots.n, rules.dominance):
-        raise rules.refusal("dominance", f"the residuals of {response}")
-    return scores
-
-
-async def _dominates(x: Shared, most_squares: float, limit: float) -> bool:
+async def dominates(x: Shared, most_squares: float, limit: Shared | float) -> Shared:
+    """Whether one value holds over this share of their squares."""
     squares = await x.gram(point=2 * x.point, bound=most_squares)
     farthest = await (await sqrt(await squares.times(limit))).round(x.point) + 2.0 ** (4 - x.point)
-    return await holds(await (await (stack([x, -x]) > farthest)).any(), DOMINANCE)
+    return await (await (stack([x, -x]) > farthest)).any()

@@ -9,24 +9,24 @@ import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc
 
-from hushfit.protocols.columns import bins, figures
+from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
-from hushfit.protocols.columns.least_squares import LeastSquares, is_mostly_exact, least_squares
-from hushfit.protocols.columns.model_rules import checked_scores
+from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
+from hushfit.protocols.columns.needs import DEVIANCE_NOISE
 from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
-from hushfit.protocols.columns.shown import Cover, Shown, shown
+from hushfit.protocols.columns.shown import Cover, Showing, Shown
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
-from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
+from hushfit.protocols.linkage.spread import rounded_up
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
@@ -37,14 +37,8 @@ from hushfit.protocols.statistics.formula import Formula, Variable
 from hushfit.protocols.statistics.model import Model, TermTest, root_of, term_tests
 from hushfit.protocols.statistics.table import Numbers
 
-DEVIANCE_NOISE = 0.025
-"""In units of the scale, unless the noise is raised. Then it is of one person's size."""
-NULL_NOISE = 3
-"""Persons. It is a third of the part that a row three standard deviations out has."""
 TIGHTEST_FIT = 10
 """A response's spread over the residuals', at the default of the rule `explained`."""
-NEAR_RESIDUAL = 0.1
-"""Of the variance that that rule must leave: most squared residuals may not be under this."""
 LINEAR_PREDICTOR = "the linear predictor"
 
 
@@ -95,7 +89,7 @@ class Candidate:
             own_coins = coins.uniform(len(site.table_rows))
             fitted = await generalised(model, response, own_coins, bool(rules.blur))
         slots = model.columns.slots
-        covered = await shown(fitted, self.layout, self.own, response, cover)
+        covered = await Showing(fitted, self.layout, self.own, response, cover).shown()
         lost = await figures.open_freedom(model, covered.estimate)
         freedom = np.ones(self.layout.design.size)
         for smooth, taken in zip(self.layout.smooths, lost, strict=True):
@@ -140,26 +134,19 @@ class Fit:
         return await holds(await (gain > 0), SMOOTHNESS)
 
     async def open(self, run: Run, index: int) -> Model:
-        model, response, rules = self.admitted, self.response, run.site.rules
+        model, response, need = self.admitted, self.response, self.shown.need
         slots, design, likelihood = model.columns.slots, self.layout.design, response.likelihood
         estimate = self.fitted.estimate
         size = persons(run.earlier.models + index)
         blur = self._blur(run, estimate, run.noise.fork(f"model {index}"), size)
-        if not self.layout.holds_predictors(1 - response.holder):
-            rules = msgspec.structs.replace(rules, explained=1.0)
-        label, known = response.formula.response.label, not likelihood.estimates_scale
-        scores = await self._guarded_scores(rules, run.site.settings.errors == "robust")
-        deviances = await figures.open_deviances(
-            self.shown.estimate, slots.n, known, rules, blur, label
-        )
+        known = not likelihood.estimates_scale
+        deviances = await figures.open_deviances(self.shown.estimate, slots.n, known, blur)
         edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
         scale = 1.0 if known else dispersion or deviances.residual / (slots.n - edf)
 
-        if run.level.has_gap_in_response and scale and not response.is_binary:
-            # The coefficients give the used responses' mean. A count moves that by whole steps.
-            person = max(deviances.null / slots.n / scale, likelihood.counts * 2.0**-estimate.unit)
-            covering = min(size * math.sqrt(person / slots.n) / 2, LEVELS[-1])
+        if slots.link.hidden and scale and not response.is_binary:
+            covering = await self._noise_in_estimates(run, index, deviances, scale)
             blur = blur._replace(estimates=max(blur.estimates, covering))
         units = await Units.of(slots.me, self.layout, self.own.to_model)
         weights = await units.open_coefficients(estimate, scale, blur)
@@ -168,16 +155,18 @@ class Fit:
             spread, middle = scale, None
             if run.site.settings.errors == "robust":
                 spread = dispersion or scale
-                sandwich = Sandwich(model, self.own.columns, estimate, scale, spread)
+                sandwich = Sandwich(model, self.own.columns, estimate, scale, spread, need)
                 before = run.earlier.robust + index
-                middle, noisy = await sandwich.middle(scores, likelihood.counts, blur, before)
+                middle, noisy = await sandwich.middle(
+                    self.shown.scores, likelihood.counts, blur, before
+                )
             whole = await units.covariances(self.shown.estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
-            residuals = await self.fitted.residuals(scale)
+            residuals = await self._residuals(scale)
             diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
             if run.binned:
                 noises = bins.Noises(blur.noise, size, run.noise, persons(run.earlier.models))
@@ -210,21 +199,29 @@ class Fit:
             warnings=(*stiff, *self.shown.warnings, *noisy, *_of_deviances(blur)),
         )
 
-    async def _guarded_scores(self, rules: Rules, is_robust: bool) -> Shared:
-        """Raises a Refusal if most residuals are near 0, or if one would show in the errors."""
-        fitted, slots, likelihood = (
-            self.fitted,
-            self.admitted.columns.slots,
-            self.response.likelihood,
-        )
-        label, share = self.response.formula.response.label, NEAR_RESIDUAL * (1 - rules.explained)
-        plain = fitted.found.normal if isinstance(fitted, LeastSquares) else fitted.scores
-        null = fitted.estimate.null_deviance
-        if share and not likelihood.counts and await is_mostly_exact(slots, plain, null, share):
-            raise rules.refusal("explained", f"{label}, in most rows")
-        if is_robust or not (likelihood.counts or likelihood.is_least_squares):
-            return await checked_scores(slots, fitted.scores, rules, label)
-        return fitted.scores
+    async def _noise_in_estimates(
+        self, run: Run, index: int, deviances: Deviances, scale: float
+    ) -> float:
+        """In standard errors, to hide which rows of the response's holder are used."""
+        slots, response, own = self.admitted.columns.slots, self.response, self.shown.own
+        earlier, n, needed = run.earlier.models + index, slots.n, 0.0
+        if own and run.site.doubt.unused:
+            needed = own.noise_in_estimates(run.site.doubt, n, deviances.residual, deviances.null)
+        size = await needs.asked(slots.me, response, rounded_up(math.sqrt(needed / scale)))
+        if size > 1:
+            raise needs.beyond_hiding(response)
+        # The coefficients give the used responses' mean. A count moves that by whole steps.
+        step = response.likelihood.counts * 2.0**-self.fitted.estimate.unit
+        person = max(deviances.null / n / scale, step) * run.level.has_gap_in_response
+        for_any_row = min(persons(earlier) * math.sqrt(person / n) / 2, LEVELS[-1])
+        return max(for_any_row, min(size * (1 + earlier), 1))
+
+    async def _residuals(self, scale: float) -> Residuals:
+        found, checked = await self.fitted.residuals(scale), self.shown.checked
+        if checked is None:
+            return found
+        normal, raw = [await checked.select(each) for each in (found.normal, found.raw)]
+        return found._replace(normal=normal, raw=raw)
 
     def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
         """A smooth's coefficients are its values at the knots, which stand in for the rows."""
@@ -237,10 +234,9 @@ class Fit:
         )
 
     def _blur(self, run: Run, estimate: Estimate, noise: Noise, people: float) -> Blur:
-        null = NULL_NOISE * people * run.level.has_lone_gap
         if not run.level.is_raised:
             deviances = people if run.level.has_gap_in_response else DEVIANCE_NOISE
-            return Blur(noise, run.level.noise, deviances * run.site.rules.blur, null)
+            return Blur(noise, run.level.noise, deviances * run.site.rules.blur)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
         response, n, size = self.response, self.admitted.columns.slots.n, 2 * people * step
@@ -255,7 +251,7 @@ class Fit:
         # An offset, here or in an earlier run, multiplies its row's residual by up to sqrt(n).
         if response.likelihood.is_least_squares and (has_other_offset or run.earlier.models):
             size = max(size, min(1.5 * math.sqrt(n), n / 10))
-        return Blur(noise, run.level.noise * step, size, null, is_raised=True)
+        return Blur(noise, run.level.noise * step, size, is_raised=True)
 
     async def _open_saturated(self, run: Run, blur: Blur) -> tuple[float, float]:
         """What AIC needs beside the deviance: the saturated log-likelihood, and the mean weight."""
@@ -315,11 +311,10 @@ class Fit:
 def _of_deviances(blur: Blur) -> list[str]:
     if blur.is_raised:
         return ["The deviances carry much noise, so do not compare models by AIC."]
-    what = "The null deviance carries"
-    if blur.deviances > DEVIANCE_NOISE:
-        what = f"AIC carries noise of about {2 * blur.deviances:.0f}, and the deviances carry"
-    why = "Only a few of one party's rows went unused, and exact figures would show it which."
-    return [f"{what} noise of a few rows' worth. {why}"] * bool(blur.null)
+    return [
+        f"AIC carries noise of about {2 * blur.deviances:.0f}. Only a few of one party's rows went "
+        "unused, and exact figures would show it which."
+    ] * (blur.deviances > DEVIANCE_NOISE)
 
 
 def _to_one(squares: float, n: int, estimate: Estimate) -> int:

@@ -17,6 +17,7 @@ from scipy import linalg, optimize
 from hushfit.actors import Tape
 from hushfit.actors.errors import Refusal
 from hushfit.protocols.columns import designs
+from hushfit.protocols.columns.fit_rules import COMMON, LEVELS_COVER, pulls_a_level
 from hushfit.protocols.columns.levels import too_many_sums
 from hushfit.protocols.columns.newton import SEPARATION
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site
@@ -308,6 +309,9 @@ def _fit(
     if others and likelihood.is_least_squares and np.median(squares) < least / n / 10:
         raise settings.rules.refusal("explained", f"{formula.response.label}, in most rows")
 
+    if others and settings.rules.dominance < 1 and not likelihood.counts:
+        _check_pulls(design, pooled, likelihood.terms(seen, best.eta).score ** 2, settings)
+
     inverse = np.linalg.inv(best.information + penalty)
     edf = float(np.trace(inverse @ best.information))
     middle = (best.information + penalty) * (scale := scale_at(best.eta, edf))
@@ -343,6 +347,17 @@ def _fit(
         mean_weight=float(seen.weights.mean()) if likelihood.weighs_saturated else 1.0,
         diagnostics=diagnostics,
     )
+
+
+def _check_pulls(design: Design, pooled: Batch, squares: Numbers, settings: ColumnSettings) -> None:
+    response, n, share = design.parsed.response, len(squares), settings.rules.dominance
+    others = (x for x in _values(settings) if settings.holder(x) != settings.holder(response))
+    levels = [
+        LEVELS_COVER * min(rows, COMMON * n) for x in others for rows in _level_rows(x, pooled)
+    ]
+    most = share / (1 - share) * min([n, *levels])
+    if squares.max() > most * (squares.sum() - squares.max()) / n:
+        raise pulls_a_level(response.label)
 
 
 def _checks(residuals: Numbers, x: Numbers, order_by: str) -> Diagnostics:

@@ -1,6 +1,7 @@
 """All that a column split opens, in about the order in which it is opened."""
 
 from hushfit.actors.release import Kind, Release
+from hushfit.protocols.columns.strata import STRATA
 from hushfit.protocols.linkage.link import link_releases
 from hushfit.protocols.shares import Shared
 
@@ -26,6 +27,7 @@ LEVEL_ROWS = _declare("level-rows", "whether a level or a knot interval is too r
 EMPTY = _declare(
     "empty-levels", "which of its own levels and outliers have no row in the fit", "verdict"
 )
+_OWN.append(STRATA)
 HISTOGRAMS = _declare(
     "histograms",
     "noisy counts of the used rows in bins of its own predictors, and how many need finer bins",
@@ -59,6 +61,13 @@ SMOOTHNESS = _declare(
     *_RULES,
 )
 EXPLAINED = _declare("explained", "whether a fit is nearly exact", "verdict")
+ROUGH_FIT = _declare(
+    "rough-fit",
+    "its own coefficients to a standard error, the rough deviance and the mean linear predictor",
+    "statistic",
+    EXPLAINED,
+    *_RULES,
+)
 DEVIANCES = _declare("deviances", "the residual and null deviances", "statistic", EXPLAINED)
 COEFFICIENTS = _declare("coefficients", "the coefficients", "statistic", EXPLAINED, *_RULES)
 COVARIANCES = _declare("covariances", "their covariances within each term", "statistic", *_RULES)

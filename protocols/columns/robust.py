@@ -14,7 +14,9 @@ from hushfit.protocols.columns import outliers
 from hushfit.protocols.columns.estimate import Admitted, Estimate
 from hushfit.protocols.columns.figures import Blur
 from hushfit.protocols.columns.leverage import leverages, may_pass
+from hushfit.protocols.columns.needs import Need
 from hushfit.protocols.columns.releases import LEVERAGE, holds
+from hushfit.protocols.columns.sum_noise import LARGEST
 from hushfit.protocols.disclosure.noise import Noise, persons
 from hushfit.protocols.shares import Shared, reciprocal
 from hushfit.protocols.statistics.table import Numbers
@@ -40,6 +42,7 @@ class Sandwich:
     scale: float
     spread: float
     """Pearson's dispersion, or else the scale."""
+    need: Need
 
     async def middle(
         self, scores: Shared, is_count: bool, blur: Blur, earlier: int
@@ -67,11 +70,15 @@ class Sandwich:
         own = blur.noise.fork("meat").matrix(np.eye(len(middle)), size)
         noise = Shared.sum_of(middle.me, own, bound=2 * FARTHEST * size, point=2 * POINT)
         middle, warnings = await middle.plus(noise), [NOISY] * is_notable
-        if blur.estimates and (lone := await outliers.cover_for(squares)) is not None:
+        is_secret = self.need.has_outlier
+        if blur.estimates and (lone := await outliers.cover_for(squares, is_secret)) is not None:
             # Weights and unequal variances take the mean square far from 1.
             share = await lone.times(await reciprocal(await squares.total(), 2.0**-16), point=POINT)
-            middle = await _stretched(middle, share.within(1), blur.noise)
-            warnings.append(outliers.NOISY.format("the robust variances carry"))
+            middle = await _stretched(middle, share.within(1), blur.noise.fork("outlier"))
+            warnings.append(outliers.warning("the robust variances carry", is_secret))
+        if asked := min(self.need.robust * (1 + earlier), LARGEST):
+            share = Shared.constant(middle.me, asked, point=POINT)
+            middle = await _stretched(middle, share, blur.noise.fork(f"use {asked}"))
         return middle, warnings
 
     async def _cover(self, noise: Noise, size: float) -> Shared | None:
@@ -100,7 +107,7 @@ class Sandwich:
 
 async def _stretched(middle: Shared, size: Shared, noise: Noise) -> Shared:
     """(I + size·E/2)·middle·(I + size·E/2), which unlike a sum keeps every variance above 0."""
-    own = noise.fork("outlier").matrix(np.eye(len(middle)), 1 / 2)
+    own = noise.matrix(np.eye(len(middle)), 1 / 2)
     drawn = Shared.sum_of(middle.me, own, bound=FARTHEST, point=POINT)
     stretch = await drawn.times(size, point=POINT) + np.eye(len(middle))
     half = await stretch.dot(middle, point=middle.point)

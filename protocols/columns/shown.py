@@ -1,56 +1,216 @@
 """A fit as it may be shown, with what hides the unused rows and an outlier's values."""
 
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from hushfit.protocols.columns import far_rows, outliers, unused
+import numpy as np
+
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns import far_rows, fit_rules, needs, outliers, unused
 from hushfit.protocols.columns.basis import Layout, OwnBasis
 from hushfit.protocols.columns.estimate import Estimate
 from hushfit.protocols.columns.generalised import Generalised
 from hushfit.protocols.columns.least_squares import LeastSquares
+from hushfit.protocols.columns.levels import Cells
+from hushfit.protocols.columns.needs import Need, OwnNeed, Size
+from hushfit.protocols.columns.own_residuals import OwnResiduals
+from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.response import Response
-from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.columns.rough_fit import RoughFit, reweighed
+from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.sum_noise import LARGEST, noise_in
+from hushfit.protocols.disclosure.exposure import Flags
+from hushfit.protocols.disclosure.noise import Noise, persons
+from hushfit.protocols.linkage.spread import LONE
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.statistics.table import Numbers
+
+MOST_IN_A_DEVIANCE = 0.15
+"""The share of it that may hide a row's part in the explained deviance. The errors rest on it."""
+EXPLAINED_NOISE = (
+    "The deviances carry noise of up to half of what one row explains, so AIC is rough. Errors may "
+    "be off by a few percent, or more if the fit is close. Exact figures would show one party "
+    "which of its rows went unused."
+)
 
 
 class Shown(NamedTuple):
     estimate: Estimate
-    """With the whitening, the null deviance and Pearson's χ² that may be opened."""
+    """With the whitening, the deviances and Pearson's χ² that may be opened."""
+    scores: Shared
+    """With 0 in the unused slots."""
+    need: Need
+    own: OwnResiduals | None
+    """At the response's holder."""
+    checked: Shared | None
+    """1 in each slot whose residual the checks may see, unless they may see all."""
     warnings: list[str]
 
 
 class Cover(NamedTuple):
-    rules: Rules
-    doubt: unused.Doubt
+    site: Site
+    cells: Cells
+    is_slight: bool
+    """This party's doubt is. See `unused.py`."""
     noise: Noise
     """This model's alone."""
-    persons: float
+    lasting: Noise
+    earlier: int
+    """Models, in this run and in the ledgers."""
 
 
-async def shown(
-    fitted: LeastSquares | Generalised,
-    layout: Layout,
-    own: OwnBasis,
-    response: Response,
-    cover: Cover,
-) -> Shown:
-    (rules, doubt, noise, persons), estimate, warnings = cover, fitted.estimate, []
-    slots, weights = fitted.model.columns.slots, response.importance
-    me, columns = slots.me, layout.columns_of(slots.me.index)
-    penalty = fitted.model.penalties.own_part(estimate.places)[columns]
-    if slots.link.hidden and rules.blur:
-        found = far_rows.by_sum(layout, own, penalty, weights, slots.n, rules)
-        far = await me.compute(far_rows.flags, found, own.columns.shape[1])
-        if without := await far_rows.without(fitted, far):
-            estimate, warnings = without, [far_rows.WIDER]
+@dataclass(frozen=True)
+class Showing:
+    fitted: LeastSquares | Generalised
+    layout: Layout
+    own: OwnBasis
+    response: Response
+    cover: Cover
 
-    sizes = persons * weights if doubt.is_slight else None
-    shape = await me.compute(unused.shape_of, layout, own, penalty, sizes)
-    whitening, noisy = await unused.blurred(me, estimate.whitening, columns, doubt, shape, noise)
-    estimate, warnings = estimate._replace(whitening=whitening), warnings + noisy
+    @property
+    def slots(self) -> Slots:
+        return self.fitted.model.columns.slots
 
-    if rules.blur and isinstance(fitted, Generalised):
-        pearson = await outliers.noisy_pearson(fitted, noise.fork("pearson"))
-        if pearson is not None:
-            estimate = estimate._replace(pearson=pearson)
-            warnings.append(outliers.NOISY.format("the dispersion carries"))
-    return Shown(estimate, warnings)
+    @property
+    def penalty(self) -> Numbers:
+        own = self.fitted.model.penalties.own_part(self.fitted.estimate.places)
+        return own[self.layout.columns_of(self.slots.me.index)]
+
+    @property
+    def is_hidden(self) -> bool:
+        rules = self.cover.site.rules
+        return bool(self.slots.link.hidden and rules.blur and rules.exposure < 1)
+
+    async def shown(self) -> Shown:
+        """Raises a Refusal if the fit fails a rule."""
+        slots, response, site = self.slots, self.response, self.cover.site
+        residuals, own, checked = None, OwnNeed(), None
+        if site.index == response.holder and (site.doubt.unused or not response.is_binary):
+            given = response, self.own, self.penalty, slots.n
+            residuals = await slots.me.compute(OwnResiduals.of, *given)
+            if site.doubt.unused:
+                own = await slots.me.compute(OwnNeed.of, residuals, response, site, slots.n)
+        need = await own.announce(slots.me, response) if self.is_hidden else Need()
+        far = await self._far(self.own, self.penalty, response.importance)
+        without = await far_rows.without(self.fitted, far, far) if self.is_hidden else None
+        estimate, warnings = without or self.fitted.estimate, [far_rows.WIDER] * bool(without)
+        scores = await self._check(estimate, residuals)
+
+        if self.is_hidden:
+            shift = await self._noise_for(
+                estimate.deviance, own.deviance, need.deviance, "deviance"
+            )
+            estimate, more = await self._hide_rows(estimate, shift, far, own)
+            warnings = list(dict.fromkeys(more + warnings))
+        pearson, more = await self._pearson(own, need)
+        if need.has_far_rows:
+            kept = np.where(own.far, 0.0, 1.0)
+            checked = await slots.input(response.holder, kept, bound=1, point=0)
+        estimate, warnings = estimate._replace(pearson=pearson), need.warnings + warnings + more
+        return Shown(estimate, scores, need, residuals, checked, warnings)
+
+    async def _far(self, own: OwnBasis, penalty: Numbers, weights: Numbers) -> Flags:
+        given = self.layout, own, penalty, weights, self.slots.n, self.cover.site.rules
+        return await self.slots.me.compute(
+            far_rows.flags, far_rows.by_sum(*given), own.columns.shape[1]
+        )
+
+    async def _check(self, estimate: Estimate, residuals: OwnResiduals | None) -> Shared:
+        fitted, response, site, slots = self.fitted, self.response, self.cover.site, self.slots
+        is_joint, family = self.layout.holds_predictors(1 - response.holder), response.likelihood
+        await fit_rules.check_explained(fitted, estimate, response, site.rules, is_joint)
+        scores = fitted.scores
+        is_summed = site.settings.errors == "robust" or not (
+            family.counts or family.is_least_squares
+        )
+        if slots.used is not None and (is_summed or not family.counts):
+            scores = await slots.used.select(scores)
+        if is_joint and site.rules.dominance < 1 and not response.is_binary:
+            await fit_rules.check_pulls(scores, residuals, response, self.cover.cells)
+        if is_summed:
+            await fit_rules.check_residuals(scores, response, site.rules, slots.n)
+        return scores
+
+    async def _noise_in(
+        self, total: Shared, who: int, size: float, most: float, name: str
+    ) -> Shared:
+        lasting = self.cover.lasting.fork(f"{self.response.formula.response.label} {name} {who}")
+        return await noise_in(total, self.fitted.estimate.unit, who, size, most, lasting)
+
+    async def _noise_for(self, total: Shared, own: Size, share: float, name: str) -> Shared:
+        """What the response's holder asked for."""
+        if not share:
+            return Shared.constant(total.me, 0, point=0)
+        most = needs.PARTNERS_PART * share
+        return await self._noise_in(total, self.response.holder, own.deviation, most, name)
+
+    async def _pearson(self, own: OwnNeed, need: Need) -> tuple[Shared | None, list[str]]:
+        fitted, pearson, warnings = self.fitted, self.fitted.estimate.pearson, []
+        if pearson is None or not (self.cover.site.rules.blur and isinstance(fitted, Generalised)):
+            return pearson, []
+        noise = self.cover.noise.fork("pearson")
+        if (noisy := await outliers.noisy_pearson(fitted, noise, need.has_outlier)) is not None:
+            pearson = noisy
+            warnings.append(outliers.warning("the dispersion carries", need.has_outlier))
+        shift = await self._noise_for(pearson, own.pearson, need.pearson, "dispersion")
+        return await pearson.plus(shift), warnings
+
+    async def _hide_rows(
+        self, estimate: Estimate, shift: Shared, far: Flags, need: OwnNeed
+    ) -> tuple[Estimate, list[str]]:
+        """In the covariances and the deviances, as the fit weighs each party's rows."""
+        fitted, layout, slots, cover = self.fitted, self.layout, self.slots, self.cover
+        me, doubt, warnings = slots.me, cover.site.doubt, list[str]()
+        own, penalty, weights = self.own, self.penalty, self.response.importance
+        given = await estimate.deviance.plus(shift), layout, own, self.response
+        rough = await RoughFit.of(fitted, *given, cover.noise.fork("rough"))
+        if isinstance(fitted, Generalised) and not fitted.newton.link.is_steady:
+            weights = rough.information / (mean := rough.information.mean())
+            penalty = penalty / math.ldexp(mean, -estimate.unit)
+            centre = fitted.model.has_intercept and me.index != layout.lead
+            own = await me.compute(reweighed, own, weights, penalty, slots.n, centre)
+            penalty = np.zeros(len(penalty))
+            far, earlier = far | await self._far(own, penalty, weights), far
+            if without := await far_rows.without(fitted, far, far & ~earlier):
+                estimate, warnings = without, [far_rows.WIDER]
+
+        # The holder could add what the partner's terms explain to the deviance, from their errors.
+        lacking = await needs.asked(me, self.response, need.deviance.lacking(rough.deviance))
+        lacking *= me.index != self.response.holder
+
+        def shape() -> Numbers:
+            given = layout, own, penalty, weights * ~far, doubt
+            if cover.is_slight:
+                sizes = unused.for_every_row(*given) * persons(cover.earlier)
+            else:
+                sizes = unused.for_long_rows(*given) * (1 + cover.earlier)
+            return unused.shape_of(layout, own, penalty, sizes, lacking)
+
+        ellipsoid = unused.Ellipsoid(await me.compute(shape), bool(doubt.unused), bool(lacking))
+        span = layout.columns_of(me.index)
+        whitening, noisy = await unused.blurred(
+            me, estimate.whitening, span, ellipsoid, cover.noise
+        )
+        estimate, more = await self._deviances(estimate, shift, rough, need.null.deviation)
+        return estimate._replace(whitening=whitening), noisy + more + warnings
+
+    async def _deviances(
+        self, estimate: Estimate, shift: Shared, rough: RoughFit, in_null: float
+    ) -> tuple[Estimate, list[str]]:
+        """Another model may give the null deviance exactly, so the residual one needs noise too."""
+        me, doubt = self.slots.me, self.cover.site.doubt
+        floor = needs.DEVIANCE_NOISE * rough.scale
+        own = unused.TWO_LOOKS * await me.compute(lambda: doubt.noise_for(rough.explained(), floor))
+        is_needed = bool(own or in_null or 0 < doubt.unused <= LONE)
+        are_needed = await EXPOSURE.open(me, announcement, is_needed, bool)
+        explained = await estimate.null_deviance.plus(-estimate.deviance)
+        null, deviance = [await x.plus(shift) for x in (estimate.null_deviance, estimate.deviance)]
+        for who in np.flatnonzero(are_needed).tolist():
+            more = await self._noise_in(explained, who, math.hypot(own, in_null), LARGEST, "null")
+            null = await null.plus(more)
+            more = await self._noise_in(deviance, who, own, MOST_IN_A_DEVIANCE, "explained")
+            deviance = await deviance.plus(more)
+        estimate = estimate._replace(deviance=deviance, null_deviance=null)
+        return estimate, [EXPLAINED_NOISE] * any(are_needed)

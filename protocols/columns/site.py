@@ -14,6 +14,7 @@ from hushfit.protocols.columns.releases import OWN_TABLE
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.alignment import Records
+from hushfit.protocols.linkage.spread import Doubt
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.formula import Formula
@@ -22,6 +23,7 @@ from hushfit.protocols.statistics.table import Batch
 
 T = TypeVar("T")
 Rows = NDArray[np.intp]
+NO_DOUBT = Doubt(0, 1)
 
 
 class OwnTable(NamedTuple):
@@ -29,6 +31,8 @@ class OwnTable(NamedTuple):
     records: Records
     """A row outside the subset, or of weight 0, counts as incomplete."""
     memory: Memory | None = None
+    others: Batch | None = None
+    """Columns that the models do not use. See `strata.py`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +70,7 @@ class Site:
     """Those of the settings, with more knots for any smooth that has grown."""
     samples: Mapping[str, Rows] = field(default_factory=dict)
     """For some columns, rows whose values there are like the used rows'. See `likeness.py`."""
+    doubt: Doubt = NO_DOUBT
 
     @property
     def rules(self) -> Rules:

@@ -11,7 +11,6 @@ from hushfit.protocols.columns.model_rules import check_dominance
 from hushfit.protocols.columns.releases import ENCODINGS, EXPOSURE
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.unused import count_unused
 from hushfit.protocols.disclosure.noise import LIGHT, Noise
 from hushfit.protocols.linkage.history import orthonormal
 from hushfit.protocols.shares import Shared
@@ -46,7 +45,7 @@ async def standardised(
     if not (slots.link.hidden and powers):
         return msgspec.structs.replace(declared, warnings=warnings)
     columns = sum(len(own.weights) for v, own in powers.items() if site.holds(v.expression))
-    unused = count_unused(slots, site)
+    unused = site.doubt.unused
     is_solvable = unused > 0 and (
         unused <= ROWS_A_COLUMN * columns
         or any(_shows_a_row(site, v, own) for v, own in powers.items() if site.holds(v.expression))

@@ -1,15 +1,16 @@
 """Keeping a fit's errors from showing a party which of its rows went unused.
 
 A covariance is a sum over the used rows, and a party knows the same sum over its whole table. Not
-knowing which other rows are used covers each, unless few are unused. So X'X is blurred by noise
-from both parties, in a shape that the columns' holder then makes large enough to hold its rows.
+knowing which other rows are used covers each, unless few are unused or it stands out. So X'X is
+blurred by both parties, in a shape that the columns' holder makes large enough to hold such rows.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from hushfit.actors import Party
@@ -17,9 +18,10 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.basis import Layout, OwnBasis
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.site import Site
-from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.whitening import Whitening
+from hushfit.protocols.disclosure.exposure import exposures, precision
 from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.linkage.spread import Doubt, widest_step
 from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.table import Numbers
@@ -28,44 +30,90 @@ FAINTEST, NOTABLE, STRONGEST = 0.002, 0.003, 0.05
 """Shares of a standard error. Sharper figures than the first could be solved for many rows."""
 COVER = 1 / (3 * math.sqrt(2))
 """Of a row's leverage. The partner's noise is then a third of that row's effect."""
+MARGIN = 0.9
+"""The other figures add a little to what the errors show."""
+TWO_LOOKS = math.sqrt(2)
+"""Two figures that show one sum each need so much more noise, as the errors and R² do."""
+TERMS_A_ROW = 4
+"""With that noise, the errors of so many terms name a lone row under half the time."""
+MOST_ROWS = 256
+"""The longest rows of a term. Leaving out the others only makes these look more exposed."""
 POINT, FARTHEST = 20, 9
 NOISY = (
-    "Standard errors may be off by a few percent, and by a tenth at the ends of a curve. Few of "
-    "one party's rows went unused, and exact figures would show it which."
+    "Standard errors may be off by a few percent, and by a tenth at the ends of a curve. Exact "
+    "figures would show one party which of its rows went unused."
 )
 
 
-class Doubt(NamedTuple):
-    """A party's own, about which of its rows are used."""
+class Ellipsoid(NamedTuple):
+    """A party's own."""
 
-    unused: int
-    is_slight: bool
-    """The errors of its terms in this run could be solved for so few rows."""
-
-    @classmethod
-    def of(cls, slots: Slots, site: Site, layouts: Iterable[Layout]) -> "Doubt":
-        own = {b.label: b for each in layouts for b in each.blocks if each.holder(b) == site.index}
-        # A factor's errors give the rows in each level, which are groups.
-        figures = sum(1 if block.is_factor else block.size for block in own.values())
-        unused = count_unused(slots, site)
-        return cls(unused, 0 < unused <= figures + 2)
+    shape: Numbers
+    hides_own_rows: bool
+    hides_others_rows: bool
 
 
-def count_unused(slots: Slots, site: Site) -> int:
-    """Of this party's rows, if the rules hide which they are."""
-    return len(site.table_rows) - slots.n if site.rules.blur and site.rules.exposure < 1 else 0
+def is_slight(site: Site, layouts: Iterable[Layout]) -> bool:
+    """Whether the errors of a party's terms in this run could be solved for its unused rows."""
+    own = {b.label: b for each in layouts for b in each.blocks if each.holder(b) == site.index}
+    # A factor's errors give the rows in each level, which are groups.
+    figures = sum(1 if block.is_factor else block.size for block in own.values())
+    return 0 < site.doubt.unused <= figures + 2
 
 
-def shape_of(layout: Layout, own: OwnBasis, penalty: Numbers, sizes: Numbers | None) -> Numbers:
+def for_every_row(
+    layout: Layout, own: OwnBasis, penalty: Numbers, weights: Numbers, doubt: Doubt
+) -> Numbers:
+    """Sizes for `shape_of`. Each term narrows the rows down further."""
+    terms = len(list(by_term(layout, own, (1 + penalty) ** -0.5)))
+    return weights * math.sqrt(max(1, terms / TERMS_A_ROW / doubt.unused))
+
+
+def for_long_rows(
+    layout: Layout, own: OwnBasis, penalty: Numbers, weights: Numbers, doubt: Doubt
+) -> Numbers:
+    """Sizes for `shape_of`, that add what the doubt about the other rows lacks."""
+    if not (doubt.unused and len(penalty)):
+        return np.zeros(len(weights))
+    terms = [rows * np.sqrt(weights) for *_, rows in by_term(layout, own, (1 + penalty) ** -0.5)]
+    chance, sizes = doubt.unused / len(weights), np.zeros(len(weights))
+    variance, widest = chance * (1 - chance), MARGIN * widest_step(chance, doubt.limit)
+    longest, stack = products(terms, variance, 1 - 1 / (1 + variance * widest**2))
+    while len(longest):  # a row that stands out is no cover for the next
+        # Measured against a row's own step, the variances of the doubt and of the noise add up.
+        lacking = widest**-2 - variance / precision(exposures(stack)).clip(1e-9)
+        if not (short := lacking > 0).any():
+            break
+        sizes[longest[short]] = TWO_LOOKS * np.sqrt(lacking[short]) / (COVER * math.sqrt(2))
+        longest, stack = longest[~short], stack[:, ~short]
+    return weights * sizes
+
+
+def products(
+    terms: Sequence[Numbers], variance: float, limit: float
+) -> tuple[NDArray[np.intp], Numbers]:
+    """The longest rows, and their parts in the terms' sums of products, as `exposures` wants them.
+
+    `variance` is that of a row's use. There are none if the faintest noise keeps all under `limit`.
+    """
+    longest = np.argsort(-np.sum([np.sum(rows**2, axis=0) for rows in terms], axis=0))[:MOST_ROWS]
+    squares = np.sum([(rows[:, longest].T @ rows[:, longest]) ** 2 for rows in terms], axis=0)
+    if (signals := squares * variance / (2 * FAINTEST**2)).max() <= precision(limit):
+        return longest[:0], np.zeros((0, 0))
+    sizes, axes = np.linalg.eigh(signals)
+    return longest, (axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T
+
+
+def shape_of(
+    layout: Layout, own: OwnBasis, penalty: Numbers, sizes: Numbers, least: float
+) -> Numbers:
     """An ellipsoid round the rows, as each term's covariances show them.
 
-    `sizes` are the rows' weights in persons, or None if they need no cover.
+    `sizes` are the rows' weights in persons, or 0 if they need no cover. Every variance gets
+    noise of at least the share `least`.
     """
-    shrinkage = 1 / np.sqrt(1 + penalty)
-    shape = FAINTEST * np.eye(len(penalty))
-    if sizes is None:
-        return shape
-    for _, axes, rows in by_term(layout, own, shrinkage):
+    shape = max(FAINTEST, least / math.sqrt(2)) * np.eye(len(penalty))
+    for _, axes, rows in by_term(layout, own, (1 + penalty) ** -0.5) if sizes.any() else ():
         shape += axes @ _growth(axes.T @ shape @ axes, rows * np.sqrt(COVER * sizes)) @ axes.T
     return shape
 
@@ -96,11 +144,12 @@ def _growth(shape: Numbers, rows: Numbers) -> Numbers:
 
 
 async def blurred(
-    me: Party, whitening: Whitening, own: slice, doubt: Doubt, shape: Numbers, noise: Noise
+    me: Party, whitening: Whitening, own: slice, ellipsoid: Ellipsoid, noise: Noise
 ) -> tuple[Whitening, list[str]]:
     """W(I + LEL'/2), where E is symmetric noise and LL' is each party's `shape` in turn."""
+    shape, for_own, for_other = ellipsoid
     variances, axes = await me.compute(np.linalg.eigh, shape)
-    flags = bool(doubt.unused and len(shape)), bool((variances > NOTABLE).any())
+    flags = bool((for_own or for_other) and len(shape)), bool((variances > NOTABLE).any())
     told = await EXPOSURE.open(me, announcement, flags, tuple[bool, bool])
     is_needed, is_notable = map(any, zip(*told, strict=True))
     if not is_needed:
@@ -108,7 +157,8 @@ async def blurred(
     first, roots, rest = len(whitening.roots), whitening.roots, whitening.rest
     root, entries = np.zeros((len(rest), len(rest))), noise.matrix(np.eye(len(rest)), 1)
     root[own, own] = axes * np.sqrt(np.minimum(variances, STRONGEST)) @ axes.T
-    entries[own, own] /= 2  # a party's own noise only keeps its shape from the other
+    if not for_other:
+        entries[own, own] /= 2  # a party's own noise only keeps its shape from the other
     left = Shared.sum_of(me, root, bound=math.sqrt(STRONGEST) + 0.01, point=POINT)
     middle = Shared.sum_of(me, entries, bound=2 * FARTHEST, point=POINT)
 

@@ -58,7 +58,12 @@ def score(sides: list[Side], terms: Terms) -> Found:
     else:
         by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]
         risks = _validate(
-            f[by_risk], y[by_risk], f[alice.link.present], alice.noise + bob.noise, terms
+            f[by_risk],
+            y[by_risk],
+            f[alice.link.present],
+            alice.noise + bob.noise,
+            terms.cover * bob.covers,
+            terms,
         )
         p, u = f.clip(LEAST_RISK, 1 - LEAST_RISK), alice.link.spread(alice.uniforms)
         quantiles = np.where(y == 1, 1 - p * u, (1 - p) * u)[order]
@@ -67,7 +72,9 @@ def score(sides: list[Side], terms: Terms) -> Found:
     return Found(max(0, edges + sum(round(side.noise[0] * size) for side in sides)), noise, risks)
 
 
-def _validate(risks: Numbers, y: Numbers, every: Numbers, noise: Numbers, terms: Terms) -> Risks:
+def _validate(
+    risks: Numbers, y: Numbers, every: Numbers, noise: Numbers, cover: Numbers, terms: Terms
+) -> Risks:
     """The risks are in ascending order. `every` has those of all Alice's complete rows."""
     n, events = len(y), int(y.sum())
     rarest = min(events, n - events)
@@ -96,22 +103,29 @@ def _validate(risks: Numbers, y: Numbers, every: Numbers, noise: Numbers, terms:
     groups = np.split(np.arange(n), n * np.arange(1, count) // count)
     blur = noise[-MOST_GROUPS:] * terms.rules.blur
     rates = [(y[g].sum() + each) / len(g) for g, each in zip(groups, blur, strict=False)]
+    means = [(risks[g].sum() + each) / len(g) for g, each in zip(groups, cover[3:], strict=False)]
     return Risks(
         events,
-        risks.sum(),
+        max(risks.sum() + cover[0], LEAST_RISK),
         float(auc),
-        float(np.mean((risks - y) ** 2)),
-        _calibrate(x, p, y) if t.var() >= LEAST_VARIANCE else None,
-        tuple(risks[g].mean() for g in groups),
+        float(np.mean((risks - y) ** 2) + cover[1] / n),
+        _calibrate(x, p, y, np.array([1, odds.mean()]) * cover[2])
+        if t.var() >= LEAST_VARIANCE
+        else None,
+        tuple(np.clip(means, 0, 1)),
         tuple(np.clip(rates, 0, 1)),
     )
 
 
-def _calibrate(x: Numbers, risks: Numbers, y: Numbers) -> Calibration:
+def _calibrate(x: Numbers, risks: Numbers, y: Numbers, cover: Numbers) -> Calibration:
+    """`cover` is the noise in the two sums over the events."""
+
     def step(mean: Numbers) -> Numbers:
-        return np.asarray(np.linalg.solve((x.T * mean * (1 - mean)) @ x, x.T @ (y - mean)), float)
+        return np.asarray(
+            np.linalg.solve((x.T * mean * (1 - mean)) @ x, x.T @ (y - mean) + cover), float
+        )
 
     beta = np.array([math.log(y.mean() / (1 - y.mean())), 0])
     for _ in range(25):
         beta += step(scipy.special.expit(x @ beta))
-    return Calibration(beta[0], beta[1], float(step(risks) @ x.T @ (y - risks)))
+    return Calibration(beta[0], beta[1], float(step(risks) @ (x.T @ (y - risks) + cover)))

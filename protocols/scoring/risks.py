@@ -23,6 +23,7 @@ from hushfit.protocols.residual.fixed_point import Scaled
 from hushfit.protocols.scoring import calibration, refusals, repeats
 from hushfit.protocols.scoring.calibration import NODES, POINT, Nodes
 from hushfit.protocols.scoring.terms import (
+    COVERS,
     EVENTS,
     EVENTS_A_GROUP,
     FIGURES,
@@ -90,21 +91,24 @@ async def validate(me: Party, side: Side, terms: Terms) -> tuple[Scaled, Risks, 
     rounded = await (sums[ONE, WITH_EVENT] + extra[0]).round(0)
     events = int(np.clip(await rounded.open(EVENTS), 1, n - 1))
     t_noise = terms.persons and terms.persons * await _range_of(me, own.t)
-    size = math.sqrt(2) * t_noise / math.sqrt(events * (n - events) / n)
+    size = math.hypot(math.sqrt(2) * t_noise, terms.cover) / math.sqrt(events * (n - events) / n)
     if size > 1:
         raise repeats.too_many_scores()
 
-    errors = sums[RISK_SQUARED, ALL] - 2 * sums[RISK, WITH_EVENT] + sums[ONE, WITH_EVENT]
+    drawn, largest = side.covers * terms.cover, 8 * terms.cover
+    cover = Shared.input(me, 1, drawn, (COVERS,), bound=largest, point=ROW_POINT)
+    errors = cover[1] + sums[RISK_SQUARED, ALL] - 2 * sums[RISK, WITH_EVENT] + sums[ONE, WITH_EVENT]
     brier = await (errors + 2 * extra[1]).times(1 / n, point=max(10, n.bit_length() - 2))
     pairs, rarest = events * (n - events), min(events, n - events)
     concordance = ranked + await extra[2].times(2 * n)
     auc = await concordance.times(0.5 / pairs, point=max(10, rarest.bit_length() - 1)) + 0.5
     figures = (await stack([auc, brier]).open(FIGURES)).clip(0, 1).tolist()
-    expected = float(await sums[RISK, ALL].open_digits(FIGURES, max(10, n.bit_length() // 2 + 3)))
-    targets = stack([rounded, sums[T, WITH_EVENT] + await noise[3].times(t_noise)])
-    variances = 2 * np.array([terms.persons, 0, t_noise]) ** 2
+    bits = max(10, n.bit_length() // 2 + 3)
+    expected = max(float(await (sums[RISK, ALL] + cover[0]).open_digits(FIGURES, bits)), LEAST_RISK)
+    targets = stack([rounded + cover[2], sums[T, WITH_EVENT] + await noise[3].times(t_noise)])
+    variances = 2 * np.array([terms.persons, 0, t_noise]) ** 2 + [terms.cover**2, 0, 0]
     fitted = await _calibrate(me, own, sums, targets, variances, events, n)
-    groups = await _groups(rows, noise[-MOST_GROUPS:], rarest, terms)
+    groups = await _groups(rows, noise[-MOST_GROUPS:], cover[3:], rarest, terms)
     risks = Risks(events, expected, figures[0], figures[1], fitted, *groups)
     return await _residuals(me, link, own, y, sums), risks, size
 
@@ -251,7 +255,7 @@ async def _calibrate(
 
 
 async def _groups(
-    rows: Rows, noise: Shared, rarest: int, terms: Terms
+    rows: Rows, noise: Shared, cover: Shared, rarest: int, terms: Terms
 ) -> tuple[tuple[float, ...], tuple[float, ...]]:
     """Each group's events get a person of noise from each party, so none is known to be 0."""
     n, count = len(rows.ranks), min(max(rarest // EVENTS_A_GROUP, 2), MOST_GROUPS)
@@ -262,7 +266,7 @@ async def _groups(
     )
     blur = await noise[:count].times(math.hypot(1, terms.persons) * terms.rules.blur)
     counts = await (await (events + blur).round(3)).open(GROUPS)
-    totals = await risks.open_digits(GROUPS, 6)
+    totals = await (risks + cover[:count]).open_digits(GROUPS, 6)
     sizes = np.diff(edges)
     return tuple((totals / sizes).clip(0, 1).tolist()), tuple((counts / sizes).clip(0, 1).tolist())
 

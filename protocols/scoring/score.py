@@ -4,6 +4,7 @@ from hushfit.actors import Party
 from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.opening import opening
 from hushfit.protocols.blocks.ring import BIT, WORD32
+from hushfit.protocols.columns.strata import STRATA
 from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.gathering import arrange, gather
 from hushfit.protocols.residual import fixed_point
@@ -12,10 +13,10 @@ from hushfit.protocols.residual.normalisation import Column, normalise
 from hushfit.protocols.residual.score import residual
 from hushfit.protocols.scoring import plain, repeats
 from hushfit.protocols.scoring.risks import validate
-from hushfit.protocols.scoring.terms import EDGES, RELEASES, SPREAD, Found, Side, Terms
+from hushfit.protocols.scoring.terms import COVER, EDGES, RELEASES, SPREAD, Found, Side, Terms
 
 
-@composed(plain.score, [*RELEASES["gaussian"], *RELEASES["binomial"]])
+@composed(plain.score, [*RELEASES["gaussian"], *RELEASES["binomial"], STRATA, COVER])
 async def score(me: Party, side: Side, terms: Terms) -> Found:
     """Both learn the number of edges in the residual graph and, for risks, their validation."""
     link, risks = side.link, None

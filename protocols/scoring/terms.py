@@ -19,11 +19,13 @@ LEAST_SCALE = 1e-4  # of log odds
 LEAST_VARIANCE = 2.0**-10  # of the log odds of the rows used, where that of all of Alice's is 1
 RIDGE = 2.0**-14  # what the rounding of the figures hides, in each standardised column
 MOST_CONCENTRATION = 1000  # the ratio of a direction's squares in the heavy rows to the others'
-NOISES = 5 + MOST_GROUPS  # for the edges, four sums, and the groups
+COVERS = 3 + MOST_GROUPS  # for three sums and the groups' risks
+NOISES = 5 + COVERS + MOST_GROUPS  # also for the edges, four sums, and the groups' events
 
 SPREAD = Release("spread", "whether the predictions vary far more than the observations", "verdict")
 EDGES = Release("edges", "the number of edges", "statistic")
 SAFE = Release("safe", "whether events are too few, or the risks single people out", "verdict")
+COVER = Release("cover", "how much noise hides which risks are used", "verdict")
 EVENTS = Release("events", "the number of events", "statistic", (SAFE,))
 RANGE = Release("range", "after earlier scores, the rough range of the risks", "statistic", (SAFE,))
 SETTLED = Release("settled", "how many steps the calibration took", "verdict", (SAFE,))
@@ -55,6 +57,11 @@ class Side(NamedTuple):
     noise: Numbers  # NOISES standard normal values
     uniforms: Numbers | None = None  # for each row, at the holder of risks
 
+    @property
+    def covers(self) -> Numbers:
+        """For the expected events, the Brier score, the calibration, and each group's risk."""
+        return self.noise[5 : 5 + COVERS].clip(-8, 8)
+
 
 class Terms(NamedTuple):
     family: str = "gaussian"
@@ -62,6 +69,7 @@ class Terms(NamedTuple):
     rules: Rules = Rules()
     persons: float = 0.0  # each party's noise, as a multiple of what one person can change
     paillier: "Options | None" = None
+    cover: float = 0.0  # Bob's noise in sums of risks, in events
 
 
 class Calibration(NamedTuple):

@@ -184,7 +184,8 @@ def test_a_cohort_in_a_registry_is_fitted_on_its_own_rows(model, options, small)
 def test_knots_and_units_follow_a_cohort_that_covers_a_corner_of_the_registry():
     age, errors = np.linspace(20, 90, 1500), normals(1, n=1500)[0]
     registry = {"id": np.arange(1500), "age": age, "z": np.cos(np.arange(1500))}
-    cohort = {"id": np.arange(1250, 1500), "y": (np.sin(age / 2) + errors)[1250:]}
+    ids = np.setdiff1d(np.arange(1250, 1500), np.arange(1255, 1500, 6))
+    cohort = {"id": ids, "y": (np.sin(age / 2) + errors)[ids]}
     model, options = "y ~ ns(age, df=4) + scale(z)", {"id": "id", "checks": True}
     hidden = fit(model, registry, cohort, **options)
     opened = fit(model, registry, cohort, rules={"hide_matches": 0}, **options)
@@ -238,7 +239,7 @@ def test_many_levels_take_few_pivots():
     tables, roots = list(tables), Roots()
     assert_ideal("y ~ x + g + z", *tables, id="id", rules=EXACT)
     play("y ~ x + g + z", *tables, id="id", observers=[roots])
-    assert roots.calls < 6
+    assert roots.calls < 8
 
 
 def test_later_hessians_are_refined_and_not_factorised(tight_rings):

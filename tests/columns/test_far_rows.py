@@ -8,6 +8,7 @@ from columns.column_runs import fit, ideal, normals
 from msgspec.structs import astuple
 
 import hushfit
+from hushfit.protocols.columns import sum_noise
 
 N = 200
 UNUSED = np.arange(N) % 10 == 5
@@ -128,6 +129,13 @@ def test_the_warning_of_robust_errors_is_the_same_either_way():
     assert found[0].model.warnings == found[1].model.warnings != ()
 
 
+@pytest.fixture
+def sharp_deviances(monkeypatch):
+    """Without the noise that keeps another model's null deviance from undoing the omission."""
+    monkeypatch.setattr(sum_noise, "LARGEST", 2.0**-20)
+
+
+@pytest.mark.usefixtures("sharp_deviances")
 def test_a_far_count_leaves_the_explained_deviance_of_the_other_rows():
     a, b = tables(7, True, "poisson")
     b["y"][0] = 18
@@ -202,6 +210,7 @@ def test_two_far_rows_are_no_cover_for_each_other():
     assert max(errors) < 1.02 * min(errors)
 
 
+@pytest.mark.usefixtures("sharp_deviances")
 def test_the_explained_deviance_lacks_a_far_rows_pull_on_the_mean():
     x, noise = normals(2, 0, 40)
     x[0] = 4.5
