@@ -12,6 +12,7 @@ NAMES = (
     "scaling",
     "help_pages",
     "series",
+    "table_one",
     "smooths",
     "columns",
     "far_rows",

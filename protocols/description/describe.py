@@ -28,6 +28,7 @@ from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
 from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.rows import releases as row_releases
+from hushfit.protocols.rows.after_tables import enter_table
 from hushfit.protocols.rows.cohort import Cohort, inspect
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.rows.start import begin
@@ -65,6 +66,7 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
             f"the columns have over {MOST_CELLS:,} levels in all, too many to check that they hide "
             "each row's group. Merge levels, or describe fewer columns."
         )
+    await me.compute(enter_table, site, run.name, request.deciding)
     await before_results(me)
 
     counts = list(await me.compute(site.total, layout.counts, LONG_CHUNK))

@@ -30,7 +30,7 @@ from hushfit.protocols.statistics.batches import joined, row_count, take
 from hushfit.protocols.statistics.expressions import take_rows
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-LIMIT = 4.0
+LIMIT = 10.0
 """For `shield`, at even odds."""
 PART = 0.7
 """Of the limit, for the counts alone or for one column alone."""

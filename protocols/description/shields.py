@@ -1,8 +1,8 @@
 """The least noise that hides whether each row is part of some sums. No I/O.
 
 A row f is hidden while f'M⁻¹f is under a limit, where M is the variance that the sums have anyway:
-that of their noise, and that of the other rows, about which a viewer is in the same doubt. At 4,
-someone who knows all of f and has even odds guesses right five times in six.
+that of their noise, and that of the other rows, about which a viewer is in the same doubt. At 10,
+the sums explain 0.83 of the variance of a yes or no, to someone who knows all of f.
 
 Each array has a row for each sum. A variance is held as a root: noise is the root times Gaussians.
 """

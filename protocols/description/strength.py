@@ -33,7 +33,7 @@ class Secrecy(NamedTuple):
     has_cover: bool
     """No earlier result could be subtracted, to take the other rows out of the sums."""
     share: float
-    """Of what a first table may tell. Those of all later tables add up to 1.5."""
+    """Of what a first table may tell. Those of all later tables add up to 0.5."""
 
 
 class Strengths(NamedTuple):
@@ -66,7 +66,7 @@ def strengths_for(request: Request, memory: Memory, run: bytes, is_blurred: bool
 
     def secrecy(name: str) -> Secrecy:
         turn = sum(level_key(name) in _keys(note.columns | note.deciding) for note in earlier)
-        return Secrecy(not (turn or follows_a_fit), 1 / (3 * persons(turn) ** 2) if turn else 1)
+        return Secrecy(not (turn or follows_a_fit), 1 / (9 * persons(turn) ** 2) if turn else 1)
 
     counts = [strength(x) for x in request.expressions]
     sums = [strength(x, _AFTER_A_FIT if follows_a_fit else 1) for x in request.expressions]

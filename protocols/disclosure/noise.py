@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import scipy  # its slow parts load on first use, which a plain score never makes
@@ -16,6 +17,7 @@ FAINT = 1e-9
 """With `blur=0`. It is enough to cover rounding errors, which depend on a site's own counts."""
 
 _RANK = 32
+_BANDS = 0, 0.008, 0.018, math.inf
 
 
 class Noise:
@@ -52,12 +54,20 @@ class Noise:
     def matrix(self, shape: Numbers, size: float) -> Numbers:
         return shaped(self.symmetric(len(shape)) * size, shape)
 
-    def products(self, rows: Numbers) -> Numbers:
-        """X·W·X' for a random symmetric W. It is like `matrix` with the shape XX' and size 1, but
-        the same W gives two columns the same noise in whatever model they meet."""
-        signs = 1.0 - 2.0 * self._tape.bits((rows.shape[1], 2 * _RANK))
-        left, right = np.hsplit(rows @ signs, 2)
-        return np.asarray((left @ right.T + right @ left.T) / math.sqrt(2 * _RANK))
+    def products(self, rows: Numbers, size: float) -> Numbers:
+        """X·W·X' for a random symmetric W. It is like `matrix` with the shape XX', but the same W
+        gives two columns the same noise in whatever model they meet.
+
+        A larger size adds new draws to those of a smaller one. Were it to scale them, two models of
+        different sizes could be extrapolated to no noise.
+        """
+        total = np.zeros((len(rows), len(rows)))
+        for band, (low, high) in enumerate(pairwise(_BANDS)):
+            if size > low:
+                signs = 1.0 - 2.0 * self._tape.fork(str(band)).bits((rows.shape[1], 2 * _RANK))
+                left, right = np.hsplit(rows @ signs, 2)
+                total += left @ right.T * math.sqrt(min(size, high) ** 2 - low**2)
+        return (total + total.T) / math.sqrt(2 * _RANK)
 
 
 def shaped(entries: Numbers, shape: Numbers) -> Numbers:

@@ -65,7 +65,7 @@ async def check_aim(
     found: list[Any] = await me.together(
         lambda me: _refusal(me, tracer, traced, traces, salt, rules),
         lambda me: any_isolates(me, [rows, dropped, sums], [rules.exposure] * 3),
-        lambda me: _any_lists(me, [chosen, unchosen], few),
+        lambda me: any_has_few(me, [chosen, unchosen], few),
     )
     refusal, (one_used, one_dropped, one_in_sums), (few_used, few_dropped) = found
     if refusal:
@@ -80,7 +80,7 @@ async def check_aim(
         note = _Note(run, bool(in_dropped), _exact(counts, new, are_noisy))
         await me.compute(memory.keep, _KIND, msgspec.msgpack.encode(note))
     size = rules.blur * persons(sum(note.has_noise for note in notes[:place]))
-    listed = [each.bucket for each in chosen * few_used if 0 < each.rows < few]
+    listed = few_among(chosen * few_used, few)
     decided = (int(np.count_nonzero(trace.sketch)) for trace in traces["rows"])
     return Aim(
         is_close=bool(in_sums),
@@ -135,7 +135,7 @@ async def any_isolates(
     return await dominated(me, own, np.repeat(limits, sizes), releases.AIM, sizes)
 
 
-async def _any_lists(me: Party, groups: Sequence[list[Novelty]], least: int) -> list[int]:
+async def any_has_few(me: Party, groups: Sequence[list[Novelty]], least: int) -> list[int]:
     """For each group: has some novelty fewer rows than this, in all or outside some site?"""
     padded = [group or [Novelty()] for group in groups]
     rows = np.array([each.rows for group in padded for each in group])
@@ -146,6 +146,11 @@ async def _any_lists(me: Party, groups: Sequence[list[Novelty]], least: int) -> 
 def isolated(found: list[Novelty], limit: float) -> tuple[int, ...]:
     """The buckets that stand alone within this site."""
     return tuple(each.bucket for each in found if each.largest > limit * each.total)
+
+
+def few_among(found: list[Novelty], least: int) -> tuple[int, ...]:
+    """A bucket of each that has too few rows at this site."""
+    return tuple(each.bucket for each in found if 0 < each.rows < least)
 
 
 def _by_target(traces: list[Trace]) -> _ByTarget:

@@ -137,7 +137,7 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
     lasting = await me.compute(_lasting_blur, sample, own)
     cells = await me.compute(lone_cells, sample, own.sketch)
     in_cells = await me.compute(
-        lambda: cells.within(own.gram).noise(noise, sample.response.is_weighted)
+        lambda: cells.within(own.gram, 0.3).noise(noise, sample.response.is_weighted)
     )
     for turn in range(_MOST_ROUNDS):
         shakes = root @ noise.normal((root.shape[1], lone.shape[1]))
@@ -158,7 +158,7 @@ async def find_basis(me: Party, sample: Sample, noise: Noise) -> Basis:
         root = np.asarray(np.linalg.inv(transform)).T[:, seen]
         if np.linalg.svdvals(last.T @ root).min() ** 2 > 2 * _SHAKE**2 and turn:
             break
-    cells = await me.compute(lambda: cells.within(gram).in_basis(transform))
+    cells = await me.compute(lambda: cells.within(gram, 1.2).in_basis(transform))
     return Basis(transform, seen, gram, own, lasting, cells)
 
 
@@ -176,7 +176,8 @@ async def _redundant(me: Party, sample: Sample, own: Scan) -> str:
 
 
 def _lasting_blur(sample: Sample, own: Scan) -> Numbers:
-    return sample.site.memory.lasting_noise("blur").products(own.sketch)
+    size = blur(sample.design.size)
+    return sample.site.memory.lasting_noise("blur").products(own.sketch, size) / size
 
 
 def _scan(sample: Sample) -> Scan:

@@ -6,6 +6,7 @@ noise, which are a tenth of a percent of a standard error.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,14 +36,13 @@ class Sandwich:
     shields: Numbers | None = None
     """This site's own."""
 
-    def middle(self, without_own_noise: bool = False) -> Numbers:
-        """The covariance in the coordinates of `root`."""
+    def middle(self, without: Callable[[Blurred], Numbers | float] = lambda _: 0.0) -> Numbers:
+        """The covariance in the coordinates of `root`, without some of this site's noise."""
         root, size = self.root, len(self.root)
 
         def noise_in(matrix: Blurred) -> Numbers:
-            if not without_own_noise:
-                return np.zeros((size, size))
-            return np.asarray(root.T @ np.broadcast_to(matrix.error, root.shape) @ root)
+            noise = without(matrix)
+            return np.asarray(root.T @ noise @ root) if np.any(noise) else np.zeros((size, size))
 
         bread = np.linalg.inv(np.eye(size) - noise_in(self.information))
         if self.meat is None:
@@ -59,8 +59,9 @@ async def sharpen(
     """A root of the covariance, changed as little as makes each contrast's variance right, and the
     largest share by which a standard error may still be off.
 
-    Many `declared` contrasts would show the whole matrix, so the noise grows with their number,
-    as it does with the number of earlier results.
+    The last ones are `declared`. Many would show the whole matrix, so the noise grows with their
+    number, as it does with the number of earlier results. A single one could show a lone cell's
+    entry, so they keep its noise.
     """
     middle = await me.compute(lambda: Blurred.of(sandwich.middle()))
     if amounts.is_exact:
@@ -68,9 +69,12 @@ async def sharpen(
     along = _unit_rows(contrasts) @ sandwich.root
 
     def own_changes() -> Numbers:
-        blurred, clearer = (
-            np.sum(along @ m * along, axis=1) for m in (middle.pooled, sandwich.middle(True))
-        )
+        def variances(matrix: Numbers) -> Numbers:
+            return np.asarray(np.sum(along @ matrix * along, axis=1))
+
+        blurred, clearer = variances(middle.pooled), variances(sandwich.middle(lambda m: m.error))
+        if last := int(contrasts[len(contrasts) - declared :].any(axis=1).sum()):
+            clearer[-last:] = variances(sandwich.middle(lambda m: m.error - m.in_cells))[-last:]
         if sandwich.shields is not None:
             clearer += np.sum((along @ sandwich.root.T @ sandwich.shields) ** 2, axis=1)
         sizes = np.full(

@@ -66,8 +66,8 @@ def _blurred_products(core: Numbers, noise: Noise, memory: Memory) -> Numbers:
     """Each later run opens these products again, so half of the blur is the lasting one."""
     products = core @ core.T
     size = blur(max(1, np.linalg.matrix_rank(products, hermitian=True)))
-    lasting = memory.lasting_noise("blur").products(core)
-    return np.asarray(products + noise.matrix(products, size) + size * lasting)
+    lasting = memory.lasting_noise("blur").products(core, size)
+    return np.asarray(products + noise.matrix(products, size) + lasting)
 
 
 async def _is_small(me: Party, directions: Numbers, rows: Numbers) -> bool:

@@ -91,14 +91,14 @@ def _contrasts(
     design: Design, weights: Numbers, root: Numbers, declared: tuple[str, ...]
 ) -> Numbers:
     """Along which the covariance must be sharp."""
-    rows = [*design.to_user_units(), *(contrasts.weights(text, design) for text in declared)]
+    rows = [*design.to_user_units()]
     # To first order, a term's Wald test depends on its covariance along this contrast alone.
     for block in design.blocks:
         if block.size > 1 and not block.term.is_penalised:
             rows.append(np.zeros(design.size))
             spread = root[block.span]
             rows[-1][block.span] = np.linalg.lstsq(spread @ spread.T, weights[block.span])[0]
-    return np.array(rows)
+    return np.array([*rows, *(contrasts.weights(text, design) for text in declared)])
 
 
 async def _check(

@@ -23,7 +23,7 @@ from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.stages import Candidate, Fit
 from hushfit.protocols.rows.start import Run
-from hushfit.protocols.rows.thin_levels import check_cases
+from hushfit.protocols.rows.thin_levels import check_cases, check_crossings
 from hushfit.protocols.statistics import empty_cells, growth, pruning, tails
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.formula import Formula
@@ -60,6 +60,7 @@ class Fitter:
         self._site.rules.check_coefficient_share(design.size, agreed.n, formula.text)
         sample = sample_of(self._site, design, agreed, self._settings)
         await check_cases(me, sample, agreed)
+        await check_crossings(me, sample, agreed)
         await check_far_rows(me, self._run, sample, agreed)
         try:
             return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))

@@ -24,7 +24,6 @@ from hushfit.protocols.statistics.table import Numbers
 _PERSON = 0.4
 """The noise that an entry needs, as a share of one person's part in it."""
 _FEW = 2  # rows in a cell
-_RIDGE = 0.1  # rows
 
 Places = NDArray[np.intp]
 Group = tuple[Part, ...]
@@ -41,12 +40,14 @@ class LoneCells(NamedTuple):
     lasting: Numbers
     """Its draws are the same in all models, and so never average out."""
 
-    def within(self, gram: Numbers) -> "LoneCells":
-        """Noise outside the span of the rows would hide a collinear term."""
+    def within(self, gram: Numbers, least: float) -> "LoneCells":
+        """Only in the directions that hold about this many rows. In weaker ones the noise would
+        swamp a standard error, or hide a collinear term."""
         if not self.left.size:
             return self
-        ridged = gram + _RIDGE * np.eye(len(gram))
-        solved = [np.linalg.solve(ridged, each) for each in self[:3]]
+        sizes, axes = np.linalg.eigh(gram)
+        inverse = (axes * sizes / (sizes**2 + least**2)) @ axes.T
+        solved = [inverse @ each for each in self[:3]]
         left, right, moved = (gram @ each for each in solved)
         # A level's numbers may spread less than a stranger's, and the noise must suit them.
         usual, own = np.sum(left * solved[0], axis=0), np.sum(moved * solved[2], axis=0)

@@ -1,6 +1,6 @@
 """Opening a sum of squares and products, blurred."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,6 +31,8 @@ class Blurred:
     """This site's own part of the noise."""
     blur: Blur | None = None
     """What that was made from."""
+    in_cells: Numbers | float = 0.0
+    """The part of `error` that hides lone cells."""
 
     @classmethod
     def of(
@@ -39,6 +41,9 @@ class Blurred:
         """Noise may have turned a weak direction inside out."""
         sizes, axes = np.linalg.eigh(matrix)
         return cls(abs(sizes), axes, error, blur)
+
+    def times(self, shares: Numbers | float) -> Numbers | float:
+        return self.root @ shares @ self.root if np.any(shares) else 0.0
 
     @cached_property
     def pooled(self) -> Numbers:
@@ -60,7 +65,7 @@ def blur_for(own: Numbers, like: Blurred, amounts: Amounts, blur: Blur) -> Numbe
     which covers a direction in which the viewer holds all the rows but a few."""
     share = np.sum(like.whitener @ own * like.whitener) / len(own)
     error = shaped(blur.entries * amounts.blur(len(own)), (2 * own + share * like.pooled) / 3)
-    return error + like.root @ blur.more @ like.root if np.any(blur.more) else error
+    return error + like.times(blur.more)
 
 
 async def open_blurred(
@@ -74,4 +79,5 @@ async def open_blurred(
     pooled = await pooled_unless_withheld(me, releases.INFORMATION, upper, like.sizes.max())
     if pooled is None:
         return None
-    return await me.compute(Blurred.of, symmetric(pooled), error, blur)
+    found = await me.compute(Blurred.of, symmetric(pooled), error, blur)
+    return replace(found, in_cells=like.times(blur.more))

@@ -1,6 +1,7 @@
 """Opening the middle of a sandwich: a sum of squared residuals for each pair of columns."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ class Outline(NamedTuple):
 async def outline_meat(me: Party, fit: Fit, own: Filling, noise: Noise) -> Outline:
     information, amounts = fit.estimate.information, fit.estimate.amounts
     own_ratio = max(1, np.trace(own.meat) / np.trace(own.information))
-    more = await me.compute(_persons, fit, len(me.names), noise)
+    more = np.add(*await me.compute(_persons, fit, len(me.names), noise))
     blur = Blur(_ROUGH * noise.symmetric(len(more)), _ROUGH * own_ratio * more)
     total = np.trace(own.meat) * (1 + amounts.blur(1) * noise.normal(1))
     found: list[Any] = await me.together(
@@ -52,12 +53,14 @@ async def outline_meat(me: Party, fit: Fit, own: Filling, noise: Noise) -> Outli
 async def open_meat(
     me: Party, fit: Fit, own: Filling, bread: Blurred, outline: Outline, noise: Noise
 ) -> Blurred:
+    in_cells, in_each = await me.compute(_persons, fit, len(me.names), noise)
+
     def error() -> Numbers:
         assert bread.blur
         # With the bread's noise E and the meat's F, a variance is off by 3E² - 2EF in products of
         # two sites' noise, which no site can correct. So F holds 3E/2, beside a part of its own.
         entries = 1.5 * bread.blur.entries + 1.25 * noise.symmetric(len(own.meat))
-        blur = Blur(entries, _persons(fit, len(me.names), noise))
+        blur = Blur(entries, in_cells + in_each)
         drawn = blur_for(own.meat, outline.shape, fit.estimate.amounts, blur)
         # If that is much, the bread is a better guess. The printed errors are corrected either way.
         guess, trust = outline.ratio * (own.information + bread.error), _trust(_needed(fit))
@@ -65,17 +68,18 @@ async def open_meat(
 
     own_error, unit = await me.compute(error), outline.shape.sizes.max()
     pooled = await pooled_symmetric(me, releases.INFORMATION, own.meat + own_error, unit)
-    return await me.compute(Blurred.of, pooled, own_error)
+    found = await me.compute(Blurred.of, pooled, own_error)
+    return replace(found, in_cells=outline.shape.times(in_cells))
 
 
 def _trust(noise: float) -> float:
     return 1 / (1 + (noise / _USUAL_GAP) ** 2)
 
 
-def _persons(fit: Fit, sites: int, noise: Noise) -> Numbers:
-    """A squared residual spreads twice as much as the weight in a lone cell does."""
+def _persons(fit: Fit, sites: int, noise: Noise) -> tuple[Numbers, Numbers]:
+    """For lone cells, where a squared residual spreads twice as much as a weight, and for all."""
     in_cells = fit.basis.cells.noise(noise, 2 * fit.estimate.amounts.bins)
-    return in_cells + noise.symmetric(len(in_cells)) * _needed(fit) / math.sqrt(sites - 1)
+    return in_cells, noise.symmetric(len(in_cells)) * _needed(fit) / math.sqrt(sites - 1)
 
 
 def _needed(fit: Fit) -> float:

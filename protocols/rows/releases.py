@@ -44,6 +44,7 @@ SPACING = _declare("spacing", "whether any rows lie between those", "statistic",
 FAR_ROWS = _declare("far-rows", "whether one row makes up the squares of a term", "verdict")
 CLUSTERS = _declare("clusters", "whether a level has too few clusters", "verdict")
 CASES = _declare("cases", "whether a level with its own slopes has too few cases", "verdict")
+CROSSINGS = _declare("crossings", "which factors have a small level, beside such slopes", "verdict")
 CELLS = _declare("cells", "which cells of an interaction are empty", "verdict")
 DOMINANCE = _declare("dominance", "whether one row dominates a term or a response", "verdict")
 LONE_ROWS = _declare("lone-rows", "whether a row stands alone within its site", "verdict")

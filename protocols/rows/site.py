@@ -35,6 +35,16 @@ class Largest:
 
 
 @dataclass(frozen=True)
+class Tables:
+    """The earlier Table 1s whose groups or subset are by a column that a fit reads."""
+
+    by_response: Sequence[Numbers] = ()
+    """The sketch of the rows of each, if a response reads that column. The steps hold its sums."""
+    in_means: bool = False
+    """A condition or a product reads it, and so the means of the terms hold its sums."""
+
+
+@dataclass(frozen=True)
 class Aim:
     """How near a run's conditions and terms come to picking out one person."""
 
@@ -51,6 +61,7 @@ class Aim:
     """Sketches of how far each column moves each term that mixes it with others."""
     unranked: Mapping[Expression, tuple[int, int]] = field(default_factory=dict)
     """How many of such a term's lowest and highest values this site counts as middling."""
+    tables: Tables = field(default=Tables(), compare=False)
 
     def steadied(self, x: Expression, ordered: Numbers) -> Numbers:
         """A quantile's edge compares one row with a number, and a mixed term can pick the row."""

@@ -14,6 +14,7 @@ from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
+from hushfit.protocols.rows.after_tables import tables_before
 from hushfit.protocols.rows.aim import check_aim, unranked
 from hushfit.protocols.rows.cohort import Cohort, Inspection
 from hushfit.protocols.rows.conditions import Beside
@@ -79,6 +80,8 @@ async def begin(
     aim = await check_aim(me, tracer, traced, token, name, memory if formulas else Memory(), rules)
     await _stop_if_any_must(me, site, has_room, is_allowed, fault)
     aim = replace(aim, unranked=await me.compute(unranked, memory, terms if rules.blur else ()))
+    if formulas:
+        aim = replace(aim, tables=await me.compute(tables_before, site, token, gates, formulas))
     return Run(name, noise, aim, partial(memory.end, token), gates, whole)
 
 

@@ -1,4 +1,4 @@
-"""Levels that have enough rows, but too few clusters or too few cases for what is asked of them."""
+"""Levels that pass the rule level_rows, but are too thin for what is asked of them."""
 
 from collections import defaultdict
 
@@ -51,9 +51,7 @@ async def check_clusters(
 
 async def check_cases(me: Party, sample: Sample, agreed: Agreed) -> None:
     """A level's own slopes give the sums of its cases' predictors, which name a few cases."""
-    terms = [[v.expression for v in term.variables] for term in sample.design.parsed.terms]
-    mixed = (term for term in terms if not all(map(agreed.is_discrete, term)))
-    sloped = list(dict.fromkeys(x for term in mixed for x in term if agreed.is_discrete(x)))
+    sloped = _with_slopes(sample, agreed)
     if not sloped or not sample.likelihood.counts:
         return
 
@@ -73,3 +71,35 @@ async def check_cases(me: Party, sample: Sample, agreed: Agreed) -> None:
             f"than {rules.level_rows} cases of the rarer outcome (in all or outside one site), so "
             "slopes of its own would name them. Merge levels, or drop the interaction."
         )
+
+
+async def check_crossings(me: Party, sample: Sample, agreed: Agreed) -> None:
+    """Several lone cells in a level share their noise, and too little is left to hide a slope's."""
+    sloped, rules = _with_slopes(sample, agreed), sample.site.rules
+    every = dict.fromkeys(each.expression for each in sample.design.parsed.variables)
+    levels = {x: level_count(agreed.encodings[x]) for x in every if agreed.is_discrete(x)}
+    pairs = [(f, g) for f in sloped for g in levels if f != g and levels[f] + levels[g] > 5]
+    if not (pairs and rules.blur):
+        return
+
+    def count(chunk: Chunk) -> Sums:
+        codes = {x: level_codes(agreed.encodings[x], x, chunk.batch) for x in levels}
+        return [np.hstack([np.bincount(codes[x], minlength=n) for x, n in levels.items()])]
+
+    (counts,), least = await me.compute(sample.total, count, True), 2 * rules.level_rows
+    verdicts = await too_thin(me, releases.CROSSINGS, counts, [*levels.values()], least, True)
+    thin = [x for x, is_thin in zip(levels, verdicts, strict=True) if is_thin]
+    for f, g in pairs:
+        if f in thin and g in thin:
+            raise Refusal(
+                f"refused by the rule level_rows: {f.label} has slopes of its own, and both it and "
+                f"{g.label} have a level of fewer than {least} rows (in all or outside one site). "
+                "Where those cross, the fit would show one person's predictor. Merge levels, or "
+                "drop the interaction."
+            )
+
+
+def _with_slopes(sample: Sample, agreed: Agreed) -> list[Expression]:
+    terms = [[v.expression for v in term.variables] for term in sample.design.parsed.terms]
+    mixed = (term for term in terms if not all(map(agreed.is_discrete, term)))
+    return list(dict.fromkeys(x for term in mixed for x in term if agreed.is_discrete(x)))

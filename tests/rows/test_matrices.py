@@ -31,6 +31,13 @@ def predictor(rng, rules):
     return (np.linalg.inv(result.covariance()) * result.model.scale)[3, 4] - frame.x[TARGET]
 
 
+def declared_contrast(rng, rules):
+    frame = small_levels(rng)
+    result = Study(frame, rules).fit("y ~ x*f + g", contrasts=("g + x:f",))
+    centred = np.linalg.inv(result.covariance()[1:, 1:]) * result.model.scale
+    return centred[2, 3] + (frame.x * frame.f).sum() * frame.g.mean() - frame.x[TARGET]
+
+
 def fitted_count(rng, rules):
     """At nine sites, where more of the blur averages out."""
     frame = small_levels(rng).assign(y=lambda t: rng.poisson(np.exp(1 + t.x / 4)))
@@ -50,7 +57,13 @@ def squared_residual(rng, rules):
 
 
 @pytest.mark.parametrize(
-    ("attack", "least"), [(predictor, 1 / 3), (fitted_count, 0.3), (squared_residual, 2 / 3)]
+    ("attack", "least"),
+    [
+        (predictor, 1 / 3),
+        (declared_contrast, 0.3),
+        (fitted_count, 0.3),
+        (squared_residual, 2 / 3),
+    ],
 )
 def test_the_one_person_in_two_small_levels_stays_hidden(attack, least):
     assert abs(attack(np.random.default_rng(0), UNGUARDED)) < 0.03
@@ -88,6 +101,35 @@ def test_errors_are_sharp_if_many_small_levels_cross_and_the_sites_list_them_ali
     frame["y"] = rng.poisson(np.exp(2 + frame.x / 2))
     gaps = gaps_in_errors("y ~ f + g + x", frame, "poisson")
     assert abs(gaps).max() < 0.01 and abs(gaps.mean()) < 0.002
+
+
+def many_lone_cells(seed):
+    """Ten levels of f cross ten of g in single rows. Only 13 rows tell the two factors apart."""
+    frame = people(np.random.default_rng(seed), 900)
+    row, is_small = frame.row, frame.row < 90
+    frame["f"] = np.where(is_small, row // 9, -1)
+    frame["g"] = np.where(is_small, (row // 9 + row % 9) % 10, np.where(row < 103, 0, -1))
+    return frame
+
+
+def test_the_noise_in_lone_cells_spares_a_direction_that_few_rows_hold():
+    for seed in range(3):
+        gaps = gaps_in_errors(
+            "y ~ factor(f) + factor(g) + x", many_lone_cells(seed), errors="robust"
+        )
+        assert abs(gaps).max() < 0.015
+
+
+def test_slopes_in_levels_with_many_lone_cells_are_refused():
+    parts = deal(many_lone_cells(0))
+    assert "Where those cross" in ideal("y ~ x*factor(f) + factor(g)", parts).refusal
+
+
+def test_two_sizes_of_the_lasting_blur_cannot_be_extrapolated_to_none():
+    rows = np.random.default_rng(0).normal(size=(12, BUCKETS)) / BUCKETS**0.5
+    large, small = (Memory().lasting_noise("blur").products(rows, size) for size in (0.033, 0.019))
+    assert np.allclose([large.std(), small.std()], [0.033, 0.019], rtol=0.25)
+    assert np.std((0.033 * small - 0.019 * large) / (0.033 - 0.019)) > 0.015
 
 
 def test_errors_are_sharp_if_each_site_has_levels_of_its_own():
