@@ -208,13 +208,15 @@ class Fit:
         if own and run.site.doubt.unused:
             needed = own.noise_in_estimates(run.site.doubt, n, deviances.residual, deviances.null)
         size = await needs.asked(slots.me, response, rounded_up(math.sqrt(needed / scale)))
-        if size > 1:
+        # Errors that take no notice of a large dispersion understate what the rows leave unsure.
+        most = math.sqrt(max((deviances.pearson or 0) / n / scale, 1))
+        if size > most:
             raise needs.beyond_hiding(response)
         # The coefficients give the used responses' mean. A count moves that by whole steps.
         step = response.likelihood.counts * 2.0**-self.fitted.estimate.unit
         person = max(deviances.null / n / scale, step) * run.level.has_gap_in_response
         for_any_row = min(persons(earlier) * math.sqrt(person / n) / 2, LEVELS[-1])
-        return max(for_any_row, min(size * (1 + earlier), 1))
+        return max(for_any_row, min(size * (1 + earlier), most))
 
     async def _residuals(self, scale: float) -> Residuals:
         found, checked = await self.fitted.residuals(scale), self.shown.checked

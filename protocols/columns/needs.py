@@ -19,7 +19,7 @@ from hushfit.protocols.columns.sum_noise import LARGEST
 from hushfit.protocols.columns.unused import TWO_LOOKS
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.rules import too_far
-from hushfit.protocols.linkage.spread import rounded_up
+from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.statistics.table import Numbers
 
 DEVIANCE_NOISE = 0.025
@@ -55,9 +55,9 @@ class Size(NamedTuple):
     def lacking(self, found: float) -> float:
         """What the partner's part of the sum must carry, as a share, if only so much is left."""
         given = min(PARTNERS_PART * self.share, LARGEST) * found
-        if given >= self.deviation or self.rest < 2 * found:
+        if not self.deviation or self.rest < 2 * found:
             return 0.0
-        return rounded_up(math.sqrt(self.deviation**2 - given**2) / (self.rest - found))
+        return rounded_up(beyond(self.deviation, given) / (self.rest - found))
 
 
 class Need(NamedTuple):
@@ -132,6 +132,4 @@ async def asked(me: Party, response: Response, own: float) -> float:
 
 
 def beyond_hiding(response: Response) -> Refusal:
-    quasi = " If the counts vary far more than their family allows, use its quasi family."
-    refusal = too_far(f"the residuals of {response.formula.response.label}")
-    return Refusal(f"{refusal}{quasi * (not response.likelihood.estimates_scale)}")
+    return too_far(f"the residuals of {response.formula.response.label}")

@@ -51,6 +51,9 @@ class RoughFit(NamedTuple):
         estimate, slots, family = fitted.estimate, fitted.model.columns.slots, response.likelihood
         assert isinstance(family, Glm)
         me, whitening, level = slots.me, estimate.whitening, 0.0
+        # Without it, a party could move the edges of the rounding, and search for exact values.
+        wobble = Shared.sum_of(me, (noise.fork("wobble").uniform(2) - 0.5) / 5, bound=1, point=12)
+        deviance = await deviance.times(1 + wobble[0])
         square = max(float(await deviance.open_digits(ROUGH_FIT, SCALE_BITS)), 0) / slots.n
         deviation, point = math.sqrt(square) + 2.0**-20, estimate.weights.point
         draws = noise.part(np.full(len(estimate.weights), deviation))
@@ -60,7 +63,8 @@ class RoughFit(NamedTuple):
         rough = await rough.round(min(point, 4 - math.frexp(deviation)[1]))
         weights = [await rough[layout.columns_of(who)].open(ROUGH_FIT, to=who) for who in (0, 1)]
         if isinstance(fitted, Generalised):
-            mean = await (await slots.total(fitted.linear)).times(1 / slots.n, point=LEVEL_POINT)
+            mean = await (await slots.total(fitted.linear)).times(1 / slots.n)
+            mean = await (await mean.plus(wobble[1])).round(LEVEL_POINT)
             level = float(await mean.open(ROUGH_FIT)) + fitted.newton.link.origin
 
         def in_rows() -> "RoughFit":

@@ -20,15 +20,13 @@ from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.rough_fit import RoughFit, reweighed
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
-from hushfit.protocols.columns.sum_noise import LARGEST, noise_in
+from hushfit.protocols.columns.sum_noise import LARGEST, Noises, noise_in
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.noise import Noise, persons
 from hushfit.protocols.linkage.spread import LONE
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 
-MOST_IN_A_DEVIANCE = 0.15
-"""The share of it that may hide a row's part in the explained deviance. The errors rest on it."""
 EXPLAINED_NOISE = (
     "The deviances carry noise of up to half of what one row explains, so AIC is rough. Errors may "
     "be off by a few percent, or more if the fit is close. Exact figures would show one party "
@@ -136,8 +134,9 @@ class Showing:
     async def _noise_in(
         self, total: Shared, who: int, size: float, most: float, name: str
     ) -> Shared:
-        lasting = self.cover.lasting.fork(f"{self.response.formula.response.label} {name} {who}")
-        return await noise_in(total, self.fitted.estimate.unit, who, size, most, lasting)
+        label = f"{self.response.formula.response.label} {name} {who}"
+        noises = Noises(self.cover.lasting, self.cover.noise).fork(label)
+        return await noise_in(total, self.fitted.estimate.unit, who, size, most, noises)
 
     async def _noise_for(self, total: Shared, own: Size, share: float, name: str) -> Shared:
         """What the response's holder asked for."""
@@ -207,10 +206,12 @@ class Showing:
         are_needed = await EXPOSURE.open(me, announcement, is_needed, bool)
         explained = await estimate.null_deviance.plus(-estimate.deviance)
         null, deviance = [await x.plus(shift) for x in (estimate.null_deviance, estimate.deviance)]
+        is_alone = not self.cover.earlier and len(self.cover.site.formulas) == 1
+        most = LARGEST / 2 if is_alone else LARGEST  # the errors rest on it
         for who in np.flatnonzero(are_needed).tolist():
             more = await self._noise_in(explained, who, math.hypot(own, in_null), LARGEST, "null")
             null = await null.plus(more)
-            more = await self._noise_in(deviance, who, own, MOST_IN_A_DEVIANCE, "explained")
+            more = await self._noise_in(deviance, who, own, most, "explained")
             deviance = await deviance.plus(more)
         estimate = estimate._replace(deviance=deviance, null_deviance=null)
         return estimate, [EXPLAINED_NOISE] * any(are_needed)

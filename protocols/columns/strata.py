@@ -19,7 +19,7 @@ from hushfit.protocols.blocks.ring import WORD64
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.gathering import in_slots, weights
 from hushfit.protocols.linkage.link import Link
-from hushfit.protocols.linkage.spread import Doubt
+from hushfit.protocols.linkage.spread import LONE, Doubt
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Batch, Column, Text
 
@@ -30,6 +30,7 @@ HOLES = np.array([6, 12, 24, 48, 96])
 """As the ranks count them: a hole is 1.5 in the middle of a run, and less towards its ends."""
 SURELY = 1, 5, 9, 17, 33
 """The fewest true holes in each case. Under 5 are taken for one."""
+ONE_HOLE = 1.6
 MOST_ORDERS, MOST_LEVELS, PADDING = 64, 12, 4
 
 Ranks = NDArray[np.intp]
@@ -41,8 +42,7 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
     unused = len(rows) - link.n if rules.blur and rules.exposure < 1 else 0
     if not (link.hidden and rules.blur and rules.exposure < 1):
         return Doubt(unused, rules.exposure), False
-    # The verdict must be about a group, or it would itself point at an unused row.
-    keys = table if unused >= rules.level_rows else {}
+    keys = table if unused > LONE else {}
     ranks = await me.compute(_ranks, keys, rows, link.n)
     widths = await STRATA.open(me, announcement, len(ranks), int)
     if not all(0 <= width <= MOST_ORDERS for width in widths):
@@ -50,7 +50,8 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
     is_less = False
     for who in np.flatnonzero(widths).tolist():
         holes = await _holes(me, link, who, ranks, widths[who])
-        most = np.minimum(HOLES, unused / 3)[:, None]
+        # Rows that went unused by chance seldom count as under a third of their number.
+        most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))[:, None]
         limits = Shared.input(me, who, most, most.shape, bound=HOLES[-1], point=4)
         are_few = await (await (await (holes < limits)).any(axis=1)).open(STRATA, to=who)
         if who == me.index and are_few.any():

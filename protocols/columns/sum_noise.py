@@ -6,6 +6,7 @@ size adds a fresh part to the noise of a smaller one, as time does in a Brownian
 
 import hashlib
 import math
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -25,6 +26,15 @@ RUNGS, MEMORY, MIDDLE = 160, 32, 1 << 13
 POINT = 12
 
 
+class Noises(NamedTuple):
+    lasting: Noise
+    fresh: Noise
+    """This model's alone."""
+
+    def fork(self, label: str) -> "Noises":
+        return Noises(self.lasting.fork(label), self.fresh.fork(label))
+
+
 def lasting_noise(memory: Memory, records: Records) -> Noise:
     """The same for as long as a party's rows are."""
     digest = hashlib.blake2b(msgspec.msgpack.encode(records.ids) + records.complete.tobytes())
@@ -32,7 +42,7 @@ def lasting_noise(memory: Memory, records: Records) -> Noise:
 
 
 async def noise_in(
-    total: Shared, unit: int, holder: int, deviation: float, share: float, lasting: Noise
+    total: Shared, unit: int, holder: int, deviation: float, share: float, noises: Noises
 ) -> Shared:
     """Of the holder's `deviation`, but at most this `share` of a total in units of 2^unit."""
     me, top = total.me, math.frexp(total.bound)[1] - 1
@@ -41,12 +51,15 @@ async def noise_in(
     own = 2.0 ** (top - rung / STEPS) * bool(deviation)
     size = Shared.input(me, holder, own, (), bound=total.bound, point=total.point)
     most = await (await total.times(min(share, LARGEST))).widen(2**4)
-    size = await (await (size < most)).select(size, most)
 
-    draws = _draws(lasting, STEPS * (unit + top))
+    draws = _draws(noises.lasting, STEPS * (unit + top))
     drawn = Shared.input(me, 1 - holder, draws, (RUNGS,), bound=FARTHEST, point=POINT)
     chosen = Shared.input(me, holder, np.arange(RUNGS) == rung, (RUNGS,), bound=1, point=0)
-    return await size.times(await drawn.dot(chosen, bound=FARTHEST), point=total.point)
+    lasting = await size.times(await drawn.dot(chosen, bound=FARTHEST), point=total.point)
+    # The share differs from model to model, and one draw at two sizes would cancel.
+    draw = noises.fresh.normal(()).clip(-FARTHEST, FARTHEST)
+    fresh = Shared.input(me, 1 - holder, draw, (), bound=FARTHEST, point=POINT)
+    return await (await (size < most)).select(lasting, await most.times(fresh, point=total.point))
 
 
 def _draws(noise: Noise, highest: int) -> Numbers:

@@ -49,7 +49,7 @@ class Doubt(NamedTuple):
         if not (self.unused and (top := float(abs(parts - parts.mean()).max()))):
             return 0.0
         if self.unused <= LONE:  # every row needs cover, and not just those at the ends
-            return math.sqrt(max((top / widest_step(0.5, self.limit)) ** 2 - floor**2, 0))
+            return beyond(top / widest_step(0.5, self.limit), floor)
         steps = (parts - parts.mean()) / top
         for size in SIZES:
             if not self._shown(steps, math.hypot(size, floor / top)).any():
@@ -90,6 +90,11 @@ class Doubt(NamedTuple):
         left = np.sum(among * apart / (among + apart), axis=1) / (chance * (1 - chance))
         shown[order[:CANDIDATES]] = 1 - left > self.limit**2  # the rest is for other figures
         return shown
+
+
+def beyond(needed: float, given: float) -> float:
+    """The noise that brings the `given` to the `needed`. Their squares could overflow."""
+    return needed * math.sqrt(1 - (given / needed) ** 2) if needed > given else 0.0
 
 
 def rounded_up(size: float) -> float:

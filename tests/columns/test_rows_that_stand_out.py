@@ -74,7 +74,7 @@ def test_a_second_model_neither_averages_the_noise_out_nor_undoes_it():
     x, y = first(5.5, X), first(6.5, E)
 
     def of_predictor(blanks, random):
-        b = {"y": x / 2 + random.normal(size=N) + blanks}
+        b = {"y": 2 * x + random.normal(size=N) + blanks}
         empty, model = fit(["y ~ 1", "y ~ x"], {"x": x}, b).models
         return (empty.deviance - model.deviance) / model.weights[1] ** 2
 
@@ -84,6 +84,13 @@ def test_a_second_model_neither_averages_the_noise_out_nor_undoes_it():
     exact = [each.deviance for each in ideal(["y ~ x", "y ~ z"], a, {"y": y})]
     first_miss, second_miss = np.subtract(shown, exact)
     assert abs(first_miss) > 1 and second_miss == pytest.approx(first_miss, abs=0.3)
+
+
+def test_the_noise_does_not_turn_on_the_unit():
+    a = {"x": np.where(ROWS == 7, np.nan, X)}
+    for unit in 1e-90, 1e90:
+        given = a, {"y": unit * (X + E)}
+        assert_ideal("y ~ x", *given, within=0.5, relative=0.1, deviance=20)
 
 
 def test_a_large_fitted_count():
@@ -157,7 +164,13 @@ def test_the_errors_of_many_factors_do_not_name_a_lone_unused_row():
 
 
 AGE, SEX = np.random.default_rng(0).integers(30, 95, 400), np.arange(400) % 2
-STRATA = {"old": AGE >= 65, "middle-aged": abs(AGE - 55) < 15, "old women": (AGE >= 65) & (SEX > 0)}
+AGE[:3] = 12
+STRATA = {
+    "adults": AGE >= 18,
+    "old": AGE >= 65,
+    "middle-aged": abs(AGE - 55) < 15,
+    "old women": (AGE >= 65) & (SEX > 0),
+}
 
 
 def in_stratum(model, own, partners, used):

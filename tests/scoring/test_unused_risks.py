@@ -6,6 +6,7 @@ from scipy.special import expit, logit, ndtri
 
 import hushfit
 from hushfit.protocols.linkage.link import Link
+from hushfit.protocols.linkage.spread import Doubt
 from hushfit.protocols.scoring import plain
 from hushfit.protocols.scoring.terms import NOISES, Side, Terms
 
@@ -53,6 +54,22 @@ def test_ordinary_linked_risks_get_no_noise():
     result = validate(risks, y, used := ROWS % 10 != 3)
     assert result.noise == 0
     assert result.risks.expected == pytest.approx(risks[used].sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize("unused", [5, 20, 100, 180])
+def test_the_noise_that_a_skewed_sum_asks_for_leaves_its_largest_row_in_doubt(unused):
+    random = np.random.default_rng(unused)
+    parts = np.sort(np.exp(random.normal(size=N)))
+    parts[-1] *= 5
+    used = random.permuted(np.tile(unused <= ROWS, (20_000, 1)), axis=1)
+
+    def explained(noise):
+        sums = used @ parts + noise * random.normal(size=len(used))
+        bins = np.unique(np.rint(sums / parts[-1] * 20), return_inverse=True)[1]
+        chances = np.bincount(bins, used[:, -1]) / np.bincount(bins)
+        return chances[bins].var() / used[:, -1].var()
+
+    assert 0.3 < explained(Doubt(unused, 0.9).noise_for(parts)) < 0.87 < 0.95 < explained(0)
 
 
 def test_true_observations_in_a_known_order_say_little_of_one_prediction():
