@@ -39,6 +39,13 @@ class Blur(NamedTuple):
     """In units of the model's scale."""
     is_raised: bool = False
     """Another result differs from this one in just a few people."""
+    cover: float = 0.0
+    """More in the estimates, against the response's holder. So only the other party adds it."""
+
+    @property
+    def variance(self) -> float:
+        """Of all the noise in an estimate."""
+        return 2 * self.estimates**2 + self.cover**2
 
     def bits(self, blurred: int) -> int:
         """How many leading bits of a figure to open."""
@@ -109,10 +116,14 @@ class Units:
         second = await other.dot(x[split:], point=2 * point, bound=bound)
         return await (first + second).round(point)
 
-    async def open_coefficients(self, estimate: Estimate, scale: float, blur: Blur) -> Numbers:
+    async def open_coefficients(
+        self, estimate: Estimate, scale: float, blur: Blur, responder: int
+    ) -> Numbers:
         weights, me = estimate.weights, estimate.weights.me
-        if deviation := blur.estimates * math.sqrt(math.ldexp(scale, -estimate.unit)):
-            own = blur.noise.fork("coefficients").part(np.full(len(weights), deviation))
+        error = math.sqrt(math.ldexp(scale, -estimate.unit))
+        if deviation := math.hypot(blur.estimates, blur.cover) * error:
+            size = blur.estimates * error if me.index == responder else deviation
+            own = blur.noise.fork("coefficients").part(np.full(len(weights), size))
             noise = _shared(me, own, deviation, estimate.whitening.rest.point)
             length = noise.bound * math.sqrt(len(noise)) * estimate.whitening.bound
             weights = await weights.plus(await estimate.whitening.colour(noise, length))
@@ -161,7 +172,7 @@ class Units:
 
         covariance = np.zeros(whole.shape)
         exponents = self.exponents[rows] + self.exponents[columns] + 2 * estimate.exponent
-        spread = math.ldexp(scale, -estimate.unit) * (1 + 2 * blur.estimates**2)
+        spread = math.ldexp(scale, -estimate.unit) * (1 + blur.variance)
         entries = np.ldexp(entries * spread, exponents)
         covariance[rows, columns] = covariance[columns, rows] = entries
         return covariance

@@ -26,7 +26,7 @@ from hushfit.protocols.columns.shown import Cover, Showing, Shown
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
-from hushfit.protocols.linkage.spread import rounded_up
+from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
@@ -147,9 +147,9 @@ class Fit:
 
         if slots.link.hidden and scale and not response.is_binary:
             covering = await self._noise_in_estimates(run, index, deviances, scale)
-            blur = blur._replace(estimates=max(blur.estimates, covering))
+            blur = blur._replace(cover=beyond(covering, blur.estimates))
         units = await Units.of(slots.me, self.layout, self.own.to_model)
-        weights = await units.open_coefficients(estimate, scale, blur)
+        weights = await units.open_coefficients(estimate, scale, blur, response.holder)
         covariance, noisy = np.zeros((design.size, design.size)), list[str]()
         if scale:
             spread, middle = scale, None
@@ -195,7 +195,7 @@ class Fit:
             tests=self._tests(weights, root, None if known else slots.n - edf),
             diagnostics=diagnostics,
             response_levels=response.classes,
-            noise=blur.estimates and rounded_bound(math.sqrt(2) * blur.estimates),
+            noise=blur.estimates and rounded_bound(math.sqrt(blur.variance)),
             warnings=(*stiff, *self.shown.warnings, *noisy, *_of_deviances(blur)),
         )
 

@@ -30,10 +30,10 @@ PARTNERS_PART = 4
 """The partner's columns may leave a sum far smaller than its holder expects. The noise's share of
 it then rises, but at most so many times."""
 NOISY = (
-    "The deviances and the variances carry noise of about {}%, or more if the other party's "
-    "columns explain much, so AIC is rough. Exact figures would show the response's holder whether "
-    "a row of its table was used."
+    "There is noise of about {}% in {}, or more if the other party's columns explain much. Exact "
+    "figures would show the response's holder whether a row of its table was used."
 )
+SUMS = "the deviances and AIC", "the dispersion", "the robust variances"
 UNCHECKED = (
     "The checks of the residuals leave out a few rows that lie far out in the response's table, "
     "since they would show whether those were used. Look for outliers in that table itself."
@@ -75,8 +75,9 @@ class Need(NamedTuple):
 
     @property
     def warnings(self) -> list[str]:
-        share = min(max(self.deviance, self.pearson, self.robust), LARGEST)
-        noisy = [NOISY.format(math.ceil(100 * share))] * bool(share)
+        shares = self.deviance, self.pearson, self.robust
+        sums = " and in ".join(name for name, share in zip(SUMS, shares, strict=True) if share)
+        noisy = [NOISY.format(math.ceil(100 * min(max(shares), LARGEST)), sums)] * bool(sums)
         return noisy + [UNCHECKED] * self.has_far_rows
 
 

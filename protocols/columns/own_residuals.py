@@ -14,6 +14,7 @@ from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.linkage.spread import LONE, Doubt, widest_step
 from hushfit.protocols.statistics.diagnostics import furthest_residual
 from hushfit.protocols.statistics.likelihoods.base import Glm, Observed
+from hushfit.protocols.statistics.model import root_of
 from hushfit.protocols.statistics.table import Numbers
 
 STEPS, LONGEST_STEP = 6, 2
@@ -33,6 +34,8 @@ class OwnResiduals(NamedTuple):
     """What the checks look at."""
     leverage: Numbers
     """Among the used rows, if it is one."""
+    nearby: Numbers
+    """The mean of the other rows' parts in Pearson's χ², among those that pull the same way."""
 
     @classmethod
     def of(cls, response: Response, own: OwnBasis, penalty: Numbers, n: int) -> "OwnResiduals":
@@ -43,9 +46,11 @@ class OwnResiduals(NamedTuple):
         offset = np.zeros(rows) if response.offset is None else response.offset
         columns = np.vstack([constant, own.columns])
         null, _ = _fitted(family, seen, offset, constant, np.zeros(len(constant)))
-        eta, leverage = _fitted(family, seen, offset, columns, np.r_[constant[:, 0] * 0, penalty])
+        eta, whitened = _fitted(family, seen, offset, columns, np.r_[constant[:, 0] * 0, penalty])
         raw, variances = family.raw_residuals(seen, eta)
         pearson = seen.weights * raw**2 / variances
+        leverage = np.sum(whitened**2, axis=0)
+        along = np.sum(whitened * ((whitened * pearson) @ whitened.T @ whitened), axis=0)
         scale = (pearson.mean() or 1) if family.estimates_scale else 1
         return cls(
             seen.weights * family.deviances(seen.y, family.link.mean(eta)),
@@ -55,6 +60,7 @@ class OwnResiduals(NamedTuple):
             if family.is_least_squares
             else family.normal_residuals(seen, eta, scale, np.full(rows, 0.5)),
             leverage * rows / n,
+            along / leverage.clip(1e-300) - pearson * leverage,
         )
 
     @property
@@ -70,11 +76,12 @@ class OwnResiduals(NamedTuple):
         """
         rows, chance = len(self.pearson), doubt.unused / len(self.pearson)
         partners = max((self.deviance.sum() - self.deviance.max()) * n / rows - deviance, 0) / n
-        others = chance * self.pearson.mean() * (doubt.unused > LONE)
+        others = chance * (doubt.unused > LONE)
         is_possible = self.null < 2 * null
         hidden = is_possible * self.pearson / widest_step(chance, doubt.limit) ** 2
-        needed = max(hidden.max() / n, np.max(hidden * self.leverage) - UNKNOWN * partners)
-        return float(max(needed - others, 0))
+        in_mean = hidden.max() / n - others * self.pearson.mean()
+        in_slopes = np.max(hidden * self.leverage - others * self.nearby) - UNKNOWN * partners
+        return float(max(in_mean, in_slopes, 0))
 
     def far_in_checks(self, doubt: Doubt, n: int) -> Flags:
         z, furthest = self.normal - self.normal.mean(), furthest_residual(n)
@@ -88,7 +95,7 @@ class OwnResiduals(NamedTuple):
 def _fitted(
     family: Glm, seen: Observed, offset: Numbers, columns: Numbers, penalty: Numbers
 ) -> tuple[Numbers, Numbers]:
-    """η and the leverages. It need only be rough, and must survive separation."""
+    """η and the whitened columns. It need only be rough, and must survive separation."""
     half, is_exact = family.counts / 2, family.is_least_squares
     mean = (seen.weights @ seen.y + half) / (seen.weights.sum() + 2 * half)
     start = family.link.of_mean(np.array(mean)) + offset - offset.mean()
@@ -101,7 +108,7 @@ def _fitted(
         beta = beta + step / (1 if is_exact else max(1, abs(step @ columns).max() / LONGEST_STEP))
         eta = start + beta @ columns
         eta = eta if is_exact else within_range(family, eta)
-    return eta, np.sum(weighted * (inverse @ columns), axis=0)
+    return eta, root_of(inverse).T @ columns * np.sqrt(terms.weight)
 
 
 def within_range(family: Glm, eta: Numbers) -> Numbers:

@@ -179,12 +179,17 @@ class Showing:
         lacking = await needs.asked(me, self.response, need.deviance.lacking(rough.deviance))
         lacking *= me.index != self.response.holder
 
+        explained = await me.compute(rough.explained)
+        floor = needs.DEVIANCE_NOISE * rough.scale
+
         def shape() -> Numbers:
             given = layout, own, penalty, weights * ~far, doubt
             if cover.is_slight:
                 sizes = unused.for_every_row(*given) * persons(cover.earlier)
             else:
                 sizes = unused.for_long_rows(*given) * (1 + cover.earlier)
+                if doubt.noise_for(explained, floor / 2):  # it shows the same rows
+                    sizes *= unused.TWO_LOOKS
             return unused.shape_of(layout, own, penalty, sizes, lacking)
 
         ellipsoid = unused.Ellipsoid(await me.compute(shape), bool(doubt.unused), bool(lacking))
@@ -192,16 +197,15 @@ class Showing:
         whitening, noisy = await unused.blurred(
             me, estimate.whitening, span, ellipsoid, cover.noise
         )
-        estimate, more = await self._deviances(estimate, shift, rough, need.null.deviation)
+        size = unused.TWO_LOOKS * await me.compute(doubt.noise_for, explained, floor)
+        estimate, more = await self._deviances(estimate, shift, size, need.null.deviation)
         return estimate._replace(whitening=whitening), noisy + more + warnings
 
     async def _deviances(
-        self, estimate: Estimate, shift: Shared, rough: RoughFit, in_null: float
+        self, estimate: Estimate, shift: Shared, own: float, in_null: float
     ) -> tuple[Estimate, list[str]]:
         """Another model may give the null deviance exactly, so the residual one needs noise too."""
         me, doubt = self.slots.me, self.cover.site.doubt
-        floor = needs.DEVIANCE_NOISE * rough.scale
-        own = unused.TWO_LOOKS * await me.compute(lambda: doubt.noise_for(rough.explained(), floor))
         is_needed = bool(own or in_null or 0 < doubt.unused <= LONE)
         are_needed = await EXPOSURE.open(me, announcement, is_needed, bool)
         explained = await estimate.null_deviance.plus(-estimate.deviance)

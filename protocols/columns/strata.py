@@ -3,11 +3,13 @@
 A partner may hold just one stratum, such as the women over 65. The rows outside it are then no
 cover for the few inside that went unused. So each party sorts its table by each of its columns,
 alone and within the levels of another. In a stratum's order the used rows are one run with a few
-holes, and the variance of their ranks tells about how many.
+holes, and the variance of their ranks tells about how many. A few rows that went unused by chance
+can give the same variance, but they seldom lie at the very ends of an order.
 """
 
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,9 +33,19 @@ HOLES = np.array([6, 12, 24, 48, 96])
 SURELY = 1, 5, 9, 17, 33
 """The fewest true holes in each case. Under 5 are taken for one."""
 ONE_HOLE = 1.6
+NEIGHBOURS = 5
+"""Rows in the next value past each end of a whole stratum. Fewer could be holes in a larger one."""
 MOST_ORDERS, MOST_LEVELS, PADDING = 64, 12, 4
 
 Ranks = NDArray[np.intp]
+
+
+class Orders(NamedTuple):
+    """Those of a party's table in which some stratum has about n rows."""
+
+    ranks: Ranks
+    starts: Ranks
+    """The first rank of a stratum of just n rows, or the table's length if there is none."""
 
 
 async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[Doubt, bool]:
@@ -42,48 +54,69 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
     unused = len(rows) - link.n if rules.blur and rules.exposure < 1 else 0
     if not (link.hidden and rules.blur and rules.exposure < 1):
         return Doubt(unused, rules.exposure), False
-    keys = table if unused > LONE else {}
-    ranks = await me.compute(_ranks, keys, rows, link.n)
-    widths = await STRATA.open(me, announcement, len(ranks), int)
+    orders = await me.compute(_orders, table if unused > LONE else {}, rows, link.n)
+    widths = await STRATA.open(me, announcement, len(orders.starts), int)
     if not all(0 <= width <= MOST_ORDERS for width in widths):
         raise me.blame("an impossible number of columns")
     is_less = False
     for who in np.flatnonzero(widths).tolist():
-        holes = await _holes(me, link, who, ranks, widths[who])
-        # Rows that went unused by chance seldom count as under a third of their number.
-        most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))[:, None]
-        limits = Shared.input(me, who, most, most.shape, bound=HOLES[-1], point=4)
-        are_few = await (await (await (holes < limits)).any(axis=1)).open(STRATA, to=who)
+        found = await _has_few_holes(me, link, who, orders, widths[who])
+        are_few = await found.open(STRATA, to=who)
         if who == me.index and are_few.any():
             unused, is_less = SURELY[are_few.argmax()], True
     return Doubt(unused, rules.exposure), any(await STRATA.open(me, announcement, is_less, bool))
 
 
-async def _holes(me: Party, link: Link, holder: int, ranks: Ranks, width: int) -> Shared:
-    n, size, own = link.n, link.sizes[holder], None
+async def _has_few_holes(me: Party, link: Link, holder: int, orders: Orders, width: int) -> Shared:
+    """For each of `HOLES`, whether some order has fewer."""
+    n, size, rows = link.n, link.sizes[holder], int(link.present.sum())
+    unused, ranks, is_end = rows - n, None, None
     if me.index == holder:
-        own = np.zeros((width, len(link.rows)))
-        own[:, link.present] = ranks
-    x = await in_slots(me, link, holder, own, width, bound=size, point=0)
+        ranks, is_end = np.zeros((2, width, len(link.rows)))
+        ranks[:, link.present] = orders.ranks
+        is_end[:, link.present] = (orders.ranks < unused) | (orders.ranks >= n)
+    x = await in_slots(me, link, holder, ranks, width, bound=size, point=0)
+    ends = await in_slots(me, link, holder, is_end, width, bound=1, point=0)
     if link.has_gaps:
         used = Shared.from_words(me, await weights(me, link, WORD64), 64, bound=1, point=0)
-        sums, squares = await x.dot(used), await (await (x * x)).dot(used)
+        sums, squares, ends = [await each.dot(used) for each in (x, await (x * x), ends)]
     else:
         sums, squares = await x.total(), (await x[:, None].gram())[:, 0, 0]
-    excess = await (await squares.times(n)).plus(-await (sums * sums))
-    return await excess.times(6 / n**3, point=4 + n.bit_length()) - (n - 1 / n) / 2
+        ends = await ends.total()
+    excess, point = await (await squares.times(n)).plus(-await (sums * sums)), 4 + n.bit_length()
+    holes = await excess.times(6 / n**3, point=point) - (n - 1 / n) / 2
+
+    # Rows that went unused by chance seldom count as under a third of their number.
+    most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))[:, None]
+    are_few = await (holes < Shared.input(me, holder, most, most.shape, bound=HOLES[-1], point=4))
+    most_at_ends = min(2 * unused, rows) - (unused + 1) // 2
+    are_outside = await (ends <= Shared.input(me, holder, most_at_ends, (), bound=size, point=0))
+
+    # If all of a stratum is used, the count has said so, and noise would hide nothing.
+    whole = n * orders.starts + n * (n - 1) // 2
+    shift = await sums.plus(-Shared.input(me, holder, whole, (width,), bound=2 * n * size, point=0))
+    misfit = await holes.plus(await (await (shift * shift)).times(6 / n**3, point=point))
+    is_whole = await (await (misfit < 3 / n)).any()
+    found = await (await (are_outside * are_few)).widen(width)
+    return await (await found.any(axis=1)).times(1 - is_whole)
 
 
-def _ranks(table: Batch, rows: NDArray[np.intp], n: int) -> Ranks:
-    """In each order in which some stratum has about n rows."""
-    found = []
+def _orders(table: Batch, rows: NDArray[np.intp], n: int) -> Orders:
+    ranks, starts = [], []
     for key in _keys([_codes(column, rows) for column in table.values()]):
-        ends = np.cumsum(np.r_[0, np.unique(key, return_counts=True)[1]])
-        if (ends.searchsorted(ends + n) < ends.searchsorted(ends + n + HOLES[-1])).any():
-            found.append(np.argsort(np.argsort(key, kind="stable")))
-        if len(found) == MOST_ORDERS:
+        counts = np.bincount(key)
+        edges = np.cumsum(np.r_[0, counts[counts > 0]])
+        if (edges.searchsorted(edges + n) < edges.searchsorted(edges + n + HOLES[-1])).any():
+            ranks.append(np.argsort(np.argsort(key, kind="stable")))
+            is_large = np.diff(edges) >= NEIGHBOURS
+            firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
+            starts.append(min(np.intersect1d(firsts, lasts - n), default=len(rows)))
+        if len(ranks) == MOST_ORDERS:
             break
-    return np.array(found + found[:1] * (-len(found) % PADDING), np.intp).reshape(-1, len(rows))
+    padded = [*range(len(ranks)), *[0] * (-len(ranks) % PADDING)]
+    return Orders(
+        np.array(ranks, np.intp).reshape(-1, len(rows))[padded], np.array(starts, np.intp)[padded]
+    )
 
 
 def _codes(column: Column, rows: NDArray[np.intp]) -> Ranks:

@@ -21,8 +21,8 @@ LARGEST, FARTHEST = 0.3, 2.4
 """The noise's share of its sum, and its draw's standard deviations. So the sum stays above 0."""
 STEPS = 4
 """Sizes are rounded up to a ladder with so many steps for each doubling."""
-RUNGS, MEMORY, MIDDLE = 160, 32, 1 << 13
-"""The steps below a sum's bound that a size may have; those that a draw rests on; that of 1."""
+MEMORY, MIDDLE = 32, 1 << 13
+"""The steps that a draw rests on, and the step of 1."""
 POINT = 12
 
 
@@ -46,15 +46,16 @@ async def noise_in(
 ) -> Shared:
     """Of the holder's `deviation`, but at most this `share` of a total in units of 2^unit."""
     me, top = total.me, math.frexp(total.bound)[1] - 1
-    below = STEPS * (unit + top - math.log2(deviation)) if deviation else RUNGS
-    rung = math.floor(min(max(below, 0), RUNGS - 1))
+    rungs = STEPS * (top + total.point)  # a count's deviance lies far below its bound
+    below = STEPS * (unit + top - math.log2(deviation)) if deviation else rungs
+    rung = math.floor(min(max(below, 0), rungs - 1))
     own = 2.0 ** (top - rung / STEPS) * bool(deviation)
     size = Shared.input(me, holder, own, (), bound=total.bound, point=total.point)
     most = await (await total.times(min(share, LARGEST))).widen(2**4)
 
-    draws = _draws(noises.lasting, STEPS * (unit + top))
-    drawn = Shared.input(me, 1 - holder, draws, (RUNGS,), bound=FARTHEST, point=POINT)
-    chosen = Shared.input(me, holder, np.arange(RUNGS) == rung, (RUNGS,), bound=1, point=0)
+    draws = _draws(noises.lasting, STEPS * (unit + top), rungs)
+    drawn = Shared.input(me, 1 - holder, draws, (rungs,), bound=FARTHEST, point=POINT)
+    chosen = Shared.input(me, holder, np.arange(rungs) == rung, (rungs,), bound=1, point=0)
     lasting = await size.times(await drawn.dot(chosen, bound=FARTHEST), point=total.point)
     # The share differs from model to model, and one draw at two sizes would cancel.
     draw = noises.fresh.normal(()).clip(-FARTHEST, FARTHEST)
@@ -62,9 +63,9 @@ async def noise_in(
     return await (await (size < most)).select(lasting, await most.times(fresh, point=total.point))
 
 
-def _draws(noise: Noise, highest: int) -> Numbers:
+def _draws(noise: Noise, highest: int, rungs: int) -> Numbers:
     """Standard normal values, for this step of the ladder and then for each lower one."""
     parts = 2.0 ** (-np.arange(MEMORY) / STEPS)
-    fresh = noise.normal(2 * MIDDLE)[MIDDLE + highest :: -1][: RUNGS + MEMORY - 1]
+    fresh = noise.normal(2 * MIDDLE)[MIDDLE + highest :: -1][: rungs + MEMORY - 1]
     draws = np.correlate(fresh, parts / np.linalg.norm(parts))
     return np.asarray(draws.clip(-FARTHEST, FARTHEST))

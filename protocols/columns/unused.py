@@ -21,7 +21,7 @@ from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.whitening import Whitening
 from hushfit.protocols.disclosure.exposure import exposures, precision
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.linkage.spread import Doubt, widest_step
+from hushfit.protocols.linkage.spread import LONE, Doubt, widest_step
 from hushfit.protocols.shares import Shared, concatenate
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.table import Numbers
@@ -30,8 +30,8 @@ FAINTEST, NOTABLE, STRONGEST = 0.002, 0.003, 0.05
 """Shares of a standard error. Sharper figures than the first could be solved for many rows."""
 COVER = 1 / (3 * math.sqrt(2))
 """Of a row's leverage. The partner's noise is then a third of that row's effect."""
-MARGIN = 0.9
-"""The other figures add a little to what the errors show."""
+OTHER_BITS = 10
+"""What the deviances and the intercept's error may tell about a few unused rows."""
 TWO_LOOKS = math.sqrt(2)
 """Two figures that show one sum each need so much more noise, as the errors and R² do."""
 TERMS_A_ROW = 4
@@ -57,8 +57,14 @@ def is_slight(site: Site, layouts: Iterable[Layout]) -> bool:
     """Whether the errors of a party's terms in this run could be solved for its unused rows."""
     own = {b.label: b for each in layouts for b in each.blocks if each.holder(b) == site.index}
     # A factor's errors give the rows in each level, which are groups.
-    figures = sum(1 if block.is_factor else block.size for block in own.values())
-    return 0 < site.doubt.unused <= figures + 2
+    columns = sum(1 if block.is_factor else block.size for block in own.values())
+    unused, rows = site.doubt.unused, len(site.table_rows)
+    if not 0 < unused <= columns + 2:
+        return False
+    # Each figure moves by about 1/rows for each row, so the faintest noise leaves it few bits.
+    figures = sum(b.size if b.is_factor else math.comb(b.size + 1, 2) for b in own.values())
+    bits = OTHER_BITS + figures * math.log2(1 + unused / (rows * FAINTEST) ** 2) / 2
+    return unused <= LONE or bits > math.log2(math.comb(rows, min(unused, rows)))
 
 
 def for_every_row(
@@ -77,14 +83,14 @@ def for_long_rows(
         return np.zeros(len(weights))
     terms = [rows * np.sqrt(weights) for *_, rows in by_term(layout, own, (1 + penalty) ** -0.5)]
     chance, sizes = doubt.unused / len(weights), np.zeros(len(weights))
-    variance, widest = chance * (1 - chance), MARGIN * widest_step(chance, doubt.limit)
+    variance, widest = chance * (1 - chance), widest_step(chance, doubt.limit)
     longest, stack = products(terms, variance, 1 - 1 / (1 + variance * widest**2))
     while len(longest):  # a row that stands out is no cover for the next
         # Measured against a row's own step, the variances of the doubt and of the noise add up.
         lacking = widest**-2 - variance / precision(exposures(stack)).clip(1e-9)
         if not (short := lacking > 0).any():
             break
-        sizes[longest[short]] = TWO_LOOKS * np.sqrt(lacking[short]) / (COVER * math.sqrt(2))
+        sizes[longest[short]] = np.sqrt(lacking[short]) / (COVER * math.sqrt(2))
         longest, stack = longest[~short], stack[:, ~short]
     return weights * sizes
 

@@ -5,6 +5,7 @@ unless few are unused or its part stands out.
 """
 
 import math
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from hushfit.protocols.statistics.table import Numbers
 LONE = 2
 """So few unused rows are no cover for each other."""
 CANDIDATES, GRID = 16, 1024
-SIZES = 0.0, *(2 ** (-step / 2) for step in range(10, 1, -1))
+SIZES = tuple(2 ** (-step / 4) for step in range(20, 3, -1))
 """Of noise, as shares of the largest part. The last hides any row."""
 
 
@@ -51,10 +52,11 @@ class Doubt(NamedTuple):
         if self.unused <= LONE:  # every row needs cover, and not just those at the ends
             return beyond(top / widest_step(0.5, self.limit), floor)
         steps = (parts - parts.mean()) / top
-        for size in SIZES:
-            if not self._shown(steps, math.hypot(size, floor / top)).any():
-                break
-        return size * top
+
+        def hides(size: float) -> bool:
+            return not self._shown(steps, math.hypot(size, floor / top)).any()
+
+        return 0.0 if hides(0) else top * SIZES[bisect_left(SIZES[:-1], True, key=hides)]
 
     def shown_by(self, parts: Numbers, floor: float = 0) -> Flags:
         """The rows that such a sum must leave out, if it is to have no more noise."""
@@ -73,7 +75,7 @@ class Doubt(NamedTuple):
         far, near = steps[order[:CANDIDATES]], np.sum(steps[order[CANDIDATES:]] ** 2)
         count, shown = min(self.unused, rows - self.unused), np.zeros(rows, np.bool_)
         chance, fewer = count / rows, (count - 1) / rows
-        if noise**2 + near * fewer * (1 - fewer) > 1 / float(precision(self.limit**2)):
+        if noise**2 + near * fewer * (1 - fewer) > 1 / float(precision(self.limit)):
             return shown
         reach = 2 + 8 * math.sqrt(noise**2 + chance * np.sum(steps**2))
         waves = np.arange(GRID // 2 + 1) * math.pi / reach
@@ -88,7 +90,7 @@ class Doubt(NamedTuple):
 
         among, apart = chance * densities(fewer, turns), (1 - chance) * densities(chance, 1)
         left = np.sum(among * apart / (among + apart), axis=1) / (chance * (1 - chance))
-        shown[order[:CANDIDATES]] = 1 - left > self.limit**2  # the rest is for other figures
+        shown[order[:CANDIDATES]] = 1 - left > self.limit
         return shown
 
 

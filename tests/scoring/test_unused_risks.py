@@ -69,7 +69,7 @@ def test_the_noise_that_a_skewed_sum_asks_for_leaves_its_largest_row_in_doubt(un
         chances = np.bincount(bins, used[:, -1]) / np.bincount(bins)
         return chances[bins].var() / used[:, -1].var()
 
-    assert 0.3 < explained(Doubt(unused, 0.9).noise_for(parts)) < 0.87 < 0.95 < explained(0)
+    assert 0.3 < explained(Doubt(unused, 0.9).noise_for(parts)) < 0.92 < 0.95 < explained(0)
 
 
 def test_true_observations_in_a_known_order_say_little_of_one_prediction():
