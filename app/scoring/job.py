@@ -27,11 +27,20 @@ from hushfit.protocols.linkage.link import Link, link_releases
 from hushfit.protocols.linkage.spread import has_far_rows
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
-from hushfit.protocols.scoring import refusals, repeats, unused
+from hushfit.protocols.scoring import outliers, refusals, repeats, unused
 from hushfit.protocols.scoring.beside_fits import Validation
 from hushfit.protocols.scoring.repeats import STOPS, TURN, token
 from hushfit.protocols.scoring.score import score
-from hushfit.protocols.scoring.terms import COVER, NOISES, RELEASES, SAFE, Found, Side, Terms
+from hushfit.protocols.scoring.terms import (
+    COVER,
+    NOISES,
+    OUTLIER,
+    RELEASES,
+    SAFE,
+    Found,
+    Side,
+    Terms,
+)
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 from hushfit.results.releases import Disclosure
 from hushfit.scoring import values as own_values
@@ -143,7 +152,11 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         run = token(*(offer.token for offer in offers), analysis.encode())
         await repeats.begin(me, memory, run, rules)
         link = await self._link(me, private, rules)
+        edges = await self._hide_outliers(me, link, values, rules)
         entry, persons = await self._take_turn(me, private, run, link, rules)
+        if edges:  # it grows after earlier scores, lest it average out
+            in_persons = edges / repeats.edges_a_person(link.n)
+            persons = math.hypot(persons, in_persons * math.hypot(1, 3 * persons))
         cover = 0.0
         if self._family == "binomial":
             cover = await unused.events_of_noise(me, link, values, others, rules, persons)
@@ -195,6 +208,13 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             is_far = link.n < len(values) and has_far_rows(values, rules.exposure, rules.level_rows)
             await self._check_each(me, is_far, too_far)
         return link
+
+    async def _hide_outliers(self, me: Party, link: Link, values: Numbers, rules: Rules) -> float:
+        """Each party's noise in the count, unless the score is refused."""
+        if not (self._family == "gaussian" and link.hidden and rules.blur and rules.exposure < 1):
+            return 0.0
+        await outliers.check_close_fit(me, link, values, [*map(quoted, self._labels)], rules)
+        return await outliers.edges_of_noise(me, link, values, rules)
 
     def _paillier(self) -> "Options | None":
         if self.settings.engine != "paillier":
@@ -255,7 +275,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
 
     def _disclosure(self, rules: Rules) -> Disclosure:
         linking = link_releases(self.settings.id is not None, bool(rules.hide_matches))
-        checks = (DOMINANCE,) if self._family == "gaussian" else (COVER, STRATA)
+        checks = (OUTLIER, DOMINANCE) if self._family == "gaussian" else (COVER, STRATA)
         every = Disclosure.of(
             [*RELEASES[self._family][::-1], *checks, *linking, TURN, STOPS, OFFERS]
         )

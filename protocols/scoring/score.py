@@ -13,10 +13,19 @@ from hushfit.protocols.residual.normalisation import Column, normalise
 from hushfit.protocols.residual.score import residual
 from hushfit.protocols.scoring import plain, repeats
 from hushfit.protocols.scoring.risks import validate
-from hushfit.protocols.scoring.terms import COVER, EDGES, RELEASES, SPREAD, Found, Side, Terms
+from hushfit.protocols.scoring.terms import (
+    COVER,
+    EDGES,
+    OUTLIER,
+    RELEASES,
+    SPREAD,
+    Found,
+    Side,
+    Terms,
+)
 
 
-@composed(plain.score, [*RELEASES["gaussian"], *RELEASES["binomial"], STRATA, COVER])
+@composed(plain.score, [*RELEASES["gaussian"], *RELEASES["binomial"], STRATA, COVER, OUTLIER])
 async def score(me: Party, side: Side, terms: Terms) -> Found:
     """Both learn the number of edges in the residual graph and, for risks, their validation."""
     link, risks = side.link, None

@@ -26,6 +26,7 @@ SPREAD = Release("spread", "whether the predictions vary far more than the obser
 EDGES = Release("edges", "the number of edges", "statistic")
 SAFE = Release("safe", "whether events are too few, or the risks single people out", "verdict")
 COVER = Release("cover", "how much noise hides which risks are used", "verdict")
+OUTLIER = Release("outlier", "whether the score would show that a row is used", "verdict")
 EVENTS = Release("events", "the number of events", "statistic", (SAFE,))
 RANGE = Release("range", "after earlier scores, the rough range of the risks", "statistic", (SAFE,))
 SETTLED = Release("settled", "how many steps the calibration took", "verdict", (SAFE,))

@@ -120,3 +120,42 @@ def test_a_lone_risk_is_refused_whether_or_not_it_has_a_partner(lone):
     risks = np.where(np.arange(200) == lone, 0.9, 0.5)
     with pytest.raises(hushfit.Refusal, match="rule leverage"):
         linked(risks, np.arange(200) % 2, family="binomial")
+
+
+def with_gaps(values, is_used, unused, seed=0):
+    """The row at 100 is the one in question."""
+    others = np.random.default_rng([seed, is_used]).permutation(100)[: unused - 1 + is_used]
+    return np.where(np.isin(np.arange(200), [*others, *[100] * (not is_used)]), np.nan, values)
+
+
+@pytest.mark.parametrize("is_used", [True, False])
+@pytest.mark.parametrize("holder", [0, 1])
+def test_an_outlier_is_refused_beside_a_close_fit_only_and_whether_or_not_it_is_used(
+    holder, is_used
+):
+    def attempt(error):
+        columns = [F.clip(-2.2, 2.2), F.clip(-2.2, 2.2) + error * (Y - F)]
+        columns[holder][100] = 6.5 * columns[holder].std()
+        columns[1 - holder] = with_gaps(columns[1 - holder], is_used, 20)
+        return hushfit.score(*columns)
+
+    with pytest.raises(hushfit.Refusal, match="fits the rest so well"):
+        attempt(0.2)
+    assert attempt(1.5).noise == 0
+
+
+def test_nearly_constant_predictions_do_not_show_whether_an_outlier_is_used():
+    y, found = np.where(np.arange(200) == 100, 7, Y - F), []
+    for is_used in False, True:
+        columns = (with_gaps(np.roll(F, seed) / 100, is_used, 3, seed) for seed in range(8))
+        found.append([hushfit.score(f, y, order_by="rows", seed=1) for f in columns])
+    assert len({each.noise for row in found for each in row} - {0}) == 1
+    edges = np.array([[each.edges for each in row] for row in found])
+    assert np.ptp(edges.mean(axis=1)) < 4 * np.sqrt(edges.var(axis=1, ddof=1).mean())
+
+
+def test_a_close_fit_to_a_long_tail_keeps_its_exact_count():
+    f = np.exp(F)
+    y = with_gaps(f + (Y - F) / 4, True, 3)
+    result = hushfit.score(f, y, order_by="rows")
+    assert (result.edges, result.noise) == (count_edges((y - f)[~np.isnan(y)]), 0)
