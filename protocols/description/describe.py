@@ -11,18 +11,17 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.composed import composed
-from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.description import releases
 from hushfit.protocols.description.counts import open_counts
-from hushfit.protocols.description.far_rows import FarRows
 from hushfit.protocols.description.layout import agree_layout
 from hushfit.protocols.description.membership import Membership, whole_of
 from hushfit.protocols.description.moments import noise_bound, open_moments
 from hushfit.protocols.description.plain import plain_description
 from hushfit.protocols.description.quartiles import find_quantiles
-from hushfit.protocols.description.samples import samples_of
 from hushfit.protocols.description.strength import Strengths, strengths_for
+from hushfit.protocols.description.sum_guard import SumGuard
+from hushfit.protocols.description.sum_scales import sum_scales
 from hushfit.protocols.description.table import Description, Layout, Request
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules, strictest
@@ -36,7 +35,6 @@ from hushfit.protocols.statistics.expressions import is_mixed, unchecked, value
 from hushfit.protocols.statistics.knots import Room
 from hushfit.protocols.statistics.table import Numbers, Rows
 
-MOST_CELLS = 1500
 _MARGIN = 5  # rows, for each person's worth of noise beyond a first table's
 
 
@@ -59,13 +57,9 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     site = replace(site, rules=rules)
     run = await begin(me, site, request, request.every, by=request.grouping)
     site, whole, fork = replace(site, aim=run.aim), whole_of(site), run.noise.fork
+    layout = await agree_layout(me, site, whole, request, run.name, fork("levels"))
+    # Only now is the table entered, so that a refused one brings no noise to the next.
     strengths = await me.compute(strengths_for, request, site.memory, run.name, bool(rules.blur))
-    layout = await agree_layout(me, site, whole, request, strengths.sizes, fork("levels"))
-    if rules.blur and request.deciding and sum(layout.widths) > MOST_CELLS:
-        raise Refusal(
-            f"the columns have over {MOST_CELLS:,} levels in all, too many to check that they hide "
-            "each row's group. Merge levels, or describe fewer columns."
-        )
     await me.compute(enter_table, site, run.name, request.deciding)
     await before_results(me)
 
@@ -78,16 +72,16 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
     rooms = {at: Room(n, rules.interval_rows) for at, n in places.items()}
     searches = await find_quantiles(me, site, layout, rooms, strengths, fork("ranks"))
 
-    samples, far_rows = samples_of(layout, counted, rooms, searches, strengths), None
+    scales, guard = sum_scales(layout, counted, rooms, searches, strengths), None
     if rules.blur and (membership or any(map(is_mixed, request.expressions))):
-        far_rows = await me.compute(
-            FarRows, whole, layout, samples, membership, counted.roots, strengths.secrecy
+        guard = await me.compute(
+            SumGuard, whole, layout, scales, membership, counted.roots, strengths.secrecy
         )
-    moments = await open_moments(me, site, layout, samples, far_rows, fork("sums"))
-    if len(moments) == len(samples):  # or the verdict on a row counts as a stop, as in a fit
+    moments = await open_moments(me, site, layout, scales, guard, fork("sums"))
+    if len(moments) == len(scales):  # or the verdict on a row counts as a stop, as in a fit
         await me.compute(run.end)
     found = layout.description(counted.tables, moments, searches, rules)
-    noise = noise_bound(samples, moments, len(me.names))
+    noise = noise_bound(scales, moments, len(me.names))
     return msgspec.structs.replace(found, noise=noise, in_counts=counted.shielded)
 
 

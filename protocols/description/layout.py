@@ -13,6 +13,7 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.protocols.description import releases
 from hushfit.protocols.description.counts import COUNT_NOISE, signs
+from hushfit.protocols.description.strength import strength_of_levels
 from hushfit.protocols.description.table import Layout, Request
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.census import Census, mixed, take_census
@@ -28,19 +29,21 @@ _HALF_NORMAL = 0.6  # the standard deviation of a Gaussian's size
 
 
 async def agree_layout(
-    me: Party, site: Site, whole: Site, request: Request, strength: float, noise: Noise
+    me: Party, site: Site, whole: Site, request: Request, run: bytes, noise: Noise
 ) -> Layout:
+    """Every refusal of a table's shape comes here."""
     await take_census(me, site, [], site.rules)  # for the rule party_rows
-    columns = request.may_be_discrete
+    columns, is_blurred = request.may_be_discrete, bool(site.rules.blur)
     census = _under(columns, await take_census(me, whole, [*map(unchecked, columns)], site.rules))
     bounds = await _bounds(me, census)
+    strength = await me.compute(strength_of_levels, request, site.memory, run, is_blurred)
     raised = abs(noise.part(np.full(len(bounds), strength * COUNT_NOISE / _HALF_NORMAL)))
     least = (max(site.rules.level_rows, 1) - 0.5) * me.first + raised
     names = await _common_names(me, site, census, bounds, least.tolist())
     factors, pairs = await name_levels(me, census, names, sum(bounds.values()))
     gaps = await me.compute(whole.total, request.gaps)
     has_gaps = await at_any_site(me, releases.GAPS, [bool(each) for each in gaps])
-    return Layout(request, factors, pairs, [*map(bool, has_gaps)])
+    return Layout(request, factors, pairs, [*map(bool, has_gaps)]).checked(is_blurred)
 
 
 def _under(columns: Sequence[Expression], census: Census) -> Census:

@@ -17,7 +17,7 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.description import releases
-from hushfit.protocols.description.shields import shield, whitened
+from hushfit.protocols.description.shields import exposures, shield
 from hushfit.protocols.description.strength import Secrecy
 from hushfit.protocols.description.table import Layout
 from hushfit.protocols.disclosure.exposure import BUCKETS, sketch
@@ -36,6 +36,7 @@ PART = 0.7
 """Of the limit, for the counts alone or for one column alone."""
 
 _SHUFFLES = 32
+_ALIKE = 1.3  # cells whose variances are within this factor share the smallest one's shield
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 Figures = Callable[[Batch], Numbers]
@@ -76,6 +77,10 @@ class Doubt(NamedTuple):
     limit: float
     is_cover: bool
 
+    def is_like(self, other: "Doubt") -> bool:
+        is_same = (self.column, self.limit) == (other.column, other.limit)
+        return is_same and np.array_equal(self.variances, other.variances)
+
 
 class Stage(NamedTuple):
     """Some of the sums, which are shielded together."""
@@ -112,7 +117,9 @@ class Membership:
         """`sizes` are the site's own rows in each of `Layout.cells`."""
         self.whole, self._layout, self.excerpt = whole, layout, Excerpt.of(whole)
         self._largest, self._outside = int(sizes[:-1].argmax()), len(sizes) - 1
-        doubts = [x for name in secrecy for x in self._doubts(name, sizes, secrecy[name])]
+        # Cells can share their work only until a column has given each its own shield.
+        names = sorted(secrecy, key=layout.request.decides_alone, reverse=True)
+        doubts = [x for name in names for x in self._doubts(name, sizes, secrecy[name])]
         self.doubts = [doubt for doubt in doubts if doubt.variances.any()]
         reached = {doubt.cell for doubt in self.doubts}
         self.doubts += [doubt for doubt in doubts if doubt.cell not in reached]
@@ -120,8 +127,12 @@ class Membership:
     def _doubts(self, name: str, sizes: Numbers, secrecy: Secrecy) -> list[Doubt]:
         excerpt, found = self.excerpt, []
         cells = np.array([self._layout.cells(excerpt.shuffled(name, k)) for k in range(_SHUFFLES)])
+        is_open = self._layout.request.passing(excerpt.batch, partial(_lacks, name))
+        has_one_chance = self._layout.request.decides_alone(name) and is_open.any()
         for cell, size in enumerate(sizes):
             chances = np.mean(cells == cell, axis=0)
+            if has_one_chance:
+                chances[is_open] = chances[is_open].mean()
             variances = chances * (1 - chances)
             total = variances.sum()
             if cell == self._largest or not (size or (total and not secrecy.has_cover)):
@@ -133,7 +144,7 @@ class Membership:
             most = max(1, min(size, sizes.sum() - size))
             variances *= min(excerpt.step, most / (total or 1))
             found.append(Doubt(name, cell, variances, limit, secrecy.has_cover))
-        return found
+        return _levelled(found) if has_one_chance else found
 
     def shields(
         self,
@@ -145,24 +156,61 @@ class Membership:
         roots: dict[int, Numbers] = {}
         if not self.doubts:
             return Shields(roots, self._largest, self._outside)
-        names = sorted({doubt.column for doubt in self.doubts})
+        request = self._layout.request
+        names = [name for name in request.deciding if request.has_clause_without(name)]
         everyone, *each = sketches(self.whole, partial(_by_column, self._layout, figures, names))
-        known = figures(self.excerpt.batch)
-        for name, cell, variances, limit, is_cover in self.doubts:
-            usual, added = noise(cell), roots.get(cell, np.zeros((len(known), 0)))
-            for sums, share, given in stages(name):
-                present = np.hstack([usual[sums], added[sums]])
-                # One row that the other columns keep out counts too, or the noise would tell so.
-                seen, _ = whitened(everyone[sums], known[sums] * variances.mean() ** 0.5, present)
-                is_lone = np.sum(seen**2, axis=0) > limit * share
-                rows = np.hstack([each[names.index(name)][sums], everyone[sums][:, is_lone]])
-                others = known[sums] * np.sqrt(variances * is_cover)
-                lacking = shield(rows, others, present, limit * share, given)
-                more = np.zeros((len(known), lacking.shape[1]))
-                more[sums] = lacking
-                added = np.hstack([added, more])
-            roots[cell] = added
+        let_in = dict(zip(names, each, strict=True))
+        known, lacking = figures(self.excerpt.batch), np.zeros(0)
+        latest: tuple[Doubt, Numbers] | None = None
+        for doubt in self.doubts:
+            added = roots.get(doubt.cell, np.zeros((len(known), 0)))
+            present = np.hstack([noise(doubt.cell), added])
+            if not (latest and doubt.is_like(latest[0]) and np.array_equal(present, latest[1])):
+                rows = _Rows(known, let_in.get(doubt.column, everyone), everyone)
+                lacking = rows.lacking(doubt, present, stages(doubt.column))
+            roots[doubt.cell], latest = np.hstack([added, lacking]), (doubt, present)
         return Shields(roots, self._largest, self._outside)
+
+
+def _levelled(doubts: Sequence[Doubt]) -> list[Doubt]:
+    """Cells of about one size get the same doubt, and come together, to be worked out once."""
+    classes: list[list[Doubt]] = []
+    for doubt in sorted(doubts, key=lambda doubt: doubt.variances.max()):
+        if not classes or doubt.variances.max() > _ALIKE * classes[-1][0].variances.max():
+            classes.append([])
+        classes[-1].append(doubt)
+    return [
+        alike[0]._replace(cell=doubt.cell, limit=min(each.limit for each in alike))
+        for alike in classes
+        for doubt in alike
+    ]
+
+
+class _Rows(NamedTuple):
+    """The `Figures` of a site's rows."""
+
+    excerpt: Numbers
+    let_in: Numbers
+    """A sketch of those that a deciding column could let in."""
+    everyone: Numbers
+
+    def lacking(self, doubt: Doubt, present: Numbers, stages: Sequence[Stage]) -> Numbers:
+        """The root of the noise that is needed beside the present."""
+        found = np.zeros((len(present), 0))
+        cover = np.sqrt(doubt.variances * doubt.is_cover)
+        kept_out = self.everyone[:, (self.everyone != self.let_in).any(axis=0)]
+        for sums, share, given in stages:
+            noise, limit = np.hstack([present[sums], found[sums]]), doubt.limit * share
+            rows, known = self.let_in[sums], self.excerpt[sums]
+            if kept_out.size:  # one that stands out counts too, or the noise would tell so
+                seen = exposures(kept_out[sums], known * doubt.variances.mean() ** 0.5, noise)
+                rows = np.hstack([rows, kept_out[sums][:, seen > limit]])
+            known *= cover  # it is a copy, and may be large
+            lacking = shield(rows, known, noise, limit, given)
+            more = np.zeros((len(present), lacking.shape[1]))
+            more[sums] = lacking
+            found = np.hstack([found, more])
+        return found
 
 
 def sketches(whole: Site, figures: Callable[[Batch], Sequence[Numbers]]) -> list[Numbers]:

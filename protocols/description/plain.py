@@ -66,7 +66,7 @@ def _layout(
             else:
                 pairs[x] = {each for each in values or () if level_name(each) in common}
     gaps = np.any([request.gaps(batch) for table in wholes for batch in table], axis=0)
-    return Layout(request, factors, pairs, gaps.tolist())
+    return Layout(request, factors, pairs, gaps.tolist()).checked(bool(rules.blur))
 
 
 def _with_small_counts_hidden(counts: Numbers, rules: Rules) -> Numbers:

@@ -14,7 +14,7 @@ from hushfit.protocols.rows import exposure
 from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.spelling import level_key
 
-_KIND = "table one 1"
+_KIND, _LEVELS_KIND = "table one 1", "table one levels 1"
 _AGAIN = 4
 """The first table spends most of what may be told of a column. All later ones share the rest."""
 _AFTER_A_FIT = 3
@@ -49,12 +49,23 @@ class Strengths(NamedTuple):
 
 def strengths_for(request: Request, memory: Memory, run: bytes, is_blurred: bool) -> Strengths:
     """It enters the table in the site's memory. A repeat gets what it got the first time."""
+    return _entered(_KIND, request, memory, run, is_blurred)
+
+
+def strength_of_levels(request: Request, memory: Memory, run: bytes, is_blurred: bool) -> float:
+    """For naming the common levels. That has its own entry, since a refusal can still follow."""
+    return _entered(_LEVELS_KIND, request, memory, run, is_blurred).sizes
+
+
+def _entered(
+    kind: str, request: Request, memory: Memory, run: bytes, is_blurred: bool
+) -> Strengths:
     uses = Counter(name for x in request.every for name in _keys(columns_of(x)))
-    notes = [msgspec.msgpack.decode(note, type=_Note) for note in memory.recall(_KIND)]
+    notes = [msgspec.msgpack.decode(note, type=_Note) for note in memory.recall(kind)]
     if run not in [note.run for note in notes]:
         follows_a_fit = bool(memory.recall(exposure.KIND))
         notes.append(_Note(run, frozenset(uses), follows_a_fit, _keys(request.deciding)))
-        memory.keep(_KIND, msgspec.msgpack.encode(notes[-1]))
+        memory.keep(kind, msgspec.msgpack.encode(notes[-1]))
     place = [note.run for note in notes].index(run)
     earlier, follows_a_fit = notes[:place], notes[place].follows_a_fit
     told = _keys(name for note in earlier for name in note.columns)

@@ -42,6 +42,8 @@ from hushfit.protocols.statistics.table import Batch, Numbers
 
 ALL, OTHER = "all", "(other)"
 MOST_GROUPS = 50
+MOST_CELLS = 1500
+"""The shields take memory by the square of this, and time by the cube."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,18 @@ class Request:
         """The columns that the groups and the subset read."""
         each = filter(None, [self.grouping, self.condition])
         return sorted({name for x in each for name in columns_of(x)} - {PARTY})
+
+    @cached_property
+    def _clause_columns(self) -> list[set[str]]:
+        return [{*columns_of(x)} - {PARTY} for x in split(self.condition, "&")]
+
+    def has_clause_without(self, name: str) -> bool:
+        return any(name not in read for read in self._clause_columns)
+
+    def decides_alone(self, name: str) -> bool:
+        """Whether this column gives the same cell to every row that the others let in."""
+        by = {*columns_of(self.grouping)} - {PARTY} if self.grouping else set()
+        return by <= {name} and all(read == {name} for read in self._clause_columns if name in read)
 
     def passing(self, batch: Batch, counts: Callable[[set[str]], bool] = lambda _: True) -> Flags:
         """The rows that meet each part of the subset that `counts`, by the columns it reads."""
@@ -176,19 +190,26 @@ class Layout:
     @cached_property
     def groups(self) -> tuple[str, ...]:
         by = self.request.grouping
-        levels = self.factors[by].levels if by in self.factors and by else ()
-        if len(levels) > MOST_GROUPS:
+        return self.factors[by].levels if by in self.factors and by else ()
+
+    def checked(self, is_blurred: bool) -> "Layout":
+        if len(self.groups) > MOST_GROUPS:
             raise Refusal(
                 f"{self.request.by} makes over {MOST_GROUPS} groups. Merge some, or cut() it."
             )
-        return levels
+        if is_blurred and self.request.deciding and sum(self.widths) > MOST_CELLS:
+            raise Refusal(
+                f"the columns have over {MOST_CELLS:,} levels in all, too many to check that they "
+                "hide each row's group. Merge levels, or describe fewer columns."
+            )
+        return self
 
     def levels(self, x: Expression) -> tuple[str, ...] | None:
         if x in self.pairs:
             return tuple(map(level_name, sorted(self.pairs[x])))
         return self.factors[x].levels if x in self.factors else None
 
-    @property
+    @cached_property
     def widths(self) -> list[int]:
         """The cells of each column: its named levels, other values, and the missing."""
         return [len(self.levels(x) or ()) + 2 for x in self.request.expressions]
@@ -199,9 +220,11 @@ class Layout:
 
     def indicators(self, batch: Batch) -> Numbers:
         """For each cell of each column, 1 in the rows that are in it."""
-        each = zip(self.request.expressions, self.widths, strict=True)
-        flags = [self._cells_of(x, batch) == np.arange(width)[:, None] for x, width in each]
-        return np.vstack(flags).astype(np.float64)
+        found, start = np.zeros((sum(self.widths), rows := row_count(batch))), 0
+        for x, width in zip(self.request.expressions, self.widths, strict=True):
+            found[start + self._cells_of(x, batch), np.arange(rows)] = 1
+            start += width
+        return found
 
     def counts(self, batch: Batch) -> list[Numbers]:
         """For each column, by group and cell."""

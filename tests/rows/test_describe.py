@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hushfit
-from hushfit.protocols.description import releases
+from hushfit.protocols.description import membership, releases
 from hushfit.protocols.description.describe import site_for, table_one
 from hushfit.protocols.description.strength import strengths_for
 from hushfit.protocols.description.table import Request
@@ -155,6 +155,52 @@ def test_an_ordinary_table_keeps_its_figures_and_has_no_warning():
         assert height["sd"] == pytest.approx(rows.height.std(), rel=0.02)
 
 
+@pytest.mark.parametrize("by", [None, "arm"])
+@pytest.mark.parametrize(
+    ("column", "subset"),
+    [
+        ("hit / tries", None),
+        ("cost / (end - start)", None),
+        ("ifelse(wait > 1, cost / wait, NA)", None),
+        ("cost / wait", "wait > 1"),
+        ("cost / wait", "cost / wait < 5000"),
+    ],
+)
+def test_a_ratio_of_columns_that_go_together_keeps_its_figures(column, subset, by):
+    rng, frame = np.random.default_rng(1), people(n := 900)
+    tries, start, stay = rng.integers(5, 200, n), rng.integers(0, 1500, n), rng.integers(2, 15, n)
+    frame = frame.assign(tries=tries, hit=rng.binomial(tries, 0.3), start=start, end=start + stay)
+    frame = frame.assign(cost=stay * rng.normal(500, 80, n), wait=rng.uniform(0, 2, n))
+    found, exact = (
+        groups(frame, column, by=by, subset=subset, rules=rules)["all"][column]
+        for rules in (Rules(), EXACT)
+    )
+    assert found.mean == pytest.approx(exact.mean, abs=0.2 * exact.sd / exact.n**0.5)
+    assert found.sd == pytest.approx(exact.sd, rel=0.03)
+
+
+def test_groups_of_about_one_size_share_the_work_on_their_shields(monkeypatch):
+    def calls(count):
+        made, frame = [], people(1200).assign(ward=lambda t: t.index // 3 % count)
+        monkeypatch.setattr(membership, "shield", lambda *each: made.append(1) or shield(*each))
+        groups(frame, "age", "stage", by="ward")
+        return len(made)
+
+    shield = membership.shield
+    assert calls(10) == calls(2)
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [({"by": "arm", "subset": "age > 500"}, "party_rows"), ({"by": "ward"}, "over 50 groups")],
+)
+def test_a_refused_table_brings_no_noise_to_the_next(slip, cause):
+    frame, memories = people(900).assign(ward=lambda t: t.index // 15), {n: Memory() for n in "abc"}
+    assert cause in outcome(frame, "age", memories=memories, **slip).refusal
+    after, fresh = (outcome(frame, "age", by="arm", memories=m).unwrap() for m in (memories, None))
+    assert after == fresh
+
+
 def test_the_noise_for_far_rows_is_reported_and_what_it_would_swamp_is_hidden():
     frame = people().assign(cost=lambda t: t.age)
     frame.loc[1, "age"], frame.loc[1:6, "cost"] = 230, [900, 700, 500, 600, 800, 400]
@@ -217,7 +263,7 @@ def test_bad_input_names_its_cause(options, cause):
 
 
 def test_too_many_levels_by_group_are_refused(monkeypatch):
-    monkeypatch.setattr("hushfit.protocols.description.describe.MOST_CELLS", 8)
+    monkeypatch.setattr("hushfit.protocols.description.table.MOST_CELLS", 8)
     with pytest.raises(hushfit.Refusal, match="levels in all"):
         groups(people(), "stage", "ill", by="arm")
 

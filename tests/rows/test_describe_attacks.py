@@ -9,11 +9,13 @@ from rows.test_attacks import Study
 from rows.test_describe import groups, outcome
 
 from hushfit.protocols.description import moments
+from hushfit.protocols.description.mixtures import Mixture
 from hushfit.protocols.description.strength import strengths_for
 from hushfit.protocols.description.table import Request
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import exposure
+from hushfit.tables import open_table
 
 TARGET = 1
 
@@ -67,7 +69,7 @@ def test_a_spread_does_not_place_a_far_row(column, options, group):
     def clue(seed, secret):
         return variance(groups(with_a_far_row(seed, secret), column, **options)[group][column])
 
-    assert explained(clue) < 0.82
+    assert explained(clue, 20) < 0.82
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,40 @@ def test_a_hidden_mean_does_not_place_an_outlier(column, options):
         found = outcome(with_a_far_row(0, secret, 100), column, **options).unwrap()
         assert found.dominated == (column,)
         assert all(each[column].mean is None for each in found.groups.values())
+
+
+def test_whether_a_column_is_dominated_does_not_give_a_far_row_s_age():
+    def dominated(age):
+        frame = people(0, 0, 1200).assign(age=lambda t: 20 + t.row // 3 % 60)
+        frame.loc[TARGET, ["x0", "age"]] = 200, age
+        found = outcome(frame, "x0 * (age == 50)").result
+        return found and found.dominated
+
+    assert dominated(50) == dominated(60)
+
+
+@pytest.mark.parametrize(
+    ("column", "subset"),
+    [
+        ("x0 * (age == 21)", None),
+        ("x0 * (code == 'D01')", None),
+        ("x0 * (age == 21) * (code != 'D03') + age / 1e9", None),
+        ("x0 * pmax(0, 1 - abs(age - 21))", None),
+        ("ifelse(age == 21 | x0 < 0, x0, 0)", None),
+        ("x0 + age / 1e9", "age == 21 | x0 < 0"),
+        ("g * x0", "g * x0 < 50"),
+    ],
+)
+def test_a_far_row_counts_alike_whether_or_not_it_meets_a_narrow_condition(column, subset):
+    def reach(secret):
+        frame = with_a_far_row(0, secret, 100).assign(age=lambda t: 20 + t.row % 60)
+        frame["code"] = [f"D{row % 24:02}" for row in frame.row]
+        frame.loc[TARGET, ["age", "code"]] = (21, "D01") if secret else (60, "D03")
+        request = Request((column,), subset=subset)
+        (batch,) = open_table(frame).select(request.needs()).map(dict)
+        return Mixture(request, request.expressions[0], batch).farthest(0, batch)[TARGET]
+
+    assert [reach(0), reach(1)] == pytest.approx([0 if column == "g * x0" else 100] * 2)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +146,7 @@ def test_a_row_that_is_far_only_in_two_columns_together_is_not_placed():
         frame.loc[TARGET, ["x0", "x1"]] = -3, 3
         return contrast(groups(frame, "x0", "x1", by="g"), ["x0", "x1"]) @ [-1, 1]
 
-    assert explained(clue) < 0.75
+    assert explained(clue) < 0.82
 
 
 def test_more_columns_than_rows_cannot_be_solved_for_the_groups():

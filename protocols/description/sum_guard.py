@@ -1,6 +1,6 @@
 """What a table's sums need for the rows that stand out, wherever those rows are.
 
-Nothing here turns on a row's group, on whether it is in the subset, or on the other columns of a
+Nothing here turns on a row's group, on whether it is in the subset, or on the discrete parts of a
 mixture. Otherwise a hidden mean, or the size of the noise, would tell.
 """
 
@@ -20,46 +20,42 @@ from hushfit.protocols.description.membership import (
     sketches,
 )
 from hushfit.protocols.description.mixtures import Mixture
-from hushfit.protocols.description.samples import Sample
 from hushfit.protocols.description.shields import shield
 from hushfit.protocols.description.strength import Secrecy
+from hushfit.protocols.description.sum_scales import SumScale
 from hushfit.protocols.description.table import Layout, Place
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.dominance import Variation
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.statistics.batches import take
-from hushfit.protocols.statistics.expressions import columns_of, is_mixed
+from hushfit.protocols.statistics.expressions import columns_of, evaluate, is_mixed
 from hushfit.protocols.statistics.table import Batch, Numbers
 
-_GRADUAL_LIMIT = 16.0
-"""A trial moves a number by some two standard deviations, and it is then missed by half of one."""
 
-
-class FarRows:
+class SumGuard:
     def __init__(
         self,
         whole: Site,
         layout: Layout,
-        samples: Mapping[Place, Sample],
+        scales: Mapping[Place, SumScale],
         membership: Membership | None,
         count_roots: Mapping[int, Numbers],
         secrecy: Mapping[str, Secrecy],
     ) -> None:
-        self._whole, self._layout, self._samples = whole, layout, samples
+        self._whole, self._layout, self._scales = whole, layout, scales
         self._membership, self._count_roots, self._secrecy = membership, count_roots, secrecy
         self._excerpt = membership.excerpt if membership else Excerpt.of(whole)
         # A column's last place, which is that of all rows, gives the units for all its groups.
-        self._units = {at.column: sample for at, sample in samples.items()}
+        self._units = {at.column: scale for at, scale in scales.items()}
         request = layout.request
         self._mixtures = {
-            column: Mixture.of(request, x, self._excerpt.batch)
+            column: Mixture(request, x, self._excerpt.batch)
             for column in self._units
             if is_mixed(x := request.expressions[column])
         }
 
     def variation(self) -> Variation:
         """At each place, of all the rows that could be there."""
-        squares = partial(_squares, self._layout, self._samples, self._mixtures)
+        squares = partial(_squares, self._layout, self._scales, self._mixtures)
         found: Variation = self._whole.total(squares)[0]
         return found
 
@@ -74,7 +70,7 @@ class FarRows:
             units = {column: self._units[column] for column in columns}
             usual = [self._least_root(column, roots) for column in columns]
             shields = self._membership.shields(
-                partial(_figures, self._layout, units),
+                partial(_figures, self._layout, units, self._mixtures),
                 lambda cell: scipy.linalg.block_diag(self._count_roots[cell], *usual),
                 partial(self._stages, columns),
             )
@@ -82,7 +78,7 @@ class FarRows:
             for at in places:
                 start = given + 2 * columns.index(at.column)
                 root = shields.of_group(at.group, slice(start, start + 2))
-                root = self._samples[at].taking(units[at.column]) @ root
+                root = self._scales[at].taking(units[at.column]) @ root
                 drawn[at], roots[at] = drawn[at] + root @ draws, np.hstack([roots[at], root])
         sizes = [np.linalg.norm(roots[at], axis=1) for at in places]
         return np.array([drawn[at] for at in places]), np.array(sizes)
@@ -90,8 +86,8 @@ class FarRows:
     def _least_root(self, column: int, shields: Mapping[Place, Numbers]) -> Numbers:
         """Of the noise that the column has already, in the group that has least."""
         each: list[Numbers] = [
-            self._units[column].taking(self._samples[at])
-            @ np.hstack([np.diag(self._samples[at].noise()), root])
+            self._units[column].taking(self._scales[at])
+            @ np.hstack([np.diag(self._scales[at].noise()), root])
             for at, root in shields.items()
             if at.column == column
         ]
@@ -109,43 +105,46 @@ class FarRows:
         return [*alone, Stage(every, given=given)] if alone else []
 
     def _of_mixture(self, column: int, places: Sequence[Place]) -> dict[Place, Numbers]:
-        """The cover is how far the other rows move when one of its columns is shuffled."""
-        mixture, excerpt, units = self._mixtures[column], self._excerpt, self._units[column]
-        x, request = mixture.expression, self._layout.request
-        (rows,) = sketches(self._whole, lambda b: [units.powers(mixture.farthest(units.centre, b))])
-        cells, own = self._layout.cells(excerpt.batch), request.possible(x, excerpt.batch)
-        found = {}
-        for at in places:
-            sample, outside = self._samples[at], len(self._layout.groups) + 1
-            is_there = cells != outside if at.group == outside else cells == at.group
-            root = np.diag(sample.noise())
-            for name in sorted({*columns_of(x)} & self._secrecy.keys()):
-                other = request.possible(x, take(excerpt.shuffled(name, 0), is_there))
-                moves = (units.powers(other) - units.powers(own[is_there])) / math.sqrt(2)
-                has_cover, share = self._secrecy[name]
-                others = moves * math.sqrt(excerpt.step) * has_cover
-                change = sample.taking(units)
-                limit = share * (_GRADUAL_LIMIT if mixture.is_gradual_in(name) else LIMIT)
-                lacking = shield(change @ rows, change @ others, root, limit)
-                root = np.hstack([root, lacking])
-            found[at] = root[:, 2:]
-        return found
+        """The cover is how far the other rows move when one of its parts is shuffled."""
+        mixture, units = self._mixtures[column], self._units[column]
+        if not mixture.parts:
+            return {}
+        values = partial(mixture.alternatives, units.centre)
+        rows = np.hstack(sketches(self._whole, lambda batch: [*map(units.powers, values(batch))]))
+        excerpt = self._excerpt._replace(batch=mixture.with_parts(self._excerpt.batch))
+        cells, outside = self._layout.cells(excerpt.batch), len(self._layout.groups) + 1
+        own = units.powers(evaluate(mixture.whole, excerpt.batch))
+        roots = {at: np.diag(self._scales[at].noise()) for at in places}
+        for name, part in mixture.parts.items():
+            secrecy = [self._secrecy[each] for each in self._secrecy.keys() & columns_of(part)]
+            limit = LIMIT * min(each.share for each in secrecy)
+            moves = units.powers(evaluate(mixture.whole, excerpt.shuffled(name, 0))) - own
+            cover = moves * math.sqrt(excerpt.step / 2) * all(each.has_cover for each in secrecy)
+            for at, root in roots.items():
+                is_there = cells != outside if at.group == outside else cells == at.group
+                change = self._scales[at].taking(units)
+                lacking = shield(change @ rows, change @ cover[:, is_there], root, limit)
+                roots[at] = np.hstack([root, lacking])
+        return {at: root[:, 2:] for at, root in roots.items()}
 
 
-def _figures(layout: Layout, units: Mapping[int, Sample], batch: Batch) -> Numbers:
-    request = layout.request
-    powers = (
-        sample.powers(request.possible(request.expressions[column], batch))
-        for column, sample in units.items()
-    )
-    return np.vstack([layout.indicators(batch), *powers])
+def _figures(
+    layout: Layout, units: Mapping[int, SumScale], mixtures: Mapping[int, Mixture], batch: Batch
+) -> Numbers:
+    request, found = layout.request, [layout.indicators(batch)]
+    for column, scale in units.items():
+        if column in mixtures:
+            found.append(scale.powers(mixtures[column].possible(scale.centre, batch)))
+        else:
+            found.append(scale.powers(request.possible(request.expressions[column], batch)))
+    return np.vstack(found)
 
 
 def _squares(
-    layout: Layout, samples: Mapping[Place, Sample], mixtures: Mapping[int, Mixture], batch: Batch
+    layout: Layout, scales: Mapping[Place, SumScale], mixtures: Mapping[int, Mixture], batch: Batch
 ) -> list[Variation]:
-    values = layout.possible(list(samples), batch)
+    values = layout.possible(list(scales), batch)
     for column, mixture in mixtures.items():
-        places = [at for at in samples if at.column == column]
-        values |= dict.fromkeys(places, mixture.farthest(samples[places[-1]].centre, batch))
-    return [Variation.of([samples[at].powers(x)[1] for at, x in values.items()])]
+        places = [at for at in scales if at.column == column]
+        values |= dict.fromkeys(places, mixture.farthest(scales[places[-1]].centre, batch))
+    return [Variation.of([scales[at].powers(x)[1] for at, x in values.items()])]
