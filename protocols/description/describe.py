@@ -15,7 +15,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.description import releases
 from hushfit.protocols.description.counts import open_counts
 from hushfit.protocols.description.layout import agree_layout
-from hushfit.protocols.description.membership import Membership, whole_of
+from hushfit.protocols.description.membership import Membership
 from hushfit.protocols.description.moments import noise_bound, open_moments
 from hushfit.protocols.description.plain import plain_description
 from hushfit.protocols.description.quartiles import find_quantiles
@@ -56,11 +56,11 @@ async def table_one(me: Party, site: Site, request: Request) -> Description:
         raise rules.refusal("sites")
     site = replace(site, rules=rules)
     run = await begin(me, site, request, request.every, by=request.grouping)
-    site, whole, fork = replace(site, aim=run.aim), whole_of(site), run.noise.fork
+    site, whole, fork = replace(site, aim=run.aim), run.whole, run.noise.fork
     layout = await agree_layout(me, site, whole, request, run.name, fork("levels"))
     # Only now is the table entered, so that a refused one brings no noise to the next.
     strengths = await me.compute(strengths_for, request, site.memory, run.name, bool(rules.blur))
-    await me.compute(enter_table, site, run.name, request.deciding)
+    await me.compute(enter_table, whole, run.gates, run.name, request.expressions, request.deciding)
     await before_results(me)
 
     counts = list(await me.compute(site.total, layout.counts, LONG_CHUNK))

@@ -23,7 +23,7 @@ from hushfit.protocols.description.table import Layout
 from hushfit.protocols.disclosure.exposure import BUCKETS, sketch
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.rows.cohort import PERSON, Cohort
+from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.site import Site
 from hushfit.protocols.statistics.batches import joined, row_count, take
@@ -41,12 +41,6 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 Figures = Callable[[Batch], Numbers]
 """What each row would add to each sum of its group."""
-
-
-def whole_of(site: Site) -> Site:
-    """With every row of its table."""
-    assert isinstance(site.rows, Cohort)
-    return replace(site, rows=site.rows.whole)
 
 
 class Excerpt(NamedTuple):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from hushfit.protocols.description import hiding
-from hushfit.protocols.description.membership import whole_of
 from hushfit.protocols.description.table import (
     Description,
     Layout,
@@ -33,7 +32,7 @@ def plain_description(sites: Sequence[Site], request: Request) -> Description:
     tables = [list(site.stream()) for site in sites]
     if min(sum(map(row_count, table)) for table in tables) < max(1, rules.party_rows):
         raise sites[0].inspection.too_few(rules)
-    wholes = [list(whole_of(site).stream()) for site in sites]
+    wholes = [list(site.whole.stream()) for site in sites]
     layout, pooled = _layout(tables, wholes, request, rules), [b for t in tables for b in t]
     counts = [np.sum(parts, axis=0) for parts in zip(*map(layout.counts, pooled), strict=True)]
     shown = [_with_small_counts_hidden(table, rules) for table in counts]

@@ -19,15 +19,15 @@ from hushfit.protocols.description.membership import (
     Stage,
     sketches,
 )
-from hushfit.protocols.description.mixtures import Mixture
 from hushfit.protocols.description.shields import shield
 from hushfit.protocols.description.strength import Secrecy
 from hushfit.protocols.description.sum_scales import SumScale
 from hushfit.protocols.description.table import Layout, Place
+from hushfit.protocols.disclosure.mixtures import Mixture
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows.dominance import Variation
 from hushfit.protocols.rows.site import Site
-from hushfit.protocols.statistics.expressions import columns_of, evaluate, is_mixed
+from hushfit.protocols.statistics.expressions import columns_of, evaluate, is_mixed, split
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 
@@ -48,7 +48,7 @@ class SumGuard:
         self._units = {at.column: scale for at, scale in scales.items()}
         request = layout.request
         self._mixtures = {
-            column: Mixture(request, x, self._excerpt.batch)
+            column: Mixture(x, split(request.condition, "&"), self._excerpt.batch)
             for column in self._units
             if is_mixed(x := request.expressions[column])
         }

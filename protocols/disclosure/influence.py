@@ -14,7 +14,14 @@ import numpy as np
 
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags
 from hushfit.protocols.statistics.batches import row_count, take
-from hushfit.protocols.statistics.expressions import Expression, columns_of, unchecked, value
+from hushfit.protocols.statistics.expressions import (
+    Expression,
+    columns_of,
+    is_mixed,
+    steps_of,
+    unchecked,
+    value,
+)
 from hushfit.protocols.statistics.functions import looked_up
 from hushfit.protocols.statistics.spelling import level_key
 from hushfit.protocols.statistics.table import Batch, Column, Numbers, Text
@@ -59,16 +66,30 @@ def influence(expression: Expression, name: str, probes: Sequence[Probe], batch:
     def result(changes: Mapping[str, Column]) -> Numbers:
         return outcome(expression, {**own, **changes})
 
-    results = (_or_zero(result({name: _filled(probe, rows)})) for probe in probes)
-    weights, first = _WEIGHTS[: len(probes)], next(results, np.zeros(rows))
     moves = np.zeros(rows)
-    for weight, each in zip(weights[1:], results, strict=True):
-        moves += (each - first) * ((weight - weights.mean()) / len(probes) ** 2)
+    if probes:
+        results = np.array([_or_zero(result({name: _filled(probe, rows)})) for probe in probes])
+        if _divides_by_mixture(expression, name):
+            results = _without_poles(results)
+        weights = _WEIGHTS[: len(probes)] / len(probes) ** 2
+        moves = (weights - weights.mean()) @ (results - results[0])
     moves = np.nan_to_num(moves).clip(-LARGEST, LARGEST)
     without_it = result({name: _blank(batch[name], rows)})
     blanks = {each: _blank(own[each], rows) for each in others}
     alone = result({name: batch[name]} | blanks) if others else np.zeros(1)
     return np.array([moves, np.isnan(without_it), np.isnan(alone)])
+
+
+def _divides_by_mixture(expression: Expression, name: str) -> bool:
+    divisors = (step.arguments[1] for step in steps_of(expression) if step.function == "/")
+    return any(is_mixed(x) and name in columns_of(x) for x in divisors)
+
+
+def _without_poles(results: Numbers) -> Numbers:
+    """In `cost / (end - start)`, some probe leaves some row with next to no time at all."""
+    ordered, quarter = np.sort(results, axis=0), len(results) // 4
+    low, high = ordered[quarter], ordered[-1 - quarter]
+    return np.where(low < high, results.clip(low, high), results)
 
 
 def are_ordinary(columns: Sequence[Column]) -> Flags:

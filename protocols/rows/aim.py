@@ -28,15 +28,11 @@ from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.site import Aim
 from hushfit.protocols.rows.traces import Target, Trace, Traced, Tracer
 from hushfit.protocols.statistics.expressions import Expression, is_mixed, split
+from hushfit.protocols.statistics.table import Numbers
 
 _KIND = "counts of rows 1"
-_AIMED = (
-    "refused by the rule dominance: a term, weight or condition mixes several columns so that a "
-    "part of it matters for one row alone or a few (in all or outside one site), and the results "
-    "would tell their values. Simplify it, or leave those rows out with &."
-)
 _LISTED = 2  # times level_rows. A formula that lists fewer could tell them apart by their sums
-_SCALE = 2.0**20  # puts an influence of 1 in the middle of the ladder that `dominated` uses
+_RUNGS = np.exp2(np.arange(-100.0, 156))  # no column's units are known yet
 
 _ByTarget = Mapping[Target, list[Trace]]
 
@@ -64,8 +60,8 @@ async def check_aim(
     few = _LISTED * rules.level_rows * (rules.exposure < 1)
     found: list[Any] = await me.together(
         lambda me: _refusal(me, tracer, traced, traces, salt, rules),
-        lambda me: any_isolates(me, [rows, dropped, sums], [rules.exposure] * 3),
-        lambda me: any_has_few(me, [chosen, unchosen], few),
+        lambda me: any_isolates(me, [rows, dropped, sums], rules.exposure),
+        lambda me: _any_has_few(me, [chosen, unchosen], few),
     )
     refusal, (one_used, one_dropped, one_in_sums), (few_used, few_dropped) = found
     if refusal:
@@ -80,7 +76,7 @@ async def check_aim(
         note = _Note(run, bool(in_dropped), _exact(counts, new, are_noisy))
         await me.compute(memory.keep, _KIND, msgspec.msgpack.encode(note))
     size = rules.blur * persons(sum(note.has_noise for note in notes[:place]))
-    listed = few_among(chosen * few_used, few)
+    listed = [each.bucket for each in chosen * few_used if 0 < each.rows < few]
     decided = (int(np.count_nonzero(trace.sketch)) for trace in traces["rows"])
     return Aim(
         is_close=bool(in_sums),
@@ -88,6 +84,9 @@ async def check_aim(
         in_rows=size * in_rows,
         in_dropped=size * in_dropped,
         in_doubt=min(filter(None, decided), default=0),
+        deciding=frozenset(
+            t.question.column for t in traces["rows"] if not t.way and t.sketch.any()
+        ),
         moves=tuple(t.sketch for t in traces["term"] + traces["multiplier"] if not t.way),
     )
 
@@ -96,22 +95,36 @@ async def _refusal(
     me: Party, tracer: Tracer, traced: Traced, traces: _ByTarget, salt: bytes, rules: Rules
 ) -> Refusal | None:
     mixed = await me.compute(_beside_plain_columns, traces["term"] + traces["step"])
-    peaks = await me.compute(lambda: [Span().add(trace.sketch) for trace in traces["peak"]])
+    squares = traces["peak"] + traces["switched"]
+    peaks = await me.compute(lambda: [Span().add(trace.sketch) for trace in squares])
     by_term = await me.compute(_by_term, traces["beside"], tracer.has_exact_counts)
+    # One verdict for all, since which part of a mixture failed could itself turn on a person.
     all_but_exactly = rules.dominance**0.01
-    limits = [all_but_exactly, *[rules.dominance] * (1 + len(by_term))]
+    groups = [mixed + peaks or [Novelty()], *by_term.values()]
+    limits = np.full(sum(map(len, groups)), rules.dominance)
+    limits[: len(mixed)] = all_but_exactly
     found: list[Any] = await me.together(
-        lambda me: any_isolates(me, [mixed, peaks, *by_term.values()], limits),
+        lambda me: any_isolates(me, groups, limits),
         lambda me: first_thin(me, [t for _, t in tracer.mixed], traced.mixed_levels, salt, rules),
         lambda me: tracer.beside.thin_level(me, traced.levels, salt, rules),
     )
-    (is_aimed, is_peaked, *picks_out), aimed_level = found[:2]
+    (is_aimed, *picks_out), aimed_level = found[:2]
     thin_level: Refusal | None = found[2]
-    if is_aimed or is_peaked or aimed_level:
-        return Refusal(_AIMED)
+    if is_aimed or aimed_level:
+        return _aimed([*tracer.terms, *tracer.gates.clauses])
     if thin_level or not any(picks_out):
         return thin_level
     return tracer.beside.refusal("dominance", [*by_term][picks_out.index(1)])
+
+
+def _aimed(expressions: Sequence[Expression]) -> Refusal:
+    labels = " or ".join(dict.fromkeys(x.label for x in expressions if is_mixed(x)))
+    return Refusal(
+        f"refused by the rule dominance: {labels} mixes several columns so that a part of it "
+        "matters for one row alone or a few (in all or outside one site), and the results would "
+        "tell their values. Simplify it, take logarithms of a far value, or leave those rows out "
+        "with &. If it is an ordinary measure, add it to each table as a column."
+    )
 
 
 def unranked(memory: Memory, terms: Sequence[Expression]) -> dict[Expression, tuple[int, int]]:
@@ -125,17 +138,17 @@ def unranked(memory: Memory, terms: Sequence[Expression]) -> dict[Expression, tu
 
 
 async def any_isolates(
-    me: Party, groups: Sequence[list[Novelty]], limits: Sequence[float]
+    me: Party, groups: Sequence[list[Novelty]], limit: Numbers | float
 ) -> list[int]:
-    """For each group: does one row hold over its limit of some novelty, outside some site?"""
+    """For each group: does one row hold over the limit of some novelty, outside some site?"""
     padded = [group or [Novelty()] for group in groups]
-    total, largest, _ = _SCALE * np.transpose([each for group in padded for each in group])
+    total, largest, _ = np.transpose([each for group in padded for each in group])
     sizes = [len(group) for group in padded]
     own = Variation(largest, total)
-    return await dominated(me, own, np.repeat(limits, sizes), releases.AIM, sizes)
+    return await dominated(me, own, limit, releases.AIM, sizes, _RUNGS)
 
 
-async def any_has_few(me: Party, groups: Sequence[list[Novelty]], least: int) -> list[int]:
+async def _any_has_few(me: Party, groups: Sequence[list[Novelty]], least: int) -> list[int]:
     """For each group: has some novelty fewer rows than this, in all or outside some site?"""
     padded = [group or [Novelty()] for group in groups]
     rows = np.array([each.rows for group in padded for each in group])
@@ -148,11 +161,6 @@ def isolated(found: list[Novelty], limit: float) -> tuple[int, ...]:
     return tuple(each.bucket for each in found if each.largest > limit * each.total)
 
 
-def few_among(found: list[Novelty], least: int) -> tuple[int, ...]:
-    """A bucket of each that has too few rows at this site."""
-    return tuple(each.bucket for each in found if 0 < each.rows < least)
-
-
 def _by_target(traces: list[Trace]) -> _ByTarget:
     kept = list(filter(_is_telling, traces))
     return {each: [t for t in kept if t.question.target == each] for each in get_args(Target)}
@@ -162,6 +170,8 @@ def _is_telling(trace: Trace) -> bool:
     match trace.question.target:
         case "sum":
             return trace.way == VALUE
+        case "peak" | "switched" | "step":
+            return trace.way == 0
         case "chosen" | "unchosen":
             # A column often moves few rows over a cut of a plain ratio, but nobody picked those.
             return bool(trace.way or not cuts_of(split(trace.question.expression, "!", "is.na")[0]))

@@ -17,7 +17,7 @@ from hushfit.protocols.rows.comparisons import AnyUnmet
 from hushfit.protocols.rows.pooling import ask_judges, starts_of
 from hushfit.protocols.statistics.table import Numbers
 
-_RUNGS = 2.0 ** np.arange(-16, 80)  # in units of a typical row's square
+_RUNGS: Numbers = np.exp2(np.arange(-16.0, 80))  # in units of a typical row's square
 _FULL = 8  # what a site counts for if it alone has enough
 
 
@@ -48,14 +48,15 @@ async def dominated(
     limit: Numbers | float,
     what: Release = releases.DOMINANCE,
     sizes: Sequence[int] = (),
+    rungs: Numbers = _RUNGS,
 ) -> list[int]:
     """For each term, or each run of so many terms: does one row hold over this share of any?"""
     sizes = sizes or [1] * len(own.total)
     largest, total = np.nan_to_num([own.largest, own.total], nan=1e300, posinf=1e300)
     lacking = largest * (1 - limit) / limit - (total - largest)
-    rung = np.minimum(np.searchsorted(_RUNGS, lacking), len(_RUNGS) - 1)
-    asks = (lacking > 0)[:, None] & (rung[:, None] == np.arange(len(_RUNGS)))
-    offers = np.floor(_FULL * np.minimum(total[:, None] / _RUNGS, 1))
+    rung = np.minimum(np.searchsorted(rungs, lacking), len(rungs) - 1)
+    asks = (lacking > 0)[:, None] & (rung[:, None] == np.arange(len(rungs)))
+    offers = np.floor(_FULL * np.minimum(total[:, None] / rungs, 1))
     offers[asks] = _FULL
     offers[:, -1] = 0  # past the ladder's end, nothing is enough
     sites = len(me.names)

@@ -14,10 +14,9 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.disclosure.exposure import BUCKETS
-from hushfit.protocols.disclosure.influence import Novelty, Span
 from hushfit.protocols.disclosure.noise import LIGHT, Amounts, Noise
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.aim import any_has_few, any_isolates, few_among, isolated
+from hushfit.protocols.rows.aim import any_isolates, isolated
 from hushfit.protocols.rows.basis import Basis
 from hushfit.protocols.rows.cover import MOST_COLUMNS, uncovered
 from hushfit.protocols.rows.pooling import at_any_site
@@ -55,23 +54,16 @@ async def weigh(me: Party, name: bytes, sample: Sample, basis: Basis, noise: Noi
 
     rows = await me.compute(Sketched, sample, basis, earlier, widths)
     has_lone_in_all = bool((rows.lone_in_all & ~rows.suspects).any())
-    tables = sample.site.aim.tables.by_response
-    flags = [bool(rows.lone.any()), not rows.is_evenly_shared, has_lone_in_all, bool(tables)]
+    is_close, tables = sample.site.aim.is_close, list(sample.site.aim.beside_tables)
+    follows_a_table = any(each.total for each in tables)
+    flags = [bool(rows.lone.any()), not rows.is_evenly_shared, has_lone_in_all, follows_a_table]
     any_lone, is_uneven, any_lone_in_all, any_table = await at_any_site(
         me, releases.EXPOSURE, flags
     )
-    is_close = sample.site.aim.is_close
-    if any_table and rules.exposure < 1:
-        # Each variable gives one more sum to subtract, and so covers for one more row.
-        apart, least = Span(tables).add(rows.new[-3]), len(sample.design.parsed.variables) + 1
-        if (await any_has_few(me, [[apart if tables else Novelty()]], least))[0]:
-            is_close = True
-            rows.suspect(few_among([apart], least))
-    if rows.moves:
-        found = await me.compute(rows.beside_mixed_terms)
-        if (await any_isolates(me, [found], [rules.exposure]))[0]:
-            is_close = True
-            rows.suspect(isolated(found, rules.exposure))
+    found = tables * any_table + (await me.compute(rows.beside_mixed_terms) if rows.moves else [])
+    if found and (await any_isolates(me, [found], rules.exposure))[0]:
+        is_close = True
+        rows.suspect(isolated(found, rules.exposure))
     shielded = exposed = np.zeros(BUCKETS, np.bool_)
     if any_lone and is_uneven:
         shielded = await uncovered(

@@ -20,12 +20,15 @@ from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.basis import Outlier
 from hushfit.protocols.rows.dominance import Variation, dominated
 from hushfit.protocols.rows.sample import Sample
-from hushfit.protocols.rows.site import Site, Sums
+from hushfit.protocols.rows.site import Sums
 from hushfit.protocols.rows.start import Run
 from hushfit.protocols.statistics.design import Block
 from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial, Spline
 from hushfit.protocols.statistics.expressions import Expression, columns_of, split, steps_of
 from hushfit.protocols.statistics.table import Batch, Numbers
+
+_UNEVEN = 0.8
+"""Weights that vary by this much of their mean split a sum as a condition does."""
 
 
 class FarRow(Outlier):
@@ -52,7 +55,7 @@ class _Split(NamedTuple):
     x: Expression
     reach: _Reach
     condition: str
-    """The column that lets rows in or keeps them out. An interaction splits the rows used."""
+    """The column that lets rows in or keeps them out. Groups and weights split the rows used."""
 
 
 async def check_far_rows(me: Party, run: Run, sample: Sample, agreed: Agreed) -> None:
@@ -60,35 +63,38 @@ async def check_far_rows(me: Party, run: Run, sample: Sample, agreed: Agreed) ->
     if not (blocks and rules.blur and rules.dominance < 1):
         return
     splits = list(blocks)
-    own = await me.compute(_variation, run.whole, run.gates, splits)
+    own = await me.compute(_variation, run, splits)
     if any(verdicts := await dominated(me, own, rules.dominance, releases.FAR_ROWS)):
         far = splits[verdicts.index(1)]
         raise FarRow(_reason(far), blocks[far])
 
 
-def _variation(whole: Site, gates: Gates, splits: list[_Split]) -> Variation:
+def _variation(run: Run, splits: list[_Split]) -> Variation:
+    gates = run.gates
+
     def sums(batch: Batch) -> Sums:
         passage = Passage(gates, batch)
         rows = {name: passage.used(name) for name in ("", *gates.columns)}
-        kept_out = {name: (rows[name] & ~passage.chosen()).any() for name in gates.columns}
-        found = [s.reach.variation(outcome(s.x, batch)[rows[s.condition]]) for s in splits]
-        return [np.array([kept_out.get(s.condition, True) for s in splits]), *found]
+        return [s.reach.variation(outcome(s.x, batch)[rows[s.condition]]) for s in splits]
 
-    is_split, first, *rest = whole.total(sums)
+    first, *rest = run.whole.total(sums)
     own = first.beside(*rest)
     # A row within half a unit is not far, however few others there are.
     near = [0.5**each.reach.power for each in splits]
-    # A condition that keeps out none of a site's rows splits nothing there.
-    return Variation(own.largest * is_split, own.total + near)
+    # A term such as `cut` is a condition only if it could leave a row without a value.
+    deciding = {"", *run.aim.deciding, *(name for x in gates.clauses for name in columns_of(x))}
+    return Variation(own.largest * [s.condition in deciding for s in splits], own.total + near)
 
 
 def _splits(gates: Gates, sample: Sample, agreed: Agreed) -> dict[_Split, Block | None]:
     """Each with the first term that has it."""
     found: dict[_Split, Block | None] = {}
+    weights = agreed.encodings[sample.response.weights] if sample.response.weights else None
+    is_uneven = isinstance(weights, Numeric) and weights.scale > _UNEVEN * weights.centre
 
     def add(x: Expression, encoding: Encoding, block: Block | None) -> None:
         names = [name for name in gates.columns if not _is_chosen(x, name, gates)]
-        names += [""] if block and len(block.parts) > 1 else []
+        names += [""] if is_uneven or (block and len(block.parts) > 1) else []
         for name in names:
             for reach in _reaches(encoding):
                 found.setdefault(_Split(x, reach, name), block)
@@ -117,12 +123,13 @@ def _reaches(encoding: Encoding) -> Iterator[_Reach]:
 
 def _is_chosen(x: Expression, name: str, gates: Gates) -> bool:
     """Whoever knows a far value knows whether it meets a condition on that value."""
-    steps = [step for gate in gates.every if name in columns_of(gate) for step in steps_of(gate)]
-    return {*columns_of(x)} == {name} or split(x, "I")[0] in steps
+    read = {*columns_of(x)}
+    own = [g for g in gates.every if name in columns_of(g) and read.issuperset(columns_of(g))]
+    return read == {name} or any(split(x, "I")[0] in [*steps_of(gate)] for gate in own)
 
 
 def _reason(far: _Split) -> str:
-    shown = f"whether {far.condition} lets it in" if far.condition else "its part in an interaction"
+    shown = f"whether {far.condition} lets it in" if far.condition else "its group or weight"
     return (
         f"refused by the rule dominance: one row lies so far out in {far.x.label} (in all or "
         f"outside one site) that the standard errors would show {shown}. Check for a mistyped "

@@ -143,12 +143,12 @@ def _would_name_rows(sample: Sample, amounts: Amounts) -> bool:
     """Sharp means could be solved for which of a few known rows meet a condition.
 
     The few may be those that it leaves out, those that it decides on, or those in which this run
-    differs from an earlier fit or table.
+    differs from an earlier one.
     """
     outside, aim = sample.site.inspection.outside, sample.site.aim
     fewest = min(outside, aim.in_doubt / 3 or outside)  # a rare row takes some three bits to name
     is_few = fewest <= _ROWS_A_MEAN * sample.design.size or amounts.earlier > 0
-    return (is_few and outside > 0) or aim.tables.in_means
+    return is_few and outside > 0
 
 
 async def null_deviance(

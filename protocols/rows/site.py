@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from hushfit.protocols.disclosure.influence import Novelty
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows.cohort import Cohort, Inspection
@@ -35,16 +36,6 @@ class Largest:
 
 
 @dataclass(frozen=True)
-class Tables:
-    """The earlier Table 1s whose groups or subset are by a column that a fit reads."""
-
-    by_response: Sequence[Numbers] = ()
-    """The sketch of the rows of each, if a response reads that column. The steps hold its sums."""
-    in_means: bool = False
-    """A condition or a product reads it, and so the means of the terms hold its sums."""
-
-
-@dataclass(frozen=True)
 class Aim:
     """How near a run's conditions and terms come to picking out one person."""
 
@@ -57,11 +48,14 @@ class Aim:
     """The noise in the counts of the rows used and dropped."""
     in_doubt: int = 0
     """About the fewest of this site's rows that a column of a condition decides on."""
+    deciding: frozenset[str] = frozenset()
+    """The columns that could keep one of this site's rows out, whether or not they do."""
     moves: tuple[Numbers, ...] = field(default=(), compare=False)
     """Sketches of how far each column moves each term that mixes it with others."""
     unranked: Mapping[Expression, tuple[int, int]] = field(default_factory=dict)
     """How many of such a term's lowest and highest values this site counts as middling."""
-    tables: Tables = field(default=Tables(), compare=False)
+    beside_tables: Sequence[Novelty] = ()
+    """What each of a fit's sums by group adds to those of earlier Table 1s."""
 
     def steadied(self, x: Expression, ordered: Numbers) -> Numbers:
         """A quantile's edge compares one row with a number, and a mixed term can pick the row."""
@@ -96,6 +90,16 @@ class Site:
         return (
             replace(self, rows=rows.with_people(self.memory)) if isinstance(rows, Cohort) else self
         )
+
+    @property
+    def cohort(self) -> Cohort:
+        assert isinstance(self.rows, Cohort), "the rows that were left out are gone"
+        return self.rows
+
+    @property
+    def whole(self) -> "Site":
+        """With every row of its table. The rows must not be `settled` yet."""
+        return replace(self, rows=self.cohort.whole)
 
     def has_room(self, columns: int) -> bool:
         """A table that is too large for memory leaves none."""

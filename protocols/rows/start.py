@@ -14,9 +14,9 @@ from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.after_tables import tables_before
+from hushfit.protocols.rows.after_tables import beside_tables
 from hushfit.protocols.rows.aim import check_aim, unranked
-from hushfit.protocols.rows.cohort import Cohort, Inspection
+from hushfit.protocols.rows.cohort import Inspection
 from hushfit.protocols.rows.conditions import Beside
 from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
 from hushfit.protocols.rows.site import Aim, Site
@@ -59,8 +59,7 @@ async def begin(
     has_room = not models or await me.compute(memory.has_room, token, models, rules.most_models)
     is_allowed = has_room and await me.compute(memory.begin, token, rules.stopped_runs)
 
-    assert isinstance(site.rows, Cohort), "the rows are traced before they are chosen"
-    gates, whole = site.rows.gates, replace(site, rows=site.rows.whole)
+    gates, whole = site.cohort.gates, site.whole
     beside = Beside.of_fit(gates, formulas) if formulas else Beside.of_table(gates, terms, by)
     tracer = Tracer.of(gates, terms, formulas, beside)
     ends = Ends(gates, terms, [x for formula in formulas for x in formula.response_parts])
@@ -81,7 +80,8 @@ async def begin(
     await _stop_if_any_must(me, site, has_room, is_allowed, fault)
     aim = replace(aim, unranked=await me.compute(unranked, memory, terms if rules.blur else ()))
     if formulas:
-        aim = replace(aim, tables=await me.compute(tables_before, site, token, gates, formulas))
+        found = await me.compute(beside_tables, whole, gates, token, formulas)
+        aim = replace(aim, beside_tables=found)
     return Run(name, noise, aim, partial(memory.end, token), gates, whole)
 
 

@@ -12,6 +12,7 @@ from hushfit.protocols.disclosure.ends import questions_in
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, sketch
 from hushfit.protocols.disclosure.gates import Gates, Passage
 from hushfit.protocols.disclosure.influence import LARGEST, WAYS, Probe
+from hushfit.protocols.disclosure.mixtures import Mixture
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.conditions import Beside, ways_of
 from hushfit.protocols.rows.contents import Group
@@ -23,15 +24,19 @@ from hushfit.protocols.statistics.expressions import (
     Expression,
     columns_of,
     is_mixed,
+    kind_of,
     split,
     steps_of,
+    unchecked,
+    value,
 )
 from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.table import Batch, Numbers
+from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
 Target = Literal[
     "term",  # a value that is computed from several columns
-    "peak",  # its square, where a chosen number could magnify an ordinary row
+    "peak",  # the square of its influence, where a chosen number could magnify an ordinary row
+    "switched",  # its square, with whichever outcome of its discrete parts takes a row farthest
     "step",  # on the way to such a value or condition
     "multiplier",  # a part of an interaction that is not also a term
     "rows",  # the count of those used
@@ -105,6 +110,11 @@ class Tracer:
         mixed = [x for x in addends if is_mixed(x)]
         found = [each for x in mixed for each in _by_column("term", x)]
         found += [each for x in mixed if questions_in(x) for each in _by_column("peak", x)]
+        found += [
+            Question("switched", x)
+            for x in mixed
+            if self.has_exact_counts and kind_of(x) in ("number", "either")
+        ]
         found += [Question("step", step) for x in mixed for step in [*steps_of(x)][1:]]
         # Or these verdicts would show whether the row that a step picks out is used.
         found += [each._replace(among=name) for each in found for name in self.beside.columns]
@@ -187,6 +197,19 @@ class _Rows:
             self._found[question] = self._sketched(question)
         return self._found[question]
 
+    def _peak(self, x: Expression, name: str) -> Numbers:
+        others = [self._batch[each] for each in columns_of(x) if each != name]
+        return np.asarray(self._influence(x, name)[0] * influence.are_ordinary(others))
+
+    def _switched(self, x: Expression) -> Numbers:
+        values = value(unchecked(x), self._batch)
+        if isinstance(values, Text) or np.isnan(values).all():
+            return np.zeros(1)
+        mixture, centre = Mixture(x, self._gates.clauses, self._batch), float(np.nanmedian(values))
+        if not mixture.parts:
+            return np.zeros(1)
+        return np.nan_to_num(mixture.farthest(centre, self._batch) - centre)
+
     def _could_use(self, name: str) -> Flags:
         decided = self.decided_by(name)
         return decided | self.used if decided.any() else decided
@@ -220,10 +243,9 @@ class _Rows:
             return found
         if target in ("beside", "sum"):
             rows, ways = ways_of(x, self._batch, rows, self._passage)
-        elif target == "peak":
-            others = [self._batch[each] for each in columns_of(x) if each != name]
-            moves = self._influence(x, name)[0] * influence.are_ordinary(others)
-            ways = [np.minimum(moves**2, LARGEST)]
+        elif target in ("peak", "switched"):
+            sizes = self._peak(x, name) if name else self._switched(x)
+            ways = [np.minimum(abs(sizes), LARGEST**0.5) ** 2]
         elif name:
             ways = list(self._influence(x, name))
         else:

@@ -9,12 +9,13 @@ from rows.test_attacks import Study
 from rows.test_describe import groups, outcome
 
 from hushfit.protocols.description import moments
-from hushfit.protocols.description.mixtures import Mixture
 from hushfit.protocols.description.strength import strengths_for
 from hushfit.protocols.description.table import Request
 from hushfit.protocols.disclosure.memory import Memory
+from hushfit.protocols.disclosure.mixtures import Mixture
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import exposure
+from hushfit.protocols.statistics.expressions import split
 from hushfit.tables import open_table
 
 TARGET = 1
@@ -111,7 +112,8 @@ def test_a_far_row_counts_alike_whether_or_not_it_meets_a_narrow_condition(colum
         frame.loc[TARGET, ["age", "code"]] = (21, "D01") if secret else (60, "D03")
         request = Request((column,), subset=subset)
         (batch,) = open_table(frame).select(request.needs()).map(dict)
-        return Mixture(request, request.expressions[0], batch).farthest(0, batch)[TARGET]
+        mixture = Mixture(request.expressions[0], split(request.condition, "&"), batch)
+        return mixture.farthest(0, batch)[TARGET]
 
     assert [reach(0), reach(1)] == pytest.approx([0 if column == "g * x0" else 100] * 2)
 
@@ -203,11 +205,27 @@ def test_a_fit_of_the_groups_one_row_short_of_a_table_does_not_give_that_row():
 
 @pytest.mark.parametrize(
     ("model", "subset"),
-    [("g ~ x0 + x1", None), ("g ~ x0 + x1", "row >= 12"), ("x0 ~ g + x1", "row != 1")],
+    [("g ~ x0 + x1", None), ("g ~ x0 + x1", "row >= 30"), ("row ~ g + x1", "row != 1")],
 )
 def test_other_fits_after_a_table_keep_light_noise(model, subset):
     study, _ = after_a_table(people(0, 0), ["x0", "x1"])
     assert study.fit(model, subset=subset).noise < 0.01
+
+
+@pytest.mark.parametrize(
+    ("column", "by", "model", "subset"),
+    [
+        ("x0", "g", "x0 ~ g", "row != 1"),
+        ("x0", "g", "g ~ x0", "row != 1 & abs(x0) > 0.05"),
+        ("x0", "g", "x0 ~ x1", "row != 1 & g == 1"),
+        ("g * x0", None, "g ~ x0", "row != 1"),
+    ],
+)
+def test_any_fit_that_has_a_tables_sums_but_for_one_row_gets_noise(column, by, model, subset):
+    for secret in 0, 1:
+        study = Study(frame := with_a_far_row(0, secret, 2.5), Rules())
+        groups(frame, column, by=by, memories=study.memories)
+        assert study.fit(model, subset=subset).noise > 0.05
 
 
 def test_a_repeat_of_a_fit_is_not_weighed_against_a_table_that_came_after_it():

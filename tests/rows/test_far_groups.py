@@ -7,6 +7,7 @@ from rows.test_aim import with_secret
 from rows.test_attacks import TARGET, Study, deal
 
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.rows import releases
 
 SECRET = {"subset": "w > 0"}
 UNGUARDED = Rules(dominance=1, leverage=1)
@@ -29,6 +30,8 @@ def last_error(model, frame, rules, **options):
         ("y ~ cost", SECRET),
         ("cost ~ z", SECRET),
         ("y ~ group + group:cost", {}),
+        ("y ~ cost", {"weights": "0.01 + (w > 0)"}),
+        ("y ~ I(cost/2)", {"subset": "w > 0 | is.na(cost/2)"}),
     ],
 )
 def test_errors_that_would_tell_are_refused_either_way(model, options):
@@ -38,7 +41,7 @@ def test_errors_that_would_tell_are_refused_either_way(model, options):
     )
     assert min(no) > max(yes) or max(no) < min(yes)
     no, yes = (ideal(model, deal(far_person(secret)), **options) for secret in (0, 1))
-    assert "lies so far out in cost" in no.refusal and no.refusal == yes.refusal
+    assert "lies so far out" in no.refusal and no.refusal == yes.refusal
     assert "matrix" not in opened(no) | opened(yes)
 
 
@@ -68,7 +71,6 @@ def test_a_curve_on_given_knots_is_refused_instead():
     [
         ("y ~ cost + group", None),
         ("y ~ cost + cut(w, c(-9, 0, 9))", None),
-        ("y ~ cost", "w > -9"),
         ("y ~ cost", "cost > 0"),
         ("y ~ cost", "w > 0 & cost < 5"),
         ("y ~ pmin(cost, 3)*group", None),
@@ -82,3 +84,30 @@ def test_the_remedies_work_and_a_sum_that_nothing_splits_needs_none(model, subse
 def test_a_far_ratio_can_be_left_out_by_a_condition_on_that_ratio():
     subset = "w > 0 & cost / (9 + z) < 0.5"
     assert not ideal("y ~ I(cost / (9 + z))", deal(far_person(1)), subset=subset).refusal
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["I(cost * (w > 0))", "I(cost * (w == 1) * (z == 0))", "ifelse(group == 'yes', cost, NA)"],
+)
+def test_a_switch_inside_a_term_is_a_split_too(term):
+    no, yes = (ideal(f"y ~ {term}", deal(far_person(secret, distance=20))) for secret in (0, 1))
+    assert "one row alone" in no.refusal and no.refusal == yes.refusal
+    assert no.values(releases.AIM) == yes.values(releases.AIM)
+
+
+def test_the_verdict_does_not_tell_whether_the_far_rows_site_has_a_row_that_is_kept_out():
+    def refusal(secret):
+        frame = with_secret(0, secret).assign(cost=lambda t: np.where(t.row == 151, 15, t.x))
+        listed = [TARGET, *range(30, 120, 3), *range(32, 122, 3)]
+        return ideal("y ~ cost", deal(frame), subset=f"w > 0 | !row %in% c{(*listed,)}").refusal
+
+    assert "lies so far out" in refusal(0) and refusal(0) == refusal(1)
+
+
+def test_a_rate_is_not_refused_for_the_impossible_rows_that_other_values_would_make():
+    for seed in range(6):
+        rng, frame = np.random.default_rng(seed), with_secret(seed, 0)
+        frame["start"], frame["cost"] = rng.uniform(0, 1000, 300), rng.lognormal(5, 0.5, 300)
+        frame["end"] = frame.start + rng.uniform(100, 400, 300)
+        assert Study(frame, Rules()).fit("y ~ I(cost / (end - start + 1))").noise < 0.01

@@ -12,7 +12,6 @@ from itertools import islice, product
 
 import numpy as np
 
-from hushfit.protocols.description.table import Request
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.expressions import (
     PARTY,
@@ -24,7 +23,6 @@ from hushfit.protocols.statistics.expressions import (
     evaluate,
     is_mixed,
     kind_of,
-    split,
     unchecked,
 )
 from hushfit.protocols.statistics.functions import Kind
@@ -41,7 +39,7 @@ _Trial = dict[str, float]
 
 
 class Mixture:
-    def __init__(self, request: Request, x: Expression, excerpt: Batch) -> None:
+    def __init__(self, x: Expression, subset: Sequence[Expression], excerpt: Batch) -> None:
         x, columns = unchecked(x), {*columns_of(x)}
         outcomes = _discrete_parts(x, "number", excerpt)
         self.parts = {f".part {at}": part for at, part in enumerate(outcomes)}
@@ -50,7 +48,7 @@ class Mixture:
         self._gradual = columns.intersection(columns_of(self.whole))
 
         # The subset may limit the column itself. Any other clause on its inputs may be the secret.
-        clauses = [_with_names(unchecked(c), {x: _ITSELF}) for c in split(request.condition, "&")]
+        clauses = [_with_names(unchecked(c), {x: _ITSELF}) for c in subset]
         self._limits = [c for c in clauses if {*columns_of(c)} == {_ITSELF}]
         on_inputs = [c for c in clauses if {*columns_of(c)} <= columns]
         self._clauses = {f".clause {at}": clause for at, clause in enumerate(on_inputs)}
