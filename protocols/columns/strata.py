@@ -107,7 +107,8 @@ def _orders(table: Batch, rows: NDArray[np.intp], n: int) -> Orders:
         counts = np.bincount(key)
         edges = np.cumsum(np.r_[0, counts[counts > 0]])
         if (edges.searchsorted(edges + n) < edges.searchsorted(edges + n + HOLES[-1])).any():
-            ranks.append(np.argsort(np.argsort(key, kind="stable")))
+            # The slots are in a new order each time, and a repeat must get the same noise.
+            ranks.append(np.argsort(np.lexsort([rows, key])))
             is_large = np.diff(edges) >= NEIGHBOURS
             firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
             starts.append(min(np.intersect1d(firsts, lasts - n), default=len(rows)))
