@@ -1,7 +1,7 @@
 """Weighing a fit against the Table 1s before it.
 
 A table hides each row's group with the other rows' groups. A later fit can open the same sums by
-group, and if it has a row or two fewer, the difference gives their groups.
+group, and if it lacks just a few of the rows, the difference gives their groups.
 """
 
 from collections import defaultdict
