@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hushfit.actors.errors import Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import far_rows, fit_rules, needs, outliers, unused
 from hushfit.protocols.columns.basis import Layout, OwnBasis
@@ -31,6 +32,11 @@ EXPLAINED_NOISE = (
     "The deviances carry noise of up to half of what one row explains, so AIC is rough. Errors may "
     "be off by a few percent, or more if the fit is close. Exact figures would show one party "
     "which of its rows went unused."
+)
+_TOO_CLOSE = (
+    "refused by the rule exposure: {} fits so closely that one row explains about as much as all "
+    "the residuals hold. The deviances would show its holder whether it was used, and noise would "
+    "swamp them. Take logarithms of a skewed predictor, or leave its far rows out."
 )
 
 
@@ -197,25 +203,30 @@ class Showing:
         whitening, noisy = await unused.blurred(
             me, estimate.whitening, span, ellipsoid, cover.noise
         )
-        size = unused.TWO_LOOKS * await me.compute(doubt.noise_for, explained, floor)
-        estimate, more = await self._deviances(estimate, shift, size, need.null.deviation)
+        size = await me.compute(doubt.noise_for, explained, floor)
+        # Rows that the cohort's range leaves out lie far along a curve too, but in a crowd.
+        is_alone = np.count_nonzero(explained > explained.max() / 2) <= LONE
+        is_too_close = bool(is_alone and size > LARGEST * rough.deviance)
+        sizes = unused.TWO_LOOKS * size, need.null.deviation
+        estimate, more = await self._deviances(estimate, shift, *sizes, is_too_close)
         return estimate._replace(whitening=whitening), noisy + more + warnings
 
     async def _deviances(
-        self, estimate: Estimate, shift: Shared, own: float, in_null: float
+        self, estimate: Estimate, shift: Shared, own: float, in_null: float, is_too_close: bool
     ) -> tuple[Estimate, list[str]]:
         """Another model may give the null deviance exactly, so the residual one needs noise too."""
         me, doubt = self.slots.me, self.cover.site.doubt
         is_needed = bool(own or in_null or 0 < doubt.unused <= LONE)
-        are_needed = await EXPOSURE.open(me, announcement, is_needed, bool)
+        told = await EXPOSURE.open(me, announcement, (is_needed, is_too_close), tuple[bool, bool])
+        are_needed, are_too_close = zip(*told, strict=True)
+        if any(are_too_close):
+            raise Refusal(_TOO_CLOSE.format(self.response.formula.text))
         explained = await estimate.null_deviance.plus(-estimate.deviance)
         null, deviance = [await x.plus(shift) for x in (estimate.null_deviance, estimate.deviance)]
-        is_alone = not self.cover.earlier and len(self.cover.site.formulas) == 1
-        most = LARGEST / 2 if is_alone else LARGEST  # the errors rest on it
         for who in np.flatnonzero(are_needed).tolist():
             more = await self._noise_in(explained, who, math.hypot(own, in_null), LARGEST, "null")
             null = await null.plus(more)
-            more = await self._noise_in(deviance, who, own, most, "explained")
+            more = await self._noise_in(deviance, who, own, LARGEST, "explained")
             deviance = await deviance.plus(more)
         estimate = estimate._replace(deviance=deviance, null_deviance=null)
         return estimate, [EXPLAINED_NOISE] * any(are_needed)

@@ -35,7 +35,7 @@ SURELY = 1, 5, 9, 17, 33
 ONE_HOLE = 1.6
 NEIGHBOURS = 5
 """Rows in the next value past each end of a whole stratum. Fewer could be holes in a larger one."""
-MOST_ORDERS, MOST_LEVELS, PADDING = 64, 12, 4
+MOST_ORDERS, MOST_STARTS, MOST_LEVELS, PADDING = 64, 32, 12, 4
 
 Ranks = NDArray[np.intp]
 
@@ -45,7 +45,7 @@ class Orders(NamedTuple):
 
     ranks: Ranks
     starts: Ranks
-    """The first rank of a stratum of just n rows, or the table's length if there is none."""
+    """For each order, the first ranks of its strata of just n rows, padded with the table's length."""
 
 
 async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[Doubt, bool]:
@@ -93,9 +93,10 @@ async def _has_few_holes(me: Party, link: Link, holder: int, orders: Orders, wid
     are_outside = await (ends <= Shared.input(me, holder, most_at_ends, (), bound=size, point=0))
 
     # If all of a stratum is used, the count has said so, and noise would hide nothing.
-    whole = n * orders.starts + n * (n - 1) // 2
-    shift = await sums.plus(-Shared.input(me, holder, whole, (width,), bound=2 * n * size, point=0))
-    misfit = await holes.plus(await (await (shift * shift)).times(6 / n**3, point=point))
+    own, shape = n * orders.starts + n * (n - 1) // 2, (width, MOST_STARTS)
+    whole = Shared.input(me, holder, own, shape, bound=2 * n * size, point=0)
+    shift = await sums[:, None].plus(-whole)
+    misfit = await holes[:, None].plus(await (await (shift * shift)).times(6 / n**3, point=point))
     is_whole = await (await (misfit < 3 / n)).any()
     found = await (await (are_outside * are_few)).widen(width)
     return await (await found.any(axis=1)).times(1 - is_whole)
@@ -111,12 +112,14 @@ def _orders(table: Batch, rows: NDArray[np.intp], n: int) -> Orders:
             ranks.append(np.argsort(np.lexsort([rows, key])))
             is_large = np.diff(edges) >= NEIGHBOURS
             firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
-            starts.append(min(np.intersect1d(firsts, lasts - n), default=len(rows)))
+            found = np.intersect1d(firsts, lasts - n)
+            starts.append(np.r_[found, np.full(MOST_STARTS, len(rows))][:MOST_STARTS])
         if len(ranks) == MOST_ORDERS:
             break
     padded = [*range(len(ranks)), *[0] * (-len(ranks) % PADDING)]
     return Orders(
-        np.array(ranks, np.intp).reshape(-1, len(rows))[padded], np.array(starts, np.intp)[padded]
+        np.array(ranks, np.intp).reshape(-1, len(rows))[padded],
+        np.array(starts, np.intp).reshape(-1, MOST_STARTS)[padded],
     )
 
 

@@ -214,7 +214,7 @@ def test_two_far_rows_are_no_cover_for_each_other():
 def test_the_explained_deviance_lacks_a_far_rows_pull_on_the_mean():
     x, noise = normals(2, 0, 40)
     x[0] = 4.5
-    y = np.where(np.arange(40) < 34, 3 * x + noise, np.nan)
+    y = np.where(np.arange(40) < 34, x + noise, np.nan)
     model = fit("y ~ x", {"x": x}, {"y": y}).model
     expected = model.weights[1] ** 2 * 33 * x[1:34].var()
     assert model.null_deviance - model.deviance == pytest.approx(expected, abs=0.2 * model.scale)

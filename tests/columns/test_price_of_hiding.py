@@ -65,3 +65,12 @@ def test_noise_in_the_dispersion_alone_is_not_said_to_be_in_the_deviances():
     found = fit("y ~ x + z", {"x": without(ROWS[1:40], X)}, b, family="poisson")
     [warning] = [each for each in found.warnings if "response's holder" in each]
     assert "dispersion" in warning and "deviances" not in warning
+
+
+def test_a_whole_stratum_is_found_though_another_has_as_many_rows():
+    ids = np.arange(400)
+    age = 20.0 + ids // 10  # so every range of 15 years has 150 rows, and the last is used
+    used = np.flatnonzero(age >= 45)
+    y = age[used] / 3 + np.random.default_rng(0).normal(size=len(used))
+    model = fit("y ~ age", {"id": ids, "age": age}, {"id": used, "y": y}, id="id").model
+    assert not model.warnings

@@ -86,6 +86,15 @@ def test_a_second_model_neither_averages_the_noise_out_nor_undoes_it():
     assert abs(first_miss) > 1 and second_miss == pytest.approx(first_miss, abs=0.3)
 
 
+@pytest.mark.parametrize("unused", [[0, 7, 8, 9, 10, 11], [6, 7, 8, 9, 10, 11]])
+def test_a_fit_too_close_for_that_noise_is_refused_whether_or_not_the_row_is_used(unused):
+    x = first(5.5, X)
+    b = {"y": np.where(np.isin(ROWS, unused), np.nan, 7 * x + E)}
+    with pytest.raises(hushfit.Refusal, match="fits so closely"):
+        fit("y ~ x", {"x": x}, b)
+    assert fit("y ~ x", {"x": X}, {"y": b["y"] + 7 * (X - x)}).model.n == N - len(unused)
+
+
 def test_the_noise_does_not_turn_on_the_unit():
     a = {"x": np.where(ROWS == 7, np.nan, X)}
     for unit in 1e-90, 1e90:
