@@ -45,7 +45,7 @@ class Orders(NamedTuple):
 
     ranks: Ranks
     starts: Ranks
-    """For each order, the first ranks of its strata of just n rows, padded with the table's length."""
+    """By order, the first ranks of its strata of just n rows, and then the table's length."""
 
 
 async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[Doubt, bool]:

@@ -23,8 +23,15 @@ from hushfit.protocols.rows.sample import Sample
 from hushfit.protocols.rows.site import Sums
 from hushfit.protocols.rows.start import Run
 from hushfit.protocols.statistics.design import Block
-from hushfit.protocols.statistics.encodings import Encoding, Numeric, Polynomial, Spline
+from hushfit.protocols.statistics.encodings import (
+    Encoding,
+    Numeric,
+    Polynomial,
+    Spline,
+    is_discrete,
+)
 from hushfit.protocols.statistics.expressions import Expression, columns_of, split, steps_of
+from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 _UNEVEN = 0.8
@@ -58,8 +65,10 @@ class _Split(NamedTuple):
     """The column that lets rows in or keeps them out. Groups and weights split the rows used."""
 
 
-async def check_far_rows(me: Party, run: Run, sample: Sample, agreed: Agreed) -> None:
-    rules, blocks = sample.site.rules, _splits(run.gates, sample, agreed)
+async def check_far_rows(
+    me: Party, run: Run, sample: Sample, agreed: Agreed, errors: Errors
+) -> None:
+    rules, blocks = sample.site.rules, _splits(run.gates, sample, agreed, errors)
     if not (blocks and rules.blur and rules.dominance < 1):
         return
     splits = list(blocks)
@@ -86,25 +95,29 @@ def _variation(run: Run, splits: list[_Split]) -> Variation:
     return Variation(own.largest * [s.condition in deciding for s in splits], own.total + near)
 
 
-def _splits(gates: Gates, sample: Sample, agreed: Agreed) -> dict[_Split, Block | None]:
+def _splits(
+    gates: Gates, sample: Sample, agreed: Agreed, errors: Errors
+) -> dict[_Split, Block | None]:
     """Each with the first term that has it."""
     found: dict[_Split, Block | None] = {}
     weights = agreed.encodings[sample.response.weights] if sample.response.weights else None
     is_uneven = isinstance(weights, Numeric) and weights.scale > _UNEVEN * weights.centre
 
-    def add(x: Expression, encoding: Encoding, block: Block | None) -> None:
+    def add(x: Expression, encoding: Encoding, block: Block | None, is_grouped: bool) -> None:
         names = [name for name in gates.columns if not _is_chosen(x, name, gates)]
-        names += [""] if is_uneven or (block and len(block.parts) > 1) else []
-        for name in names:
+        for name in names + [""] * (is_grouped or is_uneven):
             for reach in _reaches(encoding):
                 found.setdefault(_Split(x, reach, name), block)
 
-    for block in sample.design.blocks:
-        for part in block.parts:
-            if part.variable.kind.extent(part.encoding):  # a cyclic curve has no ends
-                add(part.variable.expression, part.encoding, block)
-    for y in sample.design.parsed.response_parts if sample.likelihood.estimates_scale else ():
-        add(y, agreed.encodings[y], None)
+    parts = [(part, block) for block in sample.design.blocks for part in block.parts]
+    for part, block in parts:
+        if part.variable.kind.extent(part.encoding):  # a cyclic curve has no ends
+            add(part.variable.expression, part.encoding, block, len(block.parts) > 1)
+    # Robust errors sum the squared residuals of each level, in any family.
+    is_grouped = errors != "model" and any(is_discrete(part.encoding) for part, _ in parts)
+    formula = sample.design.parsed
+    if formula.response_form == "single" and (is_grouped or sample.likelihood.estimates_scale):
+        add(formula.response, agreed.encodings[formula.response], None, is_grouped)
     return found
 
 

@@ -61,7 +61,7 @@ class Fitter:
         sample = sample_of(self._site, design, agreed, self._settings)
         await check_cases(me, sample, agreed)
         await check_crossings(me, sample, agreed)
-        await check_far_rows(me, self._run, sample, agreed)
+        await check_far_rows(me, self._run, sample, agreed, self._settings.errors)
         try:
             return Candidate(agreed, formula, sample, await find_basis(me, sample, self.noise()))
         except EmptyCells as empty:

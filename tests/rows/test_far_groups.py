@@ -111,3 +111,14 @@ def test_a_rate_is_not_refused_for_the_impossible_rows_that_other_values_would_m
         frame["start"], frame["cost"] = rng.uniform(0, 1000, 300), rng.lognormal(5, 0.5, 300)
         frame["end"] = frame.start + rng.uniform(100, 400, 300)
         assert Study(frame, Rules()).fit("y ~ I(cost / (end - start + 1))").noise < 0.01
+
+
+def test_robust_errors_do_not_show_the_level_of_a_far_response():
+    def ratio(secret):
+        frame, name = far_person(secret, distance=16), "cost ~ group"
+        assert "lies so far out" in ideal(name, deal(frame), errors="robust").refusal
+        (fitted,) = ideal(name, deal(frame), rules=UNGUARDED, errors="robust").unwrap()
+        in_first, in_difference = (row.std_error for row in fitted.coefficients())
+        return in_difference / in_first
+
+    assert ratio(0) < 1.25 < 1.75 < ratio(1)

@@ -63,12 +63,12 @@ def left_out_by_a_subset(rng, rules):
 def robust_error_of_a_level(rng, rules):
     """The insider knows what the other rows add to the variance."""
     frame = people(rng).assign(g=lambda f: np.where(f.row < 12, "rare", "common"))
-    frame.loc[TARGET, "y"] = 12
+    frame.loc[TARGET, "y"] = 6
     result = Study(frame, rules).fit("y ~ g", errors="robust")
     fitted, rare = result.predict(frame).values, frame.g == "rare"
     parts = ((frame.y - fitted) / np.where(rare, 12, 288)) ** 2
     own = result.std_errors["g[rare]"] ** 2 - parts.drop(TARGET).sum()
-    return fitted[TARGET] + 12 * np.sqrt(own) - 12
+    return fitted[TARGET] + 12 * np.sqrt(own) - 6
 
 
 def dispersion_of_an_early_event(rng, rules):
