@@ -49,6 +49,7 @@ Target = Literal[
 
 _FEW = 20
 """Any terms tell so few rows apart. The noise in the counts and the means is their cover."""
+_UNMOVED = 0.8
 _SUMS = "I", "+", "-", "negate"
 
 
@@ -199,7 +200,7 @@ class _Rows:
 
     def _peak(self, x: Expression, name: str) -> Numbers:
         others = [self._batch[each] for each in columns_of(x) if each != name]
-        return np.asarray(self._influence(x, name)[0] * influence.are_ordinary(others))
+        return _capped(abs(self._influence(x, name)[0]), influence.are_ordinary(others))
 
     def _switched(self, x: Expression) -> Numbers:
         values = value(unchecked(x), self._batch)
@@ -208,7 +209,9 @@ class _Rows:
         mixture, centre = Mixture(x, self._gates.clauses, self._batch), float(np.nanmedian(values))
         if not mixture.parts:
             return np.zeros(1)
-        return np.nan_to_num(mixture.farthest(centre, self._batch) - centre)
+        each = np.nan_to_num(abs(np.array([*mixture.alternatives(centre, self._batch)]) - centre))
+        # A part such as a calendar year hardly moves a far row, and so does not show in it.
+        return _capped(each.max(axis=0), each.min(axis=0) < _UNMOVED * each.max(axis=0))
 
     def _could_use(self, name: str) -> Flags:
         decided = self.decided_by(name)
@@ -257,6 +260,11 @@ class _Rows:
                 values * found[0] if is_alike else sketch(self._people, values[None] * rows)
             )
         return found
+
+
+def _capped(sizes: Numbers, at_risk: Flags) -> Numbers:
+    """The other rows may cover those at risk, but never stand out from them."""
+    return np.minimum(sizes, (sizes * at_risk).max())
 
 
 def _by_column(target: Target, x: Expression) -> list[Question]:

@@ -188,6 +188,18 @@ def test_ordinary_conditions_and_terms_keep_exact_counts_and_light_noise():
         assert (result.n, result.warnings) == (rows.sum(), []) and result.noise < 0.01
 
 
+def test_a_steady_product_in_a_small_table_is_not_taken_for_an_aimed_one():
+    for seed in range(6):
+        frame = people(np.random.default_rng(seed), 45)
+        assert not ideal("y ~ I((x + 6)^4 * (z + 6))", deal(frame)).refusal
+
+
+def test_a_part_with_few_values_that_hardly_moves_a_far_row_is_no_switch():
+    frame = people(np.random.default_rng(0)).assign(year=lambda t: 2003 + t.row % 4)
+    frame.loc[TARGET, "x"] = 14
+    assert not ideal("y ~ I(x * year)", deal(frame)).refusal
+
+
 def test_the_size_of_the_noise_does_not_measure_an_ordinary_person():
     def rungs(x, y):
         frame, memories = people(np.random.default_rng(0)), {name: Memory() for name in "abc"}

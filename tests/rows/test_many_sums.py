@@ -63,6 +63,7 @@ def left_out_by_a_subset(rng, rules):
 def robust_error_of_a_level(rng, rules):
     """The insider knows what the other rows add to the variance."""
     frame = people(rng).assign(g=lambda f: np.where(f.row < 12, "rare", "common"))
+    frame.loc[frame.g == "rare", "y"] -= 6
     frame.loc[TARGET, "y"] = 6
     result = Study(frame, rules).fit("y ~ g", errors="robust")
     fitted, rare = result.predict(frame).values, frame.g == "rare"
