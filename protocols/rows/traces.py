@@ -264,7 +264,7 @@ class _Rows:
 
 def _capped(sizes: Numbers, at_risk: Flags) -> Numbers:
     """The other rows may cover those at risk, but never stand out from them."""
-    return np.minimum(sizes, (sizes * at_risk).max())
+    return np.minimum(sizes, float((sizes * at_risk).max()))
 
 
 def _by_column(target: Target, x: Expression) -> list[Question]:
