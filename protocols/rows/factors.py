@@ -4,22 +4,16 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice, pairwise
 
-import numpy as np
-
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
-from hushfit.actors.release import Release
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.census import Census, mixed
 from hushfit.protocols.rows.contents import MOST_LEVELS
-from hushfit.protocols.rows.names import places, pooled_names
+from hushfit.protocols.rows.names import pooled_names
 from hushfit.protocols.rows.pooling import at_any_site, too_thin
 from hushfit.protocols.rows.verdicts import (
-    MOST_ROWS,
-    TABLES,
     Tally,
     are_crowded,
-    are_negative,
     bucket_counts,
 )
 from hushfit.protocols.statistics import vocabulary
@@ -66,26 +60,6 @@ async def size_up(
             found[index] = None if is_crowded else capacity, bool(is_thin)
         left = [index for index in left if found[index] == (None, False)]
     return found
-
-
-async def common_names(
-    me: Party, what: Release, census: Census, bounds: Mapping[Expression, int], least: int
-) -> dict[Expression, list[str]]:
-    """This site's names for the levels that have at least `least` rows in all.
-
-    Which buckets hold that many is opened. A rare level's bucket looks like an empty one.
-    """
-    counts = [bucket_counts([census.own[x].tally], size, census.salt) for x, size in bounds.items()]
-    spare = [each - max(least, 1) * me.first for each in counts]
-    signs, names = iter(await are_negative(me, what, spare, MOST_ROWS)), {}
-    for x, each in zip(bounds, counts, strict=True):
-        is_short = np.array(list(islice(signs, each.size)))
-        names[x] = [
-            name
-            for key, name in census.own[x].spellings.items()
-            if not is_short[places(key, TABLES, each.shape[-1], census.salt)].any()
-        ]
-    return names
 
 
 async def name_levels(
