@@ -18,7 +18,7 @@ from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
 from hushfit.protocols.columns.needs import DEVIANCE_NOISE
-from hushfit.protocols.columns.releases import DEVIANCES, SMOOTHNESS, holds
+from hushfit.protocols.columns.releases import DEVIANCES, EXPOSURE, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
@@ -26,6 +26,7 @@ from hushfit.protocols.columns.shown import Cover, Showing, Shown
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
+from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
@@ -207,7 +208,8 @@ class Fit:
         earlier, n, needed = run.earlier.models + index, slots.n, 0.0
         if own and run.site.doubt.unused:
             needed = own.noise_in_estimates(run.site.doubt, n, deviances.residual, deviances.null)
-        size = await needs.asked(slots.me, response, rounded_up(math.sqrt(needed / scale)))
+        wanted = rounded_up(math.sqrt(needed / scale))
+        [size] = await asked_sizes(slots.me, EXPOSURE, response.holder, wanted)
         # Errors that take no notice of a large dispersion understate what the rows leave unsure.
         most = math.sqrt(max((deviances.pearson or 0) / n / scale, 1))
         if size > most:

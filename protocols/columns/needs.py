@@ -10,7 +10,6 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
-from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.own_residuals import OwnResiduals
 from hushfit.protocols.columns.releases import EXPOSURE
 from hushfit.protocols.columns.response import Response
@@ -19,6 +18,7 @@ from hushfit.protocols.columns.sum_noise import LARGEST
 from hushfit.protocols.columns.unused import TWO_LOOKS
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.rules import too_far
+from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.statistics.table import Numbers
 
@@ -115,21 +115,12 @@ class OwnNeed(NamedTuple):
 
     async def announce(self, me: Party, response: Response) -> Need:
         """Raises a Refusal if no noise would do."""
-        own = Need(self.deviance.share, self.pearson.share, self.robust, bool(self.far.any()))
-        need: Need = (await EXPOSURE.open(me, announcement, own, Need))[response.holder]
-        if not all(0 <= each < math.inf for each in need):
-            raise me.blame("an impossible size of noise")
+        own = self.deviance.share, self.pearson.share, self.robust, bool(self.far.any())
+        deviance, pearson, robust, far = await asked_sizes(me, EXPOSURE, response.holder, *own)
+        need = Need(deviance, pearson, robust, bool(far))
         if max(need.deviance, need.pearson) > BEYOND_HIDING:
             raise beyond_hiding(response)
         return need
-
-
-async def asked(me: Party, response: Response, own: float) -> float:
-    """One more size that the holder asks for, once it has seen the deviance."""
-    size = float((await EXPOSURE.open(me, announcement, own, float))[response.holder])
-    if not 0 <= size < math.inf:
-        raise me.blame("an impossible size of noise")
-    return size
 
 
 def beyond_hiding(response: Response) -> Refusal:

@@ -24,6 +24,7 @@ from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.sum_noise import LARGEST, Noises, noise_in
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.noise import Noise, persons
+from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import LONE
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
@@ -182,7 +183,8 @@ class Showing:
                 estimate, warnings = without, [far_rows.WIDER]
 
         # The holder could add what the partner's terms explain to the deviance, from their errors.
-        lacking = await needs.asked(me, self.response, need.deviance.lacking(rough.deviance))
+        lacking = need.deviance.lacking(rough.deviance)
+        [lacking] = await asked_sizes(me, EXPOSURE, self.response.holder, lacking)
         lacking *= me.index != self.response.holder
 
         explained = await me.compute(rough.explained)

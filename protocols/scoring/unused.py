@@ -10,10 +10,10 @@ import math
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.strata import doubt_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
+from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import Doubt, rounded_up
 from hushfit.protocols.scoring.terms import COVER, MOST_GROUPS
 from hushfit.protocols.statistics.table import Batch, Numbers
@@ -36,9 +36,7 @@ async def events_of_noise(
         return 0.0
     doubt, _ = await doubt_of(me, link, {"": values, **others} if me.first else {}, rules)
     own = await me.compute(_needed, values[link.rows[link.present]], doubt) if me.first else 0.0
-    size: float = (await COVER.open(me, announcement, own, float))[0]
-    if not 0 <= size <= 1:
-        raise me.blame("an impossible size of noise")
+    [size] = await asked_sizes(me, COVER, 0, own, most=1)
     return size * math.hypot(1, 3 * persons)
 
 
