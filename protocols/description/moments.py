@@ -36,7 +36,7 @@ async def open_moments(
         return {}
     sums = await me.compute(site.total, partial(_sums, layout, scales), LONG_CHUNK)
     powers, farthest = np.array(sums[::2]), np.array([each.value for each in sums[1::2]])
-    variation = Variation(farthest**2, powers[:, 2])
+    variation = Variation(farthest[:, None] ** 2, powers[:, 2])
     if guard:
         variation = await me.compute(guard.variation)
     verdicts = await dominated(me, variation, site.rules.dominance)

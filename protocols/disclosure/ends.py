@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from hushfit.protocols.disclosure.gates import Gates, Passage
-from hushfit.protocols.disclosure.influence import END_ROWS, outcome
+from hushfit.protocols.disclosure.influence import outcome
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.statistics.expressions import (
     PARTY,
@@ -29,6 +29,9 @@ from hushfit.protocols.statistics.expressions import (
 from hushfit.protocols.statistics.functions import ORDERS
 from hushfit.protocols.statistics.spelling import level_key
 from hushfit.protocols.statistics.table import Batch, Text
+
+END_ROWS = 3
+"""So many of a party's rows on each side are a column's extremes."""
 
 _KIND = "end questions 1"
 _WRAPPERS = {"I", "!", "as.numeric", "factor", "factor of truth", "relevel", "position of level"}

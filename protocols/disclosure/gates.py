@@ -40,6 +40,10 @@ class Gates:
         """Those that they read, but for the site's name, which is no secret of a person's."""
         return sorted({name for x in self.every for name in columns_of(x)} - {PARTY})
 
+    def clauses_on(self, x: Expression) -> list[Expression]:
+        """Those that read only its columns."""
+        return [each for each in self.clauses if {*columns_of(each)} <= {*columns_of(x)}]
+
 
 class Passage:
     """Of one batch through the gates."""

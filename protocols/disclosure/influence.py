@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.protocols.disclosure.exposure import BUCKETS, Flags
+from hushfit.protocols.disclosure.exposure import BUCKETS
 from hushfit.protocols.statistics.batches import row_count, take
 from hushfit.protocols.statistics.expressions import (
     Expression,
     columns_of,
     is_mixed,
+    split,
     steps_of,
     unchecked,
     value,
@@ -30,14 +31,17 @@ Probe = float | str
 
 PROBES = 16
 LARGEST = 1e30  # within single precision
-END_ROWS = 3
-"""So many of a party's rows on each side are a column's extremes."""
 WAYS = 3
 """The rows of `influence`."""
 
 # They rise, so that a steady effect adds up, and unevenly, so that no other effect cancels.
 _WEIGHTS = np.arange(PROBES) + np.sin(np.arange(PROBES) ** 2)
 _ROUNDING = 1e-11  # ledgers keep single precision
+
+
+def mixed_addends(term: Expression) -> list[Expression]:
+    """Parts are quicker to try than the whole, and hide less."""
+    return [part for part in split(term, "I", "+", "-", "negate") if is_mixed(part)]
 
 
 def distinct_values(column: Column) -> list[Probe]:
@@ -90,16 +94,6 @@ def _without_poles(results: Numbers) -> Numbers:
     ordered, quarter = np.sort(results, axis=0), len(results) // 4
     low, high = ordered[quarter], ordered[-1 - quarter]
     return np.where(low < high, results.clip(low, high), results)
-
-
-def are_ordinary(columns: Sequence[Column]) -> Flags:
-    """The rows that are at neither end of any of these. An honest term may magnify the others."""
-    found = np.ones(1, np.bool_)
-    for column in columns:
-        if not isinstance(column, Text) and len(known := np.sort(column[~np.isnan(column)])):
-            ends = min(END_ROWS, len(known) - 1)
-            found = found & (known[ends] <= column) & (column <= known[-1 - ends])
-    return found
 
 
 def possible_levels(

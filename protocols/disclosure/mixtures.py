@@ -45,7 +45,8 @@ class Mixture:
         self.parts = {f".part {at}": part for at, part in enumerate(outcomes)}
         self.whole = _with_names(x, {part: name for name, part in self.parts.items()})
         """It reads the parts as columns, from `with_parts`."""
-        self._gradual = columns.intersection(columns_of(self.whole))
+        self.gradual = columns.intersection(columns_of(self.whole))
+        """The columns that it reads outside its discrete parts."""
 
         # The subset may limit the column itself. Any other clause on its inputs may be the secret.
         clauses = [_with_names(unchecked(c), {x: _ITSELF}) for c in subset]
@@ -56,7 +57,7 @@ class Mixture:
         choices = [[(name, each) for each in outcomes[part]] for name, part in self.parts.items()]
         self._trials = [dict([choice]) for own in choices for choice in own]
         # A far value may need several parts to let it in. With parts alone, there is no such value.
-        if self._gradual and math.prod(map(len, choices)) <= _MOST_COMBINATIONS:
+        if self.gradual and math.prod(map(len, choices)) <= _MOST_COMBINATIONS:
             self._trials = [dict(each) for each in product(*choices) if each]
 
     def with_parts(self, batch: Batch) -> Batch:
@@ -91,7 +92,7 @@ class Mixture:
     def _usual(self, trial: _Trial, batch: Batch) -> Iterator[Batch]:
         """Where a row lacks a part's outcome, one column of that part takes a usual value."""
         reads = {name: {*columns_of((self.parts | self._clauses)[name])} for name in trial}
-        reads = {name: read for name, read in reads.items() if read <= self._gradual}
+        reads = {name: read for name, read in reads.items() if read <= self.gradual}
         for columns in islice(product(*map(sorted, reads.values())), _MOST_VARIANTS * bool(reads)):
             changed = dict(batch)
             for name, column in zip(reads, columns, strict=True):

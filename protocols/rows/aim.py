@@ -22,7 +22,7 @@ from hushfit.protocols.disclosure.noise import persons
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.conditions import VALUE
-from hushfit.protocols.rows.dominance import Variation, dominated
+from hushfit.protocols.rows.dominance import Variation, any_lacking, few_rows
 from hushfit.protocols.rows.doubts import first_thin
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.site import Aim
@@ -95,16 +95,16 @@ async def _refusal(
     me: Party, tracer: Tracer, traced: Traced, traces: _ByTarget, salt: bytes, rules: Rules
 ) -> Refusal | None:
     mixed = await me.compute(_beside_plain_columns, traces["term"] + traces["step"])
-    squares = traces["peak"] + traces["switched"]
-    peaks = await me.compute(lambda: [Span().add(trace.sketch) for trace in squares])
     by_term = await me.compute(_by_term, traces["beside"], tracer.has_exact_counts)
+    ladders = [
+        _ladder(me, mixed, rules.dominance**0.01),  # all but exactly
+        await me.compute(_of_squares, me, traces["peak"], 1, rules.dominance),
+        await me.compute(_of_squares, me, traces["switched"], few_rows(rules), rules.dominance),
+    ]
     # One verdict for all, since which part of a mixture failed could itself turn on a person.
-    all_but_exactly = rules.dominance**0.01
-    groups = [mixed + peaks or [Novelty()], *by_term.values()]
-    limits = np.full(sum(map(len, groups)), rules.dominance)
-    limits[: len(mixed)] = all_but_exactly
+    groups = [np.hstack(ladders), *(_ladder(me, x, rules.dominance) for x in by_term.values())]
     found: list[Any] = await me.together(
-        lambda me: any_isolates(me, groups, limits),
+        lambda me: _any_lacking(me, groups),
         lambda me: first_thin(me, [t for _, t in tracer.mixed], traced.mixed_levels, salt, rules),
         lambda me: tracer.beside.thin_level(me, traced.levels, salt, rules),
     )
@@ -137,15 +137,23 @@ def unranked(memory: Memory, terms: Sequence[Expression]) -> dict[Expression, tu
     return found
 
 
-async def any_isolates(
-    me: Party, groups: Sequence[list[Novelty]], limit: Numbers | float
-) -> list[int]:
+async def any_isolates(me: Party, groups: Sequence[list[Novelty]], limit: float) -> list[int]:
     """For each group: does one row hold over the limit of some novelty, outside some site?"""
-    padded = [group or [Novelty()] for group in groups]
-    total, largest, _ = np.transpose([each for group in padded for each in group])
-    sizes = [len(group) for group in padded]
-    own = Variation(largest, total)
-    return await dominated(me, own, limit, releases.AIM, sizes, _RUNGS)
+    return await _any_lacking(me, [_ladder(me, group, limit) for group in groups])
+
+
+def _ladder(me: Party, group: list[Novelty], limit: float) -> Numbers:
+    total, largest, _ = np.transpose(group or [Novelty()])
+    return Variation(largest[:, None], total).ladder(me, limit, _RUNGS)
+
+
+def _of_squares(me: Party, traces: list[Trace], few: int, limit: float) -> Numbers:
+    return Variation.of([trace.sketch**2 for trace in traces], few).ladder(me, limit, _RUNGS)
+
+
+async def _any_lacking(me: Party, ladders: Sequence[Numbers]) -> list[int]:
+    sizes = [ladder.shape[1] for ladder in ladders]
+    return await any_lacking(me, releases.AIM, np.hstack(ladders), sizes)
 
 
 async def _any_has_few(me: Party, groups: Sequence[list[Novelty]], least: int) -> list[int]:

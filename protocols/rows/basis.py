@@ -216,7 +216,7 @@ def _scan(sample: Sample) -> Scan:
 def _residuals(sample: Sample, own: Scan) -> Variation:
     """About the site's own fit. If that is exact but for one row, the pooled fit shows that row."""
     if not sample.likelihood.is_least_squares:
-        return Variation(np.zeros(1), np.zeros(1))
+        return Variation.of([np.zeros(1)])
     used = own.others.any(axis=0)
     lengths = np.linalg.norm(own.sketch, axis=1, keepdims=True)
     basis = np.vstack([own.sketch / np.where(lengths > 0, lengths, 1), own.others[:1]])[:, used].T
@@ -225,7 +225,7 @@ def _residuals(sample: Sample, own: Scan) -> Variation:
     squares *= squares > 1e-24 * (net @ net)  # the rest is rounding
     # A flexible fit bends towards an outlier, and spreads its residual over the neighbours.
     left_out = squares / np.maximum(1 - exposures(1e4 * basis.T), 1e-3)
-    return Variation(np.array([min(left_out.max(), squares.sum())]), np.array([squares.sum()]))
+    return Variation(np.array([[min(left_out.max(), squares.sum())]]), np.array([squares.sum()]))
 
 
 def _positive(gram: Numbers, transform: Numbers) -> Numbers:

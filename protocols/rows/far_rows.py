@@ -14,11 +14,11 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.gates import Gates, Passage
-from hushfit.protocols.disclosure.influence import outcome
+from hushfit.protocols.disclosure.influence import mixed_addends, outcome
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.basis import Outlier
-from hushfit.protocols.rows.dominance import Variation, dominated
+from hushfit.protocols.rows.dominance import Variation, dominated, few_rows
 from hushfit.protocols.rows.sample import Sample
 from hushfit.protocols.rows.site import Sums
 from hushfit.protocols.rows.start import Run
@@ -51,11 +51,11 @@ class _Reach(NamedTuple):
     """4 for a line. The others match the simulated exposure of a curve's last row."""
     limits: tuple[float, float] = (-math.inf, math.inf)
 
-    def variation(self, x: Numbers) -> Variation:
-        weights = np.fmax(np.square((x.clip(*self.limits) - self.origin) / self.unit), 0)
+    def weights(self, x: Numbers) -> Numbers:
+        weights: Numbers = np.fmax(np.square((x.clip(*self.limits) - self.origin) / self.unit), 0)
         for _ in range(self.power.bit_length() - 2):  # far quicker than a general power
             weights *= weights
-        return Variation(np.array([weights.max(initial=0)]), np.array([weights.sum()]))
+        return weights
 
 
 class _Split(NamedTuple):
@@ -72,27 +72,27 @@ async def check_far_rows(
     if not (blocks and rules.blur and rules.dominance < 1):
         return
     splits = list(blocks)
-    own = await me.compute(_variation, run, splits)
+    own = await me.compute(_variation, run, splits, few_rows(rules))
     if any(verdicts := await dominated(me, own, rules.dominance, releases.FAR_ROWS)):
         far = splits[verdicts.index(1)]
         raise FarRow(_reason(far), blocks[far])
 
 
-def _variation(run: Run, splits: list[_Split]) -> Variation:
+def _variation(run: Run, splits: list[_Split], few: int) -> Variation:
     gates = run.gates
 
     def sums(batch: Batch) -> Sums:
         passage = Passage(gates, batch)
         rows = {name: passage.used(name) for name in ("", *gates.columns)}
-        return [s.reach.variation(outcome(s.x, batch)[rows[s.condition]]) for s in splits]
+        weights = [s.reach.weights(outcome(s.x, batch)[rows[s.condition]]) for s in splits]
+        return [Variation.of(weights, few)]
 
-    first, *rest = run.whole.total(sums)
-    own = first.beside(*rest)
+    (own,) = run.whole.total(sums)
     # A row within half a unit is not far, however few others there are.
     near = [0.5**each.reach.power for each in splits]
     # A term such as `cut` is a condition only if it could leave a row without a value.
     deciding = {"", *run.aim.deciding, *(name for x in gates.clauses for name in columns_of(x))}
-    return Variation(own.largest * [s.condition in deciding for s in splits], own.total + near)
+    return Variation(own.largest * [[s.condition in deciding] for s in splits], own.total + near)
 
 
 def _splits(
@@ -136,16 +136,19 @@ def _reaches(encoding: Encoding) -> Iterator[_Reach]:
 
 def _is_chosen(x: Expression, name: str, gates: Gates) -> bool:
     """Whoever knows a far value knows whether it meets a condition on that value."""
-    read = {*columns_of(x)}
-    own = [g for g in gates.every if name in columns_of(g) and read.issuperset(columns_of(g))]
-    return read == {name} or any(split(x, "I")[0] in [*steps_of(gate)] for gate in own)
+    read, (whole,) = {*columns_of(x)}, split(x, "I")
+    deciding = [gate for gate in gates.every if name in columns_of(gate)]
+    if mixed_addends(x) == [whole] and {*deciding} <= {*gates.clauses_on(x)}:
+        return True  # `check_aim` has tried the term together with these clauses
+    own = [gate for gate in deciding if read.issuperset(columns_of(gate))]
+    return read == {name} or any(whole in [*steps_of(gate)] for gate in own)
 
 
 def _reason(far: _Split) -> str:
     shown = f"whether {far.condition} lets it in" if far.condition else "its group or weight"
     return (
-        f"refused by the rule dominance: one row lies so far out in {far.x.label} (in all or "
-        f"outside one site) that the standard errors would show {shown}. Check for a mistyped "
-        f"value, take logarithms, cap it with pmin() or pmax(), or leave it out by a condition on "
-        f"{far.x.label}."
+        f"refused by the rule dominance: one row lies so far out in {far.x.label}, or a few do (in "
+        f"all or outside one site), that the standard errors would show {shown}. Check for a "
+        "mistyped value, take logarithms, cap it with pmin() or pmax(), or leave it out by a "
+        f"condition on {far.x.label}."
     )

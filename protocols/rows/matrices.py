@@ -60,24 +60,23 @@ class Blurred:
         return np.asarray((self.axes[:, kept] / np.sqrt(self.sizes[kept])) @ self.axes[:, kept].T)
 
 
-def blur_for(own: Numbers, like: Blurred, amounts: Amounts, blur: Blur) -> Numbers:
+def blur_for(own: Numbers, like: Blurred, amounts: Amounts, entries: Numbers) -> Numbers:
     """It has partly the shape of the site's own rows, and partly that of the pooled matrix `like`,
     which covers a direction in which the viewer holds all the rows but a few."""
     share = np.sum(like.whitener @ own * like.whitener) / len(own)
-    error = shaped(blur.entries * amounts.blur(len(own)), (2 * own + share * like.pooled) / 3)
-    return error + like.times(blur.more)
+    return shaped(entries * amounts.blur(len(own)), (2 * own + share * like.pooled) / 3)
 
 
 async def open_blurred(
     me: Party, own: Numbers | None, like: Blurred, amounts: Amounts, blur: Blur
 ) -> Blurred | None:
     """None if some site gives none."""
-    error = np.full(like.axes.shape, np.nan)
+    error, in_cells = np.full(like.axes.shape, np.nan), await me.compute(like.times, blur.more)
     if own is not None and np.isfinite(own).all():
-        error = await me.compute(blur_for, own, like, amounts, blur)
+        error = await me.compute(blur_for, own, like, amounts, blur.entries) + in_cells
     upper = (error if own is None else own + error)[np.triu_indices(len(error))]
     pooled = await pooled_unless_withheld(me, releases.INFORMATION, upper, like.sizes.max())
     if pooled is None:
         return None
     found = await me.compute(Blurred.of, symmetric(pooled), error, blur)
-    return replace(found, in_cells=like.times(blur.more))
+    return replace(found, in_cells=in_cells)

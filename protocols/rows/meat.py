@@ -60,8 +60,8 @@ async def open_meat(
         # With the bread's noise E and the meat's F, a variance is off by 3E² - 2EF in products of
         # two sites' noise, which no site can correct. So F holds 3E/2, beside a part of its own.
         entries = 1.5 * bread.blur.entries + 1.25 * noise.symmetric(len(own.meat))
-        blur = Blur(entries, in_cells + in_each)
-        drawn = blur_for(own.meat, outline.shape, fit.estimate.amounts, blur)
+        drawn = blur_for(own.meat, outline.shape, fit.estimate.amounts, entries)
+        drawn += outline.shape.times(in_cells + in_each)
         # If that is much, the bread is a better guess. The printed errors are corrected either way.
         guess, trust = outline.ratio * (own.information + bread.error), _trust(_needed(fit))
         return np.asarray(trust * drawn + (1 - trust) * (guess - own.meat))

@@ -1,18 +1,22 @@
 """Levels that pass the rule level_rows, but are too thin for what is asked of them."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.errors import Refusal
+from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
+from hushfit.protocols.rows.judges import Integers
 from hushfit.protocols.rows.pooling import too_thin
 from hushfit.protocols.rows.sample import Chunk, Sample
 from hushfit.protocols.rows.site import Site, Sums
 from hushfit.protocols.statistics.encodings import as_levels, level_codes, level_count
 from hushfit.protocols.statistics.expressions import Expression
+from hushfit.protocols.statistics.table import Numbers
 
 FEWEST_CLUSTERS = 3
 """In each level, in all and outside any one site. `level_rows` lowers it if it is less."""
@@ -55,15 +59,11 @@ async def check_cases(me: Party, sample: Sample, agreed: Agreed) -> None:
     if not sloped or not sample.likelihood.counts:
         return
 
-    def count(chunk: Chunk) -> Sums:
+    def classes(y: Numbers) -> list[Flags]:
         # Only a yes-or-no outcome can be rare the other way round.
-        y = chunk.seen.y
-        classes = y > 0, (y < 1) | (not sample.likelihood.takes_classes)
-        encodings = [(x, agreed.encodings[x]) for x in sloped]
-        places = [(level_codes(e, x, chunk.batch), level_count(e)) for x, e in encodings]
-        return [np.hstack([np.bincount(at[c], minlength=n) for at, n in places for c in classes])]
+        return [y > 0, (y < 1) | (not sample.likelihood.takes_classes)]
 
-    (counts,) = await me.compute(sample.total, count, True)
+    counts = await me.compute(_level_rows, sample, agreed, sloped, classes)
     sizes, rules = [2 * level_count(agreed.encodings[x]) for x in sloped], sample.site.rules
     if any(thin := await too_thin(me, releases.CASES, counts, sizes, rules.level_rows, True)):
         raise Refusal(
@@ -81,12 +81,8 @@ async def check_crossings(me: Party, sample: Sample, agreed: Agreed) -> None:
     pairs = [(f, g) for f in sloped for g in levels if f != g and levels[f] + levels[g] > 5]
     if not (pairs and rules.blur):
         return
-
-    def count(chunk: Chunk) -> Sums:
-        codes = {x: level_codes(agreed.encodings[x], x, chunk.batch) for x in levels}
-        return [np.hstack([np.bincount(codes[x], minlength=n) for x, n in levels.items()])]
-
-    (counts,), least = await me.compute(sample.total, count, True), 2 * rules.level_rows
+    counts = await me.compute(_level_rows, sample, agreed, [*levels], lambda y: [np.isfinite(y)])
+    least = 2 * rules.level_rows
     verdicts = await too_thin(me, releases.CROSSINGS, counts, [*levels.values()], least, True)
     thin = [x for x, is_thin in zip(levels, verdicts, strict=True) if is_thin]
     for f, g in pairs:
@@ -97,6 +93,24 @@ async def check_crossings(me: Party, sample: Sample, agreed: Agreed) -> None:
                 "Where those cross, the fit would show one person's predictor. Merge levels, or "
                 "drop the interaction."
             )
+
+
+def _level_rows(
+    sample: Sample,
+    agreed: Agreed,
+    factors: Sequence[Expression],
+    classes: Callable[[Numbers], list[Flags]],
+) -> Integers:
+    """By factor, class of the response and level."""
+    encodings = [(x, agreed.encodings[x]) for x in factors]
+
+    def count(chunk: Chunk) -> Sums:
+        places = [(level_codes(e, x, chunk.batch), level_count(e)) for x, e in encodings]
+        each = classes(chunk.seen.y)
+        return [np.hstack([np.bincount(at[c], minlength=n) for at, n in places for c in each])]
+
+    counts: Integers = sample.total(count, True)[0]
+    return counts
 
 
 def _with_slopes(sample: Sample, agreed: Agreed) -> list[Expression]:

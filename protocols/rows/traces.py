@@ -21,11 +21,11 @@ from hushfit.protocols.rows.site import Site, Sums, add_up
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.expressions import (
     PARTY,
+    Apply,
     Expression,
     columns_of,
     is_mixed,
     kind_of,
-    split,
     steps_of,
     unchecked,
     value,
@@ -35,7 +35,7 @@ from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
 Target = Literal[
     "term",  # a value that is computed from several columns
-    "peak",  # the square of its influence, where a chosen number could magnify an ordinary row
+    "peak",  # the square of its influence, since another column may magnify one row's value
     "switched",  # its square, with whichever outcome of its discrete parts takes a row farthest
     "step",  # on the way to such a value or condition
     "multiplier",  # a part of an interaction that is not also a term
@@ -49,8 +49,9 @@ Target = Literal[
 
 _FEW = 20
 """Any terms tell so few rows apart. The noise in the counts and the means is their cover."""
+_TREND = 12  # rows, so that the median of a quarter of them rests on no one
 _UNMOVED = 0.8
-_SUMS = "I", "+", "-", "negate"
+_NUMBERS = "number", "either"
 
 
 class Question(NamedTuple):
@@ -106,15 +107,13 @@ class Tracer:
 
     @cached_property
     def questions(self) -> list[Question]:
-        # Parts are quicker to try than the whole, and hide less.
-        addends = (part for term in self.terms for part in split(term, *_SUMS))
-        mixed = [x for x in addends if is_mixed(x)]
+        mixed = [x for term in self.terms for x in influence.mixed_addends(term)]
         found = [each for x in mixed for each in _by_column("term", x)]
-        found += [each for x in mixed if questions_in(x) for each in _by_column("peak", x)]
+        found += [each for x in mixed for each in _by_column("peak", x)]
         found += [
             Question("switched", x)
             for x in mixed
-            if self.has_exact_counts and kind_of(x) in ("number", "either")
+            if self.has_exact_counts and kind_of(x) in _NUMBERS
         ]
         found += [Question("step", step) for x in mixed for step in [*steps_of(x)][1:]]
         # Or these verdicts would show whether the row that a step picks out is used.
@@ -180,6 +179,7 @@ class _Rows:
         self._people = people = np.asarray(batch[PERSON], np.uint16)
         self._influence = cache(lambda x, name: influence.influence(x, name, probes[name], batch))
         self._everyone = cache(lambda rows: sketch(people, np.frombuffer(rows, bool)[None] * 1.0))
+        self._mixture = cache(lambda x: Mixture(x, gates.clauses, batch))
         self._decided: dict[str, Flags] = {}
         self._found: dict[Question, Numbers] = {}
         self.used = self._passage.used()
@@ -199,19 +199,31 @@ class _Rows:
         return self._found[question]
 
     def _peak(self, x: Expression, name: str) -> Numbers:
-        others = [self._batch[each] for each in columns_of(x) if each != name]
-        return _capped(abs(self._influence(x, name)[0]), influence.are_ordinary(others))
+        if kind_of(x) not in _NUMBERS:
+            return np.asarray(self._influence(x, name)[0])
+        if name not in self._mixture(x).gradual:
+            return np.zeros(1)  # each of its few outcomes is tried instead
+        # A condition on the term's own columns may keep its far values out of every sum.
+        kept = x
+        for clause in self._gates.clauses_on(x):
+            kept = Apply("*", (kept, clause), x.label)
+        moves: Numbers = abs(self._influence(kept, name)[0])
+        # A chosen number could fake any trend.
+        return moves if questions_in(x) else _along_trend(moves, influence.outcome(x, self._batch))
 
     def _switched(self, x: Expression) -> Numbers:
         values = value(unchecked(x), self._batch)
         if isinstance(values, Text) or np.isnan(values).all():
             return np.zeros(1)
-        mixture, centre = Mixture(x, self._gates.clauses, self._batch), float(np.nanmedian(values))
+        mixture, centre = self._mixture(x), float(np.nanmedian(values))
         if not mixture.parts:
             return np.zeros(1)
         each = np.nan_to_num(abs(np.array([*mixture.alternatives(centre, self._batch)]) - centre))
         # A part such as a calendar year hardly moves a far row, and so does not show in it.
-        return _capped(each.max(axis=0), each.min(axis=0) < _UNMOVED * each.max(axis=0))
+        # Such rows may cover the others, but never stand out from them.
+        farthest: Numbers = each.max(axis=0)
+        is_moved = each.min(axis=0) < _UNMOVED * farthest
+        return np.minimum(farthest, float(farthest.max(initial=0, where=is_moved)))
 
     def _could_use(self, name: str) -> Flags:
         decided = self.decided_by(name)
@@ -262,9 +274,22 @@ class _Rows:
         return found
 
 
-def _capped(sizes: Numbers, at_risk: Flags) -> Numbers:
-    """The other rows may cover those at risk, but never stand out from them."""
-    return np.minimum(sizes, float((sizes * at_risk).max()))
+def _along_trend(moves: Numbers, values: Numbers) -> Numbers:
+    """A column's influence, cut down to the power by which the term really grows with it.
+
+    In `cost / days` the cost counts most in short stays, but those may cost little. The power is
+    then near 0, and it is 1 for unrelated columns.
+    """
+    if np.count_nonzero(known := (moves > 0) & (abs(values) > 0)) < _TREND or len(moves) == 1:
+        return moves
+    logs = np.log([moves[known], abs(values[known])])
+    lowest, *_, highest = np.array_split(logs[:, logs[0].argsort()], 4, axis=1)
+    run, rise = np.median(highest, axis=1) - np.median(lowest, axis=1)
+    # Two standard errors, so that chance seldom passes for a trend.
+    doubt = 2.5 * np.sqrt((highest[1].var() + lowest[1].var()) / highest.shape[1])
+    power = np.clip((rise + doubt) / run, 0, 1) if run > 0 else 1
+    usual = np.median(moves[known])
+    return np.asarray(np.minimum(moves, usual * (moves / usual) ** power))
 
 
 def _by_column(target: Target, x: Expression) -> list[Question]:

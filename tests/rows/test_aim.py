@@ -130,6 +130,8 @@ def test_nor_do_the_noise_and_the_verdicts():
         ("I(x + (row == 1 & w > 0 & z > 100))", {}),
         ("ifelse(row == 1, w + 0*z, sin(row) + (w < z - 2))", {}),
         ("I(w / (0.1 + abs(row - 31)))", {}),
+        ("I(w / (row - 1.1))", {}),
+        ("I(w / (row + 0.1))", {}),
         ("I(row %in% c(1, 2) & w > 0 | row > 2 & row < 9)", {}),
         ("ifelse(row < 3, ifelse(w > 0, 'a', 'b'), ifelse(w > 0, 'c', 'b'))", {}),
         ("cut(w + 10*row, c(-Inf, 10, Inf))", {}),
@@ -178,7 +180,7 @@ def test_ordinary_conditions_and_terms_keep_exact_counts_and_light_noise():
     frame["sex"] = np.where(frame.row % 2, "f", "m")
     frame.loc[frame.row < 90, "z"] = np.nan
     for model, subset, rows in [
-        ("y ~ I(exp(w) / (5 + x)^2) + I(x + w)", None, frame.row >= 0),
+        ("y ~ I(exp(w / 2) / (9 + x)^2) + I(x + w)", None, frame.row >= 0),
         ("y ~ pmin(x, w) + I(sex == 'f' & x > 0)", "x > -1", frame.x > -1),
         ("y ~ ifelse(is.na(z), w, z)", "x > -1 & sex == 'f'", (frame.x > -1) & (frame.sex == "f")),
         ("y ~ x", "row >= 300 & row < 899", frame.row.between(300, 898)),

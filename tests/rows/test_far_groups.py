@@ -122,3 +122,59 @@ def test_robust_errors_do_not_show_the_level_of_a_far_response():
         return in_difference / in_first
 
     assert ratio(0) < 1.25 < 1.75 < ratio(1)
+
+
+def far_people(secret, rows, seed=0):
+    frame = far_person(secret, seed, 0)
+    frame.loc[rows, ["cost", "w"]] = 15, 2 * secret - 1
+    return frame
+
+
+@pytest.mark.parametrize("rows", [[1, 4], [1, 2], [0, 1, 2], [1, 4, 7, 10], [0, 1, 2, 4]])
+def test_a_few_equally_far_rows_are_no_cover_for_each_other(rows):
+    no, yes = (last_error("y ~ cost", far_people(s, rows), UNGUARDED, **SECRET) for s in (0, 1))
+    assert no > 1.5 * yes
+    for model, options in ("y ~ cost", SECRET), ("y ~ I(cost * (w > 0))", {}):
+        no, yes = (ideal(model, deal(far_people(secret, rows)), **options) for secret in (0, 1))
+        assert "dominance" in no.refusal and no.refusal == yes.refusal
+
+
+@pytest.mark.parametrize("rows", [[1, 4, 7, 10, 13], [*range(12)]])
+def test_a_group_of_far_rows_is_its_own_cover(rows):
+    assert not ideal("y ~ cost", deal(far_people(1, rows)), **SECRET).refusal
+
+
+def far_cost(value, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = with_secret(seed, 0).assign(cost=rng.uniform(0.5, 1.5, 300), w=rng.uniform(0, 1, 300))
+    frame.loc[TARGET, ["cost", "w"]] = 10, value
+    return frame.assign(days=1 / frame.cost)
+
+
+@pytest.mark.parametrize(
+    "model", ["y ~ I(w * cost)", "y ~ I(w / days)", "y ~ I(w / (days + 0.01))"]
+)
+def test_a_far_value_does_not_magnify_another_column_for_its_row(model):
+    values = np.linspace(0.2, 1, 8)
+    errors = [last_error(model, far_cost(w, seed), UNGUARDED) for seed, w in enumerate(values)]
+    assert np.corrcoef(values, errors)[0, 1] ** 2 > 0.9
+    (refusal,) = {ideal(model, deal(far_cost(value))).refusal for value in (0.01, 0.5, 1)}
+    assert "one row alone" in refusal
+
+
+@pytest.mark.parametrize(
+    ("model", "subset"),
+    [
+        ("y ~ log(w * cost)", None),
+        ("y ~ I(w * cost)", "cost < 5"),
+        ("y ~ I(w * pmin(cost, 2))", None),
+    ],
+)
+def test_the_remedies_for_a_magnified_column_work(model, subset):
+    assert not ideal(model, deal(far_cost(1)), subset=subset).refusal
+
+
+def test_a_rate_whose_parts_go_together_is_not_refused_for_its_shortest_time():
+    frame = far_cost(1)
+    frame["bill"] = frame.days * (1 + frame.w)
+    assert not ideal("y ~ I(bill / days)", deal(frame)).refusal
