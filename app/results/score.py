@@ -70,6 +70,8 @@ class Scored(run.RunResult):
     risks: Risks | None = None
     persons: float = 0.0
     """Each party's noise, as a multiple of what one person can change. A first score has none."""
+    cap: float | None = None
+    """The most standard deviations that a residual counts as, whether or not any reached it."""
 
     def __getattr__(self, name: str) -> Any:
         """A validation's figures, such as `auc`, under their names in the JSON."""
@@ -114,8 +116,8 @@ class Scored(run.RunResult):
 
     def to_dict(self) -> Json:
         """What `--json` prints."""
-        keys = "n", "dropped", "edges", "connectedness", "p_value", "verdict", "match_rate", "cost"
-        figures = {key: getattr(self, key) for key in keys}
+        keys = "n", "dropped", "edges", "connectedness", "p_value", "verdict", "match_rate", "cap"
+        figures = {key: getattr(self, key) for key in (*keys, "cost")}
         validation = risks.as_json(self.risks) if self.risks else {}
         return as_builtins(figures | validation | self.run_as_json())
 
@@ -151,6 +153,11 @@ class Scored(run.RunResult):
         )
         if self.risks:
             figures += " These are randomised quantile residuals, normal if the risks are right."
+        if self.cap:
+            figures += (
+                f" A residual counts as at most {self.cap:.0f} standard deviations, so that an "
+                "outlier cannot show whether its row was used."
+            )
         if self.match_rate is not None:
             figures += f" Of the smaller table's IDs, {self.match_rate:.1%} matched."
         return Section(

@@ -27,6 +27,7 @@ from hushfit.protocols.linkage.link import Link, link_releases
 from hushfit.protocols.linkage.spread import has_far_rows
 from hushfit.protocols.residual import plan
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, MOST_ROWS
+from hushfit.protocols.residual.normalisation import Column
 from hushfit.protocols.scoring import outliers, refusals, repeats, unused
 from hushfit.protocols.scoring.beside_fits import Validation
 from hushfit.protocols.scoring.repeats import STOPS, TURN, token
@@ -152,7 +153,9 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         run = token(*(offer.token for offer in offers), analysis.encode())
         await repeats.begin(me, memory, run, rules)
         link = await self._link(me, private, rules)
-        edges = await self._hide_outliers(me, link, values, rules)
+        edges = 0.0
+        if self._family == "gaussian" and outliers.hides_use(link, rules):
+            edges = (await outliers.edges_of_noise.play(me, Column(values, link), rules)).unwrap()
         entry, persons = await self._take_turn(me, private, run, link, rules)
         if edges:  # it grows after earlier scores, lest it average out
             in_persons = edges / repeats.edges_a_person(link.n)
@@ -209,13 +212,6 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             await self._check_each(me, is_far, too_far)
         return link
 
-    async def _hide_outliers(self, me: Party, link: Link, values: Numbers, rules: Rules) -> float:
-        """Each party's noise in the count, unless the score is refused."""
-        if not (self._family == "gaussian" and link.hidden and rules.blur and rules.exposure < 1):
-            return 0.0
-        await outliers.check_close_fit(me, link, values, [*map(quoted, self._labels)], rules)
-        return await outliers.edges_of_noise(me, link, values, rules)
-
     def _paillier(self) -> "Options | None":
         if self.settings.engine != "paillier":
             return None
@@ -265,6 +261,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             match_rate=None if self.settings.id is None else link.match_rate,
             risks=found.risks,
             persons=persons,
+            cap=None if found.risks else outliers.largest_residual(link, rules),
             agreed_rules=rules,
             run_noise=math.ceil(100 * math.hypot(found.noise, link.noise)) / 100,
             run_warnings=link.warnings + (unused.NOISY.format(cover),) * bool(cover),

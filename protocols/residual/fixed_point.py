@@ -9,6 +9,7 @@ R is within 1 of the true residual, which moves a circle by less than 2^-18 stan
 """
 
 import math
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ DROPPED_BITS = 30  # of the variance, before the two parties' terms are aligned
 RIDGE = 2 << (2 * SPREAD_BITS)  # added to σ², so that a perfect fit has a scale too
 MANTISSA_BITS = 8  # of a magnitude
 LEAST_MAGNITUDE = 1 << 12  # in octaves. It keeps every magnitude but zero's positive
+GROUPS = 9  # of rows. The median of their sums of squares sets a cap
+LEAST_BAR = 4  # once residuals are capped, so that their rounding makes no edges
 
 
 class Scaled(NamedTuple):
@@ -117,6 +120,35 @@ def scale(
         residuals = y_part - f_part
     bar = (variance >> 2 * shift + 2) + 1
     return Scaled(residuals.view(np.int32).astype(np.int64), np.array([bar]))
+
+
+class CapFactors(NamedTuple):
+    """What sums of squares are multiplied by. They have 24 bits, so that products are exact."""
+
+    limit: float
+    bar: float
+    least_bar: float
+
+
+def cap_factors(n: int, most: float) -> CapFactors:
+    exact = np.array([most**2 / (n // GROUPS), 1 / (4 * (n - 1)), 1 / (4 * budget(n))], np.float32)
+    return CapFactors(*np.nextafter(exact, np.float32("inf")).tolist())
+
+
+def capped(scaled: Scaled, most: float) -> Scaled:
+    """Within `most` times the root mean square of the median group. The bar loses what they do."""
+
+    def times(total: int, factor: float) -> int:
+        return math.floor(total * Fraction(factor) + Fraction(1, 2))
+
+    r, factors = scaled.residuals.astype(np.int64), cap_factors(len(scaled.residuals), most)
+    groups = [r[first : len(r) - len(r) % GROUPS : GROUPS] for first in range(GROUPS)]
+    usual = sorted(int(group @ group) for group in groups)[GROUPS // 2]
+    limit = math.isqrt(max(times(usual, factors.limit), 1))
+    kept = r.clip(-limit, limit)
+    bar = int(scaled.bar[0]) - times(int(r @ r - kept @ kept), factors.bar)
+    least = times(int(kept @ kept), factors.least_bar) + LEAST_BAR
+    return Scaled(kept, np.array([max(bar, least)]))
 
 
 def magnitude(variation: int, exponent: int) -> int:

@@ -10,6 +10,7 @@ from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.plan import cheapest
 from hushfit.protocols.residual.tiers import edges_of
 from hushfit.protocols.scoring import repeats
+from hushfit.protocols.scoring.outliers import largest_residual
 from hushfit.protocols.scoring.refusals import few_apart, few_events, separation, singled_out
 from hushfit.protocols.scoring.terms import (
     EVENTS_A_GROUP,
@@ -54,7 +55,10 @@ def score(sides: list[Side], terms: Terms) -> Found:
             raise terms.rules.refusal("observed_spread")
         residuals, bar = fixed_point.scale(f, y, used, is_picked)
         plan = None if terms.paillier else cheapest(len(order))
-        edges = edges_of(fixed_point.Scaled(residuals[order], bar), plan)
+        scaled = fixed_point.Scaled(residuals[order], bar)
+        if most := largest_residual(alice.link, terms.rules):
+            scaled = fixed_point.capped(scaled, most)
+        edges = edges_of(scaled, plan)
     else:
         by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]
         risks = _validate(

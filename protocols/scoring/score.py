@@ -8,10 +8,12 @@ from hushfit.protocols.columns.strata import STRATA
 from hushfit.protocols.disclosure.turns import before_results
 from hushfit.protocols.linkage.gathering import arrange, gather
 from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.residual.capping import cap
 from hushfit.protocols.residual.fixed_point import Scaled
 from hushfit.protocols.residual.normalisation import Column, normalise
 from hushfit.protocols.residual.score import residual
 from hushfit.protocols.scoring import plain, repeats
+from hushfit.protocols.scoring.outliers import largest_residual
 from hushfit.protocols.scoring.risks import validate
 from hushfit.protocols.scoring.terms import (
     COVER,
@@ -38,6 +40,8 @@ async def score(me: Party, side: Side, terms: Terms) -> Found:
         scaled = await _residuals(me, side, terms)
     way = await arrange(me, link, terms.orderer, side.keys)
     scaled = scaled._replace(residuals=await gather(me, way, scaled.residuals, WORD32))
+    if terms.family == "gaussian" and (most := largest_residual(link, terms.rules)):
+        scaled = await cap(me, scaled, most)
     own_noise = round(side.noise[0] * terms.persons * repeats.edges_a_person(link.n))
     return Found(max(0, await _open_edges(me, scaled, own_noise, terms)), noise, risks)
 

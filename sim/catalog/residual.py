@@ -13,12 +13,14 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.band import band, join
+from hushfit.protocols.residual.capping import capping
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, Scaled
 from hushfit.protocols.residual.neighbours import LANES, neighbour_sums
 from hushfit.protocols.residual.normalisation import Column, Normalised, normalisation
 from hushfit.protocols.residual.plan import Plan, Tier
 from hushfit.protocols.residual.score import residual
 from hushfit.protocols.residual.tiers import tiers
+from hushfit.protocols.scoring.outliers import edges_of_noise
 from hushfit.protocols.scoring.score import score
 from hushfit.protocols.scoring.terms import NOISES, Side, Terms
 from hushfit.protocols.statistics.table import Numbers
@@ -26,11 +28,12 @@ from hushfit.sim.audit import Case, Entry
 from hushfit.sim.catalog.blocks import shares_in
 
 TWO_TIERS = Plan(2, (Tier(3, 4, 2), Tier(4, 5, 2)))  # reach every distance among FEWEST_ROWS
+CAPPED_ROWS = 11  # the fewest whose residuals are capped
 
 
-def _columns(tape: Tape) -> list[Numbers]:
+def _columns(tape: Tape, rows: int = FEWEST_ROWS) -> list[Numbers]:
     """Predictions and observations, in units that change from draw to draw."""
-    noise = np.random.default_rng(tape.integer(64)).standard_t(3, (2, FEWEST_ROWS))
+    noise = np.random.default_rng(tape.integer(64)).standard_t(3, (2, rows))
     return list(np.cumsum(noise, axis=0) * 10.0 ** (tape.below(13) - 6))
 
 
@@ -75,9 +78,9 @@ def _joined(shares: Sequence[Normalised], case: Case) -> Any:
     return join(shares[0].scaled, shares[1].scaled), shares[0].overspread ^ shares[1].overspread
 
 
-def _ordered_by(holder: int | None, gaps: int) -> Callable[[Tape, int], Case]:
+def _ordered_by(holder: int | None, gaps: int, n: int) -> Callable[[Tape, int], Case]:
     def draw(tape: Tape, _: int) -> Case:
-        pairs = zip(_links(tape, FEWEST_ROWS - 2 * gaps, gaps), _columns(tape), strict=True)
+        pairs = zip(_links(tape, n, gaps), _columns(tape, n + 2 * gaps), strict=True)
         sides = [
             Side(link, values, values if party == holder else None, np.full(NOISES, party - 0.4))
             for party, (link, values) in enumerate(pairs)
@@ -85,6 +88,11 @@ def _ordered_by(holder: int | None, gaps: int) -> Callable[[Tape, int], Case]:
         return Case(sides, (Terms(orderer=holder, persons=0.3),))
 
     return draw
+
+
+def _faint_predictions(tape: Tape, _: int) -> Case:
+    columns = [np.array(tape.permutation(42) * unit, float) for unit in (1e-4, 1)]
+    return Case(list(map(Column, columns, _links(tape, 40, 1))), (Rules(),))
 
 
 def _risks(tape: Tape, _: int) -> Case:
@@ -123,8 +131,10 @@ ENTRIES = [
     Entry(normalisation, _picked, meaning=_joined, label="of picked rows", runs=24, budget=0),
     Entry(band, _scaled(2), meaning=shares_in(WORD32)),
     Entry(tiers, _scaled(TWO_TIERS), meaning=shares_in(WORD32)),
+    Entry(capping, _scaled(1.5), meaning=lambda shares, _: join(*shares), runs=24, budget=0),
     Entry(residual, _with_noise),
-    Entry(score, _ordered_by(None, 0), label="in row order", parties=2),
-    Entry(score, _ordered_by(1, 1), label="of hidden rows in Bob's order", parties=2),
+    Entry(edges_of_noise, _faint_predictions, parties=2),
+    Entry(score, _ordered_by(None, 0, FEWEST_ROWS), label="in row order", parties=2),
+    Entry(score, _ordered_by(1, 1, CAPPED_ROWS), label="of hidden rows in Bob's order", parties=2),
     Entry(score, _risks, label="of risks", parties=2, tolerance=0.04, runs=24, budget=0),
 ]

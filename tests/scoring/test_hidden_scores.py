@@ -1,11 +1,17 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hushfit
+from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
+from hushfit.protocols.residual.normalisation import Column
 from hushfit.protocols.scoring import plain, repeats
+from hushfit.protocols.scoring.outliers import edges_of_noise
 from hushfit.protocols.scoring.terms import Side, Terms
 from hushfit.protocols.statistics.residual_graph import count_edges
+from hushfit.sim import run
 
 rng = np.random.default_rng(0)
 F = rng.normal(size=200).round(1)
@@ -128,20 +134,56 @@ def with_gaps(values, is_used, unused, seed=0):
     return np.where(np.isin(np.arange(200), [*others, *[100] * (not is_used)]), np.nan, values)
 
 
-@pytest.mark.parametrize("is_used", [True, False])
-@pytest.mark.parametrize("holder", [0, 1])
-def test_an_outlier_is_refused_beside_a_close_fit_only_and_whether_or_not_it_is_used(
-    holder, is_used
-):
-    def attempt(error):
-        columns = [F.clip(-2.2, 2.2), F.clip(-2.2, 2.2) + error * (Y - F)]
-        columns[holder][100] = 6.5 * columns[holder].std()
-        columns[1 - holder] = with_gaps(columns[1 - holder], is_used, 20)
-        return hushfit.score(*columns)
+def explained(found):
+    """Of the variance in whether a row is used, from the counts without it and with it."""
+    return np.corrcoef(np.ravel(found), np.repeat([0, 1], len(found[0])))[0, 1] ** 2
 
-    with pytest.raises(hushfit.Refusal, match="fits the rest so well"):
-        attempt(0.2)
-    assert attempt(1.5).noise == 0
+
+@pytest.mark.parametrize("holder", [0, 1])
+@pytest.mark.parametrize(
+    ("shape", "value"),
+    [(np.positive, 6.5), (np.positive, -2), (np.exp, 14)],
+    ids=["apart", "ordinary", "in a long tail"],
+)
+def test_a_row_that_a_close_model_misses_does_not_show_whether_it_is_used(holder, shape, value):
+    def edges(seed, is_used, rules):
+        f, errors = (
+            shape(F.clip(-2.5, 2.5)),
+            np.random.default_rng([seed, is_used]).normal(size=200),
+        )
+        columns = [f.copy(), f + errors / 50]
+        columns[holder][100] = value
+        columns[1 - holder] = with_gaps(columns[1 - holder], is_used, 20, seed)
+        links = [Link(np.where(np.isnan(x), -1, range(200)), 180, 200, (200, 200)) for x in columns]
+        sides = [Side(k, np.nan_to_num(x), None, [0]) for k, x in zip(links, columns, strict=True)]
+        return plain.score(sides, Terms(rules=rules)).edges
+
+    exact, capped = (
+        explained([[edges(seed, is_used, rules) for seed in range(40)] for is_used in (0, 1)])
+        for rules in (Rules(blur=0), Rules())
+    )
+    assert capped < 0.8 < 0.93 < exact
+
+
+def test_a_capped_outlier_still_lowers_the_score_and_the_result_names_the_cap():
+    y = with_gaps(np.where(np.arange(200) == 100, F + 3, F + (Y - F) / 50), True, 20)
+    result, exact = (hushfit.score(F, y, rules={"blur": blur}) for blur in (1, 0))
+    assert exact.edges < 10 and result.edges > 30 and result.verdict == "below"
+    assert "at most 11 standard deviations" in " ".join(result.summary().split())
+    assert (result.to_dict()["cap"], exact.cap) == (10.7, None)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 99), st.integers(1, 30), st.sampled_from([0, 1e-4, 1]), st.floats(0, 9))
+def test_the_noise_for_faint_predictions_equals_its_ideal(seed, unused, spread, outlier):
+    f, y = with_gaps(F * spread, True, unused, seed), np.r_[outlier, Y[1:] - F[1:]]
+    links = [
+        Link(np.where(np.isnan(x), -1, range(200)), 200 - unused, 200, (200, 200)) for x in (f, y)
+    ]
+    own = dict(zip("ab", map(Column, (f, y), links), strict=True))
+    real = run(edges_of_noise, own, Rules(), seed=0).outputs["a"]
+    ideal, _ = edges_of_noise.ideal(None, [*own.values()], Rules())
+    assert (real.result, real.refusal) == (ideal.result, ideal.refusal)
 
 
 def test_nearly_constant_predictions_do_not_show_whether_an_outlier_is_used():

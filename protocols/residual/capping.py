@@ -1,0 +1,65 @@
+"""Capping shared residuals, so that no one row moves the count by more than a set amount.
+
+A huge residual widens the spread by which all are scaled, and so lowers the count. The cap rests on
+the median of nine groups' sums of squares, which no four rows can move far. Nothing is opened, so
+nobody learns whether a residual reached it. `fixed_point.capped` is the ideal.
+"""
+
+import numpy as np
+
+from hushfit.actors import Party, Tape, functionality
+from hushfit.protocols.blocks.ring import WORD32, WORD64
+from hushfit.protocols.residual import fixed_point
+from hushfit.protocols.residual.band import join
+from hushfit.protocols.residual.fixed_point import GROUPS, LEAST_BAR, SPREAD_BITS, Scaled
+from hushfit.protocols.shares import Shared, sqrt, stack
+
+_MOST_BAR = 2.0 ** (2 * SPREAD_BITS) * 1.001
+
+
+@functionality
+def capping(tape: Tape, a: Scaled, b: Scaled, most: float) -> tuple[Scaled, Scaled]:
+    """Shares of the residuals, within `most` usual standard deviations, and of their bar."""
+    residuals, bar = fixed_point.capped(join(a, b), most)
+    alice, bob = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+    return alice, bob
+
+
+@capping.both
+async def cap(me: Party, scaled: Scaled, most: float) -> Scaled:
+    n = len(scaled.residuals)
+    energy, factors = 4 * _MOST_BAR * fixed_point.budget(n), fixed_point.cap_factors(n, most)
+    r = Shared.from_words(me, scaled.residuals, WORD32.bits, bound=energy**0.5, point=0)
+    r = await r.widen(4)
+
+    async def squares(rows: Shared) -> Shared:
+        return (await rows[:, None].gram(bound=energy))[:, 0, 0]
+
+    usual = await _median(await squares(r[: n - n % GROUPS].reshape(-1, GROUPS).T))
+    limit = await sqrt(await usual.times(factors.limit))
+    limit = await limit.clip(0, int(r.bound))
+    excess = stack([r - limit, -r - limit])
+    pull = await (await (excess > 0)).select(excess)
+    capped = (r - (pull[0] - pull[1]).within(r.bound)).within(r.bound)
+
+    before, after = await squares(stack([r, capped]))
+    bar = Shared.from_words(me, scaled.bar, WORD64.bits, bound=_MOST_BAR, point=0)
+    bar = await bar.plus(-await (await before.plus(-after)).times(factors.bar))
+    least = await after.times(factors.least_bar) + LEAST_BAR
+    bar = await (await (bar < least)).select(least, bar)
+    return Scaled(capped.to_words(WORD32), bar.to_words(WORD64))
+
+
+async def _median(sums: Shared) -> Shared:
+    """The earlier of two equal sums counts as the smaller."""
+    is_smaller = await (sums[None] - sums[:, None] < np.tri(GROUPS, k=-1))
+    below = await (is_smaller.sum(1) < np.array([[GROUPS // 2 + 1], [GROUPS // 2]]))
+    return (await (below[0] - below[1]).within(1).select(sums)).sum().within(sums.bound)
+
+
+capping.simulate_by_composition()
+
+
+@capping.blind
+def random_shares(tape: Tape, scaled: Scaled, most: float) -> Scaled:
+    return Scaled(WORD32.random(tape, scaled.residuals.shape), WORD64.random(tape, (1,)))
