@@ -17,13 +17,12 @@ from hushfit.protocols.columns.least_squares import LeastSquares
 from hushfit.protocols.columns.own_residuals import within_range
 from hushfit.protocols.columns.releases import ROUGH_FIT
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.rough_look import Form, Look, Own, Sizes, rough_look
 from hushfit.protocols.columns.smoothing import LIGHTEST
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.likelihoods.base import Glm
 from hushfit.protocols.statistics.table import Numbers
-
-SCALE_BITS, LEVEL_POINT = 2, 2
 
 
 class RoughFit(NamedTuple):
@@ -50,25 +49,21 @@ class RoughFit(NamedTuple):
         """`deviance` has the noise with which it will be shown."""
         estimate, slots, family = fitted.estimate, fitted.model.columns.slots, response.likelihood
         assert isinstance(family, Glm)
-        me, whitening, level = slots.me, estimate.whitening, 0.0
-        # Without it, a party could move the edges of the rounding, and search for exact values.
-        wobble = Shared.sum_of(me, (noise.fork("wobble").uniform(2) - 0.5) / 5, bound=1, point=12)
-        deviance = await deviance.times(1 + wobble[0])
-        square = max(float(await deviance.open_digits(ROUGH_FIT, SCALE_BITS)), 0) / slots.n
-        deviation, point = math.sqrt(square) + 2.0**-20, estimate.weights.point
-        draws = noise.part(np.full(len(estimate.weights), deviation))
-        drawn = Shared.sum_of(me, draws, bound=9 * deviation, point=whitening.rest.point)
-        length = drawn.bound * math.sqrt(len(drawn)) * whitening.bound
-        rough = await estimate.weights.plus(await whitening.colour(drawn, length))
-        rough = await rough.round(min(point, 4 - math.frexp(deviation)[1]))
-        weights = [await rough[layout.columns_of(who)].open(ROUGH_FIT, to=who) for who in (0, 1)]
+        me, whitening, linear = slots.me, estimate.whitening, None
         if isinstance(fitted, Generalised):
-            mean = await (await slots.total(fitted.linear)).times(1 / slots.n)
-            mean = await (await mean.plus(wobble[1])).round(LEVEL_POINT)
-            level = float(await mean.open(ROUGH_FIT)) + fitted.newton.link.origin
+            linear = await slots.total(fitted.linear)
+        parts = deviance, estimate.weights, whitening.roots, whitening.rest, linear
+        columns = [layout.columns_of(who) for who in (0, 1)]
+        sizes = Sizes(slots.n, [(x.start, x.stop) for x in columns], [Form.of(x) for x in parts])
+        draws = noise.part(np.ones(len(estimate.weights))), noise.fork("wobble").uniform(2)
+        given = Own([None if x is None else x.words for x in parts], *draws)
+        look: Look = await ROUGH_FIT.open(me, rough_look, given, sizes)
+        square, level = max(look.deviance, 0) / slots.n, look.level
+        if isinstance(fitted, Generalised):
+            level += fitted.newton.link.origin
 
         def in_rows() -> "RoughFit":
-            eta = np.ldexp(weights[me.index] @ own.columns, estimate.exponent)
+            eta = np.ldexp(look.weights @ own.columns, estimate.exponent)
             null = np.full(len(eta), level)
             if response.offset is not None and not family.is_least_squares:
                 null += response.offset - response.offset.mean()

@@ -16,7 +16,8 @@ from hushfit.sim.audit import Case, Entry
 ROWS = 24
 REGISTRY, COHORT = 48, 30
 HOLDERS = {"x": 0, "z": 1, "y": 1}
-RULES = Rules(blur=0, level_rows=3, equations=2)
+BLURRED = Rules(level_rows=3, equations=2)
+RULES = BLURRED.changed({"blur": 0})
 
 
 def tables(settings: ColumnSettings) -> Callable[[Tape, int], Case]:
@@ -35,15 +36,19 @@ def tables(settings: ColumnSettings) -> Callable[[Tape, int], Case]:
 
 
 def registry_and_cohort(tape: Tape, parties: int) -> Case:
-    """The cohort has one gap, and two people whom the registry lacks. So much of the registry is
-    unused that its holder needs a histogram."""
+    """The cohort is a stratum of the registry, but for one gap and two people whom that lacks.
+
+    So much of the registry is unused that its holder needs a histogram, and both need noise.
+    """
     x, people = np.linspace(-3, 3, REGISTRY), tape.permutation(REGISTRY)[:COHORT]
     y = x[people] / 4 + np.linspace(-3, 3, COHORT)[tape.permutation(COHORT)]
     ids = ["stranger 1", "stranger 2", *map(str, people[2:])]
     registry = Records(np.ones(REGISTRY, np.bool), list(map(str, range(REGISTRY))))
     cohort = Records(np.arange(COHORT) < COHORT - 1, ids)
-    settings = ColumnSettings(("y ~ x",), holders={"x": 0, "y": 1}, rules=RULES, checks=False)
-    return Case((OwnTable({"x": x}, registry), OwnTable({"y": y}, cohort)), (settings,))
+    others = {"eligible": np.isin(np.arange(REGISTRY), people).astype(np.float64)}
+    own_tables = OwnTable({"x": x}, registry, None, others), OwnTable({"y": y}, cohort)
+    settings = ColumnSettings(("y ~ x",), holders={"x": 0, "y": 1}, rules=BLURRED, checks=False)
+    return Case(own_tables, (settings,))
 
 
 def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
@@ -58,6 +63,9 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 
 SETTINGS = ColumnSettings(("y ~ x + z",), holders=HOLDERS, rules=RULES, checks=False)
 ENTRIES = [
-    Entry(column_fit, draw, meaning=figures, tolerance=1e-3, runs=24, parties=2, label=label)
-    for label, draw in (("by position", tables(SETTINGS)), ("by ID", registry_and_cohort))
+    Entry(column_fit, draw, meaning=figures, tolerance=tolerance, runs=24, parties=2, label=label)
+    for label, draw, tolerance in (
+        ("by position", tables(SETTINGS), 1e-3),
+        ("by ID", registry_and_cohort, 0.4),  # the ideal adds no noise, and so few rows need much
+    )
 ]

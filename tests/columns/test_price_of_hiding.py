@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from columns.column_runs import assert_ideal, fit, ideal, normals
 
-from hushfit.protocols.columns.strata import _orders
-
 N = 200
 ROWS = np.arange(N)
 X, Z, E = normals(3, 1, N).clip(-2.2, 2.2)
@@ -40,12 +38,6 @@ def test_a_stratum_needs_noise_only_if_some_of_it_is_unused(oldest_is_used):
     used = (age >= 65) & ((age < 99) | oldest_is_used)
     a, b = {"id": ROWS, "age": age, "y": X + E}, {"id": ROWS[used], "x": X[used]}
     assert (fit("y ~ x", a, b, id="id").model.noise < 0.01) == oldest_is_used
-
-
-def test_the_strata_do_not_turn_on_the_order_of_the_slots():
-    table, shuffled = {"group": 1.0 * (ROWS % 2)}, np.random.default_rng(0).permutation(N)
-    first, second = (_orders(table, rows, N // 2 - 5).ranks for rows in (ROWS, shuffled))
-    assert first.size and (first[:, shuffled] == second).all()
 
 
 def test_two_errors_are_too_few_to_name_four_rows_and_so_stay_sharp():

@@ -174,18 +174,22 @@ def test_the_errors_of_many_factors_do_not_name_a_lone_unused_row():
 
 AGE, SEX = np.random.default_rng(0).integers(30, 95, 400), np.arange(400) % 2
 AGE[:3] = 12
+REGION, IDS = np.arange(400) // 2 % 3, np.random.default_rng(1).permutation(400)
 STRATA = {
     "adults": AGE >= 18,
     "old": AGE >= 65,
     "middle-aged": abs(AGE - 55) < 15,
     "old women": (AGE >= 65) & (SEX > 0),
+    "middle-aged women in two regions": (abs(AGE - 55) < 20) & (SEX > 0) & (REGION % 2 == 0),
+    "the first enrolled": np.arange(400) < 250,
+    "the old among the first IDs": (IDS < 300) & (AGE >= 60),
 }
 
 
 def in_stratum(model, own, partners, used):
     """The criteria are in the first party's table, and not in the model."""
-    a = {"id": range(400), "age": AGE, "sex": SEX, **own}
-    b = {"id": np.flatnonzero(used), **{name: x[used] for name, x in partners.items()}}
+    a = {"id": IDS, "age": AGE, "sex": SEX, "region": REGION, **own}
+    b = {"id": IDS[used], **{name: x[used] for name, x in partners.items()}}
     return fit(model, a, b, id="id").model
 
 

@@ -1,0 +1,102 @@
+"""Whether the used rows are nearly all of one range of one column.
+
+In that column's order they are one run with a few holes, and the variance of their ranks tells
+about how many. A few rows that went unused by chance can give the same variance, but they seldom
+lie at the very ends of an order. This sees a range however narrow, and bears a few exceptions.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hushfit.protocols.shares import Shared
+from hushfit.protocols.statistics.table import Numbers
+
+NEIGHBOURS = 5
+"""Rows in the next value past each end of a whole stratum. Fewer could be holes in a larger one."""
+MOST_ORDERS, MOST_STARTS, PADDING = 66, 32, 4
+LISTINGS = 2
+"""The first orders are those in which the rows and their IDs are listed."""
+
+Ranks = NDArray[np.intp]
+
+
+class Orders(NamedTuple):
+    """Those of a party's table in which some stratum has about n rows."""
+
+    ranks: Ranks
+    """By order and place, with -1 where there is no row."""
+    starts: Ranks
+    """By order, the first ranks of its strata of just n rows, and then the table's length."""
+
+    @classmethod
+    def of(cls, columns: Sequence[Numbers], rows: Ranks, n: int, most_holes: int) -> "Orders":
+        """`rows` has the row at each place, or -1. The columns leave out the latter places."""
+        ranks, starts, own = [], [], rows[rows >= 0]
+        for index, column in enumerate(columns):
+            counts = np.unique(column, return_counts=True)[1]
+            edges = np.cumsum(np.r_[0, counts])
+            fits = edges.searchsorted(edges + n) < edges.searchsorted(edges + n + most_holes)
+            if index < LISTINGS or (len(counts) > 1 and fits.any()):
+                # The slots are in a new order each time, and a repeat must get the same noise.
+                ranks.append(np.argsort(np.lexsort([own, column])))
+                is_large = counts >= NEIGHBOURS
+                firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
+                found = np.intersect1d(firsts, lasts - n)
+                starts.append(np.r_[found, np.full(MOST_STARTS, len(own))][:MOST_STARTS])
+            if len(ranks) == MOST_ORDERS:
+                break
+        padded = [*range(len(ranks)), *[-1] * ((LISTINGS - len(ranks)) % PADDING)]
+        in_places = np.full((len(padded), len(rows)), -1)
+        in_places[:, rows >= 0] = np.array(ranks)[padded]
+        return cls(in_places, np.array(starts)[padded])
+
+
+class Runs(NamedTuple):
+    """Shares of 0 or 1."""
+
+    are_few: Shared
+    """For each limit on the holes, and each order."""
+    is_unbroken: Shared
+    """In some listing."""
+    is_whole: Shared
+
+
+async def runs(
+    holder: int, own: Orders | None, width: int, used: Shared, n: int, limits: Shared
+) -> Runs:
+    """A hole counts as 1.5 in the middle of a run, and less towards its ends.
+
+    `limits` are the holder's, in eighths.
+    """
+    me, places = used.me, len(used)
+    ranks = squares = is_end = most_at_ends = firsts = None
+    if own is not None:
+        ranks, rows = own.ranks.clip(0), int(own.ranks.max()) + 1
+        unused, squares, firsts = rows - n, ranks**2, n * own.starts + n * (n - 1) // 2
+        is_end = (own.ranks >= 0) & ((ranks < unused) | (ranks >= n))
+        most_at_ends = np.full(width, min(2 * unused, rows) - (unused + 1) // 2)
+        # One used row among a few unused ones could decide this. A box finds so wide a stratum.
+        most_at_ends[: LISTINGS * (unused < n)] = -1
+
+    def private(values: NDArray[np.generic] | None, bound: int, *shape: int) -> Shared:
+        return Shared.input(me, holder, values, shape, bound=bound, point=0)
+
+    sums, of_squares, ends = [
+        await private(values, bound, width, places).dot(used, bound=n * bound)
+        for values, bound in ((ranks, places), (squares, places**2), (is_end, 1))
+    ]
+    # This is 2n³ times the holes, in whole numbers.
+    spread = await (await of_squares.times(12 * n)).plus(-await (await (sums * sums)).times(12))
+    least = await Shared.constant(me, n * n - 1, point=0).times(n)
+    excess = await spread.plus(-await least.times(n))
+    most = await (await (await limits.times(n)).times(n)).times(n)
+    are_few = await (excess < most.scaled(-2)[:, None])
+    are_outside = await (ends <= private(most_at_ends, places, width))
+
+    shift = await sums[:, None].plus(-private(firsts, 2 * n * places, width, MOST_STARTS))
+    misfit = await excess[:, None].plus(await (shift * shift))
+    is_unbroken, is_whole = [await (await (x < 1)).any() for x in (excess[:LISTINGS], misfit)]
+    return Runs(await (are_outside + are_few > 1), is_unbroken, is_whole)

@@ -1,0 +1,108 @@
+"""The steps that hide which rows are used, and a validation of risks that needs them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hushfit.actors import Party, Tape
+from hushfit.actors.composed import composed
+from hushfit.protocols.blocks.long_product import share_longs
+from hushfit.protocols.columns import rough_look as rough
+from hushfit.protocols.columns.few_holes import Sizes, few_holes, unused_cut
+from hushfit.protocols.columns.strata import strata_of
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.link import ABSENT, Link
+from hushfit.protocols.scoring import plain
+from hushfit.protocols.scoring.score import score
+from hushfit.protocols.scoring.terms import NOISES, Found, Side, Terms
+from hushfit.protocols.scoring.unused import events_of_noise
+from hushfit.protocols.statistics.table import Batch
+from hushfit.sim.audit import Case, Entry
+
+POINT, RING = 24, 128
+COVER = 2.0**-2.5
+"""What `risks_of_a_stratum` needs. Its one hole may lie 0.29 from the mean risk, which must be at
+most 3.35 deviations of the noise in three figures together. That is 0.15, and is rounded up."""
+
+
+def _links(used: np.ndarray) -> list[Link]:
+    """The first party has every row."""
+    rows, n, size = np.arange(len(used)), int(used.sum()), len(used)
+    return [Link(own, n, size, (size, size)) for own in (rows, np.where(used, rows, ABSENT))]
+
+
+def stratum_with_holes(tape: Tape, parties: int) -> Case:
+    """Two criteria leave 20 rows, of which up to two are unused."""
+    rows = np.arange(60)
+    table = {"sex": np.where(rows % 2, 1.0, 0.0), "ward": np.where(rows % 3, 1.0, 0.0)}
+    used = np.all(list(table.values()), axis=0)
+    used[np.flatnonzero(used)[tape.permutation(20)[: tape.below(3)]]] = False
+    own = strata_of(table, link := _links(used)[0])
+    sizes = Sizes(0, link.n, len(rows), len(own.orders.ranks), len(own.bins.columns))
+    return Case((own, used), (sizes,))
+
+
+def cuts_and_partners(tape: Tape, parties: int) -> Case:
+    return Case((tape.bits(3) == 1, tape.bits((2, 3)) == 1), (1, (2, 3)))
+
+
+def fit_on_shares(roots: int, rest: int, has_level: bool) -> Callable[[Tape, int], Case]:
+    """With so many diagonal columns, and so many others."""
+
+    def draw(tape: Tape, parties: int) -> Case:
+        random, count = np.random.default_rng(tape.integer(64)), roots + rest
+        shapes = (), (count,), (roots,), (count, rest), ()
+        values = [random.integers(-(8 << POINT), 8 << POINT, shape) for shape in shapes]
+        values[rough.DEVIANCE] = np.asarray(abs(values[rough.DEVIANCE]) >> tape.below(12))
+        shares = [share_longs(tape, each, RING) for each in values]
+        forms = [rough.Form(RING, POINT, 8)] * (4 + has_level) + [None] * (not has_level)
+        inputs = [
+            rough.Own(own, random.normal(size=count), random.uniform(size=2))
+            for own in zip(*shares, strict=True)
+        ]
+        return Case(inputs, (rough.Sizes(10, [(1, count), (0, 1)], forms),))
+
+    return draw
+
+
+class Validator(NamedTuple):
+    side: Side
+    others: Batch
+
+
+def plain_validation(inputs: list[Validator], terms: Terms) -> tuple[float, Found]:
+    return COVER, plain.score([each.side for each in inputs], terms._replace(cover=COVER))
+
+
+@composed(plain_validation, score.releases)
+async def validation(me: Party, own: Validator, terms: Terms) -> tuple[float, Found]:
+    """Both learn how much noise hides which risks are used, and then the figures with it."""
+    side = own.side
+    cover = await events_of_noise(me, side.link, side.values, own.others, terms.rules, 0)
+    return cover, await score.body(me, side, terms._replace(cover=cover))
+
+
+def risks_of_a_stratum(tape: Tape, parties: int) -> Case:
+    """One ward is unused, and one more row. Equal risks in the others skip Newton's slow steps."""
+    random, rows = np.random.default_rng(tape.integer(64)), np.arange(18)
+    ward = np.where(rows % 4, 1.0, 0.0)
+    risks, used = np.where(ward, 0.4, 0.8), (ward > 0) & (rows != 1 + 4 * tape.below(4))
+    alice, bob = _links(used)
+    noise, outcomes = random.normal(size=(2, NOISES)), np.cumsum(used) % 2.0
+    first = Side(alice, risks, risks, noise[0], random.uniform(size=len(rows)))
+    inputs = Validator(first, {"ward": ward}), Validator(Side(bob, outcomes, None, noise[1]), {})
+    return Case(inputs, (Terms("binomial", 0, Rules(level_rows=1)),))
+
+
+def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
+    """The ideal does not say how large the noise is in standard errors."""
+    return [x.refusal or (x.result[0], x.result[1].edges, x.result[1].risks) for x in outcomes]
+
+
+ENTRIES = [
+    Entry(few_holes, stratum_with_holes, runs=24, budget=0),
+    Entry(unused_cut, cuts_and_partners, runs=24),
+    Entry(rough.rough_look, fit_on_shares(1, 1, has_level=True), runs=24, budget=0),
+    Entry(validation, risks_of_a_stratum, meaning=figures, tolerance=0.04, runs=24, parties=2),
+]

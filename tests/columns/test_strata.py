@@ -1,0 +1,171 @@
+"""The search for a stratum: against its ideal, and as the doubt that it leaves a party."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import links_of, real_and_ideal
+
+from hushfit.actors.errors import PeerError
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns import strata
+from hushfit.protocols.columns.few_holes import Sizes, few_holes, unused_cut
+from hushfit.protocols.columns.strata import ID_ORDER, STRATA, doubt_of, ranks_of_ids, strata_of
+from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.statistics.table import Text
+from hushfit.sim import run
+from hushfit.sim.worlds import HybridWorld
+
+
+def people(rows, seed=0):
+    random = np.random.default_rng(seed)
+    return {
+        "age": 1.0 * random.integers(20, 90, rows),
+        "bmi": random.normal(29, 5, rows).round(2),
+        "region": Text(random.integers(0, 4, rows).astype(np.int32), tuple("ABCD")),
+        "smokes": 1.0 * random.integers(0, 2, rows),
+        ID_ORDER: 1.0 + random.permutation(rows),
+    }
+
+
+CRITERIA = {
+    "age": lambda t: (t["age"] >= 40) & (t["age"] <= 65),
+    "bmi": lambda t: t["bmi"] > 30,
+    "region": lambda t: t["region"].codes % 2 == 0,
+    "thin": lambda t: abs(t["bmi"] - 31.87) < 0.6,
+    "smokes": lambda t: t["smokes"] == 0,
+    "rows": lambda t: np.arange(len(t["age"])) < len(t["age"]) // 2,
+    "ids": lambda t: t[ID_ORDER] <= len(t["age"]) // 2,
+}
+
+
+def meeting(criteria, table, holes=0, seed=0):
+    used = np.all([np.ones(len(table["age"])), *(CRITERIA[each](table) for each in criteria)], 0)
+    used[np.random.default_rng(seed).permutation(np.flatnonzero(used))[:holes]] = False
+    return used
+
+
+def doubt(table, used, picked=False, seed=0):
+    """The first party's, with the search in a trusted party."""
+
+    async def program(me, link):
+        return await doubt_of(me, link, table if me.first else {}, Rules())
+
+    links = dict(zip("ab", links_of([np.ones(len(used), bool), used], picked, seed), strict=True))
+    return run(program, links, seed=0, world=HybridWorld(), views=False).outputs["a"][0].unused
+
+
+@settings(max_examples=12)
+@given(
+    criteria=st.lists(st.sampled_from(list(CRITERIA)), min_size=1, max_size=2, unique=True),
+    holes=st.sampled_from([0, 0, 1, 2, 7, 14]),
+    holder=st.integers(0, 1),
+    has_box=st.sampled_from([True, True, False]),
+    seed=st.integers(0, 99),
+)
+def test_the_verdict_is_the_ideals(criteria, holes, holder, has_box, seed):
+    table, present = people(240, seed), np.arange(240) % 40 != seed
+    partners = meeting(criteria, table, holes, seed)
+    link = links_of([present, partners])[0]
+    own = strata_of(table, link)
+    sizes = Sizes(holder, link.n, 240, len(own.orders.ranks), len(own.bins.columns) * has_box)
+    real, ideal = real_and_ideal(few_holes, *[own, partners][:: 1 - 2 * holder], sizes)
+    assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
+
+
+@given(st.lists(st.integers(0, 255), min_size=2, max_size=4), st.integers(0, 1))
+def test_an_unused_cut_is_found_as_by_the_ideal(octets, holder):
+    bits = np.unpackbits(np.array(octets, np.uint8)[:, None], axis=1) == 1
+    inputs = [bits[1:], bits[0]][:: 1 - 2 * holder]
+    real, ideal = real_and_ideal(unused_cut, *inputs, holder, bits[1:].shape)
+    assert real == ideal
+
+
+CONJUNCTIONS = ["age bmi", "age bmi region", "region", "rows", "ids", "ids smokes age", "rows bmi"]
+
+
+@pytest.mark.parametrize("criteria", CONJUNCTIONS)
+@pytest.mark.parametrize(("rows", "picked"), [(1000, False), (6000, True)])
+def test_only_the_holes_count_as_doubt(criteria, rows, picked):
+    table = people(rows)
+    found = [doubt(table, meeting(criteria.split(), table, k), picked) for k in (1, 3, 24)]
+    assert found[:2] == [1, 1] and 5 <= found[2] <= 24
+
+
+@pytest.mark.parametrize("criteria", CONJUNCTIONS)
+def test_a_stratum_that_is_used_whole_leaves_the_doubt_alone(criteria):
+    used = meeting(criteria.split(), table := people(4000))
+    assert doubt(table, used) == np.sum(~used)
+
+
+def test_a_stratum_too_narrow_for_the_bins_is_taken_to_have_a_hole():
+    table = people(2000)
+    assert doubt(table, meeting(["thin", "smokes"], table, 1)) == 1
+
+
+def test_a_narrow_range_of_ids_that_is_half_used_is_no_stratum():
+    table = people(20_000)
+    used = (abs(table[ID_ORDER] - 7000) < 200) & (np.arange(20_000) % 2 == 0)
+    assert doubt(table, used, picked=True) == np.sum(~used)
+
+
+@pytest.mark.parametrize("column", ["age", "bmi"])
+@pytest.mark.parametrize("end", [np.argmin, np.argmax])
+def test_the_verdict_does_not_show_that_the_hole_is_the_row_at_an_edge(column, end):
+    table = people(1000)
+    table["age"][table["age"] == 40] = 39
+    [inside] = np.nonzero(used := meeting(["age", "bmi", "region"], table))
+    table["age"][inside[0]] = 40  # now alone at that age
+    used[inside[end(table[column][inside])]] = False
+    assert doubt(table, used) == 1
+
+
+def test_a_sorted_file_does_not_pass_for_a_whole_stratum():
+    age = np.arange(400.0)
+    assert doubt({"age": age}, (age >= 200) & (age < 399)) == 1
+
+
+@pytest.mark.parametrize(("rows", "unused"), [(200, 12), (200, 100), (2000, 1960)])
+def test_rows_unused_at_random_are_no_stratum_in_a_wide_table(rows, unused):
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        table = {f"c{i}": random.normal(size=rows).round(i % 4) for i in range(64)}
+        assert doubt(table, random.permutation(rows) >= unused) == unused
+
+
+def test_the_strata_do_not_turn_on_the_order_of_the_slots():
+    table, present = people(200), [np.ones(200, bool), np.arange(200) < 95]
+    plain, shuffled = (links_of(present, picked)[0] for picked in (False, True))
+    first, second = (strata_of(table, link) for link in (plain, shuffled))
+    for part in lambda x: x.orders.ranks, lambda x: x.bins.codes, lambda x: x.weights:
+        assert part(first).size and (part(first)[..., shuffled.rows] == part(second)).all()
+
+
+def test_a_large_table_pays_for_no_box_without_a_sign_of_one(monkeypatch):
+    sought = []
+    monkeypatch.setattr(strata, "Sizes", lambda *sizes: sought.append(sizes[-1]) or Sizes(*sizes))
+    doubt(people(6000), np.random.default_rng(0).permutation(6000) < 60, picked=True)
+    assert sought == [0, 0]
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 1e308, -1e308, 5e-324])
+def test_odd_values_in_another_column_do_no_harm(odd):
+    table = people(1000)
+    table["other"] = np.where(np.arange(1000) % 7, np.sin(np.arange(1000)), odd)
+    assert doubt(table, meeting(["age", "bmi"], table, 1)) == 1
+
+
+def test_ids_are_ordered_as_numbers_are():
+    assert ranks_of_ids(["P10", "P9", None, "P11"]).tolist() == [3, 2, 1, 4]
+
+
+@pytest.mark.parametrize("counts", [(1, 0, 0), (999, 0, 0), (2, -1, 0), (2, 9999, 0), (2, 16, -1)])
+def test_impossible_counts_are_blamed(counts):
+    async def program(me, link):
+        if me.first:
+            return await doubt_of(me, link, {}, Rules())
+        return await STRATA.open(me, announcement, counts, tuple[int, int, int])
+
+    links = links_of([np.ones(20, bool), np.arange(20) < 15])
+    with pytest.raises(PeerError, match="an impossible number of columns"):
+        run(program, dict(zip("ab", links, strict=True)), seed=0)
