@@ -28,7 +28,8 @@ def page() -> str:
     protocols = {entry.protocol.name: entry.protocol for entry in catalog.entries()}
     lines = [HEAD]
     for name, protocol in sorted(protocols.items()):
-        if isinstance(protocol, Composed):
+        # The catalog's own only string together the steps of a job.
+        if isinstance(protocol, Composed) and ".catalog." not in protocol.body.__module__:
             lines += [
                 f"## `{name}`",
                 "",

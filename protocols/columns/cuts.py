@@ -15,16 +15,24 @@ from numpy.typing import NDArray
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.statistics.table import Numbers
 
-MOST_BINS, MOST_CELLS, PADDING = 1024, 2**24, 16
+FEWEST_BINS, MOST_BINS, MOST_CELLS, PADDING = 32, 1024, 2**24, 16
 """A cell is a bin times a row. Each costs about 4 bytes."""
 FINENESS = 128, 64, 32, 16, 8
 MOST_LEVELS = 12
 """So few numbers may be the codes of levels."""
 USED_AT_AN_END, USED_A_BIN = 2, 5
 """At least, if the rows are used at random."""
-SIGN_SHARE, SIGN_ROWS, SIGN_CHANCE, SIGN_PADDING = 8, 5, 1e-4, 4
+SIGN_ROWS, SIGN_CHANCE, SIGN_PADDING, ENOUGH = 5, 1e-4, 4, 64
 
 Codes = NDArray[np.intp]
+
+
+class Signs(NamedTuple):
+    """A few large cuts. There is no box unless those with no used row weigh `ENOUGH`."""
+
+    cuts: Flags
+    """By cut and place."""
+    weights: Numbers
 
 
 class Bins(NamedTuple):
@@ -46,21 +54,24 @@ class Bins(NamedTuple):
         is_beside = (self.columns[:, None] == self.columns) & ~self.is_level
         return np.asarray(np.tril(is_beside) | np.eye(len(self.columns), dtype=np.bool_))
 
-    def signs(self, rows: int, n: int) -> Flags:
-        """By cut and place. Up to five criteria that leave few holes take all of one of them."""
-        members, unused, signs = self.members(), rows - n, []
-        counts, tails = members.sum(axis=1), self.tails()
+    def signs(self, rows: int, n: int) -> Signs:
+        """An end shows if it takes an eighth of the unused rows, and levels if a quarter in all."""
+        members, tails, unused = self.members(), self.tails(), rows - n
         fewest = max(SIGN_ROWS, math.log(SIGN_CHANCE) / math.log(unused / rows))
+        chosen, weights = [], []
         for cuts in tails, tails.T & ~self.is_level:
-            sizes = cuts @ counts
+            sizes = cuts @ members.sum(axis=1)
             for column in range(len(self.codes)):
                 [own] = np.nonzero((self.columns == column) & (fewest <= sizes) & (sizes <= unused))
-                if not self.is_level[own].any():
+                if self.is_level[own].any():
+                    weights += np.ceil(ENOUGH * np.minimum(4 * sizes[own] / unused, 1)).tolist()
+                else:
                     own = own[np.argsort(sizes[own])]
-                    own = own[: max(1, np.sum(sizes[own] <= unused / SIGN_SHARE))][-1:]
-                signs += [members[cut].any(axis=0) for cut in cuts[own]]
-        signs += signs[:1] * (-len(signs) % SIGN_PADDING)
-        return np.array(signs, np.bool_).reshape(-1, self.codes.shape[1])
+                    own = own[: max(1, np.sum(sizes[own] <= unused / 8))][-1:]
+                    weights += [ENOUGH] * len(own)
+                chosen += [members[cut].any(axis=0) for cut in cuts[own]]
+        padding = -len(chosen) % SIGN_PADDING
+        return Signs(np.array(chosen + chosen[:1] * padding), np.array(weights + [0] * padding))
 
 
 class _Binned(NamedTuple):
@@ -70,8 +81,8 @@ class _Binned(NamedTuple):
 
 
 def bins_of(columns: Sequence[Numbers], are_text: Sequence[bool], present: Flags, n: int) -> Bins:
-    """The columns have a value for each place that is `present`."""
-    room, rows = min(MOST_BINS, MOST_CELLS // len(present)), int(present.sum())
+    """The columns have a value for each place that is `present`. The last may find no room."""
+    room, rows = min(max(MOST_CELLS // len(present), FEWEST_BINS), MOST_BINS), int(present.sum())
     # The unused rows that a column may lose by chance. Of very few, it must hardly ever lose one.
     spare = (rows - n) * min(0.1, (rows - n) / 1000) / len(columns)
     tallies = [np.unique(each, return_inverse=True, return_counts=True) for each in columns]

@@ -14,9 +14,8 @@ from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.ring import BIT, Bits
 from hushfit.protocols.columns import plain_strata
 from hushfit.protocols.columns.boxes import HEAVIEST, box
-from hushfit.protocols.columns.cuts import Bins
+from hushfit.protocols.columns.cuts import ENOUGH, Bins
 from hushfit.protocols.columns.orders import LISTINGS, Orders, runs
-from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.shares.kernels import private_opening, reveal_to
 
@@ -81,23 +80,25 @@ async def fake_count(sim: Simulator, own: Any, found: Bits | None, sizes: Sizes)
 
 
 @functionality
-def unused_cut(a: Flags, b: Flags, holder: int, shape: tuple[int, int]) -> tuple[bool, bool]:
-    """Both learn whether any of the holder's sets of places has no used row."""
-    cuts, used = (b, a) if holder else (a, b)
-    found = any(not used[cut].any() for cut in cuts)
-    return found, found
+def sign_of_box(a: Any, b: Any, holder: int, shape: tuple[int, int]) -> tuple[bool, bool]:
+    """Both learn whether the holder's `Signs` that have no used row weigh enough."""
+    signs, used = (b, a) if holder else (a, b)
+    found = sum(weight for cut, weight in zip(*signs, strict=True) if not used[cut].any())
+    return (bool(found >= ENOUGH),) * 2
 
 
-@unused_cut.both
-async def seek_cut(me: Party, own: Flags, holder: int, shape: tuple[int, int]) -> bool:
-    cuts = Shared.input(me, holder, own, shape, bound=1, point=0)
+@sign_of_box.both
+async def weigh_signs(me: Party, own: Any, holder: int, shape: tuple[int, int]) -> bool:
+    cuts, weights = own if me.index == holder else [None] * 2
+    cuts = Shared.input(me, holder, cuts, shape, bound=1, point=0)
+    weights = Shared.input(me, holder, weights, shape[:1], bound=ENOUGH, point=0)
     counts = await cuts.dot(Shared.input(me, 1 - holder, own, shape[1:], bound=1, point=0))
-    found = await (await (counts < 1)).any()
+    found = await (await weights.dot(await (counts < 1)) >= ENOUGH)
     return bool((await reveal(me, found[None].to_words(BIT), BIT))[0])
 
 
-@unused_cut.simulator
-async def fake_cut(
-    sim: Simulator, own: Flags, found: bool, holder: int, shape: tuple[int, int]
+@sign_of_box.simulator
+async def fake_signs(
+    sim: Simulator, own: Any, found: bool, holder: int, shape: tuple[int, int]
 ) -> None:
     await sim.answer(opening, BIT.reduce([found]))

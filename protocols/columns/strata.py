@@ -11,8 +11,8 @@ from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.boxes import weights_of
-from hushfit.protocols.columns.cuts import MOST_BINS, bins_of
-from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes, unused_cut
+from hushfit.protocols.columns.cuts import MOST_BINS, Signs, bins_of
+from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes, sign_of_box
 from hushfit.protocols.columns.orders import LISTINGS, MOST_ORDERS, Orders
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.rules import Rules
@@ -49,13 +49,13 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
         orders, bins, cuts = told
         if not any(told):
             continue
-        if not (LISTINGS <= orders <= MOST_ORDERS and 0 <= bins <= MOST_BINS >= cuts / 2 >= 0):
+        if min(orders - LISTINGS, bins, cuts) < 0 or orders > MOST_ORDERS or max(told) > MOST_BINS:
             raise me.blame("an impossible number of columns")
         is_holder, partners = who == me.index, None if who == me.index else _partners(link)
         places = link.slots if link.picks is None else link.sizes[who]
         if cuts:
             given = signs if is_holder else partners
-            bins *= await STRATA.open(me, unused_cut, given, who, (cuts, places))
+            bins *= await STRATA.open(me, sign_of_box, given, who, (cuts, places))
         sizes = Sizes(who, link.n, places, orders, bins)
         are_few = await STRATA.open(me, few_holes, own if is_holder else partners, sizes)
         if is_holder and are_few.any():
@@ -72,16 +72,15 @@ def ranks_of_ids(ids: Ids) -> Numbers:
 def strata_of(table: Batch, link: Link) -> Strata:
     """The order of the rows and that of their IDs count as columns: "the first 500 enrolled"."""
     rows, n = link.rows[link.present], link.n
-    given = [table[name] for name in table if name != ID_ORDER]
-    by_id = [table[ID_ORDER]] if ID_ORDER in table else []
-    columns = [_values(each)[rows] for each in by_id + given]
-    columns[:0] = [rows.astype(np.float64) + 1] * (2 - len(by_id))
-    are_text = [False, False, *(isinstance(each, Text) for each in given)]
+    given = [column for name, column in table.items() if name != ID_ORDER]
+    columns, by_row = [_values(each)[rows] for each in given], rows.astype(np.float64) + 1
+    listings = [by_row, _values(table[ID_ORDER])[rows] if ID_ORDER in table else by_row]
+    are_text = [isinstance(each, Text) for each in given] + [False] * LISTINGS
     # Rows that went unused by chance seldom count as under a third of their number.
     limits = np.minimum(HOLES, max((len(rows) - n) / 3, ONE_HOLE))
     return Strata(
-        Orders.of(columns, link.rows, n, HOLES[-1]),
-        bins_of(columns, are_text, link.present, n),
+        Orders.of(listings + columns, link.rows, n, HOLES[-1]),
+        bins_of(columns + listings, are_text, link.present, n),
         weights_of(link.rows),
         np.ceil(8 * limits).astype(np.intp),
     )
@@ -94,13 +93,13 @@ def _values(column: Numbers | Text) -> Numbers:
     return np.nan_to_num(column, nan=np.finfo(np.float64).max)
 
 
-def _signs_and_counts(own: Strata, link: Link) -> tuple[Flags | None, tuple[int, int, int]]:
+def _signs_and_counts(own: Strata, link: Link) -> tuple[Signs | None, tuple[int, int, int]]:
     """The counts are of its orders, its bins and its signs."""
     orders, bins = len(own.orders.ranks), len(own.bins.columns)
     if bins * len(link.rows) <= CHEAP_CELLS:
         return None, (orders, bins, 0)
     signs = own.bins.signs(int(link.present.sum()), link.n)
-    return signs, (orders, bins * bool(len(signs)), len(signs))
+    return signs, (orders, bins * bool(len(signs.cuts)), len(signs.cuts))
 
 
 def _partners(link: Link) -> Flags:

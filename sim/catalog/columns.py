@@ -39,11 +39,13 @@ def registry_and_cohort(tape: Tape, parties: int) -> Case:
     """The cohort is a stratum of the registry, but for one gap and two people whom that lacks.
 
     So much of the registry is unused that its holder needs a histogram, and both need noise.
+    Only the IDs are drawn. Other values would change the steps, and double the audit's time.
     """
-    x, people = np.linspace(-3, 3, REGISTRY), tape.permutation(REGISTRY)[:COHORT]
-    y = x[people] / 4 + np.linspace(-3, 3, COHORT)[tape.permutation(COHORT)]
-    ids = ["stranger 1", "stranger 2", *map(str, people[2:])]
-    registry = Records(np.ones(REGISTRY, np.bool), list(map(str, range(REGISTRY))))
+    x, people = np.linspace(-3, 3, REGISTRY), 19 * np.arange(COHORT) % REGISTRY
+    y = x[people] / 4 + np.linspace(-3, 3, COHORT)[7 * np.arange(COHORT) % COHORT]
+    names = tape.permutation(REGISTRY)
+    ids = ["stranger 1", "stranger 2", *map(str, names[people[2:]])]
+    registry = Records(np.ones(REGISTRY, np.bool), list(map(str, names)))
     cohort = Records(np.arange(COHORT) < COHORT - 1, ids)
     others = {"eligible": np.isin(np.arange(REGISTRY), people).astype(np.float64)}
     own_tables = OwnTable({"x": x}, registry, None, others), OwnTable({"y": y}, cohort)

@@ -9,7 +9,8 @@ from hushfit.actors import Party, Tape
 from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.long_product import share_longs
 from hushfit.protocols.columns import rough_look as rough
-from hushfit.protocols.columns.few_holes import Sizes, few_holes, unused_cut
+from hushfit.protocols.columns.cuts import ENOUGH, Signs
+from hushfit.protocols.columns.few_holes import Sizes, few_holes, sign_of_box
 from hushfit.protocols.columns.strata import strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import ABSENT, Link
@@ -20,7 +21,7 @@ from hushfit.protocols.scoring.unused import events_of_noise
 from hushfit.protocols.statistics.table import Batch
 from hushfit.sim.audit import Case, Entry
 
-POINT, RING = 24, 128
+POINT, RING = 40, 128
 COVER = 2.0**-2.5
 """What `risks_of_a_stratum` needs. Its one hole may lie 0.29 from the mean risk, which must be at
 most 3.35 deviations of the noise in three figures together. That is 0.15, and is rounded up."""
@@ -33,18 +34,19 @@ def _links(used: np.ndarray) -> list[Link]:
 
 
 def stratum_with_holes(tape: Tape, parties: int) -> Case:
-    """Two criteria leave 20 rows, of which up to two are unused."""
+    """Two criteria leave 20 rows, of which one is unused."""
     rows = np.arange(60)
     table = {"sex": np.where(rows % 2, 1.0, 0.0), "ward": np.where(rows % 3, 1.0, 0.0)}
     used = np.all(list(table.values()), axis=0)
-    used[np.flatnonzero(used)[tape.permutation(20)[: tape.below(3)]]] = False
+    used[np.flatnonzero(used)[tape.below(20)]] = False
     own = strata_of(table, link := _links(used)[0])
     sizes = Sizes(0, link.n, len(rows), len(own.orders.ranks), len(own.bins.columns))
     return Case((own, used), (sizes,))
 
 
-def cuts_and_partners(tape: Tape, parties: int) -> Case:
-    return Case((tape.bits(3) == 1, tape.bits((2, 3)) == 1), (1, (2, 3)))
+def signs_and_partners(tape: Tape, parties: int) -> Case:
+    signs = Signs(tape.bits((2, 3)) == 1, np.array([ENOUGH / 2, ENOUGH]))
+    return Case((tape.bits(3) == 1, signs), (1, (2, 3)))
 
 
 def fit_on_shares(roots: int, rest: int, has_level: bool) -> Callable[[Tape, int], Case]:
@@ -102,7 +104,7 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 
 ENTRIES = [
     Entry(few_holes, stratum_with_holes, runs=24, budget=0),
-    Entry(unused_cut, cuts_and_partners, runs=24),
+    Entry(sign_of_box, signs_and_partners, runs=24),
     Entry(rough.rough_look, fit_on_shares(1, 1, has_level=True), runs=24, budget=0),
     Entry(validation, risks_of_a_stratum, meaning=figures, tolerance=0.04, runs=24, parties=2),
 ]

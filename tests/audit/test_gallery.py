@@ -28,9 +28,11 @@ from hushfit.protocols.blocks import (
 )
 from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.ring import BIT, Words
+from hushfit.protocols.columns import boxes, rough_fit, rough_look, strata
 from hushfit.protocols.linkage import matching
 from hushfit.protocols.paillier import blinding, residual
 from hushfit.protocols.residual import band, normalisation
+from hushfit.protocols.scoring import unused
 from hushfit.protocols.shares import sites
 from hushfit.sim import catalog
 from hushfit.sim.audit.auditor import Auditor
@@ -92,6 +94,12 @@ class Leak:
     path: str
     kind: str | None
     relation: str  # a pattern
+
+
+def opened_bit(entry, function, statement, bit):
+    """It is caught only if the entry really runs that statement."""
+    plant = before(function, statement, f"await reveal(me, BIT.reduce([int({bit})]), BIT)")
+    return Leak(entry, BOB, [plant], "shapes", "[a-z-]+/opening", None, "no simulator could supply")
 
 
 async def guess_the_bar(sim, scaled, count, farthest):
@@ -208,6 +216,25 @@ GALLERY = {
             simulator(band.band, guess_the_edges),
         ],
         "values", "band/opening", None, r"output\[\d, \d\]",
+    ),
+    "which rows lie in a stratum's box": Leak(
+        "few-holes", ALICE,
+        [before(boxes.box, "holes = ", "await reveal(me, is_inside.to_words(BIT), BIT)")],
+        "shapes", "few-holes/opening", None, "no simulator could supply",
+    ),
+    "a rough fit's weights, opened to both": Leak(
+        "rough-look", ALICE,
+        [before(rough_look.look_roughly, "mine = ", "await reveal(me, words, ring)")],
+        "shapes", "rough-look/opening.*", None, "no simulator could supply|bytes",
+    ),
+    "a bit opened beside a fit's strata": opened_bit(
+        "column-fit by ID", strata.doubt_of, "is_less = False", "unused > 9"
+    ),
+    "a bit opened beside a rough fit": opened_bit(
+        "column-fit by ID", rough_fit.RoughFit.of.__func__, "return await", "square > 1"
+    ),
+    "a bit opened beside a validation's cover": opened_bit(
+        "validation", unused.events_of_noise, "return size", "values[0] > 0.5"
     ),
     "both wire labels sent": Leak(
         "garbled-circuit", BOB,

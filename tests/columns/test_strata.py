@@ -9,7 +9,8 @@ from support import links_of, real_and_ideal
 from hushfit.actors.errors import PeerError
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import strata
-from hushfit.protocols.columns.few_holes import Sizes, few_holes, unused_cut
+from hushfit.protocols.columns.cuts import ENOUGH, Signs
+from hushfit.protocols.columns.few_holes import Sizes, few_holes, sign_of_box
 from hushfit.protocols.columns.strata import ID_ORDER, STRATA, doubt_of, ranks_of_ids, strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.table import Text
@@ -73,11 +74,16 @@ def test_the_verdict_is_the_ideals(criteria, holes, holder, has_box, seed):
     assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
 
 
-@given(st.lists(st.integers(0, 255), min_size=2, max_size=4), st.integers(0, 1))
-def test_an_unused_cut_is_found_as_by_the_ideal(octets, holder):
-    bits = np.unpackbits(np.array(octets, np.uint8)[:, None], axis=1) == 1
-    inputs = [bits[1:], bits[0]][:: 1 - 2 * holder]
-    real, ideal = real_and_ideal(unused_cut, *inputs, holder, bits[1:].shape)
+@given(
+    st.lists(st.tuples(st.integers(0, 15), st.sampled_from([0, 1, 32, 63, ENOUGH])), min_size=1),
+    st.integers(0, 15),
+    st.integers(0, 1),
+)
+def test_a_sign_is_found_as_by_the_ideal(cuts, used, holder):
+    (sets, weights), places = np.array(cuts).T, 1 << np.arange(4)
+    signs = Signs(sets[:, None] & places > 0, weights)
+    inputs = [signs, used & places > 0][:: 1 - 2 * holder]
+    real, ideal = real_and_ideal(sign_of_box, *inputs, holder, signs.cuts.shape)
     assert real == ideal
 
 
@@ -120,6 +126,21 @@ def test_the_verdict_does_not_show_that_the_hole_is_the_row_at_an_edge(column, e
     assert doubt(table, used) == 1
 
 
+def test_a_known_number_of_holes_does_not_show_that_the_row_at_an_edge_is_one():
+    """With six holes, the verdict turns on whether they count as fewer."""
+    table = people(1000)
+    [inside] = np.nonzero(stratum := meeting(["age", "region"], table))
+    table["age"][table["age"] == 40] = 41
+    table["age"][inside[0]] = 40
+    rates = []
+    for is_hole in 0, 1:
+        others = [np.random.default_rng(seed).permutation(inside[1:]) for seed in range(16)]
+        holes = [[*inside[:is_hole], *each[: 6 - is_hole]] for each in others]
+        used = [stratum & ~np.isin(np.arange(1000), each) for each in holes]
+        rates.append(np.mean([doubt(table, each) == 1 for each in used]))
+    assert abs(rates[1] - rates[0]) < 0.75
+
+
 def test_a_sorted_file_does_not_pass_for_a_whole_stratum():
     age = np.arange(400.0)
     assert doubt({"age": age}, (age >= 200) & (age < 399)) == 1
@@ -144,7 +165,8 @@ def test_the_strata_do_not_turn_on_the_order_of_the_slots():
 def test_a_large_table_pays_for_no_box_without_a_sign_of_one(monkeypatch):
     sought = []
     monkeypatch.setattr(strata, "Sizes", lambda *sizes: sought.append(sizes[-1]) or Sizes(*sizes))
-    doubt(people(6000), np.random.default_rng(0).permutation(6000) < 60, picked=True)
+    table = people(6000) | {"ward": 1.0 * (np.arange(6000) % 200 == 0)}  # too small to be a sign
+    doubt(table, (np.random.default_rng(0).random(6000) < 0.5) & (table["ward"] == 0))
     assert sought == [0, 0]
 
 

@@ -25,14 +25,14 @@ def validate(risks, y, used, **others):
     return hushfit.score("risk", "y", parties={"a": a, "b": b}, id="id", family="binomial")
 
 
-@pytest.mark.parametrize("youngest", [0, 40])
-def test_no_figure_gives_the_risk_of_the_one_row_that_might_have_matched(youngest):
-    """With a `youngest`, Alice knows that Bob holds nobody under that age."""
-    misses, age = [], ROWS * 37 % 200
+@pytest.mark.parametrize(("youngest", "lightest"), [(0, 0), (40, 0), (40, 30)])
+def test_no_figure_gives_the_risk_of_the_one_row_that_might_have_matched(youngest, lightest):
+    """Alice knows that Bob holds nobody who is younger or lighter than these."""
+    misses, age, weight = [], ROWS * 37 % 200, ROWS * 53 % 200
     for seed in range(3):
         risks, y = people(seed)
-        used = (age >= youngest) & (ROWS < N - 1)
-        result, p = validate(risks, y, used, age=age), risks[used]
+        used = (age >= youngest) & (weight >= lightest) & (ROWS < N - 1)
+        result, p = validate(risks, y, used, age=age, weight=weight), risks[used]
         found, groups = result.risks, len(result.risks.group_risks)
         fitted = expit(found.calibration.intercept + found.calibration.slope * logit(p))
         top = p[len(p) * (groups - 1) // groups :]
