@@ -5,7 +5,7 @@ about how many. A few rows that went unused by chance can give the same variance
 lie at the very ends of an order. This sees a range however narrow, and bears a few exceptions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class Orders(NamedTuple):
     """By order, the first ranks of its strata of just n rows, and then the table's length."""
 
     @classmethod
-    def of(cls, columns: Sequence[Numbers], rows: Ranks, n: int, most_holes: int) -> "Orders":
+    def of(cls, columns: Iterable[Numbers], rows: Ranks, n: int, most_holes: int) -> "Orders":
         """`rows` has the row at each place, or -1. The columns leave out the latter places."""
         ranks, starts, own = [], [], rows[rows >= 0]
         for index, column in enumerate(columns):

@@ -5,13 +5,16 @@ cover for the few inside that went unused, which are its holes. A stratum may be
 column (`orders.py`), or meet criteria on several (`boxes.py`).
 """
 
+from collections.abc import Iterator
+from itertools import chain, permutations
+
 import numpy as np
 
 from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.boxes import weights_of
-from hushfit.protocols.columns.cuts import MOST_BINS, Signs, bins_of
+from hushfit.protocols.columns.cuts import MOST_BINS, MOST_LEVELS, Signs, bins_of
 from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes, sign_of_box
 from hushfit.protocols.columns.orders import LISTINGS, MOST_ORDERS, Orders
 from hushfit.protocols.disclosure.exposure import Flags
@@ -79,11 +82,19 @@ def strata_of(table: Batch, link: Link) -> Strata:
     # Rows that went unused by chance seldom count as under a third of their number.
     limits = np.minimum(HOLES, max((len(rows) - n) / 3, ONE_HOLE))
     return Strata(
-        Orders.of(listings + columns, link.rows, n, HOLES[-1]),
+        Orders.of(chain(listings, columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
         bins_of(columns + listings, are_text, link.present, n),
         weights_of(link.rows),
         np.ceil(8 * limits).astype(np.intp),
     )
+
+
+def _within_levels(columns: list[Numbers]) -> Iterator[Numbers]:
+    """Each column within each one's levels. A box has these too, but bears no exception."""
+    codes = [np.unique(each, return_inverse=True)[1] for each in columns]
+    for outer, inner in permutations(codes, 2):
+        if 0 < outer.max() < MOST_LEVELS and inner.any():
+            yield outer * (inner.max() + 1.0) + inner
 
 
 def _values(column: Numbers | Text) -> Numbers:

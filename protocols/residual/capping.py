@@ -1,14 +1,16 @@
-"""Capping shared residuals, so that no one row moves the count by more than a set amount.
+"""Capping shared residuals, which limits how far one row can move the count.
 
 A huge residual widens the spread by which all are scaled, and so lowers the count. The cap rests on
-the median of nine groups' sums of squares, which no four rows can move far. Nothing is opened, so
-nobody learns whether a residual reached it. `fixed_point.capped` is the ideal.
+medians among nine groups of rows, which no four rows can move far. Nothing is opened, so nobody
+learns whether a residual reached it. `fixed_point.capped` is the ideal.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from hushfit.actors import Party, Tape, functionality
-from hushfit.protocols.blocks.ring import WORD32, WORD64
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits
 from hushfit.protocols.residual import fixed_point
 from hushfit.protocols.residual.band import join
 from hushfit.protocols.residual.fixed_point import GROUPS, LEAST_BAR, SPREAD_BITS, Scaled
@@ -17,28 +19,41 @@ from hushfit.protocols.shares import Shared, sqrt, stack
 _MOST_BAR = 2.0 ** (2 * SPREAD_BITS) * 1.001
 
 
+class Capped(NamedTuple):
+    scaled: Scaled
+    is_shifted: Bits
+    """The residuals are so alike that the count hardly rests on the observations."""
+
+
 @functionality
-def capping(tape: Tape, a: Scaled, b: Scaled, most: float) -> tuple[Scaled, Scaled]:
-    """Shares of the residuals, within `most` usual standard deviations, and of their bar."""
-    residuals, bar = fixed_point.capped(join(a, b), most)
-    alice, bob = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+def capping(tape: Tape, a: Scaled, b: Scaled, most: float) -> tuple[Capped, Capped]:
+    """Shares of the residuals, within `most` standard deviations, of their bar, and of whether
+    their centre lies more standard deviations from 0 than there are rows."""
+    (residuals, bar), is_shifted = fixed_point.capped(join(a, b), most)
+    scaled = map(Scaled, WORD32.share(tape, residuals), WORD64.share(tape, bar))
+    alice, bob = map(Capped, scaled, BIT.share(tape, [is_shifted]))
     return alice, bob
 
 
 @capping.both
-async def cap(me: Party, scaled: Scaled, most: float) -> Scaled:
+async def cap(me: Party, scaled: Scaled, most: float) -> Capped:
     n = len(scaled.residuals)
     energy, factors = 4 * _MOST_BAR * fixed_point.budget(n), fixed_point.cap_factors(n, most)
     r = Shared.from_words(me, scaled.residuals, WORD32.bits, bound=energy**0.5, point=0)
-    r = await r.widen(4)
+    r = await r.widen(n)
 
     async def squares(rows: Shared) -> Shared:
-        return (await rows[:, None].gram(bound=energy))[:, 0, 0]
+        return (await rows[:, None].gram(bound=4 * energy))[:, 0, 0]
 
-    usual = await _median(await squares(r[: n - n % GROUPS].reshape(-1, GROUPS).T))
-    limit = await sqrt(await usual.times(factors.limit))
-    limit = await limit.clip(0, int(r.bound))
-    excess = stack([r - limit, -r - limit])
+    groups = r[: n - n % GROUPS].reshape(-1, GROUPS).T
+    centre = (await (await _median(await groups.total())).times(factors.centre)).within(r.bound)
+    usual = await _median(await squares(groups - centre))
+    reach = await sqrt(await usual.times(factors.reach))
+    sides = stack([centre, -centre])
+    is_shifted = await (await (sides > await reach.times(factors.shift))).any()
+
+    limits = await (await sides.plus(reach)).clip(0, int(r.bound))
+    excess = stack([r, -r]) - limits[:, None]
     pull = await (await (excess > 0)).select(excess)
     capped = (r - (pull[0] - pull[1]).within(r.bound)).within(r.bound)
 
@@ -47,7 +62,8 @@ async def cap(me: Party, scaled: Scaled, most: float) -> Scaled:
     bar = await bar.plus(-await (await before.plus(-after)).times(factors.bar))
     least = await after.times(factors.least_bar) + LEAST_BAR
     bar = await (await (bar < least)).select(least, bar)
-    return Scaled(capped.to_words(WORD32), bar.to_words(WORD64))
+    found = Scaled(capped.to_words(WORD32), bar.to_words(WORD64))
+    return Capped(found, is_shifted.reshape(1).to_words(BIT))
 
 
 async def _median(sums: Shared) -> Shared:
@@ -61,5 +77,6 @@ capping.simulate_by_composition()
 
 
 @capping.blind
-def random_shares(tape: Tape, scaled: Scaled, most: float) -> Scaled:
-    return Scaled(WORD32.random(tape, scaled.residuals.shape), WORD64.random(tape, (1,)))
+def random_shares(tape: Tape, scaled: Scaled, most: float) -> Capped:
+    fresh = Scaled(WORD32.random(tape, scaled.residuals.shape), WORD64.random(tape, (1,)))
+    return Capped(fresh, tape.bits(1))

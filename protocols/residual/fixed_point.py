@@ -10,6 +10,7 @@ R is within 1 of the true residual, which moves a circle by less than 2^-18 stan
 
 import math
 from fractions import Fraction
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ DROPPED_BITS = 30  # of the variance, before the two parties' terms are aligned
 RIDGE = 2 << (2 * SPREAD_BITS)  # added to σ², so that a perfect fit has a scale too
 MANTISSA_BITS = 8  # of a magnitude
 LEAST_MAGNITUDE = 1 << 12  # in octaves. It keeps every magnitude but zero's positive
-GROUPS = 9  # of rows. The median of their sums of squares sets a cap
+GROUPS = 9  # of rows. The median among them sets a cap
 LEAST_BAR = 4  # once residuals are capped, so that their rounding makes no edges
 
 
@@ -123,32 +124,39 @@ def scale(
 
 
 class CapFactors(NamedTuple):
-    """What sums of squares are multiplied by. They have 24 bits, so that products are exact."""
+    """What sums are multiplied by. They have 24 bits, so that products are exact."""
 
-    limit: float
+    centre: float
+    reach: float
+    shift: float
     bar: float
     least_bar: float
 
 
 def cap_factors(n: int, most: float) -> CapFactors:
-    exact = np.array([most**2 / (n // GROUPS), 1 / (4 * (n - 1)), 1 / (4 * budget(n))], np.float32)
-    return CapFactors(*np.nextafter(exact, np.float32("inf")).tolist())
+    rows = n // GROUPS
+    exact = 1 / rows, most**2 / rows, n / most, 1 / (4 * (n - 1)), 1 / (4 * budget(n))
+    return CapFactors(*np.nextafter(np.array(exact, np.float32), np.float32("inf")).tolist())
 
 
-def capped(scaled: Scaled, most: float) -> Scaled:
-    """Within `most` times the root mean square of the median group. The bar loses what they do."""
+def capped(scaled: Scaled, most: float) -> tuple[Scaled, bool]:
+    """Within `most` standard deviations of their centre, and whether that is over n of them from 0.
+
+    Both are those of the median group. No residual grows, and the bar loses what they do.
+    """
 
     def times(total: int, factor: float) -> int:
         return math.floor(total * Fraction(factor) + Fraction(1, 2))
 
     r, factors = scaled.residuals.astype(np.int64), cap_factors(len(scaled.residuals), most)
     groups = [r[first : len(r) - len(r) % GROUPS : GROUPS] for first in range(GROUPS)]
-    usual = sorted(int(group @ group) for group in groups)[GROUPS // 2]
-    limit = math.isqrt(max(times(usual, factors.limit), 1))
-    kept = r.clip(-limit, limit)
+    centre = times(median_low(int(group.sum()) for group in groups), factors.centre)
+    usual = median_low(int(np.sum((group - centre) ** 2)) for group in groups)
+    reach = math.isqrt(max(times(usual, factors.reach), 1))
+    kept = r.clip(min(centre - reach, 0), max(centre + reach, 0))
     bar = int(scaled.bar[0]) - times(int(r @ r - kept @ kept), factors.bar)
     least = times(int(kept @ kept), factors.least_bar) + LEAST_BAR
-    return Scaled(kept, np.array([max(bar, least)]))
+    return Scaled(kept, np.array([max(bar, least)])), abs(centre) > times(reach, factors.shift)
 
 
 def magnitude(variation: int, exponent: int) -> int:

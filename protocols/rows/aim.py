@@ -148,7 +148,17 @@ def _ladder(me: Party, group: list[Novelty], limit: float) -> Numbers:
 
 
 def _of_squares(me: Party, traces: list[Trace], few: int, limit: float) -> Numbers:
-    return Variation.of([trace.sketch**2 for trace in traces], few).ladder(me, limit, _RUNGS)
+    """Under a condition, any row that it could let in may ask for cover, but only the share that
+    it does let in gives any. A verdict on the rows used would tell whether a far one is."""
+    counts = {trace.question: float(trace.everyone @ trace.everyone) for trace in traces}
+    conditioned = {question._replace(among="") for question in counts if question.among}
+    traces = [trace for trace in traces if trace.question not in conditioned]
+    used = np.array([counts[trace.question._replace(among="")] for trace in traces])
+    shares = np.minimum(used / np.array([counts[trace.question] or 1 for trace in traces]), 1)
+    every = Variation.of([trace.sketch**2 for trace in traces], few)
+    largest = every.largest.sum(axis=1)
+    own = Variation(every.largest, largest + shares * (every.total - largest))
+    return own.ladder(me, limit, _RUNGS)
 
 
 async def _any_lacking(me: Party, ladders: Sequence[Numbers]) -> list[int]:

@@ -61,13 +61,14 @@ class Variation:
         rung = np.minimum(np.searchsorted(rungs, lacking), len(rungs) - 1)
         asks = ((lacking > 0)[..., None] & (rung[..., None] == np.arange(len(rungs)))).any(axis=1)
 
-        # A row as large as the one that asks is one more of the few.
+        # A row that could itself ask for about so much counts only as one more of the few.
         one_of_few = _FULL // largest.shape[1]
-        is_as_large = needed[..., None] > rungs / 2
-        rows = np.where(is_as_large, one_of_few, _in_offers(largest[..., None], rungs))
+        could_ask = needed[..., None] > rungs / 2
+        rows = np.where(could_ask, one_of_few, _in_offers(largest[..., None], rungs))
         offers = np.floor(np.minimum(rows.sum(axis=1) + _in_offers(rest, rungs), _FULL))
         offers[asks] = one_of_few
-        offers += (_FULL - one_of_few) * me.first  # so that the same sum is enough for any few
+        # `any_lacking` wants two full offers beside a full one from the site that asks.
+        offers += (_FULL - one_of_few) * me.first
         offers[:, -1] = 0  # past the ladder's end, nothing is enough
         return np.array([asks, offers])
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.gates import Gates, Passage
-from hushfit.protocols.disclosure.influence import mixed_addends, outcome
+from hushfit.protocols.disclosure.influence import outcome
+from hushfit.protocols.disclosure.mixtures import Mixture
 from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Agreed
 from hushfit.protocols.rows.basis import Outlier
@@ -30,7 +31,13 @@ from hushfit.protocols.statistics.encodings import (
     Spline,
     is_discrete,
 )
-from hushfit.protocols.statistics.expressions import Expression, columns_of, split, steps_of
+from hushfit.protocols.statistics.expressions import (
+    Expression,
+    columns_of,
+    is_mixed,
+    split,
+    steps_of,
+)
 from hushfit.protocols.statistics.model import Errors
 from hushfit.protocols.statistics.table import Batch, Numbers
 
@@ -84,7 +91,7 @@ def _variation(run: Run, splits: list[_Split], few: int) -> Variation:
     def sums(batch: Batch) -> Sums:
         passage = Passage(gates, batch)
         rows = {name: passage.used(name) for name in ("", *gates.columns)}
-        weights = [s.reach.weights(outcome(s.x, batch)[rows[s.condition]]) for s in splits]
+        weights = [s.reach.weights(_values(s, gates, batch)[rows[s.condition]]) for s in splits]
         return [Variation.of(weights, few)]
 
     (own,) = run.whole.total(sums)
@@ -93,6 +100,13 @@ def _variation(run: Run, splits: list[_Split], few: int) -> Variation:
     # A term such as `cut` is a condition only if it could leave a row without a value.
     deciding = {"", *run.aim.deciding, *(name for x in gates.clauses for name in columns_of(x))}
     return Variation(own.largest * [[s.condition in deciding] for s in splits], own.total + near)
+
+
+def _values(far: _Split, gates: Gates, batch: Batch) -> Numbers:
+    """A row that a condition on the term's own columns keeps out counts as it would if let in."""
+    if is_mixed(far.x) and gates.clauses_on(far.x):
+        return Mixture(far.x, gates.clauses, batch).possible(far.reach.origin, batch)
+    return outcome(far.x, batch)
 
 
 def _splits(
@@ -136,12 +150,9 @@ def _reaches(encoding: Encoding) -> Iterator[_Reach]:
 
 def _is_chosen(x: Expression, name: str, gates: Gates) -> bool:
     """Whoever knows a far value knows whether it meets a condition on that value."""
-    read, (whole,) = {*columns_of(x)}, split(x, "I")
-    deciding = [gate for gate in gates.every if name in columns_of(gate)]
-    if mixed_addends(x) == [whole] and {*deciding} <= {*gates.clauses_on(x)}:
-        return True  # `check_aim` has tried the term together with these clauses
-    own = [gate for gate in deciding if read.issuperset(columns_of(gate))]
-    return read == {name} or any(whole in [*steps_of(gate)] for gate in own)
+    read = {*columns_of(x)}
+    own = [g for g in gates.every if name in columns_of(g) and read.issuperset(columns_of(g))]
+    return read == {name} or any(split(x, "I")[0] in [*steps_of(gate)] for gate in own)
 
 
 def _reason(far: _Split) -> str:

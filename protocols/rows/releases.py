@@ -15,6 +15,7 @@ COLUMNS = _declare("columns", "each site's column names, if a formula has a dot"
 RUN = _declare("run", "whether the data are those of an earlier run", "verdict")
 ENDS = _declare("ends", "whether too many numbers have been tried on a column", "verdict")
 AIM = _declare("aim", "whether a condition or a term turns on one row", "verdict")
+TERMS = _declare("terms", "whether a refused model is too large for the whole tables", "verdict")
 STOPS = _declare(
     "stops", "whether some site holds an impossible value, and which columns are dates", "verdict"
 )

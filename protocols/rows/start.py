@@ -1,6 +1,7 @@
 """The start of a run: whether it may go ahead, and the key of its noise."""
 
 import hashlib
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,13 +18,16 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.after_tables import beside_tables
 from hushfit.protocols.rows.aim import check_aim, unranked
 from hushfit.protocols.rows.cohort import Inspection
+from hushfit.protocols.rows.comparisons import Signs
 from hushfit.protocols.rows.conditions import Beside
-from hushfit.protocols.rows.pooling import at_any_site, pooled_integers
+from hushfit.protocols.rows.pooling import ask_judges, at_any_site, pooled_integers
 from hushfit.protocols.rows.site import Aim, Site
 from hushfit.protocols.rows.traces import Tracer
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.table import Numbers
+
+_PARTS, _MOST_ROWS = 2**10, 2**40
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,12 @@ async def begin(
         raise rules.refusal("end_questions", ends.columns[verdicts.index(1)])
     # The aim is checked before any stop, which could be aimed too.
     # A Table 1 has noise in all its counts, so it need not be set beside other runs.
-    aim = await check_aim(me, tracer, traced, token, name, memory if formulas else Memory(), rules)
+    earlier = memory if formulas else Memory()
+    try:
+        aim = await check_aim(me, tracer, traced, token, name, earlier, rules)
+    except Refusal:
+        await _check_size(me, site, formulas)
+        raise
     await _stop_if_any_must(me, site, has_room, is_allowed, fault)
     aim = replace(aim, unranked=await me.compute(unranked, memory, terms if rules.blur else ()))
     if formulas:
@@ -97,6 +106,17 @@ async def _identify(me: Party, site: Site, settings: object) -> tuple[bytes, byt
     name = (total % (1 << 128)).to_bytes(16)
     tape = Tape(_keyed(secret, b"noise", name + own + me.name.encode()))
     return name, _keyed(secret, b"run", name + own), Noise(tape, len(me.names))
+
+
+async def _check_size(me: Party, site: Site, formulas: Sequence[Formula]) -> None:
+    """Among many terms on few rows some row always stands out, but that is not what to mend."""
+    if not formulas:
+        return
+    largest, found = max(formulas, key=lambda formula: len(formula.terms)), site.inspection
+    room = site.rules.coefficient_share * (found.rows + found.dropped + found.outside)
+    spare = math.ceil(_PARTS * (room - (1 + len(largest.terms)) * me.first))
+    if any(await ask_judges(me, releases.TERMS, [spare], Signs(_PARTS * _MOST_ROWS, 1))):
+        raise site.rules.refusal("coefficient_share", largest.text)
 
 
 async def _stop_if_any_must(

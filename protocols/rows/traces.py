@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hushfit.protocols.disclosure import influence
-from hushfit.protocols.disclosure.ends import questions_in
 from hushfit.protocols.disclosure.exposure import BUCKETS, Flags, sketch
 from hushfit.protocols.disclosure.gates import Gates, Passage
 from hushfit.protocols.disclosure.influence import LARGEST, WAYS, Probe
+from hushfit.protocols.disclosure.magnifiers import magnification
 from hushfit.protocols.disclosure.mixtures import Mixture
 from hushfit.protocols.rows.cohort import PERSON
 from hushfit.protocols.rows.conditions import Beside, ways_of
@@ -49,7 +49,6 @@ Target = Literal[
 
 _FEW = 20
 """Any terms tell so few rows apart. The noise in the counts and the means is their cover."""
-_TREND = 12  # rows, so that the median of a quarter of them rests on no one
 _UNMOVED = 0.8
 _NUMBERS = "number", "either"
 
@@ -207,9 +206,8 @@ class _Rows:
         kept = x
         for clause in self._gates.clauses_on(x):
             kept = Apply("*", (kept, clause), x.label)
-        moves: Numbers = abs(self._influence(kept, name)[0])
-        # A chosen number could fake any trend.
-        return moves if questions_in(x) else _along_trend(moves, influence.outcome(x, self._batch))
+        most = abs(self._influence(kept, name)[0])
+        return magnification(x, self._influence(x, name)[0].clip(-most, most), self._batch)
 
     def _switched(self, x: Expression) -> Numbers:
         values = value(unchecked(x), self._batch)
@@ -272,24 +270,6 @@ class _Rows:
                 values * found[0] if is_alike else sketch(self._people, values[None] * rows)
             )
         return found
-
-
-def _along_trend(moves: Numbers, values: Numbers) -> Numbers:
-    """A column's influence, cut down to the power by which the term really grows with it.
-
-    In `cost / days` the cost counts most in short stays, but those may cost little. The power is
-    then near 0, and it is 1 for unrelated columns.
-    """
-    if np.count_nonzero(known := (moves > 0) & (abs(values) > 0)) < _TREND or len(moves) == 1:
-        return moves
-    logs = np.log([moves[known], abs(values[known])])
-    lowest, *_, highest = np.array_split(logs[:, logs[0].argsort()], 4, axis=1)
-    run, rise = np.median(highest, axis=1) - np.median(lowest, axis=1)
-    # Two standard errors, so that chance seldom passes for a trend.
-    doubt = 2.5 * np.sqrt((highest[1].var() + lowest[1].var()) / highest.shape[1])
-    power = np.clip((rise + doubt) / run, 0, 1) if run > 0 else 1
-    usual = np.median(moves[known])
-    return np.asarray(np.minimum(moves, usual * (moves / usual) ** power))
 
 
 def _by_column(target: Target, x: Expression) -> list[Question]:

@@ -11,7 +11,13 @@ from hushfit.protocols.residual.plan import cheapest
 from hushfit.protocols.residual.tiers import edges_of
 from hushfit.protocols.scoring import repeats
 from hushfit.protocols.scoring.outliers import largest_residual
-from hushfit.protocols.scoring.refusals import few_apart, few_events, separation, singled_out
+from hushfit.protocols.scoring.refusals import (
+    few_apart,
+    few_events,
+    separation,
+    shifted,
+    singled_out,
+)
 from hushfit.protocols.scoring.terms import (
     EVENTS_A_GROUP,
     HIGHEST_AUC,
@@ -57,7 +63,9 @@ def score(sides: list[Side], terms: Terms) -> Found:
         plan = None if terms.paillier else cheapest(len(order))
         scaled = fixed_point.Scaled(residuals[order], bar)
         if most := largest_residual(alice.link, terms.rules):
-            scaled = fixed_point.capped(scaled, most)
+            scaled, is_shifted = fixed_point.capped(scaled, most)
+            if is_shifted:
+                raise shifted()
         edges = edges_of(scaled, plan)
     else:
         by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]

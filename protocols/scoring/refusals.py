@@ -35,3 +35,11 @@ def separation() -> Refusal:
         f"{HIGHEST_AUC}), so the figures would give nearly every outcome away. Check that the "
         "model does not use the outcome itself"
     )
+
+
+def shifted() -> Refusal:
+    return Refusal(
+        "refused by the rule exposure: the predictions miss nearly every observation by the same "
+        "amount, so the count would show little but whether a row that differs was used. Check "
+        "the model's intercept, and that both columns have the same units."
+    )

@@ -12,7 +12,7 @@ from hushfit.protocols.residual.capping import cap
 from hushfit.protocols.residual.fixed_point import Scaled
 from hushfit.protocols.residual.normalisation import Column, normalise
 from hushfit.protocols.residual.score import residual
-from hushfit.protocols.scoring import plain, repeats
+from hushfit.protocols.scoring import plain, refusals, repeats
 from hushfit.protocols.scoring.outliers import largest_residual
 from hushfit.protocols.scoring.risks import validate
 from hushfit.protocols.scoring.terms import (
@@ -41,7 +41,9 @@ async def score(me: Party, side: Side, terms: Terms) -> Found:
     way = await arrange(me, link, terms.orderer, side.keys)
     scaled = scaled._replace(residuals=await gather(me, way, scaled.residuals, WORD32))
     if terms.family == "gaussian" and (most := largest_residual(link, terms.rules)):
-        scaled = await cap(me, scaled, most)
+        scaled, is_shifted = await cap(me, scaled, most)
+        if await OUTLIER.open(me, opening, is_shifted, BIT):
+            raise refusals.shifted()
     own_noise = round(side.noise[0] * terms.persons * repeats.edges_a_person(link.n))
     return Found(max(0, await _open_edges(me, scaled, own_noise, terms)), noise, risks)
 

@@ -8,7 +8,7 @@ import numpy as np
 from hushfit.actors import Tape
 from hushfit.protocols.blocks.decomposition import decomposition
 from hushfit.protocols.blocks.logarithm import Logs, logarithm
-from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Ring
+from hushfit.protocols.blocks.ring import BIT, WORD32, WORD64, Bits, Ring
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.residual import fixed_point
@@ -16,7 +16,7 @@ from hushfit.protocols.residual.band import band, join
 from hushfit.protocols.residual.capping import capping
 from hushfit.protocols.residual.fixed_point import FEWEST_ROWS, Scaled
 from hushfit.protocols.residual.neighbours import LANES, neighbour_sums
-from hushfit.protocols.residual.normalisation import Column, Normalised, normalisation
+from hushfit.protocols.residual.normalisation import Column, normalisation
 from hushfit.protocols.residual.plan import Plan, Tier
 from hushfit.protocols.residual.score import residual
 from hushfit.protocols.residual.tiers import tiers
@@ -74,8 +74,9 @@ def _picked(tape: Tape, parties: int) -> Case:
     return Case(columns, (2, *case.public[1:]))
 
 
-def _joined(shares: Sequence[Normalised], case: Case) -> Any:
-    return join(shares[0].scaled, shares[1].scaled), shares[0].overspread ^ shares[1].overspread
+def _joined(shares: Sequence[tuple[Scaled, Bits]], case: Case) -> Any:
+    (hers, her_verdict), (his, his_verdict) = shares
+    return join(hers, his), her_verdict ^ his_verdict
 
 
 def _ordered_by(holder: int | None, gaps: int, n: int) -> Callable[[Tape, int], Case]:
@@ -131,7 +132,7 @@ ENTRIES = [
     Entry(normalisation, _picked, meaning=_joined, label="of picked rows", runs=24, budget=0),
     Entry(band, _scaled(2), meaning=shares_in(WORD32)),
     Entry(tiers, _scaled(TWO_TIERS), meaning=shares_in(WORD32)),
-    Entry(capping, _scaled(1.5), meaning=lambda shares, _: join(*shares), runs=24, budget=0),
+    Entry(capping, _scaled(1.5), meaning=_joined, runs=24, budget=0),
     Entry(residual, _with_noise),
     Entry(edges_of_noise, _faint_predictions, parties=2),
     Entry(score, _ordered_by(None, 0, FEWEST_ROWS), label="in row order", parties=2),

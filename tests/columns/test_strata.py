@@ -104,6 +104,13 @@ def test_a_stratum_that_is_used_whole_leaves_the_doubt_alone(criteria):
     assert doubt(table, used) == np.sum(~used)
 
 
+def test_a_range_within_a_level_is_found_in_spite_of_an_exception():
+    table = people(1000)
+    used = meeting(["smokes", "bmi"], table, 1)
+    used[np.argmin(np.where(table["smokes"] == 1, table["bmi"], 99))] = True
+    assert doubt(table, used) == 1
+
+
 def test_a_stratum_too_narrow_for_the_bins_is_taken_to_have_a_hole():
     table = people(2000)
     assert doubt(table, meeting(["thin", "smokes"], table, 1)) == 1

@@ -165,18 +165,18 @@ def sides(pair, holder, present=None, picked=False):
 
 
 @settings(max_examples=12)
-@given(columns(), st.sampled_from([None, 0, 1]), seeds, st.sampled_from([0.8, 1]))
-def test_the_score_equals_its_ideal_and_the_paper(pair, holder, seed, kept):
+@given(columns(), st.sampled_from([None, 0, 1]), seeds, st.sampled_from([0.8, 1]), st.booleans())
+def test_the_score_equals_its_ideal_and_the_paper(pair, holder, seed, kept, blur):
     present = np.random.default_rng(seed).random((2, len(pair[0]))) < kept
     present[:, :5] = True
-    terms = Terms(orderer=holder, rules=Rules(observed_spread=0))
+    terms = Terms(orderer=holder, rules=Rules(observed_spread=0, blur=int(blur)))
     with chunks_of(6000):
         real, ideal = real_and_ideal(
             score, *sides(pair, holder, present, holder is not None and seed % 2), terms
         )
     assert [each.result for each in real] == [each.result for each in ideal]
     used = np.array(pair)[:, present.all(axis=0)]
-    if kept == 1 or np.abs(used[1] - used[0]).mean() > 1e-12 * np.abs(pair).max():
+    if kept == 1 or (not blur and np.abs(used[1] - used[0]).mean() > 1e-12 * np.abs(pair).max()):
         order = slice(None) if holder is None else np.argsort(used[holder], kind="stable")
         fewest, most = edge_bounds(*used[:, order])
         assert fewest <= real[0].result.edges <= most

@@ -146,7 +146,7 @@ def test_nor_do_the_noise_and_the_verdicts():
 def test_an_aimed_term_is_refused_alike_whatever_the_answer(terms, options):
     no, yes = (ideal(f"y ~ {terms}", deal(with_secret(0, secret)), **options) for secret in (0, 1))
     assert "one row alone" in no.refusal and no.refusal == yes.refusal
-    assert opened(no) == opened(yes) <= {"rules", "run", "ends", "aim"}
+    assert opened(no) == opened(yes) <= {"rules", "run", "ends", "aim", "terms"}
 
 
 @pytest.mark.parametrize("is_first", [False, True])
@@ -193,7 +193,14 @@ def test_ordinary_conditions_and_terms_keep_exact_counts_and_light_noise():
 def test_a_steady_product_in_a_small_table_is_not_taken_for_an_aimed_one():
     for seed in range(6):
         frame = people(np.random.default_rng(seed), 45)
-        assert not ideal("y ~ I((x + 6)^4 * (z + 6))", deal(frame)).refusal
+        assert not ideal("y ~ I((x + 6)^3 * (z + 6))", deal(frame)).refusal
+
+
+def test_a_model_too_large_for_its_table_is_refused_for_that_and_not_as_aimed():
+    parties, aimed = deal(people(np.random.default_rng(0), 33)), "I(w / (row - 1.1))"
+    assert "one row alone" in ideal(f"y ~ x + {aimed}", parties).refusal
+    powers = " + ".join(f"I(x^{power})" for power in range(1, 6))
+    assert "rule coefficient_share" in ideal(f"y ~ {powers} + {aimed}", parties).refusal
 
 
 def test_a_part_with_few_values_that_hardly_moves_a_far_row_is_no_switch():

@@ -45,7 +45,7 @@ def test_the_refusal_is_the_same_whether_or_not_the_person_is_used(model, option
     no, yes = (ideal(model, deal(known_person(secret)), **options) for secret in (0, 1))
     assert "one row" in no.refusal and no.refusal == yes.refusal
     assert no.values(releases.AIM) == yes.values(releases.AIM)
-    assert opened(no) == opened(yes) <= {"rules", "run", "ends", "aim"}
+    assert opened(no) == opened(yes) <= {"rules", "run", "ends", "aim", "terms"}
 
 
 @pytest.mark.parametrize(

@@ -82,8 +82,8 @@ def test_the_remedies_work_and_a_sum_that_nothing_splits_needs_none(model, subse
 
 
 def test_a_far_ratio_can_be_left_out_by_a_condition_on_that_ratio():
-    subset = "w > 0 & cost / (9 + z) < 0.5"
-    assert not ideal("y ~ I(cost / (9 + z))", deal(far_person(1)), subset=subset).refusal
+    subset = "w > 0 & cost / (19 + z) < 0.25"
+    assert not ideal("y ~ I(cost / (19 + z))", deal(far_person(1)), subset=subset).refusal
 
 
 @pytest.mark.parametrize(
@@ -178,3 +178,31 @@ def test_a_rate_whose_parts_go_together_is_not_refused_for_its_shortest_time():
     frame = far_cost(1)
     frame["bill"] = frame.days * (1 + frame.w)
     assert not ideal("y ~ I(bill / days)", deal(frame)).refusal
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["y ~ I((w * cost + 100) / 2)", "y ~ I((w * cost + row) / 2)", "y ~ w + I(w * (cost + 100))"],
+)
+def test_a_constant_does_not_disguise_a_magnified_column(model):
+    (refusal,) = {ideal(model, deal(far_cost(value))).refusal for value in (0.01, 1)}
+    assert "one row alone" in refusal
+
+
+@pytest.mark.parametrize("term", ["I(w * cost)", "I(cost * (x > 0))"])
+@pytest.mark.parametrize("cost", [2.2, 2.6, 3, 4, 5, 6])
+def test_the_verdict_on_a_mixed_term_does_not_tell_whether_its_far_row_is_in_a_subset(term, cost):
+    def verdicts(secret):
+        frame = far_cost(0.5)
+        frame.loc[TARGET, ["cost", "z"]] = cost, 2 * secret
+        return ideal(f"y ~ {term}", deal(frame), subset="z > 0.8").values(releases.AIM)
+
+    assert verdicts(0) == verdicts(1)
+
+
+def test_a_condition_on_a_terms_other_column_is_a_split_too():
+    def refusal(secret):
+        frame = far_person(secret, distance=22)
+        return ideal("y ~ I((cost + 100) * (1 + w / 1e6))", deal(frame), **SECRET).refusal
+
+    assert "dominance" in refusal(0) and refusal(0) == refusal(1)

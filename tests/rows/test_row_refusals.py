@@ -33,7 +33,7 @@ COLUMNS = {
     ("model", "family", "words", "unopened"),
     [
         ("y ~ x + rare", "gaussian", "level_rows rare", MEANS),
-        ("y ~ I(rare*x)", "gaussian", "level_rows rare", MEANS),
+        ("y ~ I(rare*x)", "gaussian", "dominance rare", MEANS),
         ("y ~ one_outside", "gaussian", "level_rows one_outside", MEANS),
         ("y ~ secret", "gaussian", "level_rows secret", MEANS),
         ("y ~ patient", "gaussian", "level_rows patient", MEANS),

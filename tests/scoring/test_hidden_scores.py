@@ -141,17 +141,17 @@ def explained(found):
 
 @pytest.mark.parametrize("holder", [0, 1])
 @pytest.mark.parametrize(
-    ("shape", "value"),
-    [(np.positive, 6.5), (np.positive, -2), (np.exp, 14)],
-    ids=["apart", "ordinary", "in a long tail"],
+    ("shape", "value", "bias"),
+    [(np.positive, 6.5, 0), (np.positive, -2, 0), (np.exp, 14, 0), (np.positive, 6.5, 3)],
+    ids=["apart", "ordinary", "in a long tail", "beside a bias"],
 )
-def test_a_row_that_a_close_model_misses_does_not_show_whether_it_is_used(holder, shape, value):
+def test_a_row_that_a_close_model_misses_does_not_show_if_it_is_used(holder, shape, value, bias):
     def edges(seed, is_used, rules):
         f, errors = (
             shape(F.clip(-2.5, 2.5)),
             np.random.default_rng([seed, is_used]).normal(size=200),
         )
-        columns = [f.copy(), f + errors / 50]
+        columns = [f.copy(), f + (errors + bias) / 50]
         columns[holder][100] = value
         columns[1 - holder] = with_gaps(columns[1 - holder], is_used, 20, seed)
         links = [Link(np.where(np.isnan(x), -1, range(200)), 180, 200, (200, 200)) for x in columns]
@@ -163,6 +163,16 @@ def test_a_row_that_a_close_model_misses_does_not_show_whether_it_is_used(holder
         for rules in (Rules(blur=0), Rules())
     )
     assert capped < 0.8 < 0.93 < exact
+
+
+@pytest.mark.parametrize("is_used", [True, False])
+def test_a_huge_shift_cannot_make_the_count_turn_on_one_row(is_used):
+    f, y = np.where(np.arange(200) == 100, -5, F) - 700, with_gaps(Y, is_used, 20)
+    exact = hushfit.score(f, y, order_by="rows", rules={"blur": 0})
+    assert (exact.edges >= exact.n) == is_used
+    with pytest.raises(hushfit.Refusal, match="by the same amount"):
+        hushfit.score(f, y, order_by="rows")
+    assert hushfit.score(F - 20, y).verdict == "above"
 
 
 def test_a_capped_outlier_still_lowers_the_score_and_the_result_names_the_cap():
