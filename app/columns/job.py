@@ -85,7 +85,7 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
         except BadInput as error:
             raise BadInput(f"{name}: {error}") from None
         others = other_columns(
-            table, [*columns, self.settings.id], len(usable), self.settings.rules, records.ids
+            table, [*columns, self.settings.id], len(usable), self.settings.rules
         )
         own_table = OwnTable(batch, records._replace(complete=usable), memory, others)
         return Columns(own_table, [each for each in table.names if each not in columns])

@@ -4,9 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from hushfit.actors.errors import BadInput
-from hushfit.protocols.columns.strata import ID_ORDER, ranks_of_ids
 from hushfit.protocols.disclosure.rules import Rules
-from hushfit.protocols.linkage.matching import Ids
 from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.table import Batch, Text
 from hushfit.tables import Table
@@ -14,9 +12,7 @@ from hushfit.tables import Table
 MOST_COLUMNS, MOST_CELLS = 64, 10**7
 
 
-def other_columns(
-    table: Table, read: Collection[str | None], rows: int, rules: Rules, ids: Ids | None = None
-) -> Batch:
+def other_columns(table: Table, read: Collection[str | None], rows: int, rules: Rules) -> Batch:
     """They stay with their holder. See `protocols/columns/strata.py`."""
     if not (rules.blur and rules.exposure < 1):
         return {}
@@ -24,12 +20,11 @@ def other_columns(
     names = [name for name in table.names if name.casefold() not in known]
     names = names[: min(MOST_COLUMNS, MOST_CELLS // max(rows, 1))]
     # Text with a value for each row is a name or an ID, which sorts people into no strata.
-    others = {
+    return {
         name: column
         for name, column in _readable(table, names, rows).items()
         if not (isinstance(column, Text) and len(column.levels) > rows / 2)
     }
-    return others if ids is None else others | {ID_ORDER: ranks_of_ids(ids)}
 
 
 def _readable(table: Table, names: list[str], rows: int) -> Batch:

@@ -140,7 +140,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         digest = token(msgspec.msgpack.encode(records.ids), *(x.tobytes() for x in arrays))
         others: Batch = {}
         if party == 0 and self._family == "binomial":
-            others = other_columns(table, [label, settings.id], rows, settings.rules, records.ids)
+            others = other_columns(table, [label, settings.id], rows, settings.rules)
         return OwnColumn(values, keys, records, digest, memory, others)
 
     async def run(self, me: Party, private: OwnColumn) -> Outcome:

@@ -5,12 +5,11 @@ are holes, which no criteria could rule out. A criterion may run through a bin a
 so only the holes further in are counted.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.columns.cuts import Bins
+from hushfit.protocols.columns.orders import Finding, scattered
 from hushfit.protocols.shares import Shared, stack
 
 LOOSEST = 4
@@ -19,29 +18,18 @@ HEAVIEST = 11
 """The weight of a hole, in eighths."""
 
 
-class Box(NamedTuple):
-    """Shares of 0 or 1."""
-
-    are_few: Shared
-    """For each limit on the holes."""
-    is_whole: Shared
-    is_sharp: Shared
-    """No bin at its edges holds several values."""
-
-
 def weights_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     """A hole counts as 5 to 11 eighths, and a place with no row as 0.
 
     The holder may know the number of holes. An even count that came out one short would show that
     the row at the edge is one of them.
     """
-    spread = rows * (5**0.5 - 1) / 2 % 1
-    return np.where(rows < 0, 0, 5 + (7 * spread).astype(np.intp))
+    return np.where(rows < 0, 0, 5 + (7 * scattered(rows)).astype(np.intp))
 
 
 async def box(
     holder: int, own: Bins | None, count: int, weights: Shared, used: Shared, n: int, limits: Shared
-) -> Box:
+) -> Finding:
     """`weights` and `limits` are the holder's, in eighths."""
     me, places = used.me, len(used)
     own_members = own_tails = are_next = is_bin = None
@@ -81,4 +69,6 @@ async def box(
     )
     is_lone = (await (let_in < 2) - await (let_in < 1)).within(1)
     doubts = await in_box.plus(await is_lone.reshape(-1).dot(is_cut.reshape(-1)))
-    return Box(are_few, await (doubts <= n), 1 - await is_edge.any())
+    is_whole = await (doubts <= n)
+    # A box whose edges are rough cannot overrule a range of one column.
+    return Finding(await (are_few > is_whole), await (is_whole > await is_edge.any()))

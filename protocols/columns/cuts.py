@@ -1,7 +1,7 @@
 """The ways in which criteria for entry could cut a party's table, as bins of each column.
 
 A criterion cuts off an end of an ordered column, or some levels of a discrete one. Each cut holds
-so many rows that it is seldom unused by chance, and that no one row decides whether it is.
+so many rows that it is seldom unused by chance.
 """
 
 import math
@@ -15,24 +15,15 @@ from numpy.typing import NDArray
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.statistics.table import Numbers
 
-FEWEST_BINS, MOST_BINS, MOST_CELLS, PADDING = 32, 1024, 2**24, 16
+FEWEST_BINS, MOST_BINS, MOST_CELLS, PADDING = 32, 1024, 2**23, 16
 """A cell is a bin times a row. Each costs about 4 bytes."""
 FINENESS = 128, 64, 32, 16, 8
 MOST_LEVELS = 12
 """So few numbers may be the codes of levels."""
 USED_AT_AN_END, USED_A_BIN = 2, 5
 """At least, if the rows are used at random."""
-SIGN_ROWS, SIGN_CHANCE, SIGN_PADDING, ENOUGH = 5, 1e-4, 4, 64
 
 Codes = NDArray[np.intp]
-
-
-class Signs(NamedTuple):
-    """A few large cuts. There is no box unless those with no used row weigh `ENOUGH`."""
-
-    cuts: Flags
-    """By cut and place."""
-    weights: Numbers
 
 
 class Bins(NamedTuple):
@@ -53,25 +44,6 @@ class Bins(NamedTuple):
         """For each bin, those that a cut from below must take with it."""
         is_beside = (self.columns[:, None] == self.columns) & ~self.is_level
         return np.asarray(np.tril(is_beside) | np.eye(len(self.columns), dtype=np.bool_))
-
-    def signs(self, rows: int, n: int) -> Signs:
-        """An end shows if it takes an eighth of the unused rows, and levels if a quarter in all."""
-        members, tails, unused = self.members(), self.tails(), rows - n
-        fewest = max(SIGN_ROWS, math.log(SIGN_CHANCE) / math.log(unused / rows))
-        chosen, weights = [], []
-        for cuts in tails, tails.T & ~self.is_level:
-            sizes = cuts @ members.sum(axis=1)
-            for column in range(len(self.codes)):
-                [own] = np.nonzero((self.columns == column) & (fewest <= sizes) & (sizes <= unused))
-                if self.is_level[own].any():
-                    weights += np.ceil(ENOUGH * np.minimum(4 * sizes[own] / unused, 1)).tolist()
-                else:
-                    own = own[np.argsort(sizes[own])]
-                    own = own[: max(1, np.sum(sizes[own] <= unused / 8))][-1:]
-                    weights += [ENOUGH] * len(own)
-                chosen += [members[cut].any(axis=0) for cut in cuts[own]]
-        padding = -len(chosen) % SIGN_PADDING
-        return Signs(np.array(chosen + chosen[:1] * padding), np.array(weights + [0] * padding))
 
 
 class _Binned(NamedTuple):

@@ -9,16 +9,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 
 NEIGHBOURS = 5
 """Rows in the next value past each end of a whole stratum. Fewer could be holes in a larger one."""
-MOST_ORDERS, MOST_STARTS, PADDING = 66, 32, 4
-LISTINGS = 2
-"""The first orders are those in which the rows and their IDs are listed."""
+MOST_ORDERS, MOST_STARTS, PADDING = 64, 32, 4
 
 Ranks = NDArray[np.intp]
 
@@ -35,38 +33,43 @@ class Orders(NamedTuple):
     def of(cls, columns: Iterable[Numbers], rows: Ranks, n: int, most_holes: int) -> "Orders":
         """`rows` has the row at each place, or -1. The columns leave out the latter places."""
         ranks, starts, own = [], [], rows[rows >= 0]
-        for index, column in enumerate(columns):
+        # The slots are in a new order each time, and a repeat must get the same noise.
+        ties = scattered(own)
+        for column in columns:
             counts = np.unique(column, return_counts=True)[1]
             edges = np.cumsum(np.r_[0, counts])
             fits = edges.searchsorted(edges + n) < edges.searchsorted(edges + n + most_holes)
-            if index < LISTINGS or (len(counts) > 1 and fits.any()):
-                # The slots are in a new order each time, and a repeat must get the same noise.
-                ranks.append(np.argsort(np.lexsort([own, column])))
+            if len(counts) > 1 and fits.any():
+                ranks.append(np.argsort(np.lexsort([ties, column])))
                 is_large = counts >= NEIGHBOURS
                 firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
                 found = np.intersect1d(firsts, lasts - n)
                 starts.append(np.r_[found, np.full(MOST_STARTS, len(own))][:MOST_STARTS])
             if len(ranks) == MOST_ORDERS:
                 break
-        padded = [*range(len(ranks)), *[-1] * ((LISTINGS - len(ranks)) % PADDING)]
+        padded = [*range(len(ranks)), *[-1] * (-len(ranks) % PADDING)]
         in_places = np.full((len(padded), len(rows)), -1)
-        in_places[:, rows >= 0] = np.array(ranks)[padded]
-        return cls(in_places, np.array(starts)[padded])
+        in_places[:, rows >= 0] = np.reshape(ranks, (-1, len(own)))[padded]
+        return cls(in_places, np.array(starts, np.intp).reshape(-1, MOST_STARTS)[padded])
 
 
-class Runs(NamedTuple):
-    """Shares of 0 or 1."""
+class Finding(NamedTuple):
+    """Of a search for one kind of stratum, in shares of 0 or 1."""
 
     are_few: Shared
-    """For each limit on the holes, and each order."""
-    is_unbroken: Shared
-    """In some listing."""
-    is_whole: Shared
+    """For each limit on the holes."""
+    is_surely_whole: Shared
+    """Then no other stratum counts."""
+
+
+def scattered(rows: Ranks) -> Numbers:
+    """A number from 0 to 1 for each row, which does not follow their order."""
+    return np.asarray(rows * (5**0.5 - 1) / 2 % 1)
 
 
 async def runs(
     holder: int, own: Orders | None, width: int, used: Shared, n: int, limits: Shared
-) -> Runs:
+) -> Finding:
     """A hole counts as 1.5 in the middle of a run, and less towards its ends.
 
     `limits` are the holder's, in eighths.
@@ -77,11 +80,9 @@ async def runs(
         ranks, rows = own.ranks.clip(0), int(own.ranks.max()) + 1
         unused, squares, firsts = rows - n, ranks**2, n * own.starts + n * (n - 1) // 2
         is_end = (own.ranks >= 0) & ((ranks < unused) | (ranks >= n))
-        most_at_ends = np.full(width, min(2 * unused, rows) - (unused + 1) // 2)
-        # One used row among a few unused ones could decide this. A box finds so wide a stratum.
-        most_at_ends[: LISTINGS * (unused < n)] = -1
+        most_at_ends = min(2 * unused, rows) - (unused + 1) // 2
 
-    def private(values: NDArray[np.generic] | None, bound: int, *shape: int) -> Shared:
+    def private(values: ArrayLike | None, bound: int, *shape: int) -> Shared:
         return Shared.input(me, holder, values, shape, bound=bound, point=0)
 
     sums, of_squares, ends = [
@@ -94,9 +95,9 @@ async def runs(
     excess = await spread.plus(-await least.times(n))
     most = await (await (await limits.times(n)).times(n)).times(n)
     are_few = await (excess < most.scaled(-2)[:, None])
-    are_outside = await (ends <= private(most_at_ends, places, width))
+    are_outside = await (ends <= private(most_at_ends, places))
 
     shift = await sums[:, None].plus(-private(firsts, 2 * n * places, width, MOST_STARTS))
     misfit = await excess[:, None].plus(await (shift * shift))
-    is_unbroken, is_whole = [await (await (x < 1)).any() for x in (excess[:LISTINGS], misfit)]
-    return Runs(await (are_outside + are_few > 1), is_unbroken, is_whole)
+    are_found = await (are_outside + are_few > 1)
+    return Finding(await are_found.any(axis=1), await (await (misfit < 1)).any())

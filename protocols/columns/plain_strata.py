@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hushfit.protocols.columns.boxes import LOOSEST
 from hushfit.protocols.columns.cuts import Bins
-from hushfit.protocols.columns.orders import LISTINGS, Orders
+from hushfit.protocols.columns.orders import Orders
 from hushfit.protocols.disclosure.exposure import Flags
 
 Integers = NDArray[np.intp]
@@ -18,8 +18,8 @@ class Stratum(NamedTuple):
     eighths: Fraction | None
     """Of a hole. None if the used rows are no such stratum."""
     is_whole: bool
-    is_exact: bool
-    """A run has no hole, or a box has no rough edge."""
+    is_sharp: bool = True
+    """No bin at its edges holds several values."""
 
 
 def few_holes(
@@ -27,13 +27,10 @@ def few_holes(
 ) -> NDArray[np.uint8]:
     used = partners & (weights > 0)
     runs = [_run(ranks, starts, used) for ranks, starts in zip(*orders, strict=True)]
-    box = _box(bins, weights, used) if has_box else Stratum(None, False, False)
-    listings, found = runs[:LISTINGS], runs[LISTINGS:]
-    if any(run.is_whole for run in runs) or (box.is_whole and box.is_exact):
+    box = _box(bins, weights, used) if has_box else Stratum(None, False)
+    found = runs if box.is_whole else [*runs, box]
+    if any(run.is_whole for run in runs) or (box.is_whole and box.is_sharp):
         found = []
-    elif not (box.is_whole or any(run.is_exact for run in listings)):
-        is_narrow = used.sum() <= np.sum(weights > 0) / 2
-        found += [*listings, box] if is_narrow else [box]
     fewest = min((each.eighths for each in found if each.eighths is not None), default=np.inf)
     return np.array([fewest < limit for limit in limits.tolist()], np.uint8)
 
@@ -46,7 +43,7 @@ def _run(ranks: Integers, starts: Integers, used: Flags) -> Stratum:
     at_ends = np.sum((spare < len(spare)) | (spare >= n))
     is_unbroken = max(own) - min(own) == n - 1
     eighths = 8 * holes if at_ends >= len(spare) / 2 else None
-    return Stratum(eighths, is_unbroken and min(own) in starts, is_unbroken)
+    return Stratum(eighths, is_unbroken and min(own) in starts)
 
 
 def _box(bins: Bins, weights: Integers, used: Flags) -> Stratum:

@@ -14,13 +14,12 @@ from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.boxes import weights_of
-from hushfit.protocols.columns.cuts import MOST_BINS, MOST_LEVELS, Signs, bins_of
-from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes, sign_of_box
-from hushfit.protocols.columns.orders import LISTINGS, MOST_ORDERS, Orders
+from hushfit.protocols.columns.cuts import MOST_BINS, MOST_LEVELS, bins_of
+from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
+from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
-from hushfit.protocols.linkage.matching import Ids
 from hushfit.protocols.linkage.spread import LONE, Doubt
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
@@ -32,10 +31,8 @@ HOLES = np.array([6, 12, 24, 48, 96])
 SURELY = 1, 5, 9, 17, 33
 """The fewest true holes in each case. Under 5 are taken for one."""
 ONE_HOLE = 1.6
-CHEAP_CELLS = 2**18
-"""Past so many bins times rows, a box is sought only after a sign that there is one."""
-ID_ORDER = "(the order of the IDs)"
-"""The name of a column that holds `ranks_of_ids`."""
+
+Counts = tuple[int, int]
 
 
 async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[Doubt, bool]:
@@ -43,22 +40,16 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
     unused = int(link.present.sum()) - link.n if rules.blur and rules.exposure < 1 else 0
     if not (link.hidden and rules.blur and rules.exposure < 1):
         return Doubt(unused, rules.exposure), False
-    own, signs, counts = None, None, (0, 0, 0)
-    if table and unused > LONE:
-        own = await me.compute(strata_of, table, link)
-        signs, counts = await me.compute(_signs_and_counts, own, link)
+    own = await me.compute(strata_of, table, link) if table and unused > LONE else None
+    counts = (len(own.orders.ranks), len(own.bins.columns)) if own else (0, 0)
     is_less = False
-    for who, told in enumerate(await STRATA.open(me, announcement, counts, tuple[int, int, int])):
-        orders, bins, cuts = told
-        if not any(told):
-            continue
-        if min(orders - LISTINGS, bins, cuts) < 0 or orders > MOST_ORDERS or max(told) > MOST_BINS:
+    for who, (orders, bins) in enumerate(await STRATA.open(me, announcement, counts, Counts)):
+        if not (0 <= orders <= MOST_ORDERS and 0 <= bins <= MOST_BINS):
             raise me.blame("an impossible number of columns")
+        if not (orders or bins):
+            continue
         is_holder, partners = who == me.index, None if who == me.index else _partners(link)
         places = link.slots if link.picks is None else link.sizes[who]
-        if cuts:
-            given = signs if is_holder else partners
-            bins *= await STRATA.open(me, sign_of_box, given, who, (cuts, places))
         sizes = Sizes(who, link.n, places, orders, bins)
         are_few = await STRATA.open(me, few_holes, own if is_holder else partners, sizes)
         if is_holder and are_few.any():
@@ -66,24 +57,15 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
     return Doubt(unused, rules.exposure), any(await STRATA.open(me, announcement, is_less, bool))
 
 
-def ranks_of_ids(ids: Ids) -> Numbers:
-    """Shorter ones come first, so that P9 is before P10."""
-    order = sorted(range(len(ids)), key=lambda row: (len(ids[row] or ""), ids[row] or ""))
-    return np.argsort(order).astype(np.float64) + 1
-
-
 def strata_of(table: Batch, link: Link) -> Strata:
-    """The order of the rows and that of their IDs count as columns: "the first 500 enrolled"."""
     rows, n = link.rows[link.present], link.n
-    given = [column for name, column in table.items() if name != ID_ORDER]
-    columns, by_row = [_values(each)[rows] for each in given], rows.astype(np.float64) + 1
-    listings = [by_row, _values(table[ID_ORDER])[rows] if ID_ORDER in table else by_row]
-    are_text = [isinstance(each, Text) for each in given] + [False] * LISTINGS
+    columns = [_values(each)[rows] for each in table.values()]
+    are_text = [isinstance(each, Text) for each in table.values()]
     # Rows that went unused by chance seldom count as under a third of their number.
     limits = np.minimum(HOLES, max((len(rows) - n) / 3, ONE_HOLE))
     return Strata(
-        Orders.of(chain(listings, columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
-        bins_of(columns + listings, are_text, link.present, n),
+        Orders.of(chain(columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
+        bins_of(columns, are_text, link.present, n),
         weights_of(link.rows),
         np.ceil(8 * limits).astype(np.intp),
     )
@@ -102,15 +84,6 @@ def _values(column: Numbers | Text) -> Numbers:
     if isinstance(column, Text):
         return column.codes.astype(np.float64)
     return np.nan_to_num(column, nan=np.finfo(np.float64).max)
-
-
-def _signs_and_counts(own: Strata, link: Link) -> tuple[Signs | None, tuple[int, int, int]]:
-    """The counts are of its orders, its bins and its signs."""
-    orders, bins = len(own.orders.ranks), len(own.bins.columns)
-    if bins * len(link.rows) <= CHEAP_CELLS:
-        return None, (orders, bins, 0)
-    signs = own.bins.signs(int(link.present.sum()), link.n)
-    return signs, (orders, bins * bool(len(signs.cuts)), len(signs.cuts))
 
 
 def _partners(link: Link) -> Flags:

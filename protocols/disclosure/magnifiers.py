@@ -8,7 +8,13 @@ import numpy as np
 
 from hushfit.protocols.disclosure.ends import questions_in
 from hushfit.protocols.disclosure.influence import outcome
-from hushfit.protocols.statistics.expressions import Expression, is_mixed, steps_of
+from hushfit.protocols.statistics.expressions import (
+    Apply,
+    Expression,
+    columns_of,
+    is_mixed,
+    steps_of,
+)
 from hushfit.protocols.statistics.table import Batch, Numbers
 
 _FEWEST_ROWS = 12  # for a trend, so that the median of a quarter of them rests on no one
@@ -20,16 +26,22 @@ def magnification(x: Expression, moves: Numbers, batch: Batch) -> Numbers:
     if not (is_moved := moves != 0).any():
         return moves
     size = float(np.median(abs(moves[is_moved])))
-    power = 1.0 if _could_fake_a_trend(x) else _trend(abs(moves), abs(outcome(x, batch)))
+    power = _trend(abs(moves), abs(outcome(x, batch))) if _is_plain(x) else 1.0
     moves = np.sign(moves) * np.minimum(abs(moves), size * (abs(moves) / size) ** power)
     usual = power * np.quantile(moves[is_moved], 0.5, method="lower")
     return np.asarray(np.maximum(abs(moves - usual), _ROUNDING * size) * is_moved)
 
 
-def _could_fake_a_trend(x: Expression) -> bool:
-    """With a chosen number, or by adding something large."""
-    sums = (step for step in steps_of(x) if step.function in ("+", "-"))
-    return bool(questions_in(x)) or any(is_mixed(part) for step in sums for part in step.arguments)
+def _is_plain(x: Expression) -> bool:
+    """A product or a ratio. A chosen number, a sum or a flat function could fake any trend."""
+
+    def is_allowed(step: Apply) -> bool:
+        if step.function == "^":
+            return not columns_of(step.arguments[1])
+        is_duration = step.function == "-" and not any(map(is_mixed, step.arguments))
+        return is_duration or step.function in ("I", "*", "/")
+
+    return not questions_in(x) and all(map(is_allowed, steps_of(x)))
 
 
 def _trend(moves: Numbers, values: Numbers) -> float:

@@ -98,8 +98,7 @@ async def _refusal(
     by_term = await me.compute(_by_term, traces["beside"], tracer.has_exact_counts)
     ladders = [
         _ladder(me, mixed, rules.dominance**0.01),  # all but exactly
-        await me.compute(_of_squares, me, traces["peak"], 1, rules.dominance),
-        await me.compute(_of_squares, me, traces["switched"], few_rows(rules), rules.dominance),
+        await me.compute(_of_squares, me, traces["peak"] + traces["switched"], rules),
     ]
     # One verdict for all, since which part of a mixture failed could itself turn on a person.
     groups = [np.hstack(ladders), *(_ladder(me, x, rules.dominance) for x in by_term.values())]
@@ -147,7 +146,7 @@ def _ladder(me: Party, group: list[Novelty], limit: float) -> Numbers:
     return Variation(largest[:, None], total).ladder(me, limit, _RUNGS)
 
 
-def _of_squares(me: Party, traces: list[Trace], few: int, limit: float) -> Numbers:
+def _of_squares(me: Party, traces: list[Trace], rules: Rules) -> Numbers:
     """Under a condition, any row that it could let in may ask for cover, but only the share that
     it does let in gives any. A verdict on the rows used would tell whether a far one is."""
     counts = {trace.question: float(trace.everyone @ trace.everyone) for trace in traces}
@@ -155,10 +154,10 @@ def _of_squares(me: Party, traces: list[Trace], few: int, limit: float) -> Numbe
     traces = [trace for trace in traces if trace.question not in conditioned]
     used = np.array([counts[trace.question._replace(among="")] for trace in traces])
     shares = np.minimum(used / np.array([counts[trace.question] or 1 for trace in traces]), 1)
-    every = Variation.of([trace.sketch**2 for trace in traces], few)
+    every = Variation.of([trace.sketch**2 for trace in traces], few_rows(rules))
     largest = every.largest.sum(axis=1)
     own = Variation(every.largest, largest + shares * (every.total - largest))
-    return own.ladder(me, limit, _RUNGS)
+    return own.ladder(me, rules.dominance, _RUNGS)
 
 
 async def _any_lacking(me: Party, ladders: Sequence[Numbers]) -> list[int]:

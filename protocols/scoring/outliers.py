@@ -2,7 +2,7 @@
 
 A row with a huge residual widens the spread by which all are scaled, and so lowers the count. A cap
 limits that to what the other party's values cover. If those hardly vary, noise takes their place.
-Neither rests on which rows are used, so nothing that is opened here does.
+The sizes of both rest on the whole tables, and not on which rows are used.
 """
 
 import math

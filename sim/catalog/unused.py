@@ -9,8 +9,7 @@ from hushfit.actors import Party, Tape
 from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.long_product import share_longs
 from hushfit.protocols.columns import rough_look as rough
-from hushfit.protocols.columns.cuts import ENOUGH, Signs
-from hushfit.protocols.columns.few_holes import Sizes, few_holes, sign_of_box
+from hushfit.protocols.columns.few_holes import Sizes, few_holes
 from hushfit.protocols.columns.strata import strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import ABSENT, Link
@@ -42,11 +41,6 @@ def stratum_with_holes(tape: Tape, parties: int) -> Case:
     own = strata_of(table, link := _links(used)[0])
     sizes = Sizes(0, link.n, len(rows), len(own.orders.ranks), len(own.bins.columns))
     return Case((own, used), (sizes,))
-
-
-def signs_and_partners(tape: Tape, parties: int) -> Case:
-    signs = Signs(tape.bits((2, 3)) == 1, np.array([ENOUGH / 2, ENOUGH]))
-    return Case((tape.bits(3) == 1, signs), (1, (2, 3)))
 
 
 def fit_on_shares(roots: int, rest: int, has_level: bool) -> Callable[[Tape, int], Case]:
@@ -104,7 +98,6 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 
 ENTRIES = [
     Entry(few_holes, stratum_with_holes, runs=24, budget=0),
-    Entry(sign_of_box, signs_and_partners, runs=24),
     Entry(rough.rough_look, fit_on_shares(1, 1, has_level=True), runs=24, budget=0),
     Entry(validation, risks_of_a_stratum, meaning=figures, tolerance=0.04, runs=24, parties=2),
 ]

@@ -181,8 +181,6 @@ STRATA = {
     "middle-aged": abs(AGE - 55) < 15,
     "old women": (AGE >= 65) & (SEX > 0),
     "middle-aged women in two regions": (abs(AGE - 55) < 20) & (SEX > 0) & (REGION % 2 == 0),
-    "the first enrolled": np.arange(400) < 250,
-    "the old among the first IDs": (IDS < 300) & (AGE >= 60),
 }
 
 

@@ -8,10 +8,8 @@ from support import links_of, real_and_ideal
 
 from hushfit.actors.errors import PeerError
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns import strata
-from hushfit.protocols.columns.cuts import ENOUGH, Signs
-from hushfit.protocols.columns.few_holes import Sizes, few_holes, sign_of_box
-from hushfit.protocols.columns.strata import ID_ORDER, STRATA, doubt_of, ranks_of_ids, strata_of
+from hushfit.protocols.columns.few_holes import Sizes, few_holes
+from hushfit.protocols.columns.strata import STRATA, doubt_of, strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.table import Text
 from hushfit.sim import run
@@ -25,7 +23,7 @@ def people(rows, seed=0):
         "bmi": random.normal(29, 5, rows).round(2),
         "region": Text(random.integers(0, 4, rows).astype(np.int32), tuple("ABCD")),
         "smokes": 1.0 * random.integers(0, 2, rows),
-        ID_ORDER: 1.0 + random.permutation(rows),
+        "day": 1.0 + random.permutation(rows),
     }
 
 
@@ -35,8 +33,7 @@ CRITERIA = {
     "region": lambda t: t["region"].codes % 2 == 0,
     "thin": lambda t: abs(t["bmi"] - 31.87) < 0.6,
     "smokes": lambda t: t["smokes"] == 0,
-    "rows": lambda t: np.arange(len(t["age"])) < len(t["age"]) // 2,
-    "ids": lambda t: t[ID_ORDER] <= len(t["age"]) // 2,
+    "day": lambda t: t["day"] <= len(t["age"]) // 2,
 }
 
 
@@ -74,20 +71,7 @@ def test_the_verdict_is_the_ideals(criteria, holes, holder, has_box, seed):
     assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
 
 
-@given(
-    st.lists(st.tuples(st.integers(0, 15), st.sampled_from([0, 1, 32, 63, ENOUGH])), min_size=1),
-    st.integers(0, 15),
-    st.integers(0, 1),
-)
-def test_a_sign_is_found_as_by_the_ideal(cuts, used, holder):
-    (sets, weights), places = np.array(cuts).T, 1 << np.arange(4)
-    signs = Signs(sets[:, None] & places > 0, weights)
-    inputs = [signs, used & places > 0][:: 1 - 2 * holder]
-    real, ideal = real_and_ideal(sign_of_box, *inputs, holder, signs.cuts.shape)
-    assert real == ideal
-
-
-CONJUNCTIONS = ["age bmi", "age bmi region", "region", "rows", "ids", "ids smokes age", "rows bmi"]
+CONJUNCTIONS = ["age bmi", "age bmi region", "region", "day smokes age", "day bmi"]
 
 
 @pytest.mark.parametrize("criteria", CONJUNCTIONS)
@@ -116,9 +100,9 @@ def test_a_stratum_too_narrow_for_the_bins_is_taken_to_have_a_hole():
     assert doubt(table, meeting(["thin", "smokes"], table, 1)) == 1
 
 
-def test_a_narrow_range_of_ids_that_is_half_used_is_no_stratum():
+def test_a_narrow_range_of_days_that_is_half_used_is_no_stratum():
     table = people(20_000)
-    used = (abs(table[ID_ORDER] - 7000) < 200) & (np.arange(20_000) % 2 == 0)
+    used = (abs(table["day"] - 7000) < 200) & (np.arange(20_000) % 2 == 0)
     assert doubt(table, used, picked=True) == np.sum(~used)
 
 
@@ -148,9 +132,13 @@ def test_a_known_number_of_holes_does_not_show_that_the_row_at_an_edge_is_one():
     assert abs(rates[1] - rates[0]) < 0.75
 
 
-def test_a_sorted_file_does_not_pass_for_a_whole_stratum():
+def test_a_hole_at_the_end_of_a_range_does_not_pass_for_a_whole_stratum():
     age = np.arange(400.0)
     assert doubt({"age": age}, (age >= 200) & (age < 399)) == 1
+
+
+def test_the_order_of_the_rows_is_no_criterion_even_beside_a_rare_flag():
+    assert doubt({"flag": 1.0 * (np.arange(250) % 125 == 7)}, np.arange(250) < 175) == 75
 
 
 @pytest.mark.parametrize(("rows", "unused"), [(200, 12), (200, 100), (2000, 1960)])
@@ -169,14 +157,6 @@ def test_the_strata_do_not_turn_on_the_order_of_the_slots():
         assert part(first).size and (part(first)[..., shuffled.rows] == part(second)).all()
 
 
-def test_a_large_table_pays_for_no_box_without_a_sign_of_one(monkeypatch):
-    sought = []
-    monkeypatch.setattr(strata, "Sizes", lambda *sizes: sought.append(sizes[-1]) or Sizes(*sizes))
-    table = people(6000) | {"ward": 1.0 * (np.arange(6000) % 200 == 0)}  # too small to be a sign
-    doubt(table, (np.random.default_rng(0).random(6000) < 0.5) & (table["ward"] == 0))
-    assert sought == [0, 0]
-
-
 @pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 1e308, -1e308, 5e-324])
 def test_odd_values_in_another_column_do_no_harm(odd):
     table = people(1000)
@@ -184,16 +164,12 @@ def test_odd_values_in_another_column_do_no_harm(odd):
     assert doubt(table, meeting(["age", "bmi"], table, 1)) == 1
 
 
-def test_ids_are_ordered_as_numbers_are():
-    assert ranks_of_ids(["P10", "P9", None, "P11"]).tolist() == [3, 2, 1, 4]
-
-
-@pytest.mark.parametrize("counts", [(1, 0, 0), (999, 0, 0), (2, -1, 0), (2, 9999, 0), (2, 16, -1)])
+@pytest.mark.parametrize("counts", [(-1, 0), (999, 0), (4, -1), (4, 9999)])
 def test_impossible_counts_are_blamed(counts):
     async def program(me, link):
         if me.first:
             return await doubt_of(me, link, {}, Rules())
-        return await STRATA.open(me, announcement, counts, tuple[int, int, int])
+        return await STRATA.open(me, announcement, counts, tuple[int, int])
 
     links = links_of([np.ones(20, bool), np.arange(20) < 15])
     with pytest.raises(PeerError, match="an impossible number of columns"):

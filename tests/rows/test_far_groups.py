@@ -200,6 +200,18 @@ def test_the_verdict_on_a_mixed_term_does_not_tell_whether_its_far_row_is_in_a_s
     assert verdicts(0) == verdicts(1)
 
 
+@pytest.mark.parametrize("model", ["y ~ I(exp(w / income))", "y ~ I(w^(1 / income))"])
+def test_nor_does_a_flat_function(model):
+    frame = far_cost(0.5).assign(income=lambda t: 3e4 * t.days)
+    assert "one row alone" in ideal(model, deal(frame)).refusal
+
+
+def test_two_magnified_rows_are_no_cover_for_each_other():
+    frame = far_cost(0.5)
+    frame.loc[[TARGET, TARGET + 3], "cost"] = 48, 30
+    assert "one row alone" in ideal("y ~ I(w * cost)", deal(frame)).refusal
+
+
 def test_a_condition_on_a_terms_other_column_is_a_split_too():
     def refusal(secret):
         frame = far_person(secret, distance=22)
