@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.statistics.table import Numbers
 
-FEWEST_BINS, MOST_BINS, MOST_CELLS, PADDING = 32, 1024, 2**23, 16
+FEWEST_BINS, MOST_BINS, MOST_CELLS, PADDING = 32, 1024, 2**22, 16
 """A cell is a bin times a row. Each costs about 4 bytes."""
 FINENESS = 128, 64, 32, 16, 8
 MOST_LEVELS = 12

@@ -13,6 +13,7 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.blocks.ring import Bits
 from hushfit.protocols.columns.boxes import weights_of
 from hushfit.protocols.columns.cuts import MOST_BINS, MOST_LEVELS, bins_of
 from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
@@ -42,18 +43,23 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
         return Doubt(unused, rules.exposure), False
     own = await me.compute(strata_of, table, link) if table and unused > LONE else None
     counts = (len(own.orders.ranks), len(own.bins.columns)) if own else (0, 0)
-    is_less = False
-    for who, (orders, bins) in enumerate(await STRATA.open(me, announcement, counts, Counts)):
-        if not (0 <= orders <= MOST_ORDERS and 0 <= bins <= MOST_BINS):
-            raise me.blame("an impossible number of columns")
-        if not (orders or bins):
-            continue
-        is_holder, partners = who == me.index, None if who == me.index else _partners(link)
+    told = await STRATA.open(me, announcement, counts, Counts)
+    if not all(0 <= orders <= MOST_ORDERS and 0 <= bins <= MOST_BINS for orders, bins in told):
+        raise me.blame("an impossible number of columns")
+
+    async def search(me: Party, who: int) -> Bits | None:
+        if not any(told[who]):
+            return None
         places = link.slots if link.picks is None else link.sizes[who]
-        sizes = Sizes(who, link.n, places, orders, bins)
-        are_few = await STRATA.open(me, few_holes, own if is_holder else partners, sizes)
-        if is_holder and are_few.any():
-            unused, is_less = SURELY[are_few.argmax()], True
+        given = own if who == me.index else _partners(link)
+        are_few: Bits | None = await STRATA.open(
+            me, few_holes, given, Sizes(who, link.n, places, *told[who])
+        )
+        return are_few
+
+    are_few, is_less = (await me.each(search, (0, 1)))[me.index], False
+    if are_few is not None and are_few.any():
+        unused, is_less = SURELY[are_few.argmax()], True
     return Doubt(unused, rules.exposure), any(await STRATA.open(me, announcement, is_less, bool))
 
 

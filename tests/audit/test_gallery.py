@@ -228,7 +228,7 @@ GALLERY = {
         "shapes", "rough-look/opening.*", None, "no simulator could supply|bytes",
     ),
     "a bit opened beside a fit's strata": opened_bit(
-        "column-fit by ID", strata.doubt_of, "is_less = False", "unused > 9"
+        "column-fit by ID", strata.doubt_of, "if are_few is not None", "unused > 9"
     ),
     "a bit opened beside a rough fit": opened_bit(
         "column-fit by ID", rough_fit.RoughFit.of.__func__, "return await", "square > 1"
