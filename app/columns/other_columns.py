@@ -14,7 +14,7 @@ MOST_COLUMNS, MOST_CELLS = 64, 10**7
 
 def other_columns(table: Table, read: Collection[str | None], rows: int, rules: Rules) -> Batch:
     """They stay with their holder. See `protocols/columns/strata.py`."""
-    if not (rules.blur and rules.exposure < 1):
+    if not rules.hides_use:
         return {}
     known = {name.casefold() for name in read if name}
     names = [name for name in table.names if name.casefold() not in known]

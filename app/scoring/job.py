@@ -154,7 +154,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         await repeats.begin(me, memory, run, rules)
         link = await self._link(me, private, rules)
         edges = 0.0
-        if self._family == "gaussian" and outliers.hides_use(link, rules):
+        if self._family == "gaussian" and link.hidden and rules.hides_use:
             edges = (await outliers.edges_of_noise.play(me, Column(values, link), rules)).unwrap()
         entry, persons = await self._take_turn(me, private, run, link, rules)
         if edges:  # it grows after earlier scores, lest it average out

@@ -51,7 +51,7 @@ def by_sum(
 ) -> Iterator[Far]:
     """In a party's whole table, so that nothing depends on which rows are used."""
     size, table = own.columns.shape
-    if not (rules.blur and rules.exposure < 1 and n < table):
+    if not (rules.hides_use and n < table):
         return
     share, shrinkage = n / table, np.ones(size) / np.sqrt(1 + penalty)
     sums = [("the weights or the time at risk", True, np.full((1, table), n**-0.5))]

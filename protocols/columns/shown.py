@@ -86,7 +86,7 @@ class Showing:
     @property
     def is_hidden(self) -> bool:
         rules = self.cover.site.rules
-        return bool(self.slots.link.hidden and rules.blur and rules.exposure < 1)
+        return self.slots.link.hidden and rules.hides_use
 
     async def shown(self) -> Shown:
         """Raises a Refusal if the fit fails a rule."""

@@ -38,8 +38,8 @@ Counts = tuple[int, int]
 
 async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[Doubt, bool]:
     """This party's, and whether a stratum has lessened either's. `table` has the link's rows."""
-    unused = int(link.present.sum()) - link.n if rules.blur and rules.exposure < 1 else 0
-    if not (link.hidden and rules.blur and rules.exposure < 1):
+    unused = int(link.present.sum()) - link.n if rules.hides_use else 0
+    if not (link.hidden and rules.hides_use):
         return Doubt(unused, rules.exposure), False
     own = await me.compute(strata_of, table, link) if table and unused > LONE else None
     counts = (len(own.orders.ranks), len(own.bins.columns)) if own else (0, 0)

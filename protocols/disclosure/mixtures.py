@@ -1,8 +1,8 @@
 """Columns that are computed from several, such as `ill * cost`.
 
 A far cost stands out there just if that person is ill. So a row is judged by how far out it would
-be with any outcome of each discrete part: a comparison, or a column with few values. Arithmetic on
-columns with many values is taken as it is, since other values there make rows that cannot exist.
+be with any outcome of each discrete part: a comparison, or a column with few values. Columns with
+many values are left to `magnifiers.py`, since other values there make rows that cannot exist.
 """
 
 import math

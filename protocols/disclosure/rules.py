@@ -193,6 +193,11 @@ class Rules(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         reason = RULES[rule].reason.format(getattr(self, rule), term, advice.for_far_rows(term))
         return Refusal(f"refused by the rule {rule}: {reason}")
 
+    @property
+    def hides_use(self) -> bool:
+        """Whether results must not show a party which of its linked rows were used."""
+        return bool(self.blur and self.exposure < 1)
+
     def under(self, subset: str | None) -> "Rules":
         """A model's matrix is many sums over who is in a subset, and enough could be solved."""
         is_halved = subset and self.blur and self.coefficient_share < 1

@@ -52,10 +52,8 @@ async def cap(me: Party, scaled: Scaled, most: float) -> Capped:
     sides = stack([centre, -centre])
     is_shifted = await (await (sides > await reach.times(factors.shift))).any()
 
-    limits = await (await sides.plus(reach)).clip(0, int(r.bound))
-    excess = stack([r, -r]) - limits[:, None]
-    pull = await (await (excess > 0)).select(excess)
-    capped = (r - (pull[0] - pull[1]).within(r.bound)).within(r.bound)
+    above, below = await (await sides.plus(reach)).clip(0, int(r.bound))
+    capped = (await r.between(-below, above)).within(r.bound)
 
     before, after = await squares(stack([r, capped]))
     bar = Shared.from_words(me, scaled.bar, WORD64.bits, bound=_MOST_BAR, point=0)

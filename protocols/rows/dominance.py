@@ -9,7 +9,8 @@ sum shows whether all of them are in it. Then each of those few needs cover from
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -52,11 +53,12 @@ class Variation:
         every = self, *others
         return Variation(np.vstack([v.largest for v in every]), np.hstack([v.total for v in every]))
 
-    def ladder(self, me: Party, limit: Numbers | float, rungs: Numbers = _RUNGS) -> Numbers:
+    def ladder(self, me: Party, limit: float, rungs: Numbers = _RUNGS) -> Numbers:
         """By term and rung: whether this site asks for that much, and what it offers."""
-        largest, total = (np.nan_to_num(x, nan=1e300, posinf=1e300) for x in astuple(self))
+        finite = partial(np.nan_to_num, nan=1e300, posinf=1e300)
+        largest, total = finite(self.largest), finite(self.total)
         rest = np.maximum(total - largest.sum(axis=1), 0)[:, None]
-        needed = largest * np.reshape((1 - limit) / limit, (-1, 1))
+        needed = largest * ((1 - limit) / limit)
         lacking = needed - rest - (largest.cumsum(axis=1) - largest)
         rung = np.minimum(np.searchsorted(rungs, lacking), len(rungs) - 1)
         asks = ((lacking > 0)[..., None] & (rung[..., None] == np.arange(len(rungs)))).any(axis=1)

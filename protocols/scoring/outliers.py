@@ -17,6 +17,7 @@ from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import beyond, rounded_up, widest_step
 from hushfit.protocols.residual.normalisation import Column
+from hushfit.protocols.scoring.repeats import edge_noise, edges_a_person
 from hushfit.protocols.scoring.terms import OUTLIER
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.residual_graph import REFERENCE_DEVIATION
@@ -31,13 +32,9 @@ VARIANCE_A_ROW = 1.2
 OCTAVES = 2200
 
 
-def hides_use(link: Link, rules: Rules) -> bool:
-    return bool(link.hidden and rules.blur and rules.exposure < 1)
-
-
 def largest_residual(link: Link, rules: Rules) -> float | None:
     """In standard deviations of the others, if residuals are to be capped."""
-    if not hides_use(link, rules):
+    if not (link.hidden and rules.hides_use):
         return None
     fall = widest_step(0.5, rules.exposure) * REFERENCE_DEVIATION / SLOPE / math.sqrt(link.n)
     return round(math.sqrt(link.n * ((1 - fall) ** -2 - 1)), 1) if fall < 0.9 else None
@@ -76,7 +73,7 @@ async def edges_of_noise(me: Party, column: Column, rules: Rules) -> float:
 
 
 def _unless_too_much(size: float, n: int, rules: Rules) -> float:
-    if size * math.sqrt(2 / n) > REFERENCE_DEVIATION * rules.blur:
+    if edge_noise(n, size / edges_a_person(n)) > rules.blur:
         raise too_far("the observations")
     return size
 

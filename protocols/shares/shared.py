@@ -208,9 +208,13 @@ class Shared(Local):
     async def clip(self, low: float, high: float) -> "Shared":
         if low <= -self.bound and self.bound <= high:
             return self
-        excess = stack([low - self, self - high])
+        return (await self.between(low, high)).within(max(-low, high))
+
+    async def between(self, low: "Shared | float", high: "Shared | float") -> "Shared":
+        """`clip`, for limits that may be shared. Its bound is not narrowed."""
+        excess = stack([-self + low, self - high])
         pull = await (await (excess > 0)).select(excess)
-        return (self + (pull[0] - pull[1]).within(self.bound)).within(max(-low, high))
+        return self + (pull[0] - pull[1]).within(self.bound)
 
     async def open(self, release: Release, to: int | None = None) -> Numbers:
         """Both parties learn the values, or else only the party `to`, and the other gets NaN.
