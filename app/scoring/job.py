@@ -16,7 +16,7 @@ from hushfit.columns.other_columns import other_columns
 from hushfit.jobs import Estimate, Job
 from hushfit.linking import linking_estimate, records_of
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns.strata import STRATA
+from hushfit.protocols.columns.strata import STRATA, Known
 from hushfit.protocols.disclosure.exposure import is_dominated
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.noise import Noise
@@ -144,7 +144,7 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         return OwnColumn(values, keys, records, digest, memory, others)
 
     async def run(self, me: Party, private: OwnColumn) -> Outcome:
-        values, keys, _, digest, memory, others = private
+        values, keys, records, digest, memory, others = private
         own = Offer(self.settings.rules, token(digest, secret=memory.secret), keys is not None)
         offers = await OFFERS.open(me, announcement, own, Offer)
         rules, orderer = strictest(offer.rules for offer in offers), self._orderer(offers)
@@ -162,7 +162,8 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
             persons = math.hypot(persons, in_persons * math.hypot(1, 3 * persons))
         cover = 0.0
         if self._family == "binomial":
-            cover = await unused.events_of_noise(me, link, values, others, rules, persons)
+            known = Known(others, records.ids)
+            cover = await unused.events_of_noise(me, link, values, known, rules, persons)
         sizes = repr((persons, cover) if cover else persons)  # one draw at two sizes would cancel
         seed = token(digest, run, sizes.encode(), secret=memory.secret)
         is_noisy = persons or self._family == "binomial"

@@ -1,19 +1,24 @@
-"""Whether the used rows are nearly all of those that meet several criteria at once.
+"""Whether the used rows are nearly all of those that meet several criteria.
 
-Their box is what is left of a table after every cut that takes no used row. The unused rows in it
-are holes, which no criteria could rule out. A criterion may run through a bin at the box's edge,
-so only the holes further in are counted.
+The table is peeled, as in learning a decision list (Rivest 1987). First the sides with hardly any
+used row go, which leaves a box such as "aged 40 to 65 and a smoker". Then those with hardly any
+unused row go, as in "diabetic or obese", and so on in turn. Once few rows of the kind that is being
+peeled off are left, criteria explain the rest.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.protocols.columns.cuts import Bins
 from hushfit.protocols.columns.orders import Finding, scattered
-from hushfit.protocols.shares import Shared, stack
+from hushfit.protocols.columns.sides import Sides
+from hushfit.protocols.shares import Shared, concatenate, stack
 
-LOOSEST = 4
-"""A box with over so many rows for each used one is no stratum, even if it is all edge."""
+PEELINGS, LOOSEST = 3, 4
+"""A box is no stratum if under one in so many of its rows is used, and as few lie off its edges."""
+MOST_EXCEPTIONS = 16
+"""In a side that is peeled off. Nor may they pass one in so many of the rows of their kind."""
+EXPECTED = 6
+"""Such a side would have so many rows of that kind by chance, and as many more an exception."""
 HEAVIEST = 11
 """The weight of a hole, in eighths."""
 
@@ -27,48 +32,63 @@ def weights_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.where(rows < 0, 0, 5 + (7 * scattered(rows)).astype(np.intp))
 
 
-async def box(
-    holder: int, own: Bins | None, count: int, weights: Shared, used: Shared, n: int, limits: Shared
-) -> Finding:
-    """`weights` and `limits` are the holder's, in eighths."""
-    me, places = used.me, len(used)
-    own_members = own_tails = are_next = is_bin = None
-    if own is not None:
-        own_members, own_tails = await me.compute(own.members), own.tails()
-        is_beside = abs(np.arange(count)[:, None] - np.arange(count)) == 1
-        are_next = is_beside & (own_tails | own_tails.T) & own.is_mixed[:, None]
-        is_bin = own.columns >= 0
+async def box(sides: Sides, weights: Shared, partners: Shared, n: int, limits: Shared) -> Finding:
+    """`weights` and `limits` are the holder's, in eighths. Those on unused rows come first."""
+    present = await (weights > 0)
+    kept = await partners.select(present)
+    others = (present - kept).within(1)
+    counts = stack([await sides.counts(kept), await sides.counts(present)])
+    is_empty = await (counts[0] < sides.is_large)
+    holes, is_whole, is_sharp = await _empty_sides_off(sides, is_empty, others)
 
-    def private(flags: NDArray[np.bool_] | None, *shape: int) -> Shared:
-        return Shared.input(me, holder, flags, shape, bound=1, point=0)
+    is_cut, totals, strays = await (is_empty + await _are_sparse(*counts) > 0), [], []
+    for peeling in range(PEELINGS):
+        if peeling:
+            kept, others = others, kept
+            is_cut = await _are_sparse(*await sides.counts(stack([kept, kept + others])))
+        stays = await (await sides.times_in(await sides.widened(is_cut)) < 1)
+        left, others = await stays.select(stack([kept, others]))
+        totals.append(await stack([kept, left]).total())
+        strays.append(await weights.dot(others))
+        kept = left
 
-    members, tails = private(own_members, count, places), private(own_tails, count, count)
-    sides, counts = [tails, tails.T], await members.dot(used, bound=n)
-    in_tails = await stack([await side.dot(counts, bound=n) for side in sides]).widen(2)
-    is_cut = await (in_tails < private(is_bin, count))
-    is_out = await is_cut.any(axis=0)
-    beside_cuts = await private(are_next, count, count).dot(is_out, bound=2)
-    is_edge = await (beside_cuts - 2 * is_out > 0)
-
-    # One number holds both of a row's counts: its bins that are cut, and those at an edge.
-    # A row is near if at most one of its bins is cut.
-    step = count + 1
-    marks = await members.T.dot(step * is_out + is_edge, bound=step * count)
-    marks = await marks.plus(2 * step * await (weights < 1))
-    is_inside, is_near = await (stack([marks, marks - (2 * step - 1)]) < 1)
-    holes = await weights.dot((is_inside - await used.select(is_inside)).within(1))
-    near = await members.dot(is_near, bound=places)
-    in_box = await (await is_near.total()).plus(-await is_out.dot(near, bound=places))
-    is_tight = await (in_box <= LOOSEST * n)
-    are_few = await (is_tight + await (await holes.plus(-limits) < 0) > 1)
-
-    # If moving an edge would let in just one row, that could be the one hole of a larger stratum.
-    shut_out = await is_cut.select(near)
-    let_in = stack(
-        [await side.T.dot(x, bound=places) for side, x in zip(sides, shut_out, strict=True)]
-    )
-    is_lone = (await (let_in < 2) - await (let_in < 1)).within(1)
-    doubts = await in_box.plus(await is_lone.reshape(-1).dot(is_cut.reshape(-1)))
-    is_whole = await (doubts <= n)
+    before, after = stack(totals, axis=1)
+    so_far = np.tri(PEELINGS)
+    lacks_core = await (await (await after.times(LOOSEST)).plus(-before) < 0)
+    has_cores = await (so_far @ lacks_core < 1)
+    is_exact = await (so_far @ (before - after) + stack(strays) < 1)
+    is_tight = await (has_cores[:1] + await (holes <= (LOOSEST - 1) * n) > 0)
+    are_valid = concatenate([is_tight, (await (has_cores > is_exact))[1:]])
+    are_few = await (stack(strays)[:, None] < limits[np.arange(PEELINGS) % 2])
+    are_found = await (await are_valid[:, None].select(are_few)).any(axis=0)
     # A box whose edges are rough cannot overrule a range of one column.
-    return Finding(await (are_few > is_whole), await (is_whole > await is_edge.any()))
+    return Finding(await (are_found > is_whole), await is_whole.select(is_sharp))
+
+
+async def _are_sparse(kept: Shared, every: Shared) -> Shared:
+    """Which sides hold far fewer of the kept rows than their share, given their counts."""
+    all_kept, all_rows = [await each[:, 0].total() for each in (kept, every)]
+    expected = await every.times(all_kept)
+    needed = await (await (await kept.widen(2) + 1).times(all_rows)).times(EXPECTED)
+    is_rare = await (await expected.plus(-needed) >= 0)
+    is_few = await (await kept.widen(2) <= MOST_EXCEPTIONS)
+    is_slight = await (await (await kept.times(MOST_EXCEPTIONS)).plus(-all_kept) <= 0)
+    return await (is_rare + is_few + is_slight > 2)
+
+
+async def _empty_sides_off(
+    sides: Sides, is_empty: Shared, unused: Shared
+) -> tuple[Shared, Shared, Shared]:
+    """The unused rows that no empty side holds, whether that makes a whole box, and if it is sharp.
+
+    If moving an edge would let in just one row, that could be the one hole of a larger box.
+    """
+    is_edge = await (is_empty > await sides.of_wider(is_empty))
+    failed = await sides.times_in(is_edge)
+    is_inside, is_near = await unused.select(await (failed < np.array([[1], [2]])))
+    shut_out = await sides.counts(is_near)
+    let_in = await shut_out.plus(-await sides.of_narrower(shut_out))
+    is_lone = await (is_edge + await (shut_out > 0) + await (let_in < 2) > 2)
+    holes = await is_inside.total()
+    is_whole = await (await holes.plus(is_lone.sum()) < 1)
+    return holes, is_whole, await ((await is_edge.select(sides.is_rough)).sum() < 1)

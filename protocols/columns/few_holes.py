@@ -13,8 +13,9 @@ from hushfit.actors import Party, Simulator, functionality
 from hushfit.protocols.blocks.ring import BIT, Bits
 from hushfit.protocols.columns import plain_strata
 from hushfit.protocols.columns.boxes import HEAVIEST, box
-from hushfit.protocols.columns.cuts import Bins
 from hushfit.protocols.columns.orders import Orders, runs
+from hushfit.protocols.columns.sides import Sides
+from hushfit.protocols.columns.splits import Splits
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.shares.kernels import private_opening, reveal_to
 
@@ -25,11 +26,11 @@ class Strata(NamedTuple):
     """The holder's input."""
 
     orders: Orders
-    bins: Bins
+    splits: Splits
     weights: NDArray[np.intp]
     """Of a hole at each place, in eighths."""
     limits: NDArray[np.intp]
-    """On the holes, likewise."""
+    """Likewise: one row of limits on the holes, and one on the used rows outside a stratum."""
 
 
 class Sizes(NamedTuple):
@@ -37,7 +38,7 @@ class Sizes(NamedTuple):
     n: int
     places: int
     orders: int
-    bins: int
+    splits: int
     """0 if no box is sought."""
 
 
@@ -48,22 +49,21 @@ def few_holes(a: Any, b: Any, sizes: Sizes) -> tuple[Bits | None, Bits | None]:
     A stratum that is used whole counts as none, since the number of used rows has said all.
     """
     own, used = (b, a) if sizes.holder else (a, b)
-    found = plain_strata.few_holes(own.orders, own.bins, own.weights, own.limits, used, sizes.bins)
+    found = plain_strata.few_holes(own.orders, own.splits, own.weights, own.limits, used)
     return (None, found) if sizes.holder else (found, None)
 
 
 @few_holes.both
 async def count_holes(me: Party, own: Any, sizes: Sizes) -> Bits | None:
     holder, n, places, width, count = sizes
-    orders, bins, weights, limits = own if me.index == holder else [None] * 4
+    orders, splits, weights, limits = own if me.index == holder else [None] * 4
     used = Shared.input(me, 1 - holder, own, (places,), bound=1, point=0)
-    limits = Shared.input(me, holder, limits, (LIMITS,), bound=2**10, point=0)
-    found = []
-    if width:
-        found.append(await runs(holder, orders, width, used, n, limits))
+    limits = Shared.input(me, holder, limits, (2, LIMITS), bound=2**10, point=0)
+    found = [await runs(holder, orders, width, used, n, limits[0])]
     if count:
+        sides = await me.compute(Sides.input, me, holder, splits, count, places)
         weights = Shared.input(me, holder, weights, (places,), bound=HEAVIEST, point=0)
-        found.append(await box(holder, bins, count, weights, used, n, limits))
+        found.append(await box(sides, weights, used, n, limits))
     is_surely_whole = await stack([each.is_surely_whole for each in found]).any()
     are_few = await stack([each.are_few for each in found]).any(axis=0)
     verdicts = await (are_few > is_surely_whole)

@@ -16,6 +16,7 @@ from hushfit.actors.errors import LoneRefusal, Refusal
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import bins, designs, generalised, least_squares, plain, releases
 from hushfit.protocols.columns.basis import Layout
+from hushfit.protocols.columns.centring import Centring
 from hushfit.protocols.columns.contrasts import within_terms
 from hushfit.protocols.columns.estimate import Prior
 from hushfit.protocols.columns.exposure import Level, Own, agreed, weigh
@@ -29,7 +30,7 @@ from hushfit.protocols.columns.shown import Cover
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.columns.standardising import standardised
-from hushfit.protocols.columns.strata import doubt_of
+from hushfit.protocols.columns.strata import Known, doubt_of
 from hushfit.protocols.columns.sum_noise import lasting_noise
 from hushfit.protocols.columns.unused import is_slight
 from hushfit.protocols.disclosure.ends import Ends
@@ -72,21 +73,22 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     if any(earlier):  # one draw at two sizes would cancel
         noise = noise.fork(f"after {earlier.models} {earlier.robust}")
     slots, site, cells = await _line_up(me, own, memory, settings)
-    table = {**site.batch, **take(own.others or {}, site.table_rows)}
-    doubt, is_stratum = await doubt_of(me, slots.link, table, rules)
+    doubt, is_stratum = await doubt_of(me, slots.link, _known(own, site), rules)
     if doubt.unused <= len(site.formulas) + 1:  # each model's deviance is one more sum over them
         doubt = doubt._replace(unused=min(doubt.unused, LONE))
     site, noise = replace(site, doubt=doubt), noise.fork("stratum") if is_stratum else noise
     size = persons(earlier.models)
     site = replace(site, samples=await samples(slots, site, noise.fork("histograms"), size))
 
-    async def declare(site: Site) -> designs.Declaration:
+    async def declare(site: Site) -> tuple[designs.Declaration, Centring]:
         jitter = await jitter_of(slots, site, history, earlier, noise)
         drawn = noise if jitter == LIGHT else noise.fork("covering")
+        centring = Centring(slots, site, drawn.fork("centres"), jitter)
         declared = await designs.agree(me, site, slots.n, drawn.fork("means"), jitter)
-        return await standardised(slots, site, declared, drawn.fork("moments"), jitter)
+        declared = await standardised(slots, site, declared, drawn.fork("moments"), jitter)
+        return await centring.of_curves(declared), centring
 
-    declared = await declare(site)
+    declared, centring = await declare(site)
     within_terms(settings.contrasts, list(map(declared.design, site.formulas)))  # before any fit
     order_by, binned = designs.order_of(settings, declared)
     slots = await _in_order(slots, site, order_by, own.records.ids is not None)
@@ -94,8 +96,9 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     lasting = await me.compute(lasting_noise, memory, own.records)
     sums_a_column = settings.sums_a_column(earlier.models)
 
-    async def attempt(site: Site, declared: designs.Declaration) -> Attempt:
-        candidates = [await _admit(slots, site, declared, each) for each in site.formulas]
+    async def attempt(site: Site, declared: designs.Declaration, centring: Centring) -> Attempt:
+        admitted = [await _admit(slots, site, declared, each) for each in site.formulas]
+        candidates = [await centring.of_surfaces(each) for each in admitted]
         bases = await me.compute(lambda: np.vstack([each.bases() for each in candidates]))
         if not (
             level := await weigh(slots, site, history, bases, len(candidates), _own(me, candidates))
@@ -112,13 +115,13 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             fits.append(await each.fit(site, noise.fork("coins"), cover))
         return Attempt(site, declared, bases, level, fits)
 
-    best = await attempt(site, declared)
+    best = await attempt(site, declared, centring)
     for _ in range(MOST_GROWTHS):
         if not (formulas := grown(best.fits)):
             break
         site = replace(site, formulas=formulas)
         try:
-            larger = await attempt(site, await declare(site))
+            larger = await attempt(site, *await declare(site))
         except LoneRefusal:
             raise
         except Refusal:  # the rules leave no more room, and the result will say so
@@ -163,6 +166,11 @@ def _check_ends(batch: Batch, memory: Memory, settings: ColumnSettings) -> None:
     overspent = ends.overspent(ends.count(batch), memory, settings.rules.end_questions)
     if any(overspent):
         raise settings.rules.refusal("end_questions", ends.columns[overspent.index(True)])
+
+
+def _known(own: OwnTable, site: Site) -> Known:
+    ids = own.records.ids and [own.records.ids[row] for row in site.table_rows.tolist()]
+    return Known({**site.batch, **take(own.others or {}, site.table_rows)}, ids)
 
 
 def _own(me: Party, candidates: list[Candidate]) -> Own:

@@ -22,7 +22,6 @@ from hushfit.protocols.statistics.encodings import Polynomial
 from hushfit.protocols.statistics.expressions import Expression, evaluate, value
 from hushfit.protocols.statistics.formula import Variable
 from hushfit.protocols.statistics.table import Numbers, Text
-from hushfit.protocols.statistics.terms.polynomial import Poly, Scale
 
 
 async def jitter_of(
@@ -44,18 +43,19 @@ async def jitter_of(
 
 
 async def _would_show_a_row(slots: Slots, site: Site, history: History, noise: Noise) -> bool:
-    """Among a party's own rows or, for the sums in `standardising.py`, among the used ones."""
+    """Among a party's own rows or, for the sums on shares, among the used ones."""
     me = slots.me
     own = await unless_refused(me, lambda: _isolates(site, slots.n, history, noise))
     # The fit gives the means of the used rows, and the partner may know which those are.
     own |= 0 < site.doubt.unused < site.rules.level_rows and bool(_own(site))
     if any(await EXPOSURE.open(me, announcement, own, bool)):
         return True
-    powers = {v.expression: v for v in _centred(site) if isinstance(v.kind, Poly | Scale)}
-    if not (slots.link.hidden and powers):
+    if not slots.link.hidden:
         return False
-    bases = await me.compute(_bases, site, [v for v in _own(site) if v.expression in powers])
-    level = await weigh(slots, site, history, bases, len(powers), Own())
+    bases = await me.compute(_bases, site, _own(site))
+    level = await weigh(
+        slots, site, history, bases, len({v.expression for v in _centred(site)}), Own()
+    )
     return level is None or level.is_raised
 
 

@@ -1,16 +1,18 @@
-"""Whether the used rows are nearly all of one range of one column.
+"""Whether the used rows are nearly all of one range of one column, or of the IDs or the rows.
 
-In that column's order they are one run with a few holes, and the variance of their ranks tells
-about how many. A few rows that went unused by chance can give the same variance, but they seldom
-lie at the very ends of an order. This sees a range however narrow, and bears a few exceptions.
+In that order they are one run with a few holes, and the variance of their ranks tells about how
+many. A few rows that went unused by chance can give the same variance, but they seldom lie at the
+very ends of an order. This sees a range however narrow, and bears a few exceptions.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 
@@ -28,17 +30,21 @@ class Orders(NamedTuple):
     """By order and place, with -1 where there is no row."""
     starts: Ranks
     """By order, the first ranks of its strata of just n rows, and then the table's length."""
+    is_list: Flags
+    """By order: it is that of the IDs or the rows. Extracts often overlap in just such a run."""
 
     @classmethod
-    def of(cls, columns: Iterable[Numbers], rows: Ranks, n: int, most_holes: int) -> "Orders":
-        """`rows` has the row at each place, or -1. The columns leave out the latter places."""
+    def of(
+        cls, lists: Sequence[Ranks], columns: Iterable[Numbers], rows: Ranks, n: int, holes: int
+    ) -> "Orders":
+        """`rows` has the row at each place, or -1. The others leave out the latter places."""
         ranks, starts, own = [], [], rows[rows >= 0]
         # The slots are in a new order each time, and a repeat must get the same noise.
         ties = scattered(own)
-        for column in columns:
+        for column in chain(lists, columns):
             counts = np.unique(column, return_counts=True)[1]
             edges = np.cumsum(np.r_[0, counts])
-            fits = edges.searchsorted(edges + n) < edges.searchsorted(edges + n + most_holes)
+            fits = edges.searchsorted(edges + n) < edges.searchsorted(edges + n + holes)
             if len(counts) > 1 and fits.any():
                 ranks.append(np.argsort(np.lexsort([ties, column])))
                 is_large = counts >= NEIGHBOURS
@@ -47,10 +53,10 @@ class Orders(NamedTuple):
                 starts.append(np.r_[found, np.full(MOST_STARTS, len(own))][:MOST_STARTS])
             if len(ranks) == MOST_ORDERS:
                 break
-        padded = [*range(len(ranks)), *[-1] * (-len(ranks) % PADDING)]
+        padded = np.r_[: len(ranks), [0] * (-len(ranks) % PADDING)].astype(np.intp)
         in_places = np.full((len(padded), len(rows)), -1)
-        in_places[:, rows >= 0] = np.reshape(ranks, (-1, len(own)))[padded]
-        return cls(in_places, np.array(starts, np.intp).reshape(-1, MOST_STARTS)[padded])
+        in_places[:, rows >= 0] = np.array(ranks)[padded]
+        return cls(in_places, np.array(starts, np.intp)[padded], padded < len(lists))
 
 
 class Finding(NamedTuple):
@@ -75,12 +81,13 @@ async def runs(
     `limits` are the holder's, in eighths.
     """
     me, places = used.me, len(used)
-    ranks = squares = is_end = most_at_ends = firsts = None
+    ranks = squares = is_end = most_at_ends = firsts = is_list = None
     if own is not None:
         ranks, rows = own.ranks.clip(0), int(own.ranks.max()) + 1
         unused, squares, firsts = rows - n, ranks**2, n * own.starts + n * (n - 1) // 2
         is_end = (own.ranks >= 0) & ((ranks < unused) | (ranks >= n))
         most_at_ends = min(2 * unused, rows) - (unused + 1) // 2
+        is_list = own.is_list
 
     def private(values: ArrayLike | None, bound: int, *shape: int) -> Shared:
         return Shared.input(me, holder, values, shape, bound=bound, point=0)
@@ -99,5 +106,6 @@ async def runs(
 
     shift = await sums[:, None].plus(-private(firsts, 2 * n * places, width, MOST_STARTS))
     misfit = await excess[:, None].plus(await (shift * shift))
-    are_found = await (are_outside + are_few > 1)
+    are_in_doubt = await (excess >= private(is_list, 1, width))
+    are_found = await (are_outside + are_in_doubt + are_few > 2)
     return Finding(await are_found.any(axis=1), await (await (misfit < 1)).any())

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize
@@ -27,13 +28,14 @@ from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.batches import take
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
-from hushfit.protocols.statistics.encodings import Factor, Polynomial, as_levels
+from hushfit.protocols.statistics.encodings import Factor, Polynomial, Spline, as_levels
 from hushfit.protocols.statistics.expressions import Expression, Name, evaluate, value
 from hushfit.protocols.statistics.likelihoods.base import Likelihood, Observed
 from hushfit.protocols.statistics.model import Model, root_of
 from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
+from hushfit.protocols.statistics.terms.tensor import Margin
 
 Rows = NDArray[np.intp]
 
@@ -56,7 +58,9 @@ def column_fit(own_tables: Sequence[OwnTable], settings: ColumnSettings) -> list
     order_by, _ = designs.order_of(settings, declared)
     order = np.argsort(pairs[0])
     if order_by != "rows":
-        order = np.lexsort([pairs[settings.holders[order_by]], evaluate(Name(order_by), pooled)])
+        holder = settings.holders[order_by]
+        lowest = np.nanmin(evaluate(Name(order_by), sites[holder].batch))
+        order = np.lexsort([pairs[holder], np.fmax(evaluate(Name(order_by), pooled), lowest)])
     pooled = take(pooled, order)
 
     every = [declared.design(each, rules.coefficient_share * n) for each in settings.formulas]
@@ -105,11 +109,20 @@ def _site(who: int, own: OwnTable, used: Rows, settings: ColumnSettings) -> Site
 
 
 def _declare(site: Site, used: Rows) -> designs.Declaration:
+    """Knots rest on a party's table, but units and centres on its used rows."""
+    in_use = site.only(np.isin(site.table_rows, used))
     whole, exact = (
-        designs.declare(each, len(used), Noise(Tape(bytes(32)), 2), 0)
-        for each in (site, site.only(np.isin(site.table_rows, used)))
+        designs.declare(each, len(used), Noise(Tape(bytes(32)), 2), 0) for each in (site, in_use)
     )
-    whole.encodings.update((x, e) for x, e in exact.encodings.items() if isinstance(e, Polynomial))
+    for variable in {v for formula in site.formulas for v in formula.variables}:
+        match whole.encodings.get(label := variable.label):
+            case Polynomial():
+                whole.encodings[label] = exact.encodings[label]
+            case Spline(means=(_, *_)) as spline if not isinstance(variable.kind, Margin):
+                x = evaluate(variable.expression, in_use.batch)
+                left = designs.functions_of(variable, spline, x)[1:].mean(axis=1)
+                means = tuple((spline.means + left).tolist())
+                whole.encodings[label] = msgspec.structs.replace(spline, means=means)
     return whole
 
 
@@ -271,6 +284,9 @@ def _fit(
     dropped: int,
 ) -> Model:
     likelihood, formula = settings.likelihood, design.parsed
+    surfaces = (b for b in design.blocks if b.term.repeats_constant and formula.intercept)
+    shifts = {b.label: tuple(b.rows(pooled).mean(axis=1).tolist()) for b in surfaces}
+    design = msgspec.structs.replace(design, shifts=shifts)
     seen, offset = _observe(design, pooled, settings, declared), design.offset(pooled)
     (x, change), n = _scaled(design, pooled), len(seen.y)
     roots = [root @ change for root in design.penalties()]

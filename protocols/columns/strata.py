@@ -2,11 +2,12 @@
 
 A partner may hold just one stratum, such as the women over 65. The rows outside it are then no
 cover for the few inside that went unused, which are its holes. A stratum may be a range of one
-column (`orders.py`), or meet criteria on several (`boxes.py`).
+column or of the IDs (`orders.py`), or meet criteria on several columns (`boxes.py`).
 """
 
 from collections.abc import Iterator
 from itertools import chain, permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,14 @@ from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.blocks.ring import Bits
-from hushfit.protocols.columns.boxes import weights_of
-from hushfit.protocols.columns.cuts import MOST_BINS, MOST_LEVELS, bins_of
+from hushfit.protocols.columns.boxes import MOST_EXCEPTIONS, weights_of
 from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
 from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
+from hushfit.protocols.columns.splits import MOST_LEVELS, MOST_SPLITS, splits_of
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
+from hushfit.protocols.linkage.matching import Ids, RowNumbers
 from hushfit.protocols.linkage.spread import LONE, Doubt
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
@@ -36,19 +38,26 @@ ONE_HOLE = 1.6
 Counts = tuple[int, int]
 
 
-async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[Doubt, bool]:
-    """This party's, and whether a stratum has lessened either's. `table` has the link's rows."""
+class Known(NamedTuple):
+    """All that a party's table says of its rows."""
+
+    columns: Batch
+    ids: Ids | None = None
+
+
+async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> tuple[Doubt, bool]:
+    """This party's, and whether a stratum has lessened either's. Without `known` it seeks none."""
     unused = int(link.present.sum()) - link.n if rules.hides_use else 0
     if not (link.hidden and rules.hides_use):
         return Doubt(unused, rules.exposure), False
-    own = await me.compute(strata_of, table, link) if table and unused > LONE else None
-    counts = (len(own.orders.ranks), len(own.bins.columns)) if own else (0, 0)
+    own = await me.compute(strata_of, known, link) if known and unused > LONE else None
+    counts = (len(own.orders.ranks), len(own.splits.is_below)) if own else (0, 0)
     told = await STRATA.open(me, announcement, counts, Counts)
-    if not all(0 <= orders <= MOST_ORDERS and 0 <= bins <= MOST_BINS for orders, bins in told):
+    if not all(0 <= orders <= MOST_ORDERS and 0 <= count <= MOST_SPLITS for orders, count in told):
         raise me.blame("an impossible number of columns")
 
     async def search(me: Party, who: int) -> Bits | None:
-        if not any(told[who]):
+        if not told[who][0]:
             return None
         places = link.slots if link.picks is None else link.sizes[who]
         given = own if who == me.index else _partners(link)
@@ -63,22 +72,29 @@ async def doubt_of(me: Party, link: Link, table: Batch, rules: Rules) -> tuple[D
     return Doubt(unused, rules.exposure), any(await STRATA.open(me, announcement, is_less, bool))
 
 
-def strata_of(table: Batch, link: Link) -> Strata:
+def strata_of(known: Known, link: Link) -> Strata:
     rows, n = link.rows[link.present], link.n
-    columns = [_values(each)[rows] for each in table.values()]
-    are_text = [isinstance(each, Text) for each in table.values()]
+    columns = [_values(each)[rows] for each in known.columns.values()]
+    are_text = [isinstance(each, Text) for each in known.columns.values()]
+    lists = [rows] if known.ids is None else [rows, _ranks_of([known.ids[i] for i in rows])]
     # Rows that went unused by chance seldom count as under a third of their number.
-    limits = np.minimum(HOLES, max((len(rows) - n) / 3, ONE_HOLE))
+    most = np.maximum([[(len(rows) - n) / 3], [n / MOST_EXCEPTIONS]], ONE_HOLE)
     return Strata(
-        Orders.of(chain(columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
-        bins_of(columns, are_text, link.present, n),
+        Orders.of(lists, chain(columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
+        splits_of(columns, are_text, link.present, n),
         weights_of(link.rows),
-        np.ceil(8 * limits).astype(np.intp),
+        np.ceil(8 * np.minimum(HOLES, most)).astype(np.intp),
     )
 
 
+def _ranks_of(ids: Ids) -> RowNumbers:
+    """Shorter ones come first, so that numbers are in order."""
+    texts = np.array(ids, np.dtypes.StringDType())
+    return np.argsort(np.lexsort([texts, np.strings.str_len(texts)]))
+
+
 def _within_levels(columns: list[Numbers]) -> Iterator[Numbers]:
-    """Each column within each one's levels. A box has these too, but bears no exception."""
+    """Each column within each one's levels. A box has these too, but only to the nearest split."""
     codes = [np.unique(each, return_inverse=True)[1] for each in columns]
     for outer, inner in permutations(codes, 2):
         if 0 < outer.max() < MOST_LEVELS and inner.any():

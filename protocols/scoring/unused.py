@@ -10,13 +10,13 @@ import math
 import numpy as np
 
 from hushfit.actors import Party
-from hushfit.protocols.columns.strata import doubt_of
+from hushfit.protocols.columns.strata import Known, doubt_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import Doubt, rounded_up
 from hushfit.protocols.scoring.terms import COVER, MOST_GROUPS
-from hushfit.protocols.statistics.table import Batch, Numbers
+from hushfit.protocols.statistics.table import Numbers
 
 FIGURES = 3
 """That show the same sum, each with its own noise."""
@@ -29,12 +29,13 @@ NOISY = (
 
 
 async def events_of_noise(
-    me: Party, link: Link, values: Numbers, others: Batch, rules: Rules, persons: float
+    me: Party, link: Link, values: Numbers, others: Known, rules: Rules, persons: float
 ) -> float:
     """`values` are Alice's risks. After earlier scores it grows, lest it average out."""
     if not link.hidden:
         return 0.0
-    doubt, _ = await doubt_of(me, link, {"": values, **others} if me.first else {}, rules)
+    known = Known({"": values, **others.columns}, others.ids) if me.first else None
+    doubt, _ = await doubt_of(me, link, known, rules)
     own = await me.compute(_needed, values[link.rows[link.present]], doubt) if me.first else 0.0
     [size] = await asked_sizes(me, COVER, 0, own, most=1)
     return size * math.hypot(1, 3 * persons)

@@ -1,5 +1,6 @@
 """The steps that hide which rows are used, and a validation of risks that needs them."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,20 +11,18 @@ from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.long_product import share_longs
 from hushfit.protocols.columns import rough_look as rough
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
-from hushfit.protocols.columns.strata import strata_of
+from hushfit.protocols.columns.strata import Known, strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.scoring import plain
 from hushfit.protocols.scoring.score import score
 from hushfit.protocols.scoring.terms import NOISES, Found, Side, Terms
 from hushfit.protocols.scoring.unused import events_of_noise
-from hushfit.protocols.statistics.table import Batch
 from hushfit.sim.audit import Case, Entry
 
 POINT, RING = 40, 128
-COVER = 2.0**-2.5
-"""What `risks_of_a_stratum` needs. Its one hole may lie 0.29 from the mean risk, which must be at
-most 3.35 deviations of the noise in three figures together. That is 0.15, and is rounded up."""
+WIDEST_STEP, FIGURES = 3.35, 3
+"""A lone hole may move a sum by so many deviations of its noise, in so many figures together."""
 
 
 def _links(used: np.ndarray) -> list[Link]:
@@ -38,8 +37,8 @@ def stratum_with_holes(tape: Tape, parties: int) -> Case:
     table = {"sex": np.where(rows % 2, 1.0, 0.0), "ward": np.where(rows % 3, 1.0, 0.0)}
     used = np.all(list(table.values()), axis=0)
     used[np.flatnonzero(used)[tape.below(20)]] = False
-    own = strata_of(table, link := _links(used)[0])
-    sizes = Sizes(0, link.n, len(rows), len(own.orders.ranks), len(own.bins.columns))
+    own = strata_of(Known(table), link := _links(used)[0])
+    sizes = Sizes(0, link.n, len(rows), len(own.orders.ranks), len(own.splits.is_below))
     return Case((own, used), (sizes,))
 
 
@@ -64,11 +63,15 @@ def fit_on_shares(roots: int, rest: int, has_level: bool) -> Callable[[Tape, int
 
 class Validator(NamedTuple):
     side: Side
-    others: Batch
+    others: Known
 
 
 def plain_validation(inputs: list[Validator], terms: Terms) -> tuple[float, Found]:
-    return COVER, plain.score([each.side for each in inputs], terms._replace(cover=COVER))
+    """For a stratum with one hole, which could be the row farthest from the mean risk."""
+    risks = inputs[0].side.values
+    needed = abs(risks - risks.mean()).max() * math.sqrt(FIGURES) / WIDEST_STEP
+    cover = 2 ** (math.ceil(2 * math.log2(needed)) / 2)
+    return cover, plain.score([each.side for each in inputs], terms._replace(cover=cover))
 
 
 @composed(plain_validation, score.releases)
@@ -87,7 +90,8 @@ def risks_of_a_stratum(tape: Tape, parties: int) -> Case:
     alice, bob = _links(used)
     noise, outcomes = random.normal(size=(2, NOISES)), np.cumsum(used) % 2.0
     first = Side(alice, risks, risks, noise[0], random.uniform(size=len(rows)))
-    inputs = Validator(first, {"ward": ward}), Validator(Side(bob, outcomes, None, noise[1]), {})
+    second = Side(bob, outcomes, None, noise[1])
+    inputs = Validator(first, Known({"ward": ward})), Validator(second, Known({}))
     return Case(inputs, (Terms("binomial", 0, Rules(level_rows=1)),))
 
 

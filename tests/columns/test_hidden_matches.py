@@ -47,11 +47,11 @@ def test_tables_that_overlap_in_any_way_keep_the_price(seed, unmatched, gaps):
     random = np.random.default_rng(seed)
     x, z = random.uniform(size=(2, both + sum(unmatched)))
     columns = {"x": x}, {"z": z, "y": x + z + normals(1, seed, len(x))[0].clip(-2, 2)}
-    others = np.split(np.arange(both, len(x)), unmatched[:1])
+    others, ids = np.split(np.arange(both, len(x)), unmatched[:1]), random.permutation(len(x))
     for own, extra, blanks in zip(columns, others, gaps, strict=True):
         rows = random.permutation(np.r_[:both, extra])
         blank = np.where(np.arange(len(rows)) < blanks, np.nan, 0)
-        tables.append({name: each[rows] + blank for name, each in own.items()} | {"id": rows})
+        tables.append({name: each[rows] + blank for name, each in own.items()} | {"id": ids[rows]})
     found, (wanted,) = (
         fit("y ~ x + z", *tables, id="id").model,
         ideal("y ~ x + z", *tables, id="id"),

@@ -54,7 +54,7 @@ def test_rows_that_scatter_as_widely_cover_an_outliers_pull():
 def test_noise_in_the_dispersion_alone_is_not_said_to_be_in_the_deviances():
     z = np.r_[-2.2, Z[1:]]
     b = {"y": np.r_[3, np.random.default_rng(0).poisson(np.exp(z))[1:]], "z": z}
-    found = fit("y ~ x + z", {"x": without(ROWS[1:40], X)}, b, family="poisson")
+    found = fit("y ~ x + z", {"x": without(ROWS[1::3], X)}, b, family="poisson")
     [warning] = [each for each in found.warnings if "response's holder" in each]
     assert "dispersion" in warning and "deviances" not in warning
 

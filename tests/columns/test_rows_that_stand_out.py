@@ -131,7 +131,7 @@ def test_the_warning_of_an_outlier_is_the_same_either_way(options):
     y = first(13, np.random.default_rng(0).poisson(2, N))
     found = [
         fit("y ~ x", {"x": np.where(np.isin(ROWS, rows), np.nan, X)}, {"y": y}, **options)
-        for rows in (ROWS[:20], ROWS[1:21])
+        for rows in (ROWS[:100:5], ROWS[5:105:5])
     ]
     assert found[0].model.warnings == found[1].model.warnings != ()
 

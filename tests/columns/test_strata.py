@@ -9,7 +9,7 @@ from support import links_of, real_and_ideal
 from hushfit.actors.errors import PeerError
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
-from hushfit.protocols.columns.strata import STRATA, doubt_of, strata_of
+from hushfit.protocols.columns.strata import STRATA, Known, doubt_of, strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.table import Text
 from hushfit.sim import run
@@ -36,6 +36,15 @@ CRITERIA = {
     "day": lambda t: t["day"] <= len(t["age"]) // 2,
 }
 
+EITHER = {
+    "old|smoker": lambda t: (t["age"] > 75) | (t["smokes"] == 1),
+    "old|obese": lambda t: (t["age"] > 75) | (t["bmi"] > 33.3),
+    "young|obese|A": lambda t: (t["age"] < 30) | (t["bmi"] > 35) | (t["region"].codes == 0),
+    "A|smoker": lambda t: (t["region"].codes == 1) | (t["smokes"] == 0),
+    "old|obese&smoker": lambda t: (t["age"] > 75) | (t["bmi"] > 30) & (t["smokes"] == 1),
+}
+CRITERIA |= EITHER
+
 
 def meeting(criteria, table, holes=0, seed=0):
     used = np.all([np.ones(len(table["age"])), *(CRITERIA[each](table) for each in criteria)], 0)
@@ -43,30 +52,31 @@ def meeting(criteria, table, holes=0, seed=0):
     return used
 
 
-def doubt(table, used, picked=False, seed=0):
+def doubt(table, used, picked=False, seed=0, ids=None):
     """The first party's, with the search in a trusted party."""
 
     async def program(me, link):
-        return await doubt_of(me, link, table if me.first else {}, Rules())
+        return await doubt_of(me, link, Known(table, ids) if me.first else None, Rules())
 
     links = dict(zip("ab", links_of([np.ones(len(used), bool), used], picked, seed), strict=True))
     return run(program, links, seed=0, world=HybridWorld(), views=False).outputs["a"][0].unused
 
 
-@settings(max_examples=12)
+@settings(max_examples=20)
 @given(
     criteria=st.lists(st.sampled_from(list(CRITERIA)), min_size=1, max_size=2, unique=True),
     holes=st.sampled_from([0, 0, 1, 2, 7, 14]),
+    exceptions=st.sampled_from([0, 0, 1, 4]),
     holder=st.integers(0, 1),
-    has_box=st.sampled_from([True, True, False]),
     seed=st.integers(0, 99),
 )
-def test_the_verdict_is_the_ideals(criteria, holes, holder, has_box, seed):
+def test_the_verdict_is_the_ideals(criteria, holes, exceptions, holder, seed):
     table, present = people(240, seed), np.arange(240) % 40 != seed
     partners = meeting(criteria, table, holes, seed)
+    partners[np.flatnonzero(~partners)[:exceptions]] = True
     link = links_of([present, partners])[0]
-    own = strata_of(table, link)
-    sizes = Sizes(holder, link.n, 240, len(own.orders.ranks), len(own.bins.columns) * has_box)
+    own = strata_of(Known(table), link)
+    sizes = Sizes(holder, link.n, 240, len(own.orders.ranks), len(own.splits.is_below))
     real, ideal = real_and_ideal(few_holes, *[own, partners][:: 1 - 2 * holder], sizes)
     assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
 
@@ -95,7 +105,44 @@ def test_a_range_within_a_level_is_found_in_spite_of_an_exception():
     assert doubt(table, used) == 1
 
 
-def test_a_stratum_too_narrow_for_the_bins_is_taken_to_have_a_hole():
+@pytest.mark.parametrize("criteria", [*EITHER, "day old|obese", "region old|smoker"])
+def test_criteria_joined_by_or_are_found_unless_many_rows_fail_them(criteria):
+    table = people(1500)
+    assert [doubt(table, meeting(criteria.split(), table, k)) for k in (1, 3)] == [1, 1]
+    assert doubt(table, meeting(criteria.split(), table, 120)) >= 33
+
+
+def test_levels_joined_by_or_that_are_used_whole_leave_the_doubt_alone():
+    used = meeting(["A|smoker"], table := people(1500))
+    assert doubt(table, used) == np.sum(~used)
+
+
+@pytest.mark.parametrize("criteria", CONJUNCTIONS)
+@pytest.mark.parametrize("holes", [0, 1])
+def test_a_box_is_found_in_spite_of_rows_that_meet_none_of_its_criteria(criteria, holes):
+    table = people(1500)
+    used = meeting(criteria.split(), table, holes)
+    meets_one = np.any([CRITERIA[each](table) for each in criteria.split()], axis=0)
+    used[np.flatnonzero(~meets_one)[:2]] = True
+    assert doubt(table, used) == 1
+
+
+@pytest.mark.parametrize("spelling", ["{}", "P{}", "{:05}"])
+@pytest.mark.parametrize(("holes", "least", "most"), [(0, 400, 400), (2, 1, 1), (20, 5, 20)])
+def test_only_the_holes_in_a_range_of_ids_count(spelling, holes, least, most):
+    random = np.random.default_rng(0)
+    numbers = random.permutation(1000)
+    used = (numbers >= 50) & (numbers < 650)
+    used[random.permutation(np.flatnonzero(used))[:holes]] = False
+    assert least <= doubt(people(1000), used, ids=[spelling.format(i) for i in numbers]) <= most
+
+
+def test_only_the_holes_in_a_run_of_rows_count():
+    rows = np.arange(1000)
+    assert doubt(people(1000), (rows < 700) & (rows != 321)) == 1
+
+
+def test_a_stratum_too_narrow_for_the_splits_is_taken_to_have_a_hole():
     table = people(2000)
     assert doubt(table, meeting(["thin", "smokes"], table, 1)) == 1
 
@@ -137,7 +184,7 @@ def test_a_hole_at_the_end_of_a_range_does_not_pass_for_a_whole_stratum():
     assert doubt({"age": age}, (age >= 200) & (age < 399)) == 1
 
 
-def test_the_order_of_the_rows_is_no_criterion_even_beside_a_rare_flag():
+def test_a_whole_run_of_rows_leaves_the_doubt_alone_even_beside_a_rare_flag():
     assert doubt({"flag": 1.0 * (np.arange(250) % 125 == 7)}, np.arange(250) < 175) == 75
 
 
@@ -152,8 +199,8 @@ def test_rows_unused_at_random_are_no_stratum_in_a_wide_table(rows, unused):
 def test_the_strata_do_not_turn_on_the_order_of_the_slots():
     table, present = people(200), [np.ones(200, bool), np.arange(200) < 95]
     plain, shuffled = (links_of(present, picked)[0] for picked in (False, True))
-    first, second = (strata_of(table, link) for link in (plain, shuffled))
-    for part in lambda x: x.orders.ranks, lambda x: x.bins.codes, lambda x: x.weights:
+    first, second = (strata_of(Known(table), link) for link in (plain, shuffled))
+    for part in lambda x: x.orders.ranks, lambda x: x.splits.is_below, lambda x: x.weights:
         assert part(first).size and (part(first)[..., shuffled.rows] == part(second)).all()
 
 
@@ -168,7 +215,7 @@ def test_odd_values_in_another_column_do_no_harm(odd):
 def test_impossible_counts_are_blamed(counts):
     async def program(me, link):
         if me.first:
-            return await doubt_of(me, link, {}, Rules())
+            return await doubt_of(me, link, None, Rules())
         return await STRATA.open(me, announcement, counts, tuple[int, int])
 
     links = links_of([np.ones(20, bool), np.arange(20) < 15])

@@ -1,0 +1,66 @@
+"""The sides of one party's splits, in shares: counting rows in them, and finding rows in them.
+
+An array over the sides ends in two axes, for the side and for the split.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.actors import Party
+from hushfit.protocols.blocks.ring import Words
+from hushfit.protocols.columns.splits import Splits
+from hushfit.protocols.disclosure.exposure import Flags
+from hushfit.protocols.shares import Shared, stack
+
+
+class Sides(NamedTuple):
+    is_below: Shared
+    is_large: Shared
+    has_wider: Shared
+    """The side lies within the next wider one of its column."""
+    is_rough: Shared
+    """That wider side has several more values."""
+
+    @classmethod
+    def input(cls, me: Party, holder: int, own: Splits | None, count: int, places: int) -> "Sides":
+        def on_both_sides(flags: Flags) -> Flags:
+            return np.array([flags, np.roll(flags, 1)])
+
+        values = [*own[:2], *map(on_both_sides, own[2:])] if own else [None] * 4
+        shapes = (count, places), (2, count), (2, count), (2, count)
+        pairs = zip(values, shapes, strict=True)
+        return cls(*(Shared.input(me, holder, x, shape, bound=1, point=0) for x, shape in pairs))
+
+    async def counts(self, rows: Shared) -> Shared:
+        """How many of these rows each side holds. There may be several sets of rows."""
+        places = rows.shape[-1]
+        below = await rows.dot(self.is_below.T, bound=places)
+        above = await (await rows.total())[..., None].plus(-below)
+        return stack([below, above.within(places)], axis=-2)
+
+    async def times_in(self, chosen: Shared) -> Shared:
+        """How many of the chosen sides hold each row."""
+        (below, above), most = chosen, chosen.size
+        surplus = await (below - above).dot(self.is_below, bound=most)
+        return (await surplus.plus(above.sum())).within(most)
+
+    async def of_wider(self, values: Shared) -> Shared:
+        """For each side, the value of the next wider one, or else 0."""
+        return await self.has_wider.select(_moved(values, -1))
+
+    async def of_narrower(self, values: Shared) -> Shared:
+        return _moved(await self.has_wider.select(values), 1)
+
+    async def widened(self, chosen: Shared) -> Shared:
+        """Also the next wider sides, where a criterion may run through the rows that they add."""
+        return await (chosen + _moved(await self.is_rough.select(chosen), 1) > 0)
+
+
+def _moved(values: Shared, steps: int) -> Shared:
+    """Towards the wider sides. The first sides widen as the splits rise, and the second narrow."""
+
+    def move(words: Words) -> Words:
+        return np.stack([np.roll(words[0], steps), np.roll(words[1], -steps)])
+
+    return values.rearranged(move)
