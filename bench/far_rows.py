@@ -36,7 +36,7 @@ def errors(term: str, x: np.ndarray, y: np.ndarray, **rules: float) -> np.ndarra
     model = hushfit.fit(
         f"y ~ {term}", {"a": {"x": x}, "b": {"y": y}}, split="columns", rules=rules
     ).model
-    if not rules and WIDER not in model.warnings:
+    if not rules and WIDER.format(term) not in model.warnings:
         return None
     span, places = model.design.blocks[1].span, np.quantile(x, [0, 1, 0.05, 0.95, 0.4, 0.6])
     columns = model.design.matrix({"x": places}) - model.design.matrix({"x": x}).mean(axis=0)

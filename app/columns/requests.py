@@ -13,18 +13,19 @@ from hushfit.protocols.statistics.batches import is_complete, row_count, take
 from hushfit.protocols.statistics.expressions import (
     PARTY,
     Expression,
-    Name,
     columns_of,
     evaluate,
     holds,
     split,
     value,
 )
+from hushfit.protocols.statistics.functions import is_missing
 from hushfit.protocols.statistics.likelihoods import likelihood_of
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.likelihoods.gamma import Gamma
 from hushfit.protocols.statistics.parser import parse_expression
 from hushfit.protocols.statistics.table import Batch
+from hushfit.tables.source import quoted
 
 NO_CLUSTERS = (
     "has no clustered errors: they would sum both parties' columns over sets of rows that one "
@@ -101,11 +102,13 @@ def usable_rows(batch: Batch, settings: FitSettings) -> NDArray[np.bool_]:
     if not usable.any():
         raise BadInput(f"no row is in the subset {settings.subset}")
     weight = [parse_expression(settings.weights)] if settings.weights else []
-    order = [Name(str(settings.order_by))] * (settings.order_by not in (None, "rows"))
-    every = [*(x for formula in settings.formulas for x in formula.expressions), *weight, *order]
+    every = [*(x for formula in settings.formulas for x in formula.expressions), *weight]
     own = [x for x in every if _is_within(x, batch)]
     if read := {name: batch[name] for x in own for name in columns_of(x)}:
         usable[usable] = is_complete(take(read, usable), own)
+    for name, column in batch.items():
+        if is_missing(column).all():
+            raise BadInput(f"the column {quoted(name)} is empty")
     trials = [f.response_parts for f in settings.formulas if f.response_form == "cbind"]
     for parts in [weight, *trials]:
         if parts and all(_is_within(x, batch) for x in parts):
@@ -127,7 +130,7 @@ def check_values(batch: Batch, settings: FitSettings) -> None:
     for formula in settings.formulas:
         values = {x: value(x, batch) for x in formula.expressions if _is_within(x, batch)}
         parts = [values.get(part) for part in formula.response_parts]
-        if numbers := [part for part in parts if isinstance(part, np.ndarray)]:
+        if len(numbers := [x for x in parts if isinstance(x, np.ndarray)]) == len(parts):
             likelihood_of(settings.family).observe(formula.response.label, numbers, weights)
 
 

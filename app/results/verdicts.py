@@ -15,7 +15,7 @@ OVERDISPERSED = 1.5  # less can be chance with rare events, whatever χ² says
 VAGUE = "do not look like normal noise"
 USE_ROBUST = "For standard errors that allow for unequal variance, use --errors robust."
 WIDER_FAMILIES = {
-    "poisson": "--family nb, --family quasipoisson or ",
+    "poisson": "--family quasipoisson, --family nb in a row split, or ",
     "binomial": "--family quasibinomial or ",
 }
 

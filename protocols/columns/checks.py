@@ -91,6 +91,21 @@ async def check(
     return Checks([int(each) for each in edges], statistics, opened[len(factors) :])
 
 
+async def check_events(
+    slots: Slots, raw: Shared, expected: Shared, trends: Trends, bits: int
+) -> list[float]:
+    """χ² for the events against those expected, in each predictor's bins."""
+    if not trends.columns:
+        return []
+    parts = []
+    for members in filter(len, trends.members):
+        excess, sums = await (await stack([raw, expected]).dot(members.T)).round(16)
+        # Half an event more keeps a bin that expects none from failing by its first.
+        parts.append(await (await (excess * await reciprocal(sums + 0.5, 0.25))).times(excess))
+    statistics = await concatenate(parts).reshape(-1, trends.bins).total(1)
+    return list((await statistics.open_digits(CHECKS, bits)).tolist())
+
+
 async def _capped(z: Shared, furthest: float) -> Shared:
     """The others are centred and scaled afresh, or they would tell how far out a capped one was."""
     n, point = len(z), z.point

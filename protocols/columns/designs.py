@@ -45,6 +45,8 @@ class Declaration(msgspec.Struct, frozen=True):
     warnings: list[str]
     empty: dict[str, tuple[int, ...]]
     """For an interaction of factors, the cells that hold no row."""
+    events: list[str]
+    """The responses that are events, and not counts."""
 
     def __or__(self, other: "Declaration") -> "Declaration":
         return Declaration(
@@ -53,6 +55,7 @@ class Declaration(msgspec.Struct, frozen=True):
             self.classes | other.classes,
             self.warnings + other.warnings,
             self.empty | other.empty,
+            self.events + other.events,
         )
 
     def design(self, formula: Formula, most_coefficients: float = math.inf) -> Design:
@@ -114,7 +117,8 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
     numeric = (v for v in variables if not isinstance(encodings[v.label], Factor))
     names = dict.fromkeys(name for v in numeric for name in columns_of(v.expression))
     continuous = [name for name in names if level_codes(Name(name), site) is None]
-    return Declaration(encodings, continuous, _classes(site), warnings, _empty(site, encodings))
+    empty = _empty(site, encodings)
+    return Declaration(encodings, continuous, _classes(site), warnings, empty, _events(site))
 
 
 def sample_of(x: Expression, site: Site) -> Rows | slice:
@@ -202,6 +206,13 @@ def _classes(site: Site) -> dict[str, tuple[str, ...]]:
             if isinstance(values, Text) and site.settings.likelihood.takes_classes:
                 found[formula.response.label] = two_classes(formula.response, values)
     return found
+
+
+def _events(site: Site) -> list[str]:
+    own = (f.response for f in site.formulas if f.response_form == "single")
+    values = {y.label: value(y, site.batch) for y in own if site.holds(y)}
+    reads_as_events = site.settings.likelihood.reads_as_events
+    return [label for label, y in values.items() if not isinstance(y, Text) and reads_as_events(y)]
 
 
 def two_classes(response: Expression, values: Text) -> tuple[str, ...]:

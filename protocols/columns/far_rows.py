@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.actors import Party
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.basis import Layout, OwnBasis
 from hushfit.protocols.columns.estimate import Estimate
@@ -29,10 +30,12 @@ HIGHEST_IN_A_TABLE = 0.5
 """A leverage. Beyond it, a slope's standard error would be over two fifths too large."""
 STRICTER = 2.7
 """Takes a limit of 0.9 to 0.75, since a yes or no can be rounded to its true value."""
+WEIGHTS = "the weights or the time at risk"
 WIDER = (
-    "A few rows lie far out, and exact figures would show their holder whether they were used. So "
-    "they count in the estimates, but not in the standard errors, the explained deviance or a "
-    "smooth's degrees of freedom. Errors that rest on them are too large, as at a curve's ends."
+    "A few rows lie far out in {}, and exact figures would show their holder whether they were "
+    "used. So they count in the estimates, but not in the standard errors, the explained deviance "
+    "or a smooth's degrees of freedom. Errors that rest on them can be over twice too large. A "
+    "logarithm of a skewed column avoids this."
 )
 
 
@@ -54,7 +57,7 @@ def by_sum(
     if not (rules.hides_use and n < table):
         return
     share, shrinkage = n / table, np.ones(size) / np.sqrt(1 + penalty)
-    sums = [("the weights or the time at risk", True, np.full((1, table), n**-0.5))]
+    sums = [(WEIGHTS, True, np.full((1, table), n**-0.5))]
     terms = replace(layout, blocks=[block for block in layout.blocks if not block.is_factor])
     for block, _, rows in by_term(terms, own, shrinkage):
         sums.append((block.label, block.size == len(block.parts) == 1, rows))
@@ -97,12 +100,17 @@ def _exposed(rows: Numbers, doubt: float, rules: Rules) -> NDArray[np.intp]:
     return longest[far]
 
 
-async def without(fitted: LeastSquares | Generalised, far: Flags, new: Flags) -> Estimate | None:
-    """The estimate with the whitening and null deviance of the other rows, if a far one is new."""
+async def terms_of(me: Party, layout: Layout, found: Iterable[Far]) -> list[str]:
+    """Both learn which terms have far rows."""
+    labels, own = [WEIGHTS, *(block.label for block in layout.blocks)], {x.label for x in found}
+    told = await EXPOSURE.open(me, announcement, [x in own for x in labels], list[bool])
+    return [label for label, *flags in zip(labels, *told, strict=False) if any(flags)]
+
+
+async def without(fitted: LeastSquares | Generalised, far: Flags) -> Estimate:
+    """The estimate with the whitening and null deviance of the other rows."""
     model, estimate, weights = fitted.model, fitted.estimate, fitted.information_weights
     slots = model.columns.slots
-    if not any(await EXPOSURE.open(slots.me, announcement, bool(new.any()), bool)):
-        return None
     first, second = [
         await slots.input(who, 1 - far.astype(float), bound=1, point=0) for who in (0, 1)
     ]

@@ -53,7 +53,9 @@ class Generalised:
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last
         has_distribution = self.response.likelihood.has_distribution
-        if has_distribution or self.pearson_residuals is None:
+        if self.response.has_events:
+            normal = last.residuals
+        elif has_distribution or self.pearson_residuals is None:
             normal = await self._quantile_residuals(scale)
         else:
             normal = await newton.columns.slots.scatter(self.pearson_residuals)

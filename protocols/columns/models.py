@@ -1,7 +1,7 @@
 """One admitted model: fit it, open its figures, check its residuals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
-from hushfit.protocols.columns.checks import check
+from hushfit.protocols.columns.checks import check, check_events
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
@@ -22,7 +22,7 @@ from hushfit.protocols.columns.releases import DEVIANCES, EXPOSURE, SMOOTHNESS, 
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
-from hushfit.protocols.columns.shown import Cover, Showing, Shown
+from hushfit.protocols.columns.shown import MUCH_NOISE, Cover, Showing, Shown
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
@@ -297,6 +297,10 @@ class Fit:
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
         trends = await bins.Trends.of(model.columns.slots, run.site, names, absorbing)
+        if self.response.has_events and residuals.variances is not None:
+            raw, expected = (x.scaled(estimate.unit) for x in (residuals.raw, residuals.variances))
+            chis = await check_events(model.columns.slots, raw, expected, trends, blur.bits(9))
+            return _with_trends(found, zip(trends.columns, chis, trends.freedoms, strict=True))
         furthest = furthest_residual(n) if blur.estimates else math.inf
         limits = blur.bits(9), furthest, self.response.is_binary
         checks = await check(model, normal, linear, trends, *limits)
@@ -304,17 +308,21 @@ class Fit:
         jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
         looks = [*zip(trends.columns, checks.trends, trends.freedoms, strict=True)]
         looks += [] if curvature is None else [(LINEAR_PREDICTOR, curvature, 1.0)]
-        along = tuple(Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
-        found = msgspec.structs.replace(found, durbin_watson=durbin_watson, trends=along)
+        found = msgspec.structs.replace(_with_trends(found, looks), durbin_watson=durbin_watson)
         size = len(model.columns)
         return found.with_edges(*checks.edges).with_tests(
             jarque_bera, pagan if size > 1 else None, godfrey, size
         )
 
 
+def _with_trends(found: Diagnostics, looks: Iterable[tuple[str, float, float]]) -> Diagnostics:
+    along = tuple(Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
+    return msgspec.structs.replace(found, trends=along)
+
+
 def _of_deviances(blur: Blur) -> list[str]:
     if blur.is_raised:
-        return ["The deviances carry much noise, so do not compare models by AIC."]
+        return [MUCH_NOISE]
     return [
         f"AIC carries noise of about {2 * blur.deviances:.0f}. Only a few of one party's rows went "
         "unused, and exact figures would show it which."

@@ -110,7 +110,8 @@ class OwnNeed(NamedTuple):
             size(own.pearson) if has_pearson else Size(),
             size(own.null) if is_plain else Size(),
             rounded_up(robust),
-            own.far_in_checks(doubt, n) & (is_plain and settings.checks),
+            own.far_in_checks(doubt, n)
+            & (is_plain and settings.checks and not response.has_events),
         )
 
     async def announce(self, me: Party, response: Response) -> Need:

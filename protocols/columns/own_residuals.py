@@ -36,6 +36,8 @@ class OwnResiduals(NamedTuple):
     """Among the used rows, if it is one."""
     nearby: Numbers
     """The mean of the other rows' parts in Pearson's χ², among those that pull the same way."""
+    pull_on_mean: Numbers
+    """Its square, in the unit of `pearson`."""
 
     @classmethod
     def of(cls, response: Response, own: OwnBasis, penalty: Numbers, n: int) -> "OwnResiduals":
@@ -51,6 +53,7 @@ class OwnResiduals(NamedTuple):
         pearson = seen.weights * raw**2 / variances
         leverage = np.sum(whitened**2, axis=0)
         along = np.sum(whitened * ((whitened * pearson) @ whitened.T @ whitened), axis=0)
+        terms = family.terms(seen, eta)
         scale = (pearson.mean() or 1) if family.estimates_scale else 1
         return cls(
             seen.weights * family.deviances(seen.y, family.link.mean(eta)),
@@ -61,6 +64,7 @@ class OwnResiduals(NamedTuple):
             else family.normal_residuals(seen, eta, scale, np.full(rows, 0.5)),
             leverage * rows / n,
             along / leverage.clip(1e-300) - pearson * leverage,
+            terms.score**2 / terms.weight.mean(),
         )
 
     @property
@@ -78,9 +82,10 @@ class OwnResiduals(NamedTuple):
         partners = max((self.deviance.sum() - self.deviance.max()) * n / rows - deviance, 0) / n
         others = chance * (doubt.unused > LONE)
         is_possible = self.null < 2 * null
-        hidden = is_possible * self.pearson / widest_step(chance, doubt.limit) ** 2
-        in_mean = hidden.max() / n - others * self.pearson.mean()
-        in_slopes = np.max(hidden * self.leverage - others * self.nearby) - UNKNOWN * partners
+        hidden = is_possible / widest_step(chance, doubt.limit) ** 2
+        in_mean = np.max(hidden * self.pull_on_mean) / n - others * self.pull_on_mean.mean()
+        pulls = hidden * self.pearson * self.leverage
+        in_slopes = np.max(pulls - others * self.nearby) - UNKNOWN * partners
         return float(max(in_mean, in_slopes, 0))
 
     def far_in_checks(self, doubt: Doubt, n: int) -> Flags:

@@ -20,6 +20,7 @@ class Response:
     formula: Formula
     likelihood: Likelihood
     classes: tuple[str, ...]
+    has_events: bool
     holder: int
     offset_holders: list[int]
     weigher: int | None
@@ -53,9 +54,9 @@ class Response:
         offsets = [evaluate(each, batch) for each in formula.offsets if site.holds(each)]
         offset = np.sum(offsets, axis=0) if offsets else None
         holders = sorted({settings.holder(each) for each in formula.offsets})
-        return cls(
-            formula, settings.likelihood, classes, holder, holders, weigher, seen, offset, weights
-        )
+        has_events = formula.response.label in declared.events
+        who = holder, holders, weigher
+        return cls(formula, settings.likelihood, classes, has_events, *who, seen, offset, weights)
 
     @property
     def responders(self) -> list[int]:
@@ -87,7 +88,7 @@ class Response:
     @property
     def has_dispersion(self) -> bool:
         """Pearson's χ² says nothing about a response of 0 or 1, unless it is to set the scale."""
-        return self.likelihood.estimates_scale or not self.is_binary
+        return self.likelihood.estimates_scale or not (self.is_binary or self.has_events)
 
     @property
     def forms(self) -> list[Numbers | None]:

@@ -34,6 +34,9 @@ EXPLAINED_NOISE = (
     "be off by a few percent, or more if the fit is close. Exact figures would show one party "
     "which of its rows went unused."
 )
+MUCH_NOISE = "The deviances carry much noise, so do not rely on AIC or on the share explained."
+MUCH = 5
+"""In units of the scale."""
 _TOO_CLOSE = (
     "refused by the rule exposure: {} fits so closely that one row explains about as much as all "
     "the residuals hold. The deviances would show its holder whether it was used, and noise would "
@@ -52,6 +55,28 @@ class Shown(NamedTuple):
     checked: Shared | None
     """1 in each slot whose residual the checks may see, unless they may see all."""
     warnings: list[str]
+
+
+class Far(NamedTuple):
+    rows: Flags
+    """This party's."""
+    terms: list[str]
+    """In which either party has some."""
+    estimate: Estimate
+    """With the errors that the other rows give."""
+
+    @property
+    def warnings(self) -> list[str]:
+        return [far_rows.WIDER.format(" and ".join(dict.fromkeys(self.terms)))] * bool(self.terms)
+
+
+class Asked(NamedTuple):
+    """The noise that a party needs in the deviances. It keeps the sizes to itself."""
+
+    in_both: float
+    in_null: float
+    is_much: bool
+    is_too_close: bool
 
 
 class Cover(NamedTuple):
@@ -98,17 +123,17 @@ class Showing:
             if site.doubt.unused:
                 own = await slots.me.compute(OwnNeed.of, residuals, response, site, slots.n)
         need = await own.announce(slots.me, response) if self.is_hidden else Need()
-        far = await self._far(self.own, self.penalty, response.importance)
-        without = await far_rows.without(self.fitted, far, far) if self.is_hidden else None
-        estimate, warnings = without or self.fitted.estimate, [far_rows.WIDER] * bool(without)
+        far = Far(np.zeros(len(site.table_rows), np.bool_), [], self.fitted.estimate)
+        if self.is_hidden:
+            far = await self._with_far_rows(far, self.own, self.penalty, response.importance)
+        estimate, warnings = far.estimate, list[str]()
         scores = await self._check(estimate, residuals)
 
         if self.is_hidden:
             shift = await self._noise_for(
                 estimate.deviance, own.deviance, need.deviance, "deviance"
             )
-            estimate, more = await self._hide_rows(estimate, shift, far, own)
-            warnings = list(dict.fromkeys(more + warnings))
+            estimate, warnings = await self._hide_rows(far, shift, own)
         pearson, more = await self._pearson(own, need)
         if need.has_far_rows:
             kept = np.where(own.far, 0.0, 1.0)
@@ -116,11 +141,16 @@ class Showing:
         estimate, warnings = estimate._replace(pearson=pearson), need.warnings + warnings + more
         return Shown(estimate, scores, need, residuals, checked, warnings)
 
-    async def _far(self, own: OwnBasis, penalty: Numbers, weights: Numbers) -> Flags:
-        given = self.layout, own, penalty, weights, self.slots.n, self.cover.site.rules
-        return await self.slots.me.compute(
-            far_rows.flags, far_rows.by_sum(*given), own.columns.shape[1]
-        )
+    async def _with_far_rows(
+        self, known: Far, own: OwnBasis, penalty: Numbers, weights: Numbers
+    ) -> Far:
+        me, rules = self.slots.me, self.cover.site.rules
+        every = far_rows.by_sum(self.layout, own, penalty, weights, self.slots.n, rules)
+        new = await me.compute(lambda: [x for x in every if not known.rows[x.places].all()])
+        if not (terms := await far_rows.terms_of(me, self.layout, new)):
+            return known
+        rows = known.rows | far_rows.flags(new, len(known.rows))
+        return Far(rows, known.terms + terms, await far_rows.without(self.fitted, rows))
 
     async def _check(self, estimate: Estimate, residuals: OwnResiduals | None) -> Shared:
         fitted, response, site, slots = self.fitted, self.response, self.cover.site, self.slots
@@ -164,11 +194,11 @@ class Showing:
         return await pearson.plus(shift), warnings
 
     async def _hide_rows(
-        self, estimate: Estimate, shift: Shared, far: Flags, need: OwnNeed
+        self, far: Far, shift: Shared, need: OwnNeed
     ) -> tuple[Estimate, list[str]]:
         """In the covariances and the deviances, as the fit weighs each party's rows."""
         fitted, layout, slots, cover = self.fitted, self.layout, self.slots, self.cover
-        me, doubt, warnings = slots.me, cover.site.doubt, list[str]()
+        me, doubt, estimate = slots.me, cover.site.doubt, far.estimate
         own, penalty, weights = self.own, self.penalty, self.response.importance
         given = await estimate.deviance.plus(shift), layout, own, self.response
         rough = await RoughFit.of(fitted, *given, cover.noise.fork("rough"))
@@ -178,9 +208,8 @@ class Showing:
             centre = fitted.model.has_intercept and me.index != layout.lead
             own = await me.compute(reweighed, own, weights, penalty, slots.n, centre)
             penalty = np.zeros(len(penalty))
-            far, earlier = far | await self._far(own, penalty, weights), far
-            if without := await far_rows.without(fitted, far, far & ~earlier):
-                estimate, warnings = without, [far_rows.WIDER]
+            far = await self._with_far_rows(far, own, penalty, weights)
+            estimate = far.estimate
 
         # The holder could add what the partner's terms explain to the deviance, from their errors.
         lacking = need.deviance.lacking(rough.deviance)
@@ -191,7 +220,7 @@ class Showing:
         floor = needs.DEVIANCE_NOISE * rough.scale
 
         def shape() -> Numbers:
-            given = layout, own, penalty, weights * ~far, doubt
+            given = layout, own, penalty, weights * ~far.rows, doubt
             if cover.is_slight:
                 sizes = unused.for_every_row(*given) * persons(cover.earlier)
             else:
@@ -210,17 +239,19 @@ class Showing:
         is_alone = np.count_nonzero(explained > explained.max() / 2) <= LONE
         is_too_close = bool(is_alone and size > LARGEST * rough.deviance)
         sizes = unused.TWO_LOOKS * size, need.null.deviation
-        estimate, more = await self._deviances(estimate, shift, *sizes, is_too_close)
-        return estimate._replace(whitening=whitening), noisy + more + warnings
+        asked = Asked(*sizes, bool(math.hypot(*sizes) > MUCH * rough.scale), is_too_close)
+        estimate, more = await self._deviances(estimate, shift, asked)
+        return estimate._replace(whitening=whitening), noisy + more + far.warnings
 
     async def _deviances(
-        self, estimate: Estimate, shift: Shared, own: float, in_null: float, is_too_close: bool
+        self, estimate: Estimate, shift: Shared, asked: Asked
     ) -> tuple[Estimate, list[str]]:
         """Another model may give the null deviance exactly, so the residual one needs noise too."""
         me, doubt = self.slots.me, self.cover.site.doubt
+        own, in_null, *flags = asked
         is_needed = bool(own or in_null or 0 < doubt.unused <= LONE)
-        told = await EXPOSURE.open(me, announcement, (is_needed, is_too_close), tuple[bool, bool])
-        are_needed, are_too_close = zip(*told, strict=True)
+        told = await EXPOSURE.open(me, announcement, (is_needed, *flags), tuple[bool, bool, bool])
+        are_needed, are_much, are_too_close = zip(*told, strict=True)
         if any(are_too_close):
             raise Refusal(_TOO_CLOSE.format(self.response.formula.text))
         explained = await estimate.null_deviance.plus(-estimate.deviance)
@@ -231,4 +262,4 @@ class Showing:
             more = await self._noise_in(deviance, who, own, LARGEST, "explained")
             deviance = await deviance.plus(more)
         estimate = estimate._replace(deviance=deviance, null_deviance=null)
-        return estimate, [EXPLAINED_NOISE] * any(are_needed)
+        return estimate, [EXPLAINED_NOISE] * any(are_needed) + [MUCH_NOISE] * any(are_much)

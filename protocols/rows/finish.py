@@ -19,6 +19,7 @@ from hushfit.protocols.rows.totals import Totals, open_totals
 from hushfit.protocols.statistics import contrasts, growth, tails
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
+from hushfit.protocols.statistics.encodings import Numeric
 from hushfit.protocols.statistics.expressions import PARTY, Expression, columns_of
 from hushfit.protocols.statistics.model import Model, term_tests
 from hushfit.protocols.statistics.table import Numbers
@@ -108,9 +109,13 @@ async def _check(
     order = order_of(fit.agreed, settings)
     if not totals.scale:
         return Diagnostics(n, order.label if order else "rows", edges=0, connectedness=0.0)
+    y = fit.agreed.encodings.get(fit.design.parsed.response)
+    has_events = (
+        isinstance(y, Numeric) and y.two_valued and likelihood.reads_as_events(y.span or ())
+    )
     is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
     has_dispersion = not (likelihood.is_least_squares or likelihood.compares_rows)
-    has_dispersion &= likelihood.estimates_scale or not is_yes_or_no
+    has_dispersion &= likelihood.estimates_scale or not (is_yes_or_no or has_events)
     sample = fit.objective.sample
     scale = totals.deviance / n if likelihood.is_least_squares else totals.scale * sample.heft
     half_a_case = likelihood.counts / (2 * max(1, sample.units.trials))
@@ -124,6 +129,7 @@ async def _check(
         unit=max(math.sqrt(scale * fit.null.start.variance), half_a_case),
         mean_weight=fit.null.mean_weight,
         dispersion=max(totals.dispersion / scale, 1) if has_dispersion else 1,
+        is_scored=likelihood.has_distribution and not (likelihood.compares_rows or has_events),
     )
     looks = _looks(fit, order)
     found: list[Any] = await me.together(

@@ -46,6 +46,8 @@ class Fitted:
     mean_weight: float
     dispersion: float
     """Beyond what `scale` allows for."""
+    is_scored: bool
+    """The family tells each residual's distribution."""
 
 
 @dataclass
@@ -155,7 +157,6 @@ def _scan(
 ) -> _Own:
     """Sorting makes this the one step that holds three numbers for every row."""
     sample, likelihood = fitted.objective.sample, fitted.likelihood
-    is_scored = likelihood.has_distribution and not likelihood.compares_rows
     furthest = math.inf if amounts.is_exact else furthest_residual(fitted.n)
     sums: Sums = ()
     residuals, keys = array("d"), array("d")  # these grow in place
@@ -165,7 +166,7 @@ def _scan(
         shares = seen.weights / (fitted.mean_weight * fitted.unit)
         raw, variances = raw * shares, variances * fitted.scale / seen.weights * shares**2
         part = [look.sums(chunk, eta, raw, variances) for look in looks]
-        if is_scored:
+        if fitted.is_scored:
             coins = noise.uniform(len(eta) * likelihood.counts or 1)
             z = likelihood.normal_residuals(seen, eta, fitted.scale, coins)
             z = z * shake[0] + shake[1] if shake else z
@@ -178,7 +179,7 @@ def _scan(
                 )
         sums = add_up([sums, part])
     own = _Own(list(sums[: len(looks)]))
-    if not is_scored:
+    if not fitted.is_scored:
         return own
     sort = _stable_order if likelihood.is_least_squares else order_with_ties_mixed
     ranking = sort(np.frombuffer(keys)) if order else np.arange(len(residuals))

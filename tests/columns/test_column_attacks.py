@@ -35,7 +35,7 @@ def test_an_offset_in_one_row_does_not_show_its_residual_in_the_deviance():
         exact = np.linalg.lstsq(np.column_stack([np.ones(N), X]), y - a["p"])[1][0]
         misses.append((later.deviance - exact) / (2 * np.sqrt(N)))
     assert np.sqrt(np.mean(np.square(misses))) > 1 / 3
-    assert "do not compare models by AIC" in later.model.warnings[0]
+    assert "do not rely on AIC" in later.model.warnings[0]
 
 
 def test_a_small_edit_to_a_response_that_is_well_explained_gets_noise():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from hushfit.actors.errors import BadInput
@@ -70,6 +70,14 @@ class Likelihood(ABC):
 
     @property
     def is_least_squares(self) -> bool:
+        return False
+
+    def reads_as_events(self, values: ArrayLike) -> bool:
+        """Whether a count is just a yes or no, as in a rate of deaths or a risk ratio.
+
+        The estimates and their errors hold, but the family is not its distribution. Time at risk
+        ends with the event, so only sums of observed less expected events can be checked.
+        """
         return False
 
     @abstractmethod
