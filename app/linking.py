@@ -29,6 +29,10 @@ def records_of(table: Table, columns: Mapping[str, Kind], id: str | None) -> tup
     complete = is_complete(batch)
     if id is None:
         return batch, Records(complete, None, table.empty_rows, table.note, _unused_ids(table))
+    if not isinstance(id, str):
+        raise BadInput(
+            "id is the name of one column, which both tables have. Rename one, or join several"
+        )
     subject = f"{table.label}: the ID column {quoted(id)}"
     if len(complete) > MOST_IDS:
         raise BadInput(

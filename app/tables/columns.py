@@ -313,4 +313,6 @@ def spell(value: object) -> str:
         return str(value).upper()
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(value + 0.0).removesuffix(".0")
+    if isinstance(value, bytes):  # as pandas reads the text of a SAS file
+        return value.decode(errors="backslashreplace")
     return "" if type(value).__name__ in ("NoneType", "NAType", "NaTType") else str(value)

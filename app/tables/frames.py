@@ -79,7 +79,7 @@ def as_cells(name: object, values: Any) -> Cells:
         import polars as pl
 
         return pl.Series(array.astype(f"{array.dtype.kind}8[us]"))
-    return from_objects((array.astype(str) if array.dtype.kind == "S" else array).tolist())
+    return from_objects(array.tolist())
 
 
 def stored(column: "pl.Series") -> Cells:

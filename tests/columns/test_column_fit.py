@@ -12,6 +12,7 @@ from statsmodels.stats import diagnostic, stattools
 
 import hushfit
 from hushfit.actors import Tape
+from hushfit.actors.errors import BadInput, Refusal
 from hushfit.actors.party import Observer
 from hushfit.protocols.columns.fit import column_fit
 from hushfit.protocols.columns.releases import HISTOGRAMS
@@ -492,3 +493,36 @@ def test_an_empty_cell_that_another_model_found_is_named_in_a_refusal():
     f, g = np.array(list("aab") * 40), np.array(list("uvu") * 40)
     with pytest.raises(hushfit.Refusal, match=r"f:g:x has an empty cell: no row has f\[b\]:g\[v\]"):
         fit(["y ~ f/g/x", "y ~ f + g + f:x + g:x + x + f:g:x"], {"f": f, "g": g, "x": X}, B)
+
+
+def test_gaps_in_the_column_that_orders_the_checks_drop_no_row():
+    x, noise, visit = normals(3)
+    visit[::3] = np.nan
+    tables = {"x": x, "visit": visit}, {"y": x + noise}
+    result = assert_ideal("y ~ x", *tables, order_by="visit", checks=True, rules=EXACT)
+    [wanted] = ideal("y ~ x", *tables, order_by="visit", checks=True, rules=EXACT)
+    assert result.model.n == len(x)
+    assert result.model.diagnostics.durbin_watson == pytest.approx(
+        wanted.diagnostics.durbin_watson, rel=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("cbind(y, trials - y) ~ x", {"family": "binomial"}, "the columns of just one party"),
+        ("y ~ x + blank", {}, "the column 'blank' is empty"),
+        ("y ~ x", {"id": ["id"]}, "id is the name of one column"),
+    ],
+)
+def test_a_slip_is_named(formula, options, message):
+    x, rows = normals(1)[0], np.arange(N)
+    first = {"id": rows, "x": x, "trials": 9 + rows, "blank": x * np.nan}
+    with pytest.raises((BadInput, Refusal), match=message):
+        fit(formula, first, {"id": rows, "y": rows % 7}, **{"id": "id"} | options)
+
+
+def test_ids_stored_as_bytes_match_the_same_text():
+    (x, y), ids = normals(2), [f"Pé{row}" for row in range(N)]
+    tables = {"id": [each.encode() for each in ids], "x": x}, {"id": ids, "y": y}
+    assert fit("y ~ x", *tables, id="id").model.n == N
