@@ -17,18 +17,13 @@ from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import beyond, rounded_up, widest_step
 from hushfit.protocols.residual.normalisation import Column
+from hushfit.protocols.scoring import plain_noise
 from hushfit.protocols.scoring.repeats import edge_noise, edges_a_person
-from hushfit.protocols.scoring.terms import OUTLIER
+from hushfit.protocols.scoring.terms import EDGES_A_GAP, OUTLIER, OWN_EDGES, SLOPE, VARIANCE_A_ROW
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.residual_graph import REFERENCE_DEVIATION
 from hushfit.protocols.statistics.table import Numbers
 
-SLOPE = 0.68
-"""Edges a row that go as the scaled residuals shrink, for each share of their size."""
-OWN_EDGES, EDGES_A_GAP = 2, 1.3
-"""That one row takes with it; and the standard deviation of that, for a row picked at random."""
-VARIANCE_A_ROW = 1.2
-"""What faint predictions add to the count's, for each share of the observations' spread."""
 OCTAVES = 2200
 
 
@@ -40,17 +35,7 @@ def largest_residual(link: Link, rules: Rules) -> float | None:
     return round(math.sqrt(link.n * ((1 - fall) ** -2 - 1)), 1) if fall < 0.9 else None
 
 
-def plain_noise(columns: list[Column], rules: Rules) -> float:
-    """The ideal of `edges_of_noise`."""
-    f, y = (values[link.rows[link.present]] for values, link in columns)
-    n = columns[0].link.n
-    needed = _needed_without_cover(y, n, rules) if len(y) > n else 0.0
-    if f.std() >= y.std() * min(needed**2 / (VARIANCE_A_ROW * n), 1):
-        return 0.0
-    return _unless_too_much(rounded_up(needed), n, rules)
-
-
-@composed(plain_noise, [OUTLIER])
+@composed(plain_noise.edges_of_noise, [OUTLIER])
 async def edges_of_noise(me: Party, column: Column, rules: Rules) -> float:
     """Both learn what noise the count needs, if the predictions are nearly constant.
 
@@ -69,11 +54,7 @@ async def edges_of_noise(me: Party, column: Column, rules: Rules) -> float:
     if not await (await (hers < his)).open(OUTLIER):
         return 0.0
     (size,) = await asked_sizes(me, OUTLIER, 1, rounded_up(needed), most=2 * link.n)
-    return _unless_too_much(size, link.n, rules)
-
-
-def _unless_too_much(size: float, n: int, rules: Rules) -> float:
-    if edge_noise(n, size / edges_a_person(n)) > rules.blur:
+    if edge_noise(link.n, size / edges_a_person(link.n)) > rules.blur:
         raise too_far("the observations")
     return size
 

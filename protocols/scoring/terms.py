@@ -49,6 +49,14 @@ def heavy_leverage(n: int, rules: Rules) -> float:
     return max(1 / (fewest_rows(rules) - 0.5), 8 / n)
 
 
+SLOPE = 0.68
+"""Edges a row that go as the scaled residuals shrink, for each share of their size."""
+OWN_EDGES, EDGES_A_GAP = 2, 1.3
+"""That one row takes with it; and the standard deviation of that, for a row picked at random."""
+VARIANCE_A_ROW = 1.2
+"""What faint predictions add to the count's, for each share of the observations' spread."""
+
+
 class Side(NamedTuple):
     """Alice holds the predictions, and Bob the observations."""
 
