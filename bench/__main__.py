@@ -16,6 +16,7 @@ NAMES = (
     "smooths",
     "columns",
     "far_rows",
+    "strata",
     "matching",
     "tls",
     "paillier",
