@@ -1,17 +1,15 @@
 """Bins along a party's column. Only that party knows which rows are in which."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hushfit.actors.release import Release
-from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
-from hushfit.protocols.columns.releases import BINS, CHECKS
+from hushfit.protocols.columns.releases import BINS
 from hushfit.protocols.columns.site import Rows, Site
-from hushfit.protocols.columns.slots import Codes, Slots
+from hushfit.protocols.columns.slots import Codes
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals, order_with_ties_mixed
@@ -19,7 +17,6 @@ from hushfit.protocols.statistics.expressions import Name, evaluate
 from hushfit.protocols.statistics.outline import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.table import Numbers
 
-TREND_BINS = 8
 COUNT_NOISE = 2.0
 
 
@@ -49,42 +46,6 @@ def codes_of(x: Numbers, count: int, sample: Rows | slice) -> Codes:
             edges.append(edge)
             below = rows
     return np.searchsorted(edges, x)
-
-
-def _freedom(codes: Codes, fitted: Numbers) -> float:
-    """Of the bins' mean residuals, once the residuals lie across these orthonormal columns."""
-    sizes = np.bincount(codes)
-    taken = sum(np.bincount(codes, column) ** 2 for column in fitted)
-    return round(float(np.sum(1 - taken / sizes)), 1)
-
-
-class Trends(NamedTuple):
-    """The bins along every continuous predictor of a model."""
-
-    columns: list[str]
-    members: list[Shared]
-    bins: int
-    """For each column."""
-    freedoms: list[float]
-
-    @classmethod
-    async def of(cls, slots: Slots, site: Site, names: Sequence[str], fitted: Numbers) -> "Trends":
-        """`fitted` is an orthonormal basis of own columns that the residuals lie across."""
-        me, count = slots.me, min(TREND_BINS, most_bins(slots.n, site))
-        by_party = [
-            [c for c in names if site.settings.holders[c] == who and count] for who in (0, 1)
-        ]
-        codes = np.empty((len(by_party[me.index]), len(site.table_rows)), np.intp)
-        for own, column in zip(codes, by_party[me.index], strict=True):
-            own[:] = await me.compute(
-                codes_of, values_of(column, site), count, site.like_used(Name(column))
-            )
-        freedoms = [_freedom(own, fitted) for own in codes]
-        told = await CHECKS.open(me, announcement, freedoms, list[float])
-        if [len(each) for each in told] != [len(each) for each in by_party]:
-            raise me.blame("the wrong number of predictors")
-        members = [await slots.members(who, codes, len(by_party[who]), count) for who in (0, 1)]
-        return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
 
 
 async def noisy(sums: Shared, release: Release, to: int, noise: Noise, deviation: float) -> Numbers:

@@ -8,10 +8,9 @@ import numpy as np
 from hushfit.actors import Party
 from hushfit.protocols.blocks.permutation import permute
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
-from hushfit.protocols.columns.bins import Trends
 from hushfit.protocols.columns.estimate import Admitted
 from hushfit.protocols.columns.releases import CHECKS
-from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.trends import Trends
 from hushfit.protocols.crypto.benes import Permutation
 from hushfit.protocols.residual.fixed_point import SPREAD_BITS, Scaled
 from hushfit.protocols.residual.tiers import count_edges
@@ -79,7 +78,7 @@ async def check(
         return concatenate(
             await me.together(
                 lambda me: _ratios(model, vectors.on(me), in_slots, in_order[0]),
-                lambda me: _trends(slots.on(me), in_slots[0].on(me), trends),
+                lambda me: trends.of_standard(slots.on(me), in_slots[0].on(me)),
             )
         )
 
@@ -89,21 +88,6 @@ async def check(
     factors = n, n, n * n / (n - 1), 1, n - len(model.columns)
     statistics = [None if x < 0 else x * by for x, by in zip(opened, factors, strict=False)]
     return Checks([int(each) for each in edges], statistics, opened[len(factors) :])
-
-
-async def check_events(
-    slots: Slots, raw: Shared, expected: Shared, trends: Trends, bits: int
-) -> list[float]:
-    """χ² for the events against those expected, in each predictor's bins."""
-    if not trends.columns:
-        return []
-    parts = []
-    for members in filter(len, trends.members):
-        excess, sums = await (await stack([raw, expected]).dot(members.T)).round(16)
-        # Half an event more keeps a bin that expects none from failing by its first.
-        parts.append(await (await (excess * await reciprocal(sums + 0.5, 0.25))).times(excess))
-    statistics = await concatenate(parts).reshape(-1, trends.bins).total(1)
-    return list((await statistics.open_digits(CHECKS, bits)).tolist())
 
 
 async def _capped(z: Shared, furthest: float) -> Shared:
@@ -202,15 +186,3 @@ async def _jarque_bera(moments: Shared, mean: Shared, n: int) -> tuple[Shared, S
     excess = twice_over[1] - 3
     parts = await stack([over[0], excess]).times(stack([twice_over[0], excess]))
     return await (4 * parts[0] + parts[1]).times(m2), 24 * m2
-
-
-async def _trends(slots: Slots, z: Shared, trends: Trends) -> Shared:
-    if not trends.columns:
-        return Shared.constant(z.me, [], point=0)
-    n, parts = slots.n, []
-    for members in filter(len, trends.members):
-        sums, rows = await z.dot(members.T, point=12, bound=n), await slots.total(members.on(z.me))
-        shares = await reciprocal(await rows.within(n).round(n.bit_length() + 8), 1)
-        parts.append(await (await sums.times(shares, bound=n)).times(sums, point=16, bound=2 * n))
-    terms = await concatenate(parts).widen(trends.bins)
-    return await terms.reshape(-1, trends.bins).total(1)

@@ -73,6 +73,7 @@ async def agree(me: Party, site: Site, n: int, noise: Noise, jitter: float) -> D
         theirs.encodings.keys() != due.keys()
         or not all(due[label].admits(each) for label, each in theirs.encodings.items())
         or any(site.settings.holders.get(name) != 1 - me.index for name in theirs.continuous)
+        or any(f.response.label in theirs.events for f in site.formulas if site.holds(f.response))
         or any(len(levels) != 2 for levels in theirs.classes.values())
         or not all(each.isprintable() and len(each) < 1000 for each in theirs.warnings)
     ):
@@ -169,11 +170,12 @@ def _encode(
     encoding, kind = variable.encode(answers), variable.kind
     if isinstance(encoding, Numeric):  # its coefficient is in the column's own units
         return msgspec.structs.replace(encoding, centre=0.0, scale=0.0)
-    if x is not None and isinstance(encoding, Polynomial):
-        squares = (x - x.mean()) ** 2
-        if squares.max() > site.rules.dominance * squares.sum():
-            raise site.rules.refusal("dominance", variable.expression.label)
-    if x is None or not kind.is_centred:
+    if x is None or not isinstance(encoding, Polynomial):  # `centring.py` sees to smooths
+        return encoding
+    squares = (x - x.mean()) ** 2
+    if squares.max() > site.rules.dominance * squares.sum():
+        raise site.rules.refusal("dominance", variable.expression.label)
+    if not kind.is_centred:
         return encoding
     functions = functions_of(variable, encoding, x)
     return kind.centred(encoding, functions @ functions.T / len(x), n)

@@ -104,7 +104,9 @@ async def terms_of(me: Party, layout: Layout, found: Iterable[Far]) -> list[str]
     """Both learn which terms have far rows."""
     labels, own = [WEIGHTS, *(block.label for block in layout.blocks)], {x.label for x in found}
     told = await EXPOSURE.open(me, announcement, [x in own for x in labels], list[bool])
-    return [label for label, *flags in zip(labels, *told, strict=False) if any(flags)]
+    if any(len(each) != len(labels) for each in told):
+        raise me.blame("the wrong number of terms")
+    return [label for label, *flags in zip(labels, *told, strict=True) if any(flags)]
 
 
 async def without(fitted: LeastSquares | Generalised, far: Flags) -> Estimate:

@@ -58,6 +58,7 @@ class Attempt(NamedTuple):
 
     site: Site
     declared: designs.Declaration
+    centring: Centring
     bases: Numbers
     level: Level
     fits: list[Fit]
@@ -83,7 +84,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     async def declare(site: Site) -> tuple[designs.Declaration, Centring]:
         jitter = await jitter_of(slots, site, history, earlier, noise)
         drawn = noise if jitter == LIGHT else noise.fork("covering")
-        centring = Centring(slots, site, drawn.fork("centres"), jitter)
+        centring = Centring(slots, site, drawn.fork("means"), jitter)
         declared = await designs.agree(me, site, slots.n, drawn.fork("means"), jitter)
         declared = await standardised(slots, site, declared, drawn.fork("moments"), jitter)
         return await centring.of_curves(declared), centring
@@ -113,7 +114,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
             drawn = noise.fork(f"errors {index} {each.layout.design.size}")
             cover = Cover(site, cells, slight, drawn, lasting, earlier.models + index)
             fits.append(await each.fit(site, noise.fork("coins"), cover))
-        return Attempt(site, declared, bases, level, fits)
+        return Attempt(site, declared, centring, bases, level, fits)
 
     best = await attempt(site, declared, centring)
     for _ in range(MOST_GROWTHS):
@@ -152,7 +153,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
     wanted = within_terms(settings.contrasts, [model.design for model in models])
     models = [msgspec.structs.replace(m, contrasts=c) for m, c in zip(models, wanted, strict=True)]
     link = slots.link
-    warned = (designs.with_warnings(model, best.declared, rules) for model in models)
+    warned = (designs.with_warnings(best.centring.warned(m), best.declared, rules) for m in models)
     return [_as_linked(model, link, own.records.ids is not None) for model in warned]
 
 

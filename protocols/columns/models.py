@@ -11,19 +11,20 @@ from scipy.special import chdtrc
 
 from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
-from hushfit.protocols.columns.checks import check, check_events
+from hushfit.protocols.columns.checks import check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
 from hushfit.protocols.columns.needs import DEVIANCE_NOISE
-from hushfit.protocols.columns.releases import DEVIANCES, EXPOSURE, SMOOTHNESS, holds
+from hushfit.protocols.columns.releases import CHECKS, DEVIANCES, EXPOSURE, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
 from hushfit.protocols.columns.shown import MUCH_NOISE, Cover, Showing, Shown
 from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.trends import Trends
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
 from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
 from hushfit.protocols.linkage.noise_sizes import asked_sizes
@@ -168,7 +169,7 @@ class Fit:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
             residuals = await self._residuals(scale)
-            diagnostics = await self._check(run, estimate, residuals, deviances, blur, diagnostics)
+            diagnostics = await self._check(run, residuals, deviances, blur, size, diagnostics)
             if run.binned:
                 noises = bins.Noises(blur.noise, size, run.noise, persons(run.earlier.models))
                 shown = estimate, residuals, scale, noises
@@ -279,12 +280,13 @@ class Fit:
     async def _check(
         self,
         run: Run,
-        estimate: Estimate,
         residuals: Residuals,
         deviances: Deviances,
         blur: Blur,
+        people: float,
         found: Diagnostics,
     ) -> Diagnostics:
+        estimate = self.fitted.estimate
         model, formula, n = self.admitted, self.response.formula, found.n
         normal, linear, rows = residuals.normal, residuals.linear, len(run.site.table_rows)
         if not residuals.is_standard:
@@ -296,11 +298,19 @@ class Fit:
             absorbing = orthonormal(np.vstack([np.ones((int(formula.intercept), rows)), own]))
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
-        trends = await bins.Trends.of(model.columns.slots, run.site, names, absorbing)
+        slots = model.columns.slots
+        trends = await Trends.of(slots, run.site, names, absorbing)
+        if slots.link.hidden and run.site.rules.hides_use:
+            noise = blur.noise.fork("trends")
+            trends = await trends.blurred(slots, self.response.holder, rows, noise, people)
         if self.response.has_events and residuals.variances is not None:
-            raw, expected = (x.scaled(estimate.unit) for x in (residuals.raw, residuals.variances))
-            chis = await check_events(model.columns.slots, raw, expected, trends, blur.bits(9))
-            return _with_trends(found, zip(trends.columns, chis, trends.freedoms, strict=True))
+            rows_of = residuals.raw, residuals.variances
+            excess, expected = (each.scaled(estimate.response_exponent) for each in rows_of)
+            statistics = await trends.of_events(excess, expected, model.prior.weights, n)
+            chis = await statistics.open_digits(CHECKS, blur.bits(9))
+            return _with_trends(
+                found, zip(trends.columns, chis.tolist(), trends.freedoms, strict=True)
+            )
         furthest = furthest_residual(n) if blur.estimates else math.inf
         limits = blur.bits(9), furthest, self.response.is_binary
         checks = await check(model, normal, linear, trends, *limits)

@@ -40,13 +40,14 @@ class Orders(NamedTuple):
         """`rows` has the row at each place, or -1. The others leave out the latter places."""
         ranks, starts, own = [], [], rows[rows >= 0]
         # The slots are in a new order each time, and a repeat must get the same noise.
-        ties = scattered(own)
+        mixed = np.argsort(scattered(own))
         for column in chain(lists, columns):
             counts = np.unique(column, return_counts=True)[1]
             edges = np.cumsum(np.r_[0, counts])
             fits = edges.searchsorted(edges + n) < edges.searchsorted(edges + n + holes)
             if len(counts) > 1 and fits.any():
-                ranks.append(np.argsort(np.lexsort([ties, column])))
+                ranks.append(np.empty(len(own), np.intp))
+                ranks[-1][mixed[np.argsort(column[mixed], kind="stable")]] = np.arange(len(own))
                 is_large = counts >= NEIGHBOURS
                 firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
                 found = np.intersect1d(firsts, lasts - n)

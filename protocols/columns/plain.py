@@ -35,7 +35,6 @@ from hushfit.protocols.statistics.model import Model, root_of
 from hushfit.protocols.statistics.penalties import Penalties
 from hushfit.protocols.statistics.solve import collinearity
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
-from hushfit.protocols.statistics.terms.tensor import Margin
 
 Rows = NDArray[np.intp]
 
@@ -118,11 +117,10 @@ def _declare(site: Site, used: Rows) -> designs.Declaration:
         match whole.encodings.get(label := variable.label):
             case Polynomial():
                 whole.encodings[label] = exact.encodings[label]
-            case Spline(means=(_, *_)) as spline if not isinstance(variable.kind, Margin):
+            case Spline() as spline if variable.kind.is_centred:
                 x = evaluate(variable.expression, in_use.batch)
-                left = designs.functions_of(variable, spline, x)[1:].mean(axis=1)
-                means = tuple((spline.means + left).tolist())
-                whole.encodings[label] = msgspec.structs.replace(spline, means=means)
+                means = designs.functions_of(variable, spline, x)[1:].mean(axis=1).tolist()
+                whole.encodings[label] = msgspec.structs.replace(spline, means=tuple(means))
     return whole
 
 

@@ -54,9 +54,18 @@ class Response:
         offsets = [evaluate(each, batch) for each in formula.offsets if site.holds(each)]
         offset = np.sum(offsets, axis=0) if offsets else None
         holders = sorted({settings.holder(each) for each in formula.offsets})
-        has_events = formula.response.label in declared.events
-        who = holder, holders, weigher
-        return cls(formula, settings.likelihood, classes, has_events, *who, seen, offset, weights)
+        return cls(
+            formula=formula,
+            likelihood=settings.likelihood,
+            classes=classes,
+            has_events=formula.response.label in declared.events,
+            holder=holder,
+            offset_holders=holders,
+            weigher=weigher,
+            seen=seen,
+            offset=offset,
+            weights=weights,
+        )
 
     @property
     def responders(self) -> list[int]:

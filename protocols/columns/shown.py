@@ -57,7 +57,7 @@ class Shown(NamedTuple):
     warnings: list[str]
 
 
-class Far(NamedTuple):
+class LeftOut(NamedTuple):
     rows: Flags
     """This party's."""
     terms: list[str]
@@ -68,15 +68,6 @@ class Far(NamedTuple):
     @property
     def warnings(self) -> list[str]:
         return [far_rows.WIDER.format(" and ".join(dict.fromkeys(self.terms)))] * bool(self.terms)
-
-
-class Asked(NamedTuple):
-    """The noise that a party needs in the deviances. It keeps the sizes to itself."""
-
-    in_both: float
-    in_null: float
-    is_much: bool
-    is_too_close: bool
 
 
 class Cover(NamedTuple):
@@ -123,7 +114,7 @@ class Showing:
             if site.doubt.unused:
                 own = await slots.me.compute(OwnNeed.of, residuals, response, site, slots.n)
         need = await own.announce(slots.me, response) if self.is_hidden else Need()
-        far = Far(np.zeros(len(site.table_rows), np.bool_), [], self.fitted.estimate)
+        far = LeftOut(np.zeros(len(site.table_rows), np.bool_), [], self.fitted.estimate)
         if self.is_hidden:
             far = await self._with_far_rows(far, self.own, self.penalty, response.importance)
         estimate, warnings = far.estimate, list[str]()
@@ -142,15 +133,15 @@ class Showing:
         return Shown(estimate, scores, need, residuals, checked, warnings)
 
     async def _with_far_rows(
-        self, known: Far, own: OwnBasis, penalty: Numbers, weights: Numbers
-    ) -> Far:
+        self, known: LeftOut, own: OwnBasis, penalty: Numbers, weights: Numbers
+    ) -> LeftOut:
         me, rules = self.slots.me, self.cover.site.rules
         every = far_rows.by_sum(self.layout, own, penalty, weights, self.slots.n, rules)
         new = await me.compute(lambda: [x for x in every if not known.rows[x.places].all()])
         if not (terms := await far_rows.terms_of(me, self.layout, new)):
             return known
         rows = known.rows | far_rows.flags(new, len(known.rows))
-        return Far(rows, known.terms + terms, await far_rows.without(self.fitted, rows))
+        return LeftOut(rows, known.terms + terms, await far_rows.without(self.fitted, rows))
 
     async def _check(self, estimate: Estimate, residuals: OwnResiduals | None) -> Shared:
         fitted, response, site, slots = self.fitted, self.response, self.cover.site, self.slots
@@ -194,7 +185,7 @@ class Showing:
         return await pearson.plus(shift), warnings
 
     async def _hide_rows(
-        self, far: Far, shift: Shared, need: OwnNeed
+        self, far: LeftOut, shift: Shared, need: OwnNeed
     ) -> tuple[Estimate, list[str]]:
         """In the covariances and the deviances, as the fit weighs each party's rows."""
         fitted, layout, slots, cover = self.fitted, self.layout, self.slots, self.cover
@@ -238,22 +229,21 @@ class Showing:
         # Rows that the cohort's range leaves out lie far along a curve too, but in a crowd.
         is_alone = np.count_nonzero(explained > explained.max() / 2) <= LONE
         is_too_close = bool(is_alone and size > LARGEST * rough.deviance)
+        if any(await EXPOSURE.open(me, announcement, is_too_close, bool)):
+            raise Refusal(_TOO_CLOSE.format(self.response.formula.text))
         sizes = unused.TWO_LOOKS * size, need.null.deviation
-        asked = Asked(*sizes, bool(math.hypot(*sizes) > MUCH * rough.scale), is_too_close)
-        estimate, more = await self._deviances(estimate, shift, asked)
+        estimate, more = await self._deviances(estimate, shift, *sizes, rough.scale)
         return estimate._replace(whitening=whitening), noisy + more + far.warnings
 
     async def _deviances(
-        self, estimate: Estimate, shift: Shared, asked: Asked
+        self, estimate: Estimate, shift: Shared, own: float, in_null: float, scale: float
     ) -> tuple[Estimate, list[str]]:
         """Another model may give the null deviance exactly, so the residual one needs noise too."""
         me, doubt = self.slots.me, self.cover.site.doubt
-        own, in_null, *flags = asked
         is_needed = bool(own or in_null or 0 < doubt.unused <= LONE)
-        told = await EXPOSURE.open(me, announcement, (is_needed, *flags), tuple[bool, bool, bool])
-        are_needed, are_much, are_too_close = zip(*told, strict=True)
-        if any(are_too_close):
-            raise Refusal(_TOO_CLOSE.format(self.response.formula.text))
+        is_much = bool(math.hypot(own, in_null) > MUCH * scale)
+        told = await EXPOSURE.open(me, announcement, (is_needed, is_much), tuple[bool, bool])
+        are_needed, are_much = zip(*told, strict=True)
         explained = await estimate.null_deviance.plus(-estimate.deviance)
         null, deviance = [await x.plus(shift) for x in (estimate.null_deviance, estimate.deviance)]
         for who in np.flatnonzero(are_needed).tolist():

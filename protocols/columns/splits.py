@@ -58,18 +58,16 @@ class _Column(NamedTuple):
 def splits_of(
     columns: Sequence[Numbers], are_text: Sequence[bool], present: Flags, n: int
 ) -> Splits:
-    """The columns have a value for each place that is `present`. The last may find no room."""
+    """The columns have a value for each place that is `present`. Long ones may find no room."""
     room = min(max(MOST_CELLS // len(present), FEWEST_SPLITS), MOST_SPLITS) // PADDING * PADDING
     # The unused rows that a column may lose by chance. Of very few, it must hardly ever lose one.
     unused = int(present.sum()) - n
     spare = unused * min(0.1, unused / 1000) / len(columns)
     tallies = [np.unique(each, return_inverse=True, return_counts=True) for each in columns]
+    unlike = {x[1].tobytes(): (*x, text) for x, text in zip(tallies, are_text, strict=True)}
     for fineness in FINENESS:
-        every = (
-            _column(*tally, is_text, n, fineness, spare)
-            for tally, is_text in zip(tallies, are_text, strict=True)
-        )
-        chosen = list({x.codes.tobytes(): x for x in every if len(x.edges)}.values())
+        every = (_column(*each, n, fineness, spare) for each in unlike.values())
+        chosen = sorted((x for x in every if len(x.edges)), key=lambda x: len(x.edges))
         if (ends := np.cumsum([0, *(len(x.edges) for x in chosen)]))[-1] <= room:
             break
     ends = ends[ends <= room]
@@ -96,7 +94,9 @@ def _column(
         # Criteria joined by "or" mark off the unused rows, as others do the used ones.
         for_used = _round_edges(values, below, n, fineness, least)
         for_unused = _round_edges(values, below, rows - n, fineness // 4, USED_A_BIN)
-        edges = np.intersect1d(edges, [*for_used, *for_unused])
+        edges = np.unique([x for x in (*for_used, *for_unused) if 0 < x < len(values)]).astype(
+            np.intp
+        )
     return _Column(codes, edges, False, least)
 
 

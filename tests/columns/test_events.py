@@ -20,9 +20,9 @@ def cohort(bend=0.0, n=900):
     return {"age": age, "bmi": bmi, "dead": 1 * (lives < ends), "years": years, "ill": 1 * ill}
 
 
-def in_columns(formula, table, family="poisson"):
+def in_columns(formula, table, family="poisson", **options):
     first = {name: column for name, column in table.items() if name != "bmi"}
-    return fit(formula, first, {"bmi": table["bmi"]}, family=family, checks=True).model
+    return fit(formula, first, {"bmi": table["bmi"]}, family=family, checks=True, **options).model
 
 
 def in_rows(formula, table, family="poisson"):
@@ -56,3 +56,36 @@ def test_a_trend_compares_observed_with_expected_events():
     assert trend.statistic == pytest.approx(
         np.sum((observed - expected) ** 2 / (expected + 0.5)), rel=0.01
     )
+
+
+def test_the_trends_do_not_turn_on_the_unit_of_the_weights():
+    table = cohort(n=400)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 400)
+    found = [
+        in_columns(RATE, table | {"w": unit * weights}, "quasipoisson", weights="w").diagnostics
+        for unit in (2.0**-10, 1, 2.0**10)
+    ]
+    statistics = np.array([[trend.statistic for trend in each.trends] for each in found])
+    assert statistics == pytest.approx(statistics[[1, 1, 1]], rel=0.05) and statistics.max() < 20
+
+
+def test_many_trends_do_not_name_a_lone_unused_row():
+    """The response's holder works each out without each row in turn, and takes the best match."""
+    named, rows, names = 0, 400, [f"x{i}" for i in range(12)]
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        x, y = random.normal(size=(12, rows)), 1 * (random.random(rows) < 0.25)
+        other = np.where(np.arange(rows) == y.argmax(), np.nan, random.normal(size=rows))
+        tables = dict(zip(names, x, strict=True)) | {"y": y}, {"w": other}
+        model = fit(f"y ~ {' + '.join(names)} + w", *tables, family="poisson", checks=True).model
+        shown = np.sqrt([each.statistic for each in model.diagnostics.trends[:12]])
+        means = np.exp(model.weights[0] + model.weights[1:13] @ x)
+        misfits = []
+        for kept in 1 - np.eye(rows):
+            sums = [
+                [np.bincount(bins, kept * v) for v in (y - means, means)]
+                for bins in x.argsort().argsort() // 50
+            ]
+            misfits.append(np.var(np.sqrt([np.sum(a**2 / (b + 0.5)) for a, b in sums]) - shown))
+        named += np.argmin(misfits) == y.argmax()
+    assert named <= 2

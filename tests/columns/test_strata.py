@@ -8,6 +8,7 @@ from support import links_of, real_and_ideal
 
 from hushfit.actors.errors import PeerError
 from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns import splits
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
 from hushfit.protocols.columns.strata import STRATA, Known, doubt_of, strata_of
 from hushfit.protocols.disclosure.rules import Rules
@@ -221,3 +222,13 @@ def test_impossible_counts_are_blamed(counts):
     links = links_of([np.ones(20, bool), np.arange(20) < 15])
     with pytest.raises(PeerError, match="an impossible number of columns"):
         run(program, dict(zip("ab", links, strict=True)), seed=0)
+
+
+def test_flags_find_room_among_the_splits_whatever_their_place(monkeypatch):
+    monkeypatch.setattr(splits, "MOST_SPLITS", 32)
+    random = np.random.default_rng(0)
+    table = {f"x{i}": random.normal(size=1000) for i in range(4)}
+    flags = {f"flag{i}": 1.0 * (random.random(1000) < 0.7) for i in range(3)}
+    used = np.all(list(flags.values()), axis=0)
+    used[used.argmax()] = False
+    assert doubt(table | flags, used) == 1

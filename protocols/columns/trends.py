@@ -1,0 +1,114 @@
+"""Tests of whether the residuals' mean changes along a predictor. The bins stay shared."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hushfit.protocols.blocks.announcement import announcement
+from hushfit.protocols.columns.bins import codes_of, most_bins, values_of
+from hushfit.protocols.columns.releases import CHECKS
+from hushfit.protocols.columns.site import Site
+from hushfit.protocols.columns.slots import Codes, Slots
+from hushfit.protocols.disclosure.noise import Noise
+from hushfit.protocols.shares import Shared, concatenate, inverse_root, reciprocal, stack
+from hushfit.protocols.statistics.expressions import Name
+from hushfit.protocols.statistics.table import Numbers
+
+TREND_BINS, POINT = 8, 12
+TESTS_A_PERSON = 8
+"""Noise of one person's size in each bin covers a row in so many tests together."""
+
+
+def _freedom(codes: Codes, fitted: Numbers) -> float:
+    """Of the bins' mean residuals, once the residuals lie across these orthonormal columns."""
+    sizes = np.bincount(codes)
+    taken = sum(np.bincount(codes, column) ** 2 for column in fitted)
+    return round(float(np.sum(1 - taken / sizes)), 1)
+
+
+class Trends(NamedTuple):
+    """The bins along every continuous predictor of a model."""
+
+    columns: list[str]
+    members: list[Shared]
+    bins: int
+    """For each column."""
+    freedoms: list[float]
+    noise: Shared | None = None
+    """For each slot's residual."""
+    variance: float = 0.0
+    """Of that noise in a bin's sum."""
+
+    @classmethod
+    async def of(cls, slots: Slots, site: Site, names: Sequence[str], fitted: Numbers) -> "Trends":
+        """`fitted` is an orthonormal basis of own columns that the residuals lie across."""
+        me, count = slots.me, min(TREND_BINS, most_bins(slots.n, site))
+        by_party = [
+            [c for c in names if site.settings.holders[c] == who and count] for who in (0, 1)
+        ]
+        codes = np.empty((len(by_party[me.index]), len(site.table_rows)), np.intp)
+        for own, column in zip(codes, by_party[me.index], strict=True):
+            own[:] = await me.compute(
+                codes_of, values_of(column, site), count, site.like_used(Name(column))
+            )
+        freedoms = [_freedom(own, fitted) for own in codes]
+        told = await CHECKS.open(me, announcement, freedoms, list[float])
+        if [len(each) for each in told] != [len(each) for each in by_party]:
+            raise me.blame("the wrong number of predictors")
+        members = [await slots.members(who, codes, len(by_party[who]), count) for who in (0, 1)]
+        return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
+
+    async def blurred(
+        self, slots: Slots, responder: int, rows: int, noise: Noise, persons: float
+    ) -> "Trends":
+        """The response's holder could work out the tests without each of its rows, and compare."""
+        if not self.columns:
+            return self
+        variance = persons**2 * max(len(self.columns) / TESTS_A_PERSON, 1)
+        size = math.sqrt(variance * self.bins / slots.n)
+        drawn = noise.part(np.full(rows, size))
+        blur = await slots.input(1 - responder, drawn, bound=9 * size, point=POINT)
+        return self._replace(
+            noise=blur if slots.used is None else await slots.used.select(blur), variance=variance
+        )
+
+    async def of_standard(self, slots: Slots, z: Shared) -> Shared:
+        """Each column's χ², for residuals that have a mean square of 1."""
+        if not self.columns:
+            return Shared.constant(z.me, [], point=0)
+        n, z, parts = slots.n, await self._with_noise(z), []
+        for members in filter(len, self.members):
+            sums = await z.dot(members.T, point=POINT, bound=2 * n)
+            rows = await (await slots.total(members.on(z.me))).within(n).round(n.bit_length() + 8)
+            parts.append(await _squared_over(sums, rows + self.variance, 1))
+        return await self._by_column(parts)
+
+    async def of_events(
+        self, excess: Shared, variances: Shared, weights: Shared | None, n: int
+    ) -> Shared:
+        """The same, from each slot's weighted events less those expected, and the latter."""
+        if not self.columns:
+            return Shared.constant(excess.me, [], point=0)
+        if weights is not None:  # they need not count rows, so their unit must not matter
+            unit = await inverse_root(await (await weights.gram()).times(1 / n), 2.0**-16)
+            unit = await unit.round(2 * POINT)
+            excess = await (excess * unit)
+            variances = await (await (variances * unit)).times(await (weights * unit))
+        both, parts = stack([await self._with_noise(excess), variances]), []
+        for members in filter(len, self.members):
+            sums, expected = await (await both.dot(members.T)).round(POINT + 16)
+            # Half an event more keeps a bin that expects none from failing by its first.
+            parts.append(await _squared_over(sums, expected + self.variance + 0.5, 0.25))
+        return await self._by_column(parts)
+
+    async def _with_noise(self, residuals: Shared) -> Shared:
+        return residuals if self.noise is None else await residuals.plus(self.noise)
+
+    async def _by_column(self, parts: list[Shared]) -> Shared:
+        return await concatenate(parts).reshape(-1, self.bins).total(1)
+
+
+async def _squared_over(sums: Shared, variances: Shared, least: float) -> Shared:
+    return await (await sums.times(await reciprocal(variances, least))).times(sums, point=16)
