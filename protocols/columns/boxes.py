@@ -13,8 +13,10 @@ from hushfit.protocols.columns.orders import Finding, scattered
 from hushfit.protocols.columns.sides import Sides
 from hushfit.protocols.shares import Shared, concatenate, stack
 
-PEELINGS, LOOSEST = 3, 4
-"""A box is no stratum if under one in so many of its rows is used, and as few lie off its edges."""
+PEELINGS = 3
+LOOSEST = 4
+"""A peeling must leave one in so many of its kept rows as a core to judge by. A box with no core
+counts if one in so many of its rows is used."""
 MOST_EXCEPTIONS = 16
 """In a side that is peeled off. Nor may they pass one in so many of the rows of their kind."""
 EXPECTED = 6
@@ -35,13 +37,28 @@ def weights_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 async def box(sides: Sides, weights: Shared, partners: Shared, n: int, limits: Shared) -> Finding:
     """`weights` and `limits` are the holder's, in eighths. Those on unused rows come first."""
     present = await (weights > 0)
-    kept = await partners.select(present)
-    others = (present - kept).within(1)
-    counts = stack([await sides.counts(kept), await sides.counts(present)])
+    used = await partners.select(present)
+    unused = (present - used).within(1)
+    counts = stack([await sides.counts(used), await sides.counts(present)])
     is_empty = await (counts[0] < sides.is_large)
-    holes, is_whole, is_sharp = await _empty_sides_off(sides, is_empty, others)
+    holes, is_whole, is_sharp = await _empty_sides_off(sides, is_empty, unused)
 
-    is_cut, totals, strays = await (is_empty + await _are_sparse(*counts) > 0), [], []
+    is_cut = await (is_empty + await _are_sparse(*counts) > 0)
+    strays, has_cores, is_exact = await _peel(sides, is_cut, used, unused, weights)
+    is_tight = await (has_cores[:1] + await (holes <= (LOOSEST - 1) * n) > 0)
+    are_valid = concatenate([is_tight, (await (has_cores > is_exact))[1:]])
+    are_few = await (strays[:, None] < limits[np.arange(PEELINGS) % 2])
+    are_found = await (await are_valid[:, None].select(are_few)).any(axis=0)
+    # A box whose edges are rough cannot overrule a range of one column.
+    return Finding(await (are_found > is_whole), await is_whole.select(is_sharp))
+
+
+async def _peel(
+    sides: Sides, is_cut: Shared, kept: Shared, others: Shared, weights: Shared
+) -> tuple[Shared, Shared, Shared]:
+    """For each peeling: the weight of the others that are left, whether every peeling so far had a
+    core, and whether they have sorted every row rightly. Rows at a rough edge go too."""
+    totals, strays = [], []
     for peeling in range(PEELINGS):
         if peeling:
             kept, others = others, kept
@@ -52,17 +69,10 @@ async def box(sides: Sides, weights: Shared, partners: Shared, n: int, limits: S
         strays.append(await weights.dot(others))
         kept = left
 
-    before, after = stack(totals, axis=1)
-    so_far = np.tri(PEELINGS)
+    (before, after), so_far = stack(totals, axis=1), np.tri(PEELINGS)
     lacks_core = await (await (await after.times(LOOSEST)).plus(-before) < 0)
-    has_cores = await (so_far @ lacks_core < 1)
     is_exact = await (so_far @ (before - after) + stack(strays) < 1)
-    is_tight = await (has_cores[:1] + await (holes <= (LOOSEST - 1) * n) > 0)
-    are_valid = concatenate([is_tight, (await (has_cores > is_exact))[1:]])
-    are_few = await (stack(strays)[:, None] < limits[np.arange(PEELINGS) % 2])
-    are_found = await (await are_valid[:, None].select(are_few)).any(axis=0)
-    # A box whose edges are rough cannot overrule a range of one column.
-    return Finding(await (are_found > is_whole), await is_whole.select(is_sharp))
+    return stack(strays), await (so_far @ lacks_core < 1), is_exact
 
 
 async def _are_sparse(kept: Shared, every: Shared) -> Shared:

@@ -169,7 +169,8 @@ class Fit:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
             residuals = await self._residuals(scale)
-            diagnostics = await self._check(run, residuals, deviances, blur, size, diagnostics)
+            trends = await self._trends(run, blur.noise.fork("trends"), size)
+            diagnostics = await self._check(trends, residuals, deviances, blur, diagnostics)
             if run.binned:
                 noises = bins.Noises(blur.noise, size, run.noise, persons(run.earlier.models))
                 shown = estimate, residuals, scale, noises
@@ -277,40 +278,46 @@ class Fit:
         saturated, *weight = np.ldexp(await noisy.open(DEVIANCES), exponent).tolist()
         return saturated, weight[0] / slots.n if weight else 1.0
 
-    async def _check(
-        self,
-        run: Run,
-        residuals: Residuals,
-        deviances: Deviances,
-        blur: Blur,
-        people: float,
-        found: Diagnostics,
-    ) -> Diagnostics:
-        estimate = self.fitted.estimate
-        model, formula, n = self.admitted, self.response.formula, found.n
-        normal, linear, rows = residuals.normal, residuals.linear, len(run.site.table_rows)
-        if not residuals.is_standard:
-            normal = normal.scaled(_to_one(deviances.pearson or deviances.residual, n, estimate))
+    async def _trends(self, run: Run, noise: Noise, people: float) -> Trends:
+        slots, formula = self.admitted.columns.slots, self.response.formula
+        rows = len(run.site.table_rows)
         absorbing = np.zeros((0, rows))
         if self.response.likelihood.is_least_squares:
-            linear = linear.scaled(_to_one(deviances.null, n, estimate))
             own = self.own.columns[self.layout.unpenalised(run.site.index)]
             absorbing = orthonormal(np.vstack([np.ones((int(formula.intercept), rows)), own]))
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
-        slots = model.columns.slots
         trends = await Trends.of(slots, run.site, names, absorbing)
-        if slots.link.hidden and run.site.rules.hides_use:
-            noise = blur.noise.fork("trends")
-            trends = await trends.blurred(slots, self.response.holder, rows, noise, people)
-        if self.response.has_events and residuals.variances is not None:
-            rows_of = residuals.raw, residuals.variances
-            excess, expected = (each.scaled(estimate.response_exponent) for each in rows_of)
-            statistics = await trends.of_events(excess, expected, model.prior.weights, n)
-            chis = await statistics.open_digits(CHECKS, blur.bits(9))
-            return _with_trends(
-                found, zip(trends.columns, chis.tolist(), trends.freedoms, strict=True)
-            )
+        if not (slots.link.hidden and run.site.rules.hides_use):
+            return trends
+        return await trends.blurred(slots, self.response.holder, rows, noise, people)
+
+    async def _check_events(
+        self, trends: Trends, residuals: Residuals, blur: Blur, found: Diagnostics
+    ) -> Diagnostics:
+        assert residuals.variances is not None
+        exponent, weights = self.fitted.estimate.response_exponent, self.admitted.prior.weights
+        excess, expected = residuals.raw.scaled(exponent), residuals.variances.scaled(exponent)
+        statistics = await trends.of_events(excess, expected, weights, found.n)
+        chis = (await statistics.open_digits(CHECKS, blur.bits(9))).tolist()
+        return _with_trends(found, zip(trends.columns, chis, trends.freedoms, strict=True))
+
+    async def _check(
+        self,
+        trends: Trends,
+        residuals: Residuals,
+        deviances: Deviances,
+        blur: Blur,
+        found: Diagnostics,
+    ) -> Diagnostics:
+        if self.response.has_events:
+            return await self._check_events(trends, residuals, blur, found)
+        model, estimate, n = self.admitted, self.fitted.estimate, found.n
+        normal, linear = residuals.normal, residuals.linear
+        if not residuals.is_standard:
+            normal = normal.scaled(_to_one(deviances.pearson or deviances.residual, n, estimate))
+        if self.response.likelihood.is_least_squares:
+            linear = linear.scaled(_to_one(deviances.null, n, estimate))
         furthest = furthest_residual(n) if blur.estimates else math.inf
         limits = blur.bits(9), furthest, self.response.is_binary
         checks = await check(model, normal, linear, trends, *limits)

@@ -219,7 +219,7 @@ GALLERY = {
     ),
     "which rows lie in a stratum's box": Leak(
         "few-holes", ALICE,
-        [before(boxes.box, "kept = left", "await reveal(kept.me, stays.to_words(BIT), BIT)")],
+        [before(boxes._peel, "kept = left", "await reveal(kept.me, stays.to_words(BIT), BIT)")],
         "shapes", "few-holes/opening", None, "no simulator could supply",
     ),
     "a rough fit's weights, opened to both": Leak(
