@@ -13,14 +13,15 @@ import msgspec
 import numpy as np
 
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns.corrections import LONGEST, Correction
+from hushfit.protocols.blocks.ring import WORD64
+from hushfit.protocols.columns.corrections import Correction
 from hushfit.protocols.columns.designs import Declaration, functions_of, sample_of
 from hushfit.protocols.columns.models import Candidate
 from hushfit.protocols.columns.releases import ENCODINGS, EXPOSURE
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
+from hushfit.protocols.columns.used_sums import Integers, Partners, Rows, Sizes, used_sums
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.encodings import Encoding, Spline
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.formula import Variable
@@ -28,7 +29,7 @@ from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Numbers
 from hushfit.protocols.statistics.terms.tensor import Margin
 
-POINT = 22
+POINT, DRAW_POINT = 24, 10
 ROUGH = (
     "The centre of {} is known only to within a few rows. So the intercept, and the effect of a "
     "factor with a curve for each level, may differ from R's by a few tenths of a standard error. "
@@ -87,7 +88,7 @@ class Centring:
     ) -> Means:
         me, holder = self.slots.me, self.site.settings.holder(xs[0])
         size = len(functions([np.zeros(1)] * len(xs)))
-        means, own, flags = np.zeros(0), None, (False, False)
+        means, own, flags = np.zeros(size), None, (False, False)
         if me.index == holder:
             means, own = await me.compute(self._in_own_table, xs, functions)
             flags = own.is_worthwhile, own.is_rough
@@ -98,8 +99,7 @@ class Centring:
         if is_worthwhile:
             # One draw in two different sums would cancel.
             draws = self.noise.fork(f"centre {label} {form}").part(np.ones(size))
-            sums = await self._noisy_sums(holder, own, draws)
-            means = means + own.of(sums) if own else means
+            means = means + await self._correction(holder, own, draws)
         found: Means = (await ENCODINGS.open(me, announcement, (*means.tolist(),), Means))[holder]
         if len(found) != size or not all(map(math.isfinite, found)):
             raise me.blame("means that do not suit a smooth")
@@ -118,18 +118,24 @@ class Centring:
         )
         return functions(noisy).mean(axis=1), correction
 
-    async def _noisy_sums(self, holder: int, own: Correction | None, draws: Numbers) -> Numbers:
-        """Opened to the holder, with noise from its partner of a size that only it knows."""
-        me, size = self.slots.me, len(draws)
-        rows = await self.slots.input(holder, own and own.rows, size, bound=LONGEST, point=POINT)
-        deviation = Shared.input(me, holder, own and own.deviation, (), bound=LONGEST, point=POINT)
-        noise = await deviation.times(
-            Shared.input(me, 1 - holder, draws, (size,), bound=9, point=POINT)
-        )
-        sums = await (await self.slots.total(rows)).plus(noise)
-        found = await sums.open(ENCODINGS, to=holder)
+    async def _correction(self, holder: int, own: Correction | None, draws: Numbers) -> Numbers:
+        """0 at the holder's partner."""
+        link = self.slots.link
+        given: Rows | Partners = Partners(link.partners, _whole(draws, DRAW_POINT))
+        if own:
+            deviation = int(_whole(own.deviation, POINT - DRAW_POINT))
+            given = Rows(link.spread(_whole(own.rows, POINT)), deviation)
+        sizes = Sizes(holder, len(draws), link.places(holder))
+        words = await ENCODINGS.open(self.slots.me, used_sums, given, sizes)
+        if not own:
+            return np.zeros(len(draws))
         # Its own draws keep its values from the partner, who will see the means.
-        return found + draws * self.jitter * math.sqrt(self.slots.n)
+        sums = np.ldexp(WORD64.signed(words).astype(np.float64), -POINT)
+        return own.of(sums + draws * self.jitter * math.sqrt(link.n))
+
+
+def _whole(values: Numbers | float, point: int) -> Integers:
+    return np.rint(np.ldexp(values, point)).astype(np.int64)
 
 
 def _of_a_curve(variable: Variable, spline: Spline, values: Sequence[Numbers]) -> Numbers:

@@ -19,7 +19,6 @@ from hushfit.protocols.columns.boxes import MOST_EXCEPTIONS, weights_of
 from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
 from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
 from hushfit.protocols.columns.splits import MOST_LEVELS, MOST_SPLITS, splits_of
-from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
 from hushfit.protocols.linkage.matching import Ids, RowNumbers
@@ -59,10 +58,9 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
     async def search(me: Party, who: int) -> Bits | None:
         if not told[who][0]:
             return None
-        places = link.slots if link.picks is None else link.sizes[who]
-        given = own if who == me.index else _partners(link)
+        given = own if who == me.index else link.partners
         are_few: Bits | None = await STRATA.open(
-            me, few_holes, given, Sizes(who, link.n, places, *told[who])
+            me, few_holes, given, Sizes(who, link.n, link.places(who), *told[who])
         )
         return are_few
 
@@ -106,10 +104,3 @@ def _values(column: Numbers | Text) -> Numbers:
     if isinstance(column, Text):
         return column.codes.astype(np.float64)
     return np.nan_to_num(column, nan=np.finfo(np.float64).max)
-
-
-def _partners(link: Link) -> Flags:
-    """For each of the other party's places, whether this one has a row for it."""
-    if link.picks is None:
-        return link.present
-    return np.isin(np.arange(sum(link.sizes) - len(link.rows)), link.picks)

@@ -98,6 +98,17 @@ class Link(NamedTuple):
             "same rows, and two exact counts would show whether the few others have a partner.",
         ) * bool(self.thinned)
 
+    def places(self, party: int) -> int:
+        """The length of the list on which that party lays its values."""
+        return self.slots if self.picks is None else self.sizes[party]
+
+    @property
+    def partners(self) -> Mask:
+        """For each of the other party's places, whether this one has a row for it."""
+        if self.picks is None:
+            return self.present
+        return np.isin(np.arange(sum(self.sizes) - len(self.rows)), self.picks)
+
     def spread(self, values: NDArray[Any]) -> NDArray[Any]:
         """From this party's rows to their places, along the last axis, with zeros if absent."""
         spread = values[..., self.rows]

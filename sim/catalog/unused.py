@@ -10,6 +10,7 @@ from hushfit.actors import Party, Tape
 from hushfit.actors.composed import composed
 from hushfit.protocols.blocks.long_product import share_longs
 from hushfit.protocols.columns import rough_look as rough
+from hushfit.protocols.columns import used_sums as sums
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
 from hushfit.protocols.columns.strata import Known, strata_of
 from hushfit.protocols.disclosure.rules import Rules
@@ -61,6 +62,13 @@ def fit_on_shares(roots: int, rest: int, has_level: bool) -> Callable[[Tape, int
     return draw
 
 
+def rows_and_partners(tape: Tape, parties: int) -> Case:
+    random = np.random.default_rng(tape.integer(64))
+    rows = sums.Rows(random.integers(-(2**20), 2**20, (2, 6)), int(random.integers(2**10)))
+    partners = sums.Partners(random.random(6) < 0.5, random.integers(-(2**10), 2**10, 2))
+    return Case((rows, partners), (sums.Sizes(0, 2, 6),))
+
+
 class Validator(NamedTuple):
     side: Side
     others: Known
@@ -102,6 +110,7 @@ def figures(outcomes: Sequence[Any], _: Case) -> list[Any]:
 
 ENTRIES = [
     Entry(few_holes, stratum_with_holes, runs=24, budget=0),
+    Entry(sums.used_sums, rows_and_partners),
     Entry(rough.rough_look, fit_on_shares(1, 1, has_level=True), runs=24, budget=0),
     Entry(validation, risks_of_a_stratum, meaning=figures, tolerance=0.04, runs=24, parties=2),
 ]

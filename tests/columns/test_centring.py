@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 from columns.column_runs import EXACT, assert_ideal, fit, normals
+from hypothesis import given
+from hypothesis import strategies as st
+from support import real_and_ideal
 
 from hushfit.actors.errors import PeerError
+from hushfit.protocols.columns import used_sums as sums
 from hushfit.protocols.columns.centring import Centring
 from hushfit.protocols.columns.corrections import Correction
 from hushfit.protocols.columns.site import ColumnSettings, Site
@@ -14,6 +18,17 @@ from hushfit.protocols.linkage.spread import Doubt
 from hushfit.protocols.statistics.table import Text
 
 SETTINGS = ColumnSettings(models=("y ~ s(x)",), holders={"x": 0, "y": 1}, rules=Rules())
+
+
+@given(st.integers(0, 2**32), st.integers(0, 1), st.integers(1, 5), st.integers(1, 300))
+def test_the_sums_are_the_ideals(seed, holder, count, places):
+    random = np.random.default_rng(seed)
+    values = random.integers(-sums.LARGEST_ROW, sums.LARGEST_ROW, (count, places), endpoint=True)
+    draws = random.integers(-sums.LARGEST_DRAW, sums.LARGEST_DRAW, count, endpoint=True)
+    rows = sums.Rows(values, int(random.integers(sums.LARGEST_DEVIATION)))
+    inputs = [rows, sums.Partners(random.random(places) < 0.5, draws)][:: 1 - 2 * holder]
+    real, ideal = real_and_ideal(sums.used_sums, *inputs, sums.Sizes(holder, count, places))
+    assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
 
 
 def registry_and_cohort(rows, share_of_old, share_of_young):
@@ -26,11 +41,19 @@ def registry_and_cohort(rows, share_of_old, share_of_young):
     return registry, {"id": ids[used], "y": y[used]}, used
 
 
-@pytest.mark.parametrize("shares", [(0.5, 1), (0.85, 0.85), (0.6, 0.1)])
-def test_the_intercept_beside_a_smooth_is_the_mean_of_the_used_rows(shares):
+@pytest.mark.parametrize(
+    ("shares", "rules", "within"),
+    [
+        ((0.5, 1), {}, 0.1),
+        ((0.85, 0.85), {}, 0.1),
+        ((0.6, 0.1), {}, 0.1),
+        ((0.3, 0.02), EXACT, 0.01),
+    ],
+)
+def test_the_intercept_beside_a_smooth_is_the_mean_of_the_used_rows(shares, rules, within):
     registry, cohort, _ = registry_and_cohort(1000, *shares)
-    intercept = fit("y ~ s(age)", registry, cohort, id="id").model.coefficients()[0]
-    assert abs(intercept.estimate - cohort["y"].mean()) < 0.1 * intercept.std_error
+    intercept = fit("y ~ s(age)", registry, cohort, id="id", rules=rules).model.coefficients()[0]
+    assert abs(intercept.estimate - cohort["y"].mean()) < within * intercept.std_error
 
 
 def test_the_effect_of_a_factor_is_the_mean_gap_between_its_curves_over_the_used_rows():
@@ -87,11 +110,11 @@ def test_the_means_do_not_show_which_rows_of_a_thin_tail_are_used():
 
 
 def test_two_forms_of_a_surface_do_not_share_their_noise(monkeypatch):
-    draws, noisy_sums = [], Centring._noisy_sums
+    draws, correction = [], Centring._correction
 
     async def spy(self, holder, own, drawn):
         draws.extend([drawn[0]] * (own is None))
-        return await noisy_sums(self, holder, own, drawn)
+        return await correction(self, holder, own, drawn)
 
     async def twice(self, model):
         [block] = (each for each in model.layout.blocks if each.term.is_surface)
@@ -100,7 +123,7 @@ def test_two_forms_of_a_surface_do_not_share_their_noise(monkeypatch):
             await self._means(block.label, each, xs, block.at)
         return model
 
-    monkeypatch.setattr(Centring, "_noisy_sums", spy)
+    monkeypatch.setattr(Centring, "_correction", spy)
     monkeypatch.setattr(Centring, "of_surfaces", twice)
     fit("y ~ te(age, bmi, k=3)", *registry_and_cohort(400, 0.5, 0.5)[:2], id="id")
     assert len(set(draws)) == len(draws) == 2
