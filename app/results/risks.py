@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hushfit.protocols.scoring.terms import Risks
+from hushfit.protocols.scoring.terms import Risks, brier_point
 from hushfit.protocols.statistics.residual_graph import LEVEL
 from hushfit.results.document import Gallery, Json, Paragraph, Row, Section, Table
 from hushfit.results.figures import Band, Figure, Points
@@ -44,7 +44,7 @@ def sections(risks: Risks, n: int, persons: float) -> list[Section]:
     figures, p = as_json(risks), p_value(risks)
     rows = [
         Row("AUC", [fixed(risks.auc, 3)], "0.5 is chance, and 1 is perfect"),
-        Row("Brier score", [number(risks.brier, 3)], _brier_of_the_mean(risks.events / n)),
+        Row("Brier score", [number(risks.brier, 3)], _beside_brier(risks.events / n, n)),
         Row("Observed / expected", [fixed(figures["observed_over_expected"], 3)], "should be 1"),
         Row("Calibration slope", [fixed(figures["calibration_slope"], 3)], "should be 1"),
         Row("Calibration intercept", [fixed(figures["calibration_intercept"], 3)], "should be 0"),
@@ -64,7 +64,8 @@ def sections(risks: Risks, n: int, persons: float) -> list[Section]:
         title = "The risks are miscalibrated"
         words = (
             f"A slope of 1 and an intercept of 0 do not fit the outcomes ({p_phrase(p)}). A slope "
-            "under 1 means that the risks are too extreme, and one over 1 that they are too timid."
+            "under 1 means that the risks are too extreme, and one over 1 that they are too timid. "
+            "With more events than expected they are too low, and with fewer too high."
         )
     blocks = [Paragraph(f"{words} {counts}")]
     return [
@@ -73,12 +74,14 @@ def sections(risks: Risks, n: int, persons: float) -> list[Section]:
     ]
 
 
-def _brier_of_the_mean(rate: float) -> str:
-    return f"lower is better, and one risk for all gives {number(rate * (1 - rate), 3)}"
+def _beside_brier(rate: float, n: int) -> str:
+    doubt, of_the_mean = number(2.0 ** -(brier_point(n) + 1), 1), number(rate * (1 - rate), 3)
+    return f"±{doubt}. Lower is better, and one risk for all gives {of_the_mean}"
 
 
 def calibration_figure(risks: Risks, n: int, persons: float) -> Figure:
-    x, size = np.array(risks.group_risks), n / len(risks.group_risks)
+    # Rounding can put the means of tied risks out of order.
+    x, size = np.maximum.accumulate(risks.group_risks), n / len(risks.group_risks)
     reach = 1.96 * np.sqrt(x * (1 - x) * size + 2 * (1 + persons**2)) / size
     band = Band(x, (x - reach).clip(0, 1), (x + reach).clip(0, 1))
     return Figure(

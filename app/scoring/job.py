@@ -42,6 +42,7 @@ from hushfit.protocols.scoring.terms import (
     Side,
     Terms,
 )
+from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 from hushfit.results.releases import Disclosure
 from hushfit.scoring import values as own_values
@@ -168,6 +169,8 @@ class Scoring(Job[OwnColumn, Outcome, Score]):
         seed = token(digest, run, sizes.encode(), secret=memory.secret)
         is_noisy = persons or self._family == "binomial"
         noise = Noise(Tape(seed), 2).normal(NOISES) if is_noisy else np.zeros(NOISES)
+        if self._family == "binomial" and keys is not None:
+            keys = mixed_ranks(keys)
         side = Side(link, values, keys if me.index == orderer else None, noise)
         if self._family == "binomial" and me.first:
             # They do not depend on Bob's table, so that its order and format change nothing.

@@ -12,7 +12,7 @@ from hushfit.protocols.columns.site import Rows, Site
 from hushfit.protocols.columns.slots import Codes
 from hushfit.protocols.disclosure.noise import Noise
 from hushfit.protocols.shares import Shared
-from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals, order_with_ties_mixed
+from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals
 from hushfit.protocols.statistics.expressions import Name, evaluate
 from hushfit.protocols.statistics.outline import BIN_ROWS, MAX_BINS
 from hushfit.protocols.statistics.table import Numbers
@@ -30,10 +30,6 @@ def values_of(column: str, site: Site) -> Numbers:
     """A raw column may have gaps that its expression fills. They go first."""
     x = evaluate(Name(column), site.batch)
     return np.where(np.isnan(x), np.nanmin(x), x)
-
-
-def ranks_of(x: Numbers) -> Numbers:
-    return order_with_ties_mixed(x).argsort().astype(np.float64)
 
 
 def codes_of(x: Numbers, count: int, sample: Rows | slice) -> Codes:

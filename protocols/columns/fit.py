@@ -43,6 +43,7 @@ from hushfit.protocols.linkage.history import History, Result
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.linkage.spread import LONE
 from hushfit.protocols.statistics.batches import take
+from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
@@ -249,7 +250,7 @@ async def _in_order(slots: Slots, site: Site, order_by: str, by_id: bool) -> Slo
     holder = site.settings.holders[order_by]
     keys = bins.values_of(order_by, site) if holder == site.index else None
     if keys is not None and not site.settings.likelihood.is_least_squares:
-        keys = bins.ranks_of(keys)
+        keys = mixed_ranks(keys)
     return await slots.ordered(holder, keys)
 
 

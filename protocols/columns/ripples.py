@@ -6,19 +6,19 @@ opened: whether the bins explain much more of the residuals' squares than chance
 
 import math
 
-from hushfit.protocols.columns.bins import ranks_of
 from hushfit.protocols.columns.releases import SMOOTHNESS, holds
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics import growth
+from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 
 BITS = 30
 
 
 async def has_ripples(slots: Slots, site: Site, residuals: Shared, x: Expression) -> bool:
-    keys = ranks_of(evaluate(x, site.batch)) if site.holds(x) else None
+    keys = mixed_ranks(evaluate(x, site.batch)) if site.holds(x) else None
     along = await slots.ordered(site.settings.holder(x), keys)
     short = await residuals.round(min(residuals.point, BITS - math.frexp(residuals.bound)[1]))
     bins = growth.ripple_bins(slots.n)

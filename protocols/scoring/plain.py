@@ -36,6 +36,7 @@ from hushfit.protocols.scoring.terms import (
     heavy_leverage,
 )
 from hushfit.protocols.statistics import residual_graph
+from hushfit.protocols.statistics.diagnostics import order_with_ties_mixed
 from hushfit.protocols.statistics.table import Numbers
 
 
@@ -68,7 +69,8 @@ def score(sides: list[Side], terms: Terms) -> Found:
                 raise shifted()
         edges = edges_of(scaled, plan)
     else:
-        by_risk = np.flatnonzero(used)[np.lexsort([alice.link.rows[used], f[used]])]
+        places = order_with_ties_mixed(alice.values).argsort()
+        by_risk = np.flatnonzero(used)[np.argsort(places[alice.link.rows[used]])]
         risks = _validate(
             f[by_risk],
             y[by_risk],

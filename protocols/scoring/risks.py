@@ -40,10 +40,12 @@ from hushfit.protocols.scoring.terms import (
     Risks,
     Side,
     Terms,
+    brier_point,
     fewest_rows,
     heavy_leverage,
 )
 from hushfit.protocols.shares import Shared, concatenate, inverse, stack, whitener
+from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.table import Numbers
 
 RESIDUAL_POINT = POINT // 2  # residuals are under 8, so the bar is within its bound
@@ -98,7 +100,7 @@ async def validate(me: Party, side: Side, terms: Terms) -> tuple[Scaled, Risks, 
     drawn, largest = side.covers * terms.cover, 8 * terms.cover
     cover = Shared.input(me, 1, drawn, (COVERS,), bound=largest, point=ROW_POINT)
     errors = cover[1] + sums[RISK_SQUARED, ALL] - 2 * sums[RISK, WITH_EVENT] + sums[ONE, WITH_EVENT]
-    brier = await (errors + 2 * extra[1]).times(1 / n, point=max(10, n.bit_length() - 2))
+    brier = await (errors + 2 * extra[1]).times(1 / n, point=brier_point(n))
     pairs, rarest = events * (n - events), min(events, n - events)
     concordance = ranked + await extra[2].times(2 * n)
     auc = await concordance.times(0.5 / pairs, point=max(10, rarest.bit_length() - 1)) + 0.5
@@ -160,10 +162,13 @@ class Rows(NamedTuple):
 
 
 async def _in_order(me: Party, side: Side, own: Prepared, y: Words) -> Rows:
-    """Ties keep the table's order both ways, so a row's two places average to its mean rank."""
+    """Ties are mixed alike both ways, so a row's two places average to its mean rank."""
     link, places = side.link, np.arange(side.link.n, dtype=np.uint64) * me.first
     up, down = await me.each(
-        lambda me, sign: arrange(me, link, 0, sign * side.values if me.first else None), (1, -1)
+        lambda me, sign: arrange(
+            me, link, 0, mixed_ranks(sign * side.values) if me.first else None
+        ),
+        (1, -1),
     )
     spread = own.risks[link.present]
     risks = (own.risks - spread.mean()) / max(spread.std(), LEAST_RISK) * link.present

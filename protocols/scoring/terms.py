@@ -39,6 +39,11 @@ RELEASES = {
 }
 
 
+def brier_point(n: int) -> int:
+    """The Brier score is rounded to so many bits, which is about a person's part in it."""
+    return max(10, n.bit_length() - 2)
+
+
 def fewest_rows(rules: Rules) -> int:
     """That a sum of outcomes may rest on."""
     return max(1, LEVEL_ROWS_IN_EVENTS * rules.level_rows)

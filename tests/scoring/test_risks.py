@@ -135,3 +135,16 @@ def test_a_risk_that_twenty_people_share_is_not_too_rare():
 def test_refusals_name_their_cause(risks, events, words):
     with pytest.raises(hushfit.HushfitError, match=words):
         validate(risks, events)
+
+
+def test_tied_risks_in_a_file_sorted_by_outcome_are_calibrated():
+    random = np.random.default_rng(0)
+    risks = random.choice([0.1, 0.3, 0.5], 1500)
+    events = random.random(1500) < risks
+    order = np.argsort(~events, kind="stable")
+    result = hushfit.score(risks[order], events[order], family="binomial")
+    assert result.verdict == "consistent"
+    assert (
+        max(abs(group["rate"] - group["risk"]) for group in result.to_dict()["calibration_groups"])
+        < 0.13
+    )
