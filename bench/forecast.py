@@ -61,6 +61,9 @@ def compare(folder: Path, name: str, rows: int, settings: dict[str, Any]) -> str
     else:
         whole = people(rows, 0)
         tables = {"a": whole.select("id", *FIRST_HOLDS), "b": whole.drop(FIRST_HOLDS)}
+        if "id" in settings:
+            strangers = rows * (np.random.default_rng(1).random(rows) > 0.85)
+            tables["b"] = tables["b"].with_columns(id=whole["id"] + strangers)
     study = hushfit.study(folder / f"{name}.toml", dict.fromkeys(tables, "localhost:1"), **settings)
     start = time.process_time()
     levels, ledger = TOLD.get(name), folder / "ledger"

@@ -23,6 +23,8 @@ from hushfit.tables import Table
 from hushfit.tables.source import quoted
 
 WAN = NETWORKS["wan"].bits_per_second
+MATCH_RATE = 0.9
+"""Hiding the rows that go unused costs as much for a few as for many."""
 NOTABLE_LEVELS = 30  # fewer more than supposed cost too little to rehearse
 
 
@@ -111,8 +113,14 @@ class Forecaster:
             assert self.partner
             own = sampler.draw(rows, random)
             theirs = self.partner.made_up(row_count(own), random, levels)
-            ids = {} if self.partner.id is None else {self.partner.id: np.arange(row_count(own))}
-            return {self.name: own | ids, others[0]: theirs | ids}
+            if self.partner.id is not None:
+                ids = random.permutation(row_count(own))
+                strangers = len(ids) * (random.random(len(ids)) > MATCH_RATE)
+                own, theirs = (
+                    own | {self.partner.id: ids},
+                    theirs | {self.partner.id: ids + strangers},
+                )
+            return {self.name: own, others[0]: theirs}
 
         return forecast(
             self.job,
