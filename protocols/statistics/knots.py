@@ -248,6 +248,8 @@ def given_intervals(needs: Sequence[Knots]) -> list[GivenIntervals]:
                 checks.append(GivenIntervals(need.label, expression, tail, False))
         every = tuple(sorted({knot for need in own for knot in need.given + need.boundary}))
         if every and all(need.given != every for need in own):
+            if all(every[0] not in need.given for need in own):  # a boundary's rows are within it
+                every = (math.nextafter(every[0], -math.inf), *every[1:])
             checks.append(GivenIntervals(expression.label, expression, every, True))
     return checks
 

@@ -111,7 +111,8 @@ def held_level(design: Design, shoulders: Mapping[Expression, Sequence[float]]) 
 
 def with_warnings(model: Model) -> Model:
     """Of the ends at which a curve could not follow the rows."""
-    found = *model.warnings, *_level_ends(model.design), *_coarse_ends(model)
+    design = model.design
+    found = *model.warnings, *_level_ends(design), *_thin_surfaces(design), *_coarse_ends(model)
     return msgspec.structs.replace(model, warnings=tuple(dict.fromkeys(found)))
 
 
@@ -136,6 +137,19 @@ def _coarse_ends(model: Model) -> Iterator[str]:
                 for side, gap in ("low", inner[0] - low), ("high", high - inner[-1]):
                     if gap * test.edf > _OUTER_FREEDOM * (high - low):
                         yield stiff_tail(part.variable.label, side)
+
+
+def _thin_surfaces(design: Design) -> Iterator[str]:
+    for block in (each for each in design.blocks if each.term.is_surface):
+        splines = ((part.variable.knots, part.encoding) for part in block.parts)
+        if any(
+            need and isinstance(spline, Spline) and len(spline.interior_knots) < need.count
+            for need, spline in splines
+        ):
+            yield (
+                f"{block.label} has fewer knots than it asks for, and so may be too stiff. Its "
+                "variables have few values, or few rows lie in one of its corners."
+            )
 
 
 def _level_ends(design: Design) -> list[str]:

@@ -257,3 +257,19 @@ def test_a_gamma_fit_with_a_tiny_dispersion_keeps_its_errors():
     tables = {"x": x, "z": x**2}, {"y": np.exp(x / 2 + noise / 5000)}
     options = {"family": "Gamma", "link": "log", "rules": {"explained": 1}}
     assert_ideal("y ~ x", *tables, within=0.05, relative=0.02, deviance=5, **options)
+
+
+@pytest.mark.parametrize(
+    "term", ['s(day, bs="cc", boundary=c(0, 100))', "ns(day, df=3, boundary=c(0, 100))"]
+)
+def test_rows_on_a_lower_boundary_lie_within_it(term):
+    day = np.arange(200) % 100
+    y = np.cos(day / 16) + np.random.default_rng(0).normal(size=200)
+    assert fit(f"y ~ {term}", {"day": day}, {"y": y}).model.n == 200
+
+
+def test_a_surface_that_lost_knots_says_so():
+    random = np.random.default_rng(0)
+    x, z = random.integers(0, 3, 200), random.uniform(size=200)
+    model = fit("y ~ te(x, z, k=4)", {"x": x, "z": z}, {"y": z + random.normal(size=200)}).model
+    assert any("te(x, z, k=4) has fewer knots" in each for each in model.warnings)
