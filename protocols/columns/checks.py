@@ -25,7 +25,7 @@ FLAT = 2.0**-16
 
 class Checks(NamedTuple):
     edges: list[int]
-    """In the given order, and in a random one."""
+    """In the given order, and in a random one, if they are scored."""
     statistics: list[float | None]
     """Jarque-Bera, Breusch-Pagan, Breusch-Godfrey, Durbin-Watson, and the χ² for the square of
     the linear predictor as a further term."""
@@ -41,6 +41,7 @@ async def check(
     bits: int,
     furthest: float,
     is_bounded: bool,
+    is_scored: bool,
 ) -> Checks:
     """Residuals and η are in the slots, scaled to a mean square within 2^±4 of 1.
 
@@ -82,7 +83,10 @@ async def check(
             )
         )
 
-    counts, figures = await me.together(lambda me: _count_edges(ordered.on(me)), ratios_and_trends)
+    async def edge_counts(me: Party) -> Shared:
+        return await _count_edges(ordered.on(me)) if is_scored else Shared.constant(me, [], point=0)
+
+    counts, figures = await me.together(edge_counts, ratios_and_trends)
     edges = await counts.on(me).open(CHECKS)
     opened = (await figures.on(me).open_digits(CHECKS, bits)).tolist()
     factors = n, n, n * n / (n - 1), 1, n - len(model.columns)

@@ -214,7 +214,7 @@ def _events(site: Site) -> list[str]:
     own = (f.response for f in site.formulas if f.response_form == "single")
     values = {y.label: value(y, site.batch) for y in own if site.holds(y)}
     reads_as_events = site.settings.likelihood.reads_as_events
-    return [label for label, y in values.items() if not isinstance(y, Text) and reads_as_events(y)]
+    return [label for label, y in values.items() if isinstance(y, Text) or reads_as_events(y)]
 
 
 def two_classes(response: Expression, values: Text) -> tuple[str, ...]:

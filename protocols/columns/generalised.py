@@ -53,7 +53,7 @@ class Generalised:
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last
         has_distribution = self.response.likelihood.has_distribution
-        if self.response.has_events:
+        if self.response.has_only_trends:
             normal = last.residuals
         elif has_distribution or self.pearson_residuals is None:
             normal = await self._quantile_residuals(scale)

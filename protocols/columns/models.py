@@ -1,7 +1,7 @@
 """One admitted model: fit it, open its figures, check its residuals."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -164,7 +164,8 @@ class Fit:
                 )
             whole = await units.covariances(self.shown.estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
-        diagnostics = Diagnostics(slots.n, run.order_by, dispersion=dispersion)
+        shown_dispersion = None if response.has_events and known else dispersion
+        diagnostics = Diagnostics(slots.n, run.order_by, dispersion=shown_dispersion)
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
@@ -288,19 +289,21 @@ class Fit:
         used = {name for each in formula.variables for name in columns_of(each.expression)}
         names = [name for name in run.continuous if name in used]
         trends = await Trends.of(slots, run.site, names, absorbing)
-        if not (slots.link.hidden and run.site.rules.hides_use):
-            return trends
-        return await trends.blurred(slots, self.response.holder, rows, noise, people)
+        # The response's holder could work out the tests without each of its rows, and compare.
+        holder, rules = self.response.holder, run.site.rules
+        drawers = [1 - holder] * (slots.link.hidden and rules.hides_use)
+        # To the other party, each would be one more equation in who had the event.
+        drawers += [holder] * (self.response.has_events and bool(rules.blur))
+        return await trends.blurred(slots, drawers, rows, noise, people)
 
-    async def _check_events(
-        self, trends: Trends, residuals: Residuals, blur: Blur, found: Diagnostics
-    ) -> Diagnostics:
+    async def _of_events(self, trends: Trends, residuals: Residuals, blur: Blur) -> list[float]:
         assert residuals.variances is not None
         exponent, weights = self.fitted.estimate.response_exponent, self.admitted.prior.weights
         excess, expected = residuals.raw.scaled(exponent), residuals.variances.scaled(exponent)
-        statistics = await trends.of_events(excess, expected, weights, found.n)
-        chis = (await statistics.open_digits(CHECKS, blur.bits(9))).tolist()
-        return _with_trends(found, zip(trends.columns, chis, trends.freedoms, strict=True))
+        statistics = await trends.of_events(
+            excess, expected, weights, self.admitted.columns.slots.n
+        )
+        return list((await statistics.open_digits(CHECKS, blur.bits(9))).tolist())
 
     async def _check(
         self,
@@ -310,8 +313,12 @@ class Fit:
         blur: Blur,
         found: Diagnostics,
     ) -> Diagnostics:
-        if self.response.has_events:
-            return await self._check_events(trends, residuals, blur, found)
+        response = self.response
+        if response.has_events and trends.columns:
+            found = _with_trends(found, trends, await self._of_events(trends, residuals, blur))
+            trends = Trends([], [], 0, [])
+        if response.has_only_trends:
+            return found
         model, estimate, n = self.admitted, self.fitted.estimate, found.n
         normal, linear = residuals.normal, residuals.linear
         if not residuals.is_standard:
@@ -319,22 +326,27 @@ class Fit:
         if self.response.likelihood.is_least_squares:
             linear = linear.scaled(_to_one(deviances.null, n, estimate))
         furthest = furthest_residual(n) if blur.estimates else math.inf
-        limits = blur.bits(9), furthest, self.response.is_binary
+        has_shape = response.likelihood.has_distribution
+        limits = blur.bits(9), furthest, response.is_binary, has_shape
         checks = await check(model, normal, linear, trends, *limits)
 
         jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
-        looks = [*zip(trends.columns, checks.trends, trends.freedoms, strict=True)]
-        looks += [] if curvature is None else [(LINEAR_PREDICTOR, curvature, 1.0)]
-        found = msgspec.structs.replace(_with_trends(found, looks), durbin_watson=durbin_watson)
+        found = _with_trends(found, trends, checks.trends)
+        if curvature is not None:
+            found = _with_trends(found, Trends([LINEAR_PREDICTOR], [], 0, [1.0]), [curvature])
+        found = msgspec.structs.replace(found, durbin_watson=durbin_watson)
         size = len(model.columns)
+        if not has_shape:
+            return found.with_tests(None, None, godfrey, size)
         return found.with_edges(*checks.edges).with_tests(
             jarque_bera, pagan if size > 1 else None, godfrey, size
         )
 
 
-def _with_trends(found: Diagnostics, looks: Iterable[tuple[str, float, float]]) -> Diagnostics:
-    along = tuple(Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
-    return msgspec.structs.replace(found, trends=along)
+def _with_trends(found: Diagnostics, trends: Trends, statistics: list[float]) -> Diagnostics:
+    looks = zip(trends.columns, statistics, trends.freedoms, strict=True)
+    along = (Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
+    return msgspec.structs.replace(found, trends=(*found.trends, *along))
 
 
 def _of_deviances(blur: Blur) -> list[str]:

@@ -111,7 +111,7 @@ class OwnNeed(NamedTuple):
             size(own.null) if is_plain else Size(),
             rounded_up(robust),
             own.far_in_checks(doubt, n)
-            & (is_plain and settings.checks and not response.has_events),
+            & (is_plain and settings.checks and not response.has_only_trends),
         )
 
     async def announce(self, me: Party, response: Response) -> Need:

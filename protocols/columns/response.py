@@ -97,7 +97,14 @@ class Response:
     @property
     def has_dispersion(self) -> bool:
         """Pearson's χ² says nothing about a response of 0 or 1, unless it is to set the scale."""
-        return self.likelihood.estimates_scale or not (self.is_binary or self.has_events)
+        is_yes_or_no = self.is_binary or (self.has_events and self.weigher is None)
+        return self.likelihood.estimates_scale or not is_yes_or_no
+
+    @property
+    def has_only_trends(self) -> bool:
+        """No other check holds for its residuals."""
+        is_known = self.is_binary and self.likelihood.has_distribution
+        return self.has_events and not is_known
 
     @property
     def forms(self) -> list[Numbers | None]:

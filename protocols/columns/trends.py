@@ -61,18 +61,18 @@ class Trends(NamedTuple):
         return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
 
     async def blurred(
-        self, slots: Slots, responder: int, rows: int, noise: Noise, persons: float
+        self, slots: Slots, drawers: list[int], rows: int, noise: Noise, persons: float
     ) -> "Trends":
-        """The response's holder could work out the tests without each of its rows, and compare."""
-        if not self.columns:
+        """With noise of so many persons in each bin, from each of these parties."""
+        if not (self.columns and drawers):
             return self
         variance = persons**2 * max(len(self.columns) / TESTS_A_PERSON, 1)
         size = math.sqrt(variance * self.bins / slots.n)
         drawn = noise.part(np.full(rows, size))
-        blur = await slots.input(1 - responder, drawn, bound=9 * size, point=POINT)
-        return self._replace(
-            noise=blur if slots.used is None else await slots.used.select(blur), variance=variance
-        )
+        parts = [await slots.input(who, drawn, bound=9 * size, point=POINT) for who in drawers]
+        blur = await stack(parts).total(0)
+        blur = blur if slots.used is None else await slots.used.select(blur)
+        return self._replace(noise=blur, variance=variance * len(drawers))
 
     async def of_standard(self, slots: Slots, z: Shared) -> Shared:
         """Each column's χ², for residuals that have a mean square of 1."""
@@ -96,9 +96,9 @@ class Trends(NamedTuple):
             unit = await unit.round(2 * POINT)
             excess = await (excess * unit)
             variances = await (await (variances * unit)).times(await (weights * unit))
-        both, parts = stack([await self._with_noise(excess), variances]), []
+        excess, parts = await self._with_noise(excess), []
         for members in filter(len, self.members):
-            sums, expected = await (await both.dot(members.T)).round(POINT + 16)
+            sums, expected = [await x.dot(members.T, point=2 * POINT) for x in (excess, variances)]
             # Half an event more keeps a bin that expects none from failing by its first.
             parts.append(await _squared_over(sums, expected + self.variance + 0.5, 0.25))
         return await self._by_column(parts)

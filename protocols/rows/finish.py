@@ -19,7 +19,7 @@ from hushfit.protocols.rows.totals import Totals, open_totals
 from hushfit.protocols.statistics import contrasts, growth, tails
 from hushfit.protocols.statistics.design import Design
 from hushfit.protocols.statistics.diagnostics import Diagnostics
-from hushfit.protocols.statistics.encodings import Numeric
+from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.expressions import PARTY, Expression, columns_of
 from hushfit.protocols.statistics.model import Model, term_tests
 from hushfit.protocols.statistics.table import Numbers
@@ -110,10 +110,11 @@ async def _check(
     if not totals.scale:
         return Diagnostics(n, order.label if order else "rows", edges=0, connectedness=0.0)
     y = fit.agreed.encodings.get(fit.design.parsed.response)
-    has_events = (
-        isinstance(y, Numeric) and y.two_valued and likelihood.reads_as_events(y.span or ())
+    has_events = isinstance(y, Factor) or (
+        y is not None and y.two_valued and likelihood.reads_as_events(y.span or ())
     )
     is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
+    is_scored = likelihood.has_distribution and (is_yes_or_no or not has_events)
     has_dispersion = not (likelihood.is_least_squares or likelihood.compares_rows)
     has_dispersion &= likelihood.estimates_scale or not (is_yes_or_no or has_events)
     sample = fit.objective.sample
@@ -129,7 +130,7 @@ async def _check(
         unit=max(math.sqrt(scale * fit.null.start.variance), half_a_case),
         mean_weight=fit.null.mean_weight,
         dispersion=max(totals.dispersion / scale, 1) if has_dispersion else 1,
-        is_scored=likelihood.has_distribution and not (likelihood.compares_rows or has_events),
+        is_scored=is_scored and not likelihood.compares_rows,
     )
     looks = _looks(fit, order)
     found: list[Any] = await me.together(

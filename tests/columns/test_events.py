@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from columns.column_runs import fit
+from columns.column_runs import EXACT, fit, linked
 
 import hushfit
 from hushfit.results import verdicts
@@ -48,7 +48,7 @@ def test_a_missing_bend_is_found(split, family):
 def test_a_trend_compares_observed_with_expected_events():
     table = cohort(bend=0.01, n=800)
     table["bmi"] = table["bmi"] + np.arange(800) * 1e-6
-    model = in_columns(RATE, table)
+    model = in_columns(RATE, table, rules=EXACT)
     expected = np.exp(model.design.matrix(table) @ model.weights) * table["years"]
     bins = table["bmi"].argsort().argsort() // 100
     observed, expected = (np.bincount(bins, each) for each in (table["dead"], expected))
@@ -62,7 +62,9 @@ def test_the_trends_do_not_turn_on_the_unit_of_the_weights():
     table = cohort(n=400)
     weights = np.random.default_rng(0).uniform(0.5, 2, 400)
     found = [
-        in_columns(RATE, table | {"w": unit * weights}, "quasipoisson", weights="w").diagnostics
+        in_columns(
+            RATE, table | {"w": unit * weights}, "quasipoisson", weights="w", rules=EXACT
+        ).diagnostics
         for unit in (2.0**-10, 1, 2.0**10)
     ]
     statistics = np.array([[trend.statistic for trend in each.trends] for each in found])
@@ -89,3 +91,31 @@ def test_many_trends_do_not_name_a_lone_unused_row():
             misfits.append(np.var(np.sqrt([np.sum(a**2 / (b + 0.5)) for a, b in sums]) - shown))
         named += np.argmin(misfits) == y.argmax()
     assert named <= 2
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        (RATE, {"family": "poisson", "weights": "w", "errors": "robust"}),
+        ("ill ~ age + bmi", {"family": "binomial", "weights": "w", "errors": "robust"}),
+        ("ill ~ age + bmi", {"family": "quasibinomial"}),
+        ("visits ~ age + bmi", {"family": "quasipoisson"}),
+    ],
+)
+def test_a_right_linked_model_with_no_known_distribution_passes_its_checks(formula, options):
+    table, random = cohort(n=500), np.random.default_rng(1)
+    table["ill"] = 1 * (random.logistic(size=500) < (table["age"] - 70) / 20)
+    table |= {"w": random.integers(1, 5, 500), "visits": 2 * random.poisson(0.7, 500)}
+    tables = linked(table, {"bmi": table.pop("bmi")})
+    model = fit(formula, *tables, id="id", checks=True, **options).model
+    assert len(model.diagnostics.trends) >= 2 and not verdicts.failed(model)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_a_bend_in_a_binomial_fit_is_found_by_its_events(link):
+    table = cohort()
+    chances = 1 / (1 + np.exp(2.5 - 0.05 * (table["bmi"] - 27) ** 2))
+    table["ill"] = 1 * (np.random.default_rng(1).random(900) < chances)
+    model = in_columns("ill ~ age + bmi", table, "binomial", link=link)
+    age, bmi, _ = model.diagnostics.trends
+    assert age.p_value > 0.01 and bmi.p_value < 1e-6 and model.diagnostics.edges

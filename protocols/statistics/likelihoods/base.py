@@ -73,12 +73,12 @@ class Likelihood(ABC):
         return False
 
     def reads_as_events(self, values: ArrayLike) -> bool:
-        """Whether a count is just a yes or no, as in a rate of deaths or a risk ratio.
+        """Whether a count is just a yes or no.
 
-        The estimates and their errors hold, but the family is not its distribution. Time at risk
-        ends with the event, so only sums of observed less expected events can be checked.
+        Only an unweighted binomial fit then knows its distribution: time at risk ends with the
+        event, and weights may not count rows. Sums of observed less expected events hold for all.
         """
-        return False
+        return self.counts and bool(np.isin(values, (0, 1)).all())
 
     @abstractmethod
     def observe(self, label: str, parts: Sequence[Numbers], weights: Numbers) -> Observed:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 
 from hushfit.protocols.statistics.likelihoods.base import (
@@ -30,9 +29,6 @@ class Poisson(Glm):
         refuse_if(y < 0, y, rule, label)
         refuse_if(fraction, y, f"{rule}, and only quasipoisson takes fractions", label)
         return Observed(y, weights)
-
-    def reads_as_events(self, values: ArrayLike) -> bool:
-        return bool(np.isin(values, (0, 1)).all())
 
     def variance(self, mean: Numbers) -> Numbers:
         return mean
