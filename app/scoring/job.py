@@ -42,8 +42,8 @@ from hushfit.protocols.scoring.terms import (
     Side,
     Terms,
 )
-from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
+from hushfit.protocols.statistics.ties import mixed_ranks
 from hushfit.results.releases import Disclosure
 from hushfit.scoring import values as own_values
 from hushfit.scoring.result import Score

@@ -43,12 +43,12 @@ from hushfit.protocols.linkage.history import History, Result
 from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.linkage.spread import LONE
 from hushfit.protocols.statistics.batches import take
-from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.expressions import Expression, columns_of
 from hushfit.protocols.statistics.formula import Formula
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 from hushfit.protocols.statistics.tails import Stiffening
+from hushfit.protocols.statistics.ties import mixed_ranks
 
 MOST_GROWTHS = 3
 """Each doubles a smooth's knots, and more than doubles its cost."""

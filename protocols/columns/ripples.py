@@ -11,8 +11,8 @@ from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Slots
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics import growth
-from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.expressions import Expression, evaluate
+from hushfit.protocols.statistics.ties import mixed_ranks
 
 BITS = 30
 

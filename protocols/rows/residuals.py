@@ -18,14 +18,11 @@ from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Objective
 from hushfit.protocols.rows.site import Sums, add_up
 from hushfit.protocols.statistics import residual_graph
-from hushfit.protocols.statistics.diagnostics import (
-    Diagnostics,
-    furthest_residual,
-    order_with_ties_mixed,
-)
+from hushfit.protocols.statistics.diagnostics import Diagnostics, furthest_residual
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.statistics.ties import order_with_ties_mixed
 
 _STRETCH = 1 << 16
 

@@ -36,8 +36,8 @@ from hushfit.protocols.scoring.terms import (
     heavy_leverage,
 )
 from hushfit.protocols.statistics import residual_graph
-from hushfit.protocols.statistics.diagnostics import order_with_ties_mixed
 from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.statistics.ties import order_with_ties_mixed
 
 
 def score(sides: list[Side], terms: Terms) -> Found:

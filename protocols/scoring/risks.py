@@ -45,8 +45,8 @@ from hushfit.protocols.scoring.terms import (
     heavy_leverage,
 )
 from hushfit.protocols.shares import Shared, concatenate, inverse, stack, whitener
-from hushfit.protocols.statistics.diagnostics import mixed_ranks
 from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.statistics.ties import mixed_ranks
 
 RESIDUAL_POINT = POINT // 2  # residuals are under 8, so the bar is within its bound
 ROW_POINT, FINE_POINT, GRAM_POINT = 16, 26, 40

@@ -1,22 +1,9 @@
 """The checks of a fit's residuals that a run reports, whichever way the data are split."""
 
 import msgspec
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from hushfit.protocols.statistics import residual_graph
-from hushfit.protocols.statistics.table import Numbers
-
-
-def order_with_ties_mixed(keys: Numbers) -> NDArray[np.int64]:
-    """A file of cases and controls is often sorted by outcome, which would pass for a pattern."""
-    mixed = np.random.default_rng(0).permutation(len(keys))  # the same for every model
-    return mixed[np.argsort(keys[mixed], kind="stable")]
-
-
-def mixed_ranks(keys: Numbers) -> Numbers:
-    return order_with_ties_mixed(keys).argsort().astype(np.float64)
 
 
 def furthest_residual(n: int) -> float:
