@@ -298,10 +298,9 @@ class Fit:
 
     async def _of_events(self, trends: Trends, residuals: Residuals, blur: Blur) -> list[float]:
         assert residuals.variances is not None
-        exponent, weights = self.fitted.estimate.response_exponent, self.admitted.prior.weights
-        excess, expected = residuals.raw.scaled(exponent), residuals.variances.scaled(exponent)
+        model, unit = self.admitted, self.fitted.estimate.response_exponent
         statistics = await trends.of_events(
-            excess, expected, weights, self.admitted.columns.slots.n
+            residuals.raw, residuals.variances, model.prior.weights, unit, model.columns.slots.n
         )
         return list((await statistics.open_digits(CHECKS, blur.bits(9))).tolist())
 

@@ -12,11 +12,12 @@ from hushfit.protocols.columns.releases import CHECKS
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.slots import Codes, Slots
 from hushfit.protocols.disclosure.noise import Noise
-from hushfit.protocols.shares import Shared, concatenate, inverse_root, reciprocal, stack
+from hushfit.protocols.shares import Shared, concatenate, inverse_root, stack
 from hushfit.protocols.statistics.expressions import Name
 from hushfit.protocols.statistics.table import Numbers
 
-TREND_BINS, POINT = 8, 12
+TREND_BINS, POINT, ROW_POINT = 8, 12, 9
+ROOT_POINT, ROOT_BITS = 19, 10
 TESTS_A_PERSON = 8
 """Noise of one person's size in each bin covers a row in so many tests together."""
 
@@ -81,26 +82,35 @@ class Trends(NamedTuple):
         n, z, parts = slots.n, await self._with_noise(z), []
         for members in filter(len, self.members):
             sums = await z.dot(members.T, point=POINT, bound=2 * n)
-            rows = await (await slots.total(members.on(z.me))).within(n).round(n.bit_length() + 8)
+            rows = await (await slots.total(members.on(z.me))).within(n).round(ROOT_POINT)
             parts.append(await _squared_over(sums, rows + self.variance, 1))
         return await self._by_column(parts)
 
     async def of_events(
-        self, excess: Shared, variances: Shared, weights: Shared | None, n: int
+        self, excess: Shared, variances: Shared, weights: Shared | None, unit: int, n: int
     ) -> Shared:
-        """The same, from each slot's weighted events less those expected, and the latter."""
-        if not self.columns:
-            return Shared.constant(excess.me, [], point=0)
+        """The same, from each slot's weighted events less those expected, and their variances.
+
+        Both are in units of 2^unit events.
+        """
         if weights is not None:  # they need not count rows, so their unit must not matter
-            unit = await inverse_root(await (await weights.gram()).times(1 / n), 2.0**-16)
-            unit = await unit.round(2 * POINT)
-            excess = await (excess * unit)
-            variances = await (await (variances * unit)).times(await (weights * unit))
-        excess, parts = await self._with_noise(excess), []
+            scale = await inverse_root(await (await weights.gram()).times(1 / n), 2.0**-16)
+            scale = await scale.round(2 * POINT)
+            excess = await (excess * scale)
+            variances = await (await (variances * scale)).times(await (weights * scale))
+        point = ROW_POINT - unit
+        excess = await (await self._with_noise(excess.scaled(unit))).round(point)
+        variances = await variances.scaled(unit).round(point)
+        # One number holds both, which halves the traffic.
+        shift = point + 1 + math.frexp(excess.bound * len(excess))[1]
+        both, parts = await excess.plus(variances.scaled(shift)), []
         for members in filter(len, self.members):
-            sums, expected = [await x.dot(members.T, point=2 * POINT) for x in (excess, variances)]
+            totals = await both.dot(members.T)
+            expected = await totals.scaled(-shift).round(point)
+            sums = (await totals.plus(-expected.scaled(shift))).within(excess.bound * len(excess))
             # Half an event more keeps a bin that expects none from failing by its first.
-            parts.append(await _squared_over(sums, expected + self.variance + 0.5, 0.25))
+            expected = await expected.round(ROOT_POINT) + self.variance + 0.5
+            parts.append(await _squared_over(sums, expected, 0.25))
         return await self._by_column(parts)
 
     async def _with_noise(self, residuals: Shared) -> Shared:
@@ -111,4 +121,6 @@ class Trends(NamedTuple):
 
 
 async def _squared_over(sums: Shared, variances: Shared, least: float) -> Shared:
-    return await (await sums.times(await reciprocal(variances, least))).times(sums, point=16)
+    roots = await inverse_root(variances, least, bits=ROOT_BITS)
+    standard = await sums.times(roots, point=POINT)
+    return await standard.times(standard, point=16)
