@@ -116,10 +116,8 @@ class Forecaster:
             if self.partner.id is not None:
                 ids = random.permutation(row_count(own))
                 strangers = len(ids) * (random.random(len(ids)) > MATCH_RATE)
-                own, theirs = (
-                    own | {self.partner.id: ids},
-                    theirs | {self.partner.id: ids + strangers},
-                )
+                own = own | {self.partner.id: ids}
+                theirs = theirs | {self.partner.id: ids + strangers}
             return {self.name: own, others[0]: theirs}
 
         return forecast(

@@ -15,7 +15,7 @@ import numpy as np
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.blocks.ring import WORD64
 from hushfit.protocols.columns.corrections import Correction
-from hushfit.protocols.columns.designs import Declaration, functions_of, sample_of
+from hushfit.protocols.columns.designs import Declaration, functions_of, sample_of, with_jitter
 from hushfit.protocols.columns.models import Candidate
 from hushfit.protocols.columns.releases import ENCODINGS, EXPOSURE
 from hushfit.protocols.columns.site import Site
@@ -109,10 +109,8 @@ class Centring:
         self, xs: Sequence[Expression], functions: Functions
     ) -> tuple[Numbers, Correction]:
         values, sample = [evaluate(x, self.site.batch) for x in xs], sample_of(xs[0], self.site)
-        noisy = []
-        for x, like in zip(xs, (each[sample] for each in values), strict=True):
-            draws = self.noise.fork(x.label).normal(len(like))  # the same as in `designs.declare`
-            noisy.append(like + self.jitter * like.std() * draws)
+        like = zip(xs, (each[sample] for each in values), strict=True)
+        noisy = [with_jitter(x, own, self.jitter * own.std(), self.noise) for x, own in like]
         correction = Correction.plan(
             functions(values), sample, self.site, self.slots.n, self.jitter
         )
@@ -120,15 +118,15 @@ class Centring:
 
     async def _correction(self, holder: int, own: Correction | None, draws: Numbers) -> Numbers:
         """0 at the holder's partner."""
-        link = self.slots.link
-        given: Rows | Partners = Partners(link.partners, _whole(draws, DRAW_POINT))
-        if own:
-            deviation = int(_whole(own.deviation, POINT - DRAW_POINT))
-            given = Rows(link.spread(_whole(own.rows, POINT)), deviation)
+        me, link = self.slots.me, self.slots.link
         sizes = Sizes(holder, len(draws), link.places(holder))
-        words = await ENCODINGS.open(self.slots.me, used_sums, given, sizes)
-        if not own:
+        if own is None:
+            partners = Partners(link.partners, _whole(draws, DRAW_POINT))
+            await ENCODINGS.open(me, used_sums, partners, sizes)
             return np.zeros(len(draws))
+        deviation = int(_whole(own.deviation, POINT - DRAW_POINT))
+        rows = Rows(link.spread(_whole(own.rows, POINT)), deviation)
+        words = await ENCODINGS.open(me, used_sums, rows, sizes)
         # Its own draws keep its values from the partner, who will see the means.
         sums = np.ldexp(WORD64.signed(words).astype(np.float64), -POINT)
         return own.of(sums + draws * self.jitter * math.sqrt(link.n))

@@ -100,7 +100,7 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
         # Two values are named, as levels are. The rule on levels has seen to their rows.
         is_pair, values = level_codes(x, site) is not None, values[sample_of(x, site)]
         person = np.ptp(values) / 2 if is_pair else values.std()  # a rare value is a long step
-        jittered[x] = values + jitter * person * noise.fork(x.label).normal(len(values))
+        jittered[x] = with_jitter(x, values, jitter * person, noise)
         spread = float(jittered[x].std(ddof=1)) if np.ptp(values) else 0.0
         curves = {need: _with_set_df(need, n) for need in needs if isinstance(need, Knots)}
         outline = outline_of(values, list(curves.values()), site.rules)
@@ -120,6 +120,11 @@ def declare(site: Site, n: int, noise: Noise, jitter: float) -> Declaration:
     continuous = [name for name in names if level_codes(Name(name), site) is None]
     empty = _empty(site, encodings)
     return Declaration(encodings, continuous, _classes(site), warnings, empty, _events(site))
+
+
+def with_jitter(x: Expression, values: Numbers, size: float, noise: Noise) -> Numbers:
+    """Every term on an expression gets the same draws, so that they do not average out."""
+    return values + size * noise.fork(x.label).normal(len(values))
 
 
 def sample_of(x: Expression, site: Site) -> Rows | slice:

@@ -314,7 +314,8 @@ class Fit:
     ) -> Diagnostics:
         response = self.response
         if response.has_events and trends.columns:
-            found = _with_trends(found, trends, await self._of_events(trends, residuals, blur))
+            chis = await self._of_events(trends, residuals, blur)
+            found = _with_trends(found, trends.columns, chis, trends.freedoms)
             trends = Trends([], [], 0, [])
         if response.has_only_trends:
             return found
@@ -330,9 +331,9 @@ class Fit:
         checks = await check(model, normal, linear, trends, *limits)
 
         jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
-        found = _with_trends(found, trends, checks.trends)
+        found = _with_trends(found, trends.columns, checks.trends, trends.freedoms)
         if curvature is not None:
-            found = _with_trends(found, Trends([LINEAR_PREDICTOR], [], 0, [1.0]), [curvature])
+            found = _with_trends(found, [LINEAR_PREDICTOR], [curvature], [1.0])
         found = msgspec.structs.replace(found, durbin_watson=durbin_watson)
         size = len(model.columns)
         if not has_shape:
@@ -342,8 +343,10 @@ class Fit:
         )
 
 
-def _with_trends(found: Diagnostics, trends: Trends, statistics: list[float]) -> Diagnostics:
-    looks = zip(trends.columns, statistics, trends.freedoms, strict=True)
+def _with_trends(
+    found: Diagnostics, columns: list[str], chis: list[float], freedoms: list[float]
+) -> Diagnostics:
+    looks = zip(columns, chis, freedoms, strict=True)
     along = (Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
     return msgspec.structs.replace(found, trends=(*found.trends, *along))
 

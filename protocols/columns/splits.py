@@ -94,9 +94,8 @@ def _column(
         # Criteria joined by "or" mark off the unused rows, as others do the used ones.
         for_used = _round_edges(values, below, n, fineness, least)
         for_unused = _round_edges(values, below, rows - n, fineness // 4, USED_A_BIN)
-        edges = np.unique([x for x in (*for_used, *for_unused) if 0 < x < len(values)]).astype(
-            np.intp
-        )
+        inner = {x for x in (*for_used, *for_unused) if 0 < x < len(values)}
+        edges = np.array(sorted(inner), np.intp)
     return _Column(codes, edges, False, least)
 
 
