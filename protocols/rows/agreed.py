@@ -12,7 +12,7 @@ from hushfit.protocols.statistics.encodings import Encoding, Factor, Numeric, Sp
 from hushfit.protocols.statistics.expressions import Expression, Name, column_needs, kind_of
 from hushfit.protocols.statistics.formula import Formula, Term
 from hushfit.protocols.statistics.needs import Knots, Need, Summary, needs_of
-from hushfit.protocols.statistics.outline import Outline
+from hushfit.protocols.statistics.outline import Binning, Outline
 from hushfit.protocols.statistics.solve import collinearity
 
 
@@ -29,13 +29,19 @@ class Wanted:
     @property
     def predictors(self) -> list[Expression]:
         found = [need.expression for need in self._needs]
-        named = [Name(self.order_by)] if self.order_by and self.order_by != "rows" else []
-        return list(dict.fromkeys([*found, *named]))
+        return list(dict.fromkeys([*found, *(x for x in self._order if x in self.columns)]))
 
     @property
     def columns(self) -> list[Expression]:
+        """Those that every used row has."""
         responses = [part for formula in self.formulas for part in formula.response_parts]
-        return list(dict.fromkeys([*responses, *self.predictors, *self.others]))
+        found = [need.expression for need in self._needs]
+        return list(dict.fromkeys([*responses, *found, *self.others]))
+
+    @property
+    def optional(self) -> list[Expression]:
+        """Those that only the checks read. A used row may lack them."""
+        return [x for x in self._order if x not in self.columns]
 
     @property
     def ingredients(self) -> list[Expression]:
@@ -56,6 +62,10 @@ class Wanted:
         every = (need for need in self._needs if isinstance(need, Knots))
         return [need for need in every if x in (None, need.expression)]
 
+    @property
+    def _order(self) -> list[Expression]:
+        return [Name(self.order_by)] if self.order_by and self.order_by != "rows" else []
+
     @cached_property
     def _needs(self) -> list[Need]:
         return needs_of(self.formulas)
@@ -69,7 +79,7 @@ class Agreed:
     encodings: Mapping[Expression, Factor | Numeric]
     """Of each column. Centres and scales are rough."""
     edges: Mapping[Expression, tuple[float, ...]]
-    """Of the bins (a, b] of each predictor that has more than two values and rows for two bins."""
+    """Of the bins (a, b] of each continuous or optional column that has rows for two bins."""
     splines: Mapping[Knots, Spline]
     shortfalls: Mapping[Knots, str]
     shoulders: Mapping[Expression, tuple[float, float]]
@@ -115,6 +125,7 @@ def assemble(
     factors: Mapping[Expression, Factor],
     pairs: Mapping[Expression, Collection[float]],
     outlines: Mapping[Expression, Outline],
+    binnings: Mapping[Expression, Binning],
     rules: Rules,
 ) -> Agreed:
     """`pairs` holds the values of each numeric column that has one or two."""
@@ -132,5 +143,6 @@ def assemble(
         if classes < 2:
             raise rules.refusal("level_rows", y.label)
     edges = {x: each.edges for x, each in outlines.items() if each.edges and x not in pairs}
+    edges |= {x: each.edges for x, each in binnings.items() if each.edges}
     most = rules.coefficient_share * counts[0]
     return Agreed(*counts, most, encodings, edges, {}, {}, {}).with_splines(outlines.values())

@@ -21,7 +21,7 @@ from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.site import LONG_CHUNK, Site
 from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.formula import Formula
-from hushfit.protocols.statistics.outline import Outlining
+from hushfit.protocols.statistics.outline import Binning, Outlining
 from hushfit.protocols.statistics.table import Numbers
 
 A = TypeVar("A")
@@ -45,12 +45,13 @@ async def agree(me: Party, site: Site, wanted: Wanted, rules: Rules, own: Number
         for x in columns
         if x not in bounds or wanted.knots(x)
     }
+    binnings = {x: Binning(n, rules) for x in wanted.optional}
     levels, outlines = await _both(
         me,
         lambda me: name_levels(me, census, names, sum(bounds.values())),
-        lambda me: pooled_outlines(me, site, n, outlinings),
+        lambda me: pooled_outlines(me, site, n, outlinings, binnings),
     )
-    return assemble(wanted, (n, dropped), *levels, outlines, rules)
+    return assemble(wanted, (n, dropped), *levels, outlines, binnings, rules)
 
 
 async def agree_knots(

@@ -21,7 +21,7 @@ from hushfit.protocols.statistics.diagnostics import Bin, BinnedResiduals
 from hushfit.protocols.statistics.expressions import Expression, Name, columns_of, evaluate
 from hushfit.protocols.statistics.outline import MAX_BINS
 from hushfit.protocols.statistics.splines import interval_of
-from hushfit.protocols.statistics.table import Numbers
+from hushfit.protocols.statistics.table import Batch, Numbers
 
 LINEAR_PREDICTOR = "the linear predictor"
 FEWEST_ROWS = 10
@@ -47,7 +47,7 @@ class Look:
 
     def sums(self, chunk: Chunk, eta: Numbers, residuals: Numbers, variances: Numbers) -> Numbers:
         """For each bin: its rows, and the sums of their places in it, residuals and variances."""
-        x = eta + self.shift if self.column is None else evaluate(self.column, chunk.batch)
+        x = eta + self.shift if self.column is None else keys_of(self.column, chunk.batch)
         bins, ends = interval_of(x, self.edges), self.ends
         widths, each = (
             np.diff(ends),
@@ -89,6 +89,11 @@ class Look:
         caught = np.sinc(waves / (2 * len(bins))) ** 2 * np.clip(self.flexibility - waves + 1, 0, 1)
         name = LINEAR_PREDICTOR if self.column is None else self.column.label
         return BinnedResiduals(name, tuple(bins), 1 + float(caught.sum()))
+
+
+def keys_of(column: Expression, batch: Batch) -> Numbers:
+    """Rows that lack it come first, and share the lowest bin, so that no sum is theirs alone."""
+    return np.fmax(evaluate(column, batch), -np.inf)
 
 
 def noise_sizes(looks: int, persons: float, is_count: bool) -> list[float]:

@@ -13,7 +13,14 @@ from hushfit.protocols.disclosure.gates import Gates
 from hushfit.protocols.disclosure.memory import Memory
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.batches import complete_rows, row_count, take
-from hushfit.protocols.statistics.expressions import PARTY, Expression, evaluate, holds, split
+from hushfit.protocols.statistics.expressions import (
+    PARTY,
+    Apply,
+    Expression,
+    evaluate,
+    holds,
+    split,
+)
 from hushfit.protocols.statistics.table import Batch, ReadRows, Rows, Sense, Text
 
 T = TypeVar("T")
@@ -31,6 +38,8 @@ class Cohort:
     needed: tuple[Expression, ...] | None = ()
     """What a row must not lack. None keeps incomplete rows."""
     weights: tuple[Expression, ...] = ()
+    optional: tuple[Expression, ...] = ()
+    """Columns that a row may lack, unless something else needs them."""
 
     def map(self, function: Callable[[Batch], T]) -> Iterator[T]:
         chooser = replace(self, table=_NoRows())  # it may be sent to where the data are
@@ -46,7 +55,8 @@ class Cohort:
             batch = take(batch, holds(self.subset, batch))
         rows = row_count(batch)
         if self.needed is not None:
-            batch = complete_rows(batch, [*self.needed, *filter(None, [self.subset])])
+            tolerated = (Apply("is.na", (x,), "") for x in self.optional)
+            batch = complete_rows(batch, [*self.needed, *filter(None, [self.subset]), *tolerated])
         dropped = rows - row_count(batch)
         for weight in self.weights:
             batch = take(batch, evaluate(weight, batch) != 0)

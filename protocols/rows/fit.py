@@ -26,20 +26,23 @@ from hushfit.protocols.rows.site import Site
 from hushfit.protocols.rows.start import begin
 from hushfit.protocols.rows.thin_levels import check_clusters
 from hushfit.protocols.statistics import contrasts
-from hushfit.protocols.statistics.expressions import value
+from hushfit.protocols.statistics.expressions import evaluate, value
 from hushfit.protocols.statistics.model import Model
 from hushfit.protocols.statistics.table import Batch, Rows, Text
 
 
 def site_for(settings: RowSettings, name: str, table: Rows, rules: Rules, memory: Memory) -> Site:
     """A site's input to `row_fit`. This reads its rows once, and checks their values."""
-    cohort = Cohort(table, name, settings.condition, settings.expressions, settings.all_weights)
+    needed, optional = settings.expressions, tuple(settings.wanted.optional)
+    cohort = Cohort(table, name, settings.condition, needed, settings.all_weights, optional)
     return Site(cohort, rules, memory, inspect(cohort, partial(_check_values, settings)))
 
 
 def _check_values(settings: RowSettings, batch: Batch) -> None:
     values = {each: value(each, batch) for each in settings.expressions}
     prior_weights(settings.weight, batch)
+    for each in settings.wanted.optional:
+        evaluate(each, batch)
     for formula in settings.formulas:
         if not isinstance(values.get(formula.response), Text):
             Response(formula, settings.weight).observe(settings.likelihood, batch)

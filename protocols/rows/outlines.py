@@ -19,7 +19,7 @@ from hushfit.protocols.rows.verdicts import are_negative
 from hushfit.protocols.statistics.expressions import Expression, evaluate
 from hushfit.protocols.statistics.knots import given_intervals
 from hushfit.protocols.statistics.needs import Knots
-from hushfit.protocols.statistics.outline import Outline, Outlining, rows_between
+from hushfit.protocols.statistics.outline import Binning, Outline, Outlining, rows_between
 from hushfit.protocols.statistics.quantiles import STEPS, Counts, Search
 from hushfit.protocols.statistics.table import Batch, Numbers
 
@@ -44,13 +44,19 @@ async def thin_spline(me: Party, site: Site, needs: Sequence[Knots], rules: Rule
 
 
 async def pooled_outlines(
-    me: Party, site: Site, n: int, columns: Mapping[Expression, Outlining]
+    me: Party,
+    site: Site,
+    n: int,
+    outlinings: Mapping[Expression, Outlining],
+    binnings: Mapping[Expression, Binning] = {},
 ) -> dict[Expression, Outline]:
+    """It also completes the `binnings`, in the same rounds."""
     n += round(10 * site.aim.in_rows)  # from here on it is only a bound
-    site = await _sorted(me, site, columns)
+    columns: dict[Expression, Outlining | Binning] = {**outlinings, **binnings}
+    site = await _sorted(me, site, columns, await me.compute(_scarce, site, [*binnings]))
     while going := {x: each for x, each in columns.items() if each.searches}:
         searches = [(x, search) for x, each in going.items() for search in each.searches]
-        await finish(me, site, n, searches, _as_they_are)
+        await finish(me, site, n, searches, _known)
         asked = {x: each.cuts() for x, each in going.items()}
         every = [(x, cuts) for x, each in asked.items() for cuts in each]
         counts = await _count_intervals(me, site, [(x, cuts.points) for x, cuts in every])
@@ -63,7 +69,7 @@ async def pooled_outlines(
             each.settle(
                 [[not c for c in islice(lacking, len(cuts.points) + 1)] for cuts in asked[x]]
             )
-    return {x: each.result() for x, each in columns.items()}
+    return {x: each.result() for x, each in outlinings.items()}
 
 
 async def finish(
@@ -109,20 +115,34 @@ async def _count_intervals(
     me: Party, site: Site, cuts: Sequence[tuple[Expression, Sequence[float]]]
 ) -> list[Counts]:
     def count(columns: Any) -> list[Counts]:
-        return [rows_between(columns[x], points) for x, points in cuts]
+        known = _known([x for x, _ in cuts], columns)
+        return [rows_between(known[x], points) for x, points in cuts]
 
     return list(await me.compute(site.total, count, 4 * LONG_CHUNK)) if cuts else []
 
 
-async def _sorted(me: Party, site: Site, columns: Collection[Expression]) -> Site:
-    """Each batch holds the sorted values of these columns."""
+def _scarce(site: Site, columns: Sequence[Expression]) -> list[Expression]:
+    """Those of which this site has too few values to answer for. The others may have none."""
+
+    def count(batch: Batch) -> list[int]:
+        return [int(np.count_nonzero(~np.isnan(evaluate(x, batch)))) for x in columns]
+
+    counts = site.total(count) if columns else []
+    return [x for x, rows in zip(columns, counts, strict=True) if rows < site.rules.party_rows]
+
+
+async def _sorted(
+    me: Party, site: Site, columns: Collection[Expression], withheld: Collection[Expression] = ()
+) -> Site:
+    """Each batch holds the sorted values of these columns, and then their gaps."""
     aim = site.aim
 
     def sort(batch: Batch) -> dict[Expression, Numbers]:
-        return {x: aim.steadied(x, np.sort(evaluate(x, batch))) for x in columns}
+        found = {x: aim.steadied(x, np.sort(evaluate(x, batch))) for x in columns}
+        return found | {x: np.full_like(found[x], np.nan) for x in withheld}
 
     return await me.compute(site.mapped, sort, len(columns)) if columns else site
 
 
-def _as_they_are(_: Sequence[Expression], columns: Any) -> Any:
-    return columns
+def _known(keys: Sequence[Expression], columns: Any) -> dict[Expression, Numbers]:
+    return {x: columns[x][: columns[x].searchsorted(np.nan)] for x in keys}

@@ -16,7 +16,7 @@ from hushfit.protocols.statistics.batches import row_count
 from hushfit.protocols.statistics.encodings import Factor, as_levels
 from hushfit.protocols.statistics.expressions import Expression, evaluate, value
 from hushfit.protocols.statistics.knots import given_intervals
-from hushfit.protocols.statistics.outline import outline_of
+from hushfit.protocols.statistics.outline import Binning, answer_from, outline_of
 from hushfit.protocols.statistics.spelling import level_key
 from hushfit.protocols.statistics.table import Batch, Numbers, Text
 
@@ -53,7 +53,12 @@ def plain_agreement(
         if wanted.knots(x) or not (x in texts or x in pairs)
     }
     pairs = {x: values for x, values in pairs.items() if x in wanted.columns}
-    return assemble(wanted, (sum(sizes), dropped), factors, pairs, outlines, rules)
+    binnings = {x: Binning(sum(sizes), rules) for x in wanted.optional}
+    for x, binning in binnings.items():
+        known = [own[~np.isnan(own)] for own in (numbers(table, x) for table in tables)]
+        enough = [own for own in known if len(own) >= rules.party_rows]
+        answer_from(np.concatenate([[], *enough]), binning)
+    return assemble(wanted, (sum(sizes), dropped), factors, pairs, outlines, binnings, rules)
 
 
 def numbers(table: Table, x: Expression) -> Numbers:

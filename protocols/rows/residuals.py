@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from hushfit.actors import Party
 from hushfit.protocols.disclosure.noise import Amounts, Noise
 from hushfit.protocols.rows import releases
-from hushfit.protocols.rows.bins import Look, noise_sizes
+from hushfit.protocols.rows.bins import Look, keys_of, noise_sizes
 from hushfit.protocols.rows.matrices import Blurred
 from hushfit.protocols.rows.pooling import pooled_numbers
 from hushfit.protocols.rows.sample import Objective
 from hushfit.protocols.rows.site import Sums, add_up
 from hushfit.protocols.statistics import residual_graph
 from hushfit.protocols.statistics.diagnostics import Diagnostics, furthest_residual
-from hushfit.protocols.statistics.expressions import Expression, evaluate
+from hushfit.protocols.statistics.expressions import Expression
 from hushfit.protocols.statistics.likelihoods.base import Likelihood
 from hushfit.protocols.statistics.table import Numbers
 from hushfit.protocols.statistics.ties import order_with_ties_mixed
@@ -169,7 +169,7 @@ def _scan(
             z = z * shake[0] + shake[1] if shake else z
             residuals.frombytes(z.tobytes())
             if order:
-                keys.frombytes(evaluate(order, chunk.batch).tobytes())
+                keys.frombytes(keys_of(order, chunk.batch).tobytes())
             if likelihood.is_least_squares:
                 part.append(
                     chunk.project(np.sqrt(seen.weights) * (np.minimum(z * z, furthest**2) - 1))

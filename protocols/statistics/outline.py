@@ -15,7 +15,7 @@ from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.encodings import Numeric, Spline
 from hushfit.protocols.statistics.knots import Cuts, Ends, Placement, Room
 from hushfit.protocols.statistics.needs import Knots
-from hushfit.protocols.statistics.quantiles import Cell, Counts, Search, Window
+from hushfit.protocols.statistics.quantiles import PARTS, Cell, Counts, Search, Window
 from hushfit.protocols.statistics.table import Numbers
 
 BIN_ROWS = 10
@@ -52,9 +52,9 @@ class Outlining:
         self, n: int, needs: Sequence[Knots], rules: Rules, is_predictor: bool = True
     ) -> None:
         self._room = room = Room(n, rules.interval_rows)
-        self._bin_rows = max(BIN_ROWS, rules.interval_rows)
+        self._rules = rules
         self._placements = [Placement(need, room) for need in needs]
-        bins = min(MAX_BINS, n // (3 * self._bin_rows)) * is_predictor
+        bins = _bin_count(n, rules) * is_predictor
         groups = [
             rough_windows(room),
             room.outermost() * is_predictor,
@@ -74,8 +74,7 @@ class Outlining:
         if not self._again:
             found = dict(zip(self._placements, knots, strict=True))
             if edges:
-                points = tuple(sorted({cell.value for cell in edges}))
-                self._asked[None] = Cuts(points, self._bin_rows)
+                self._asked[None] = _bin_cuts(edges, self._rules)
         for placement, cells in found.items():
             self._asked[placement] = placement.consider(cells, self._ends())
         return list(self._asked.values())
@@ -84,8 +83,7 @@ class Outlining:
         self._again = {}
         for (placement, cuts), filled in zip(self._asked.items(), answers, strict=True):
             if placement is None:
-                tops = zip([*cuts.points, math.inf], filled, strict=True)
-                self._edges = tuple(top for top, has_rows in tops if has_rows)[:-1]
+                self._edges = _bin_edges(cuts, filled)
             elif search := placement.settle(cuts, filled, self._ends()):
                 self._again[placement] = search
         self.searches = list(self._again.values())
@@ -117,17 +115,58 @@ class Outlining:
         return Ends(low, rough[0].value, rough[-1].value, high)
 
 
+class Binning:
+    """Like an `Outlining`, for only the edges of a column's bins. The column may have gaps.
+
+    Their number stays secret, so ranks are parts of the rows that have a value. A window is as
+    wide as if all had one, so that it cannot close in on a person.
+    """
+
+    def __init__(self, n: int, rules: Rules) -> None:
+        bins, self._rules, windows = _bin_count(n, rules), rules, []
+        for step in range(1, bins):
+            slack, parts = math.ceil(n / bins / 6), round(PARTS * step / bins)
+            windows.append(Window(-slack, slack, parts, parts, _ROUGH))
+        self._search = Search(windows)
+        self.searches = [self._search] if windows else []
+        self.edges: tuple[float, ...] = ()
+
+    def cuts(self) -> list[Cuts]:
+        return [_bin_cuts(self._search.cells, self._rules)]
+
+    def settle(self, answers: Sequence[Sequence[int]]) -> None:
+        self.edges, self.searches = _bin_edges(self.cuts()[0], answers[0]), []
+
+
+def _bin_count(n: int, rules: Rules) -> int:
+    return min(MAX_BINS, n // (3 * max(BIN_ROWS, rules.interval_rows)))
+
+
+def _bin_cuts(edges: Sequence[Cell], rules: Rules) -> Cuts:
+    return Cuts(tuple(sorted({cell.value for cell in edges})), max(BIN_ROWS, rules.interval_rows))
+
+
+def _bin_edges(cuts: Cuts, filled: Sequence[int]) -> tuple[float, ...]:
+    tops = zip([*cuts.points, math.inf], filled, strict=True)
+    return tuple(top for top, has_rows in tops if has_rows)[:-1]
+
+
 def outline_of(
     x: Numbers, needs: Sequence[Knots], rules: Rules, is_predictor: bool = True
 ) -> Outline:
     """The outline of a whole column. Given knots are not checked against any rule here."""
-    ordered, outlining = np.sort(x), Outlining(len(x), needs, rules, is_predictor)
-    while outlining.searches:
-        for search in outlining.searches:
-            search.run(ordered)
-        cuts = outlining.cuts()
-        outlining.settle([(rows_between(ordered, c.points) >= c.least).tolist() for c in cuts])
+    outlining = Outlining(len(x), needs, rules, is_predictor)
+    answer_from(x, outlining)
     return outlining.result()
+
+
+def answer_from(x: Numbers, asker: Outlining | Binning) -> None:
+    """All its searches and cuts, for one who holds the whole column."""
+    ordered = np.sort(x)
+    while asker.searches:
+        for search in asker.searches:
+            search.run(ordered)
+        asker.settle([(rows_between(ordered, c.points) >= c.least).tolist() for c in asker.cuts()])
 
 
 def rows_between(ordered: Numbers, points: Sequence[float]) -> Counts:

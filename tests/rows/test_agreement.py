@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rows.sites import plain_site
+from rows.sites import inputs, plain_site
 
 from hushfit.actors.composed import composed
 from hushfit.actors.errors import Refusal
@@ -14,6 +14,7 @@ from hushfit.protocols.rows import releases
 from hushfit.protocols.rows.agreed import Wanted
 from hushfit.protocols.rows.agreement import agree, agree_knots
 from hushfit.protocols.rows.plain_agreement import plain_agreement
+from hushfit.protocols.rows.settings import RowSettings
 from hushfit.protocols.statistics.expressions import Name
 from hushfit.protocols.statistics.parser import parse
 from hushfit.sim import run
@@ -81,6 +82,19 @@ def test_the_agreement_does_not_depend_on_how_rows_are_dealt(seed, unit, offset)
     by_size = frame.sort_values("x")
     one, other = deal(frame), [by_size[:27], by_size[27:54], by_size[54:]]
     assert outcome(model, one).unwrap() == outcome(model, other).unwrap()
+
+
+@pytest.mark.parametrize(("known", "bins"), [(240, 8), (150, 8), (40, 2), (27, 1), (0, 1)])
+def test_the_bins_of_a_column_with_gaps_are_the_ideals_and_name_no_value(known, bins):
+    frame = people()
+    frame.loc[known:, "x"] = np.nan
+    options = RowSettings(("y ~ 1",), order_by="x")
+    sites = inputs(options, {f"site{i}": part for i, part in enumerate(deal(frame))})
+    public = options.wanted, Rules()
+    found = run(agreement, sites, *public, seed=0, world=HybridWorld()).outputs["site0"].unwrap()
+    assert found == agreement.ideal(None, list(sites.values()), *public)[0].unwrap()
+    edges = found.edges.get(Name("x"), ())
+    assert bins <= len(edges) + 1 <= max(known // 10, 1) and not {*edges} & {*frame.x}
 
 
 def test_a_grown_smooth_gets_the_knots_that_it_would_have_had():
