@@ -1,6 +1,8 @@
 """The checks of shared residuals. Only the statistics are opened, and none of the sums in them."""
 
 import math
+from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +25,31 @@ FLAT = 2.0**-16
 """A mean square under this has no shape to test."""
 
 
+class Statistic(Enum):
+    JARQUE_BERA = auto()
+    BREUSCH_PAGAN = auto()
+    BREUSCH_GODFREY = auto()
+    DURBIN_WATSON = auto()
+    CURVATURE = auto()
+    """The χ² for the square of the linear predictor as a further term."""
+
+
+OF_SQUARES = frozenset({Statistic.JARQUE_BERA, Statistic.BREUSCH_PAGAN})
+
+
+def statistics_for(has_shape: bool, columns: int) -> list[Statistic]:
+    """Those that a model reports. No other is opened."""
+    without = set() if has_shape else set(OF_SQUARES)
+    if columns < 2:
+        without.add(Statistic.BREUSCH_PAGAN)
+    return [each for each in Statistic if each not in without]
+
+
 class Checks(NamedTuple):
     edges: list[int]
     """In the given order, and in a random one, if they are scored."""
-    statistics: list[float | None]
-    """Jarque-Bera, Breusch-Pagan, Breusch-Godfrey, Durbin-Watson, and the χ² for the square of
-    the linear predictor as a further term."""
+    statistics: dict[Statistic, float]
+    """Without any that would divide by zero."""
     trends: list[float]
     """χ² for the mean residual in each predictor's bins."""
 
@@ -41,15 +62,16 @@ async def check(
     bits: int,
     furthest: float,
     is_bounded: bool,
-    is_scored: bool,
+    has_shape: bool,
 ) -> Checks:
     """Residuals and η are in the slots, scaled to a mean square within 2^±4 of 1.
 
     Except in the edges, both count as at most `furthest` standard deviations. Residuals of a
-    yes-or-no outcome are bounded already.
+    yes-or-no outcome are bounded already. With `has_shape`, they should look like normal noise.
     """
     slots, order = model.columns.slots.in_any_order(), model.columns.slots.only_sorting()
     me, n = slots.me, slots.n
+    wanted = statistics_for(has_shape, len(model.columns))
 
     async def standard_residuals(me: Party) -> Shared:
         rough = residuals.on(me).within(min(residuals.bound, 4 * math.sqrt(n)))
@@ -71,27 +93,35 @@ async def check(
         if furthest < z.bound and not is_bounded:
             tame = await _capped(await tame.round(SQUARED_POINT), furthest)
             in_order = await order.on(me).gather(tame)
-        short = await tame.round(min(bits + 2, SQUARED_POINT))
-        squares = await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n)
+        swings = [await _swing(tame, bits)] if OF_SQUARES.intersection(wanted) else []
         lag = await order.on(me).scatter(in_order.rearranged(_lagged))
-        vectors = stack([tame, squares - (n - 1) / n, lag, curvature])
+        vectors = stack([tame, lag, curvature, *swings])
         in_slots = await slots.on(me).scatter(vectors)
         return concatenate(
             await me.together(
-                lambda me: _ratios(model, vectors.on(me), in_slots, in_order[0]),
+                lambda me: _ratios(model, vectors.on(me), in_slots, in_order[0], wanted),
                 lambda me: trends.of_standard(slots.on(me), in_slots[0].on(me)),
             )
         )
 
     async def edge_counts(me: Party) -> Shared:
-        return await _count_edges(ordered.on(me)) if is_scored else Shared.constant(me, [], point=0)
+        return await _count_edges(ordered.on(me)) if has_shape else Shared.constant(me, [], point=0)
 
     counts, figures = await me.together(edge_counts, ratios_and_trends)
     edges = await counts.on(me).open(CHECKS)
     opened = (await figures.on(me).open_digits(CHECKS, bits)).tolist()
-    factors = n, n, n * n / (n - 1), 1, n - len(model.columns)
-    statistics = [None if x < 0 else x * by for x, by in zip(opened, factors, strict=False)]
-    return Checks([int(each) for each in edges], statistics, opened[len(factors) :])
+    factors = dict(zip(Statistic, (n, n, n * n / (n - 1), 1, n - len(model.columns)), strict=True))
+    statistics = {
+        each: x * factors[each] for each, x in zip(wanted, opened, strict=False) if x >= 0
+    }
+    return Checks([int(each) for each in edges], statistics, opened[len(wanted) :])
+
+
+async def _swing(z: Shared, bits: int) -> Shared:
+    """z² less its mean."""
+    short, n = await z.round(min(bits + 2, SQUARED_POINT)), len(z)
+    squares = await short.times(short, point=min(2 * short.point, Z_POINT + 1), bound=2 * n)
+    return squares - (n - 1) / n
 
 
 async def _capped(z: Shared, furthest: float) -> Shared:
@@ -111,8 +141,10 @@ def _lagged(x: Words) -> Words:
     return np.asarray(np.r_[x[:1] * 0, x[:-1]])
 
 
-async def _ratios(model: Admitted, vectors: Shared, in_slots: Shared, first: Shared) -> Shared:
-    """Those of `Checks.statistics`. -1 stands for one whose denominator is mere rounding."""
+async def _ratios(
+    model: Admitted, vectors: Shared, in_slots: Shared, first: Shared, wanted: Sequence[Statistic]
+) -> Shared:
+    """From z, its lag, the curvature and any swing. -1 means a denominator of mere rounding."""
     me, n = vectors.me, vectors.shape[1]
 
     async def moments_and_shape(me: Party) -> list[Shared]:
@@ -120,6 +152,8 @@ async def _ratios(model: Admitted, vectors: Shared, in_slots: Shared, first: Sha
         sums = await vectors[0].on(me).total(), await first.on(me).times(first, point=POINT)
         means = await concatenate([exact.reshape(-1), stack(sums)]).times(1 / n, point=POINT)
         moments = means[:-2].reshape(*exact.shape)
+        if Statistic.JARQUE_BERA not in wanted:
+            return [moments, means[-1]]
         return [moments, means[-1], *await _jarque_bera(moments, means[-2].within(1), n)]
 
     async def projections(me: Party) -> list[Shared]:
@@ -127,14 +161,16 @@ async def _ratios(model: Admitted, vectors: Shared, in_slots: Shared, first: Sha
 
     (moments, edge, *shape), [explained] = await me.together(moments_and_shape, projections)
     left = (moments - explained).on(me)
-    added = await (left[0, 2:] * left[0, 2:])  # what one more vector would explain of z
-    pairs = [
-        shape,
-        [explained[1, 1], moments[1, 1]],
-        [added[0], left[2, 2]],
-        [moments[0, 0] - 2 * moments[0, 2] + moments[2, 2] - edge, moments[0, 0]],
-        [added[1], left[3, 3]],
-    ]
+    added = await (left[0, 1:3] * left[0, 1:3])  # what one more vector would explain of z
+    steps = moments[0, 0] - 2 * moments[0, 1] + moments[1, 1] - edge
+    fractions = {
+        Statistic.JARQUE_BERA: shape,
+        Statistic.BREUSCH_PAGAN: [explained[-1, -1], moments[-1, -1]],
+        Statistic.BREUSCH_GODFREY: [added[0], left[1, 1]],
+        Statistic.DURBIN_WATSON: [steps, moments[0, 0]],
+        Statistic.CURVATURE: [added[1], left[2, 2]],
+    }
+    pairs = [fractions[each] for each in wanted]
     tops, bottoms = (stack(each).on(me) for each in zip(*pairs, strict=True))
     ratios = await tops.times(await reciprocal(bottoms, FLAT), bound=n**2)
     flags = await (stack([ratios, bottoms - FLAT]) > 0)
@@ -176,7 +212,7 @@ async def _explained(model: Admitted, vectors: Shared) -> Shared:
 async def _jarque_bera(moments: Shared, mean: Shared, n: int) -> tuple[Shared, Shared]:
     """Over n, from the means of z·swing and of swing², where swing is z² less its mean."""
     raw2 = (n - 1) / n
-    raw3, raw4 = moments[0, 1] + mean * raw2, moments[1, 1] + raw2 * raw2
+    raw3, raw4 = moments[0, -1] + mean * raw2, moments[-1, -1] + raw2 * raw2
     square, cross = await mean.times(stack([mean, raw3]), point=POINT)
     m2 = raw2 - square
     third, fourth = await (

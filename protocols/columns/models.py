@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 
 from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
-from hushfit.protocols.columns.checks import check
+from hushfit.protocols.columns.checks import Statistic, check
 from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
@@ -330,24 +330,22 @@ class Fit:
         limits = blur.bits(9), furthest, response.is_binary, has_shape
         checks = await check(model, normal, linear, trends, *limits)
 
-        jarque_bera, pagan, godfrey, durbin_watson, curvature = checks.statistics
+        jarque_bera, pagan, godfrey, durbin_watson, curvature = map(
+            checks.statistics.get, Statistic
+        )
         found = _with_trends(found, trends.columns, checks.trends, trends.freedoms)
         if curvature is not None:
             found = _with_trends(found, [LINEAR_PREDICTOR], [curvature], [1.0])
         found = msgspec.structs.replace(found, durbin_watson=durbin_watson)
-        size = len(model.columns)
-        if not has_shape:
-            return found.with_tests(None, None, godfrey, size)
-        return found.with_edges(*checks.edges).with_tests(
-            jarque_bera, pagan if size > 1 else None, godfrey, size
-        )
+        found = found.with_tests(jarque_bera, pagan, godfrey, len(model.columns))
+        return found.with_edges(*checks.edges) if checks.edges else found
 
 
 def _with_trends(
     found: Diagnostics, columns: list[str], chis: list[float], freedoms: list[float]
 ) -> Diagnostics:
     looks = zip(columns, chis, freedoms, strict=True)
-    along = (Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks if df >= 1)
+    along = (Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks)
     return msgspec.structs.replace(found, trends=(*found.trends, *along))
 
 

@@ -30,7 +30,7 @@ def _freedom(codes: Codes, fitted: Numbers) -> float:
 
 
 class Trends(NamedTuple):
-    """The bins along every continuous predictor of a model."""
+    """The bins along every continuous predictor of a model that leaves them some freedom."""
 
     columns: list[str]
     members: list[Shared]
@@ -58,8 +58,14 @@ class Trends(NamedTuple):
         told = await CHECKS.open(me, announcement, freedoms, list[float])
         if [len(each) for each in told] != [len(each) for each in by_party]:
             raise me.blame("the wrong number of predictors")
-        members = [await slots.members(who, codes, len(by_party[who]), count) for who in (0, 1)]
-        return cls(by_party[0] + by_party[1], members, count, told[0] + told[1])
+        tested = [
+            {c: df for c, df in zip(*each, strict=True) if df >= 1}
+            for each in zip(by_party, told, strict=True)
+        ]
+        codes = codes[[c in tested[me.index] for c in by_party[me.index]]]
+        members = [await slots.members(who, codes, len(tested[who]), count) for who in (0, 1)]
+        every = tested[0] | tested[1]
+        return cls([*every], members, count, [*every.values()])
 
     async def blurred(
         self, slots: Slots, drawers: list[int], rows: int, noise: Noise, persons: float
