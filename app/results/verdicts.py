@@ -14,6 +14,7 @@ from hushfit.wording import listing
 OVERDISPERSED = 1.5  # less can be chance with rare events, whatever χ² says
 VAGUE = "do not look like normal noise"
 USE_ROBUST = "For standard errors that allow for unequal variance, use --errors robust."
+UNFOLD = " If the weights count rows, first unfold the table for a quasi family or robust errors."
 WIDER_FAMILIES = {
     "poisson": "--family quasipoisson, --family nb in a row split, or ",
     "binomial": "--family quasibinomial or ",
@@ -179,8 +180,11 @@ def _dispersion_check(model: Model) -> Check:
     check = Check("Dispersion", "About 1 if the family's variance is right", dispersion)
     if dispersion is None or dispersion <= OVERDISPERSED or model.errors != "model":
         return check
+    remedy = f"To allow for it, use {WIDER_FAMILIES.get(model.family, '')}--errors robust."
+    if not likelihood.takes_classes and model.mean_weight > OVERDISPERSED:
+        remedy += UNFOLD
     return check._replace(
         p_value=float(chdtrc(model.residual_df, dispersion * model.residual_df)),
         fault="are overdispersed",
-        remedy=f"To allow for it, use {WIDER_FAMILIES.get(model.family, '')}--errors robust.",
+        remedy=remedy,
     )

@@ -23,6 +23,8 @@ SQUARED_POINT, LINEAR_POINT = 14, 6  # of z and of η, before they are squared
 POINT, COLUMN_POINT = 40, 28  # of means, and of the columns that the checks regress on
 FLAT = 2.0**-16
 """A mean square under this has no shape to test."""
+LIGHTEST = 2.0**-24
+"""Of the mean squares of weighted values, since weights are scaled only roughly."""
 
 
 class Statistic(Enum):
@@ -115,6 +117,28 @@ async def check(
         each: x * factors[each] for each, x in zip(wanted, opened, strict=False) if x >= 0
     }
     return Checks([int(each) for each in edges], statistics, opened[len(wanted) :])
+
+
+async def weighted_trends(
+    model: Admitted, residuals: Shared, trends: Trends, bits: int, furthest: float
+) -> list[float]:
+    """Like `check`'s trends, for rows that may stand for several. The residuals are Pearson's.
+
+    A row counts by its weight, and varies by the square of that. This is right for a survey's
+    weights, and errs on the safe side for those that count rows.
+    """
+    slots, (weights, roots, _) = model.columns.slots.in_any_order(), model.prior
+    assert weights is not None and roots is not None
+    n, fine = slots.n, Z_POINT + 8
+    rough = await residuals.within(min(residuals.bound, 4 * math.sqrt(n))).round(fine)
+    weighted = await slots.gather(await rough.times(roots, point=fine))
+    z = await _standardised(weighted, Z_POINT, n - 1, LIGHTEST)
+    if furthest < z.bound:
+        z = await _capped(await z.round(SQUARED_POINT), furthest)
+    spreads = await _standardised(await weights.round(fine), Z_POINT, n, LIGHTEST)
+    variances = await spreads.times(spreads, point=SQUARED_POINT, bound=2 * n)
+    figures = await trends.of_standard(slots, await slots.scatter(z), variances)
+    return list((await figures.open_digits(CHECKS, bits)).tolist())
 
 
 async def _swing(z: Shared, bits: int) -> Shared:

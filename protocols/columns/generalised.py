@@ -52,10 +52,11 @@ class Generalised:
 
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last
-        has_distribution = self.response.likelihood.has_distribution
-        if self.response.has_only_trends:
+        response = self.response
+        is_standard = response.likelihood.has_distribution and not response.repeats_rows
+        if response.has_only_trends and response.has_events:
             normal = last.residuals
-        elif has_distribution or self.pearson_residuals is None:
+        elif is_standard or self.pearson_residuals is None:
             normal = await self._quantile_residuals(scale)
         else:
             normal = await newton.columns.slots.scatter(self.pearson_residuals)
@@ -64,7 +65,7 @@ class Generalised:
         if not newton.link.is_canonical:
             raw, own = await newton.in_slots(last.rows.raw), await newton.link.variance(last.rows)
             variances = None if own is None else await newton.in_slots(own)
-        return Residuals(normal, has_distribution, raw, variances, self.linear)
+        return Residuals(normal, is_standard, raw, variances, self.linear)
 
     async def _quantile_residuals(self, scale: float) -> Shared:
         """To the response's holder, a row's residual is a known function of its η."""

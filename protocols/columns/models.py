@@ -11,8 +11,8 @@ from scipy.special import chdtrc
 
 from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
-from hushfit.protocols.columns.checks import Statistic, check
-from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
+from hushfit.protocols.columns.checks import Statistic, check, weighted_trends
+from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, rough_mean
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
@@ -32,7 +32,12 @@ from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
-from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend, furthest_residual
+from hushfit.protocols.statistics.diagnostics import (
+    Diagnostics,
+    Trend,
+    dispersion_of_repeats,
+    furthest_residual,
+)
 from hushfit.protocols.statistics.encodings import Numeric, Spline
 from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.formula import Formula, Variable
@@ -164,7 +169,7 @@ class Fit:
                 )
             whole = await units.covariances(self.shown.estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
-        shown_dispersion = None if response.has_events and known else dispersion
+        shown_dispersion, repeats = await self._shown_dispersion(dispersion, edf)
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=shown_dispersion)
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
@@ -195,13 +200,31 @@ class Fit:
             deviance=deviances.residual,
             null_deviance=deviances.null,
             saturated_log_likelihood=saturated,
-            mean_weight=mean_weight,
+            mean_weight=repeats or mean_weight,
             tests=self._tests(weights, root, None if known else slots.n - edf),
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(blur.variance)),
             warnings=(*stiff, *self.shown.warnings, *noisy, *_of_deviances(blur)),
         )
+
+    async def _shown_dispersion(
+        self, dispersion: float | None, edf: float
+    ) -> tuple[float | None, float | None]:
+        """Also the mean weight, if it rests on that."""
+        response, slots, family = (
+            self.response,
+            self.admitted.columns.slots,
+            self.response.likelihood,
+        )
+        if dispersion is None or (response.has_events and not family.estimates_scale):
+            return None, None
+        if not response.repeats_rows:
+            return dispersion, None
+        if family.takes_classes:  # its weights include the trials
+            return None, None
+        mean = await rough_mean(slots.me, response.weights, response.holder)
+        return dispersion_of_repeats(dispersion, slots.n, edf, mean), mean
 
     async def _noise_in_estimates(
         self, run: Run, index: int, deviances: Deviances, scale: float
@@ -317,7 +340,7 @@ class Fit:
             chis = await self._of_events(trends, residuals, blur)
             found = _with_trends(found, trends.columns, chis, trends.freedoms)
             trends = Trends([], [], 0, [])
-        if response.has_only_trends:
+        if response.has_only_trends and not trends.columns:
             return found
         model, estimate, n = self.admitted, self.fitted.estimate, found.n
         normal, linear = residuals.normal, residuals.linear
@@ -326,6 +349,9 @@ class Fit:
         if self.response.likelihood.is_least_squares:
             linear = linear.scaled(_to_one(deviances.null, n, estimate))
         furthest = furthest_residual(n) if blur.estimates else math.inf
+        if response.has_only_trends:
+            chis = await weighted_trends(model, normal, trends, blur.bits(9), furthest)
+            return _with_trends(found, trends.columns, chis, trends.freedoms)
         has_shape = response.likelihood.has_distribution
         limits = blur.bits(9), furthest, response.is_binary, has_shape
         checks = await check(model, normal, linear, trends, *limits)

@@ -21,6 +21,7 @@ class Response:
     likelihood: Likelihood
     classes: tuple[str, ...]
     has_events: bool
+    repeats_rows: bool
     holder: int
     offset_holders: list[int]
     weigher: int | None
@@ -59,6 +60,7 @@ class Response:
             likelihood=settings.likelihood,
             classes=classes,
             has_events=formula.response.label in declared.events,
+            repeats_rows=settings.repeats_rows(formula),
             holder=holder,
             offset_holders=holders,
             weigher=weigher,
@@ -104,7 +106,7 @@ class Response:
     def has_only_trends(self) -> bool:
         """No other check holds for its residuals."""
         is_known = self.is_binary and self.likelihood.has_distribution
-        return self.has_events and not is_known
+        return self.repeats_rows or (self.has_events and not is_known)
 
     @property
     def forms(self) -> list[Numbers | None]:

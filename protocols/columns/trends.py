@@ -81,14 +81,18 @@ class Trends(NamedTuple):
         blur = blur if slots.used is None else await slots.used.select(blur)
         return self._replace(noise=blur, variance=variance * len(drawers))
 
-    async def of_standard(self, slots: Slots, z: Shared) -> Shared:
-        """Each column's χ², for residuals that have a mean square of 1."""
+    async def of_standard(self, slots: Slots, z: Shared, variances: Shared | None = None) -> Shared:
+        """Each column's χ², for residuals that have a mean square of 1, though not all alike."""
         if not self.columns:
             return Shared.constant(z.me, [], point=0)
         n, z, parts = slots.n, await self._with_noise(z), []
         for members in filter(len, self.members):
             sums = await z.dot(members.T, point=POINT, bound=2 * n)
-            rows = await (await slots.total(members.on(z.me))).within(n).round(ROOT_POINT)
+            if variances is None:
+                rows = (await slots.total(members.on(z.me))).within(n)
+            else:
+                rows = await variances.dot(members.T, bound=2 * n)
+            rows = await rows.round(ROOT_POINT)
             parts.append(await _squared_over(sums, rows + self.variance, 1))
         return await self._by_column(parts)
 

@@ -18,7 +18,7 @@ from hushfit.protocols.rows.stages import Fit
 from hushfit.protocols.rows.totals import Totals, open_totals
 from hushfit.protocols.statistics import contrasts, growth, tails
 from hushfit.protocols.statistics.design import Design
-from hushfit.protocols.statistics.diagnostics import Diagnostics
+from hushfit.protocols.statistics.diagnostics import Diagnostics, dispersion_of_repeats
 from hushfit.protocols.statistics.encodings import Factor
 from hushfit.protocols.statistics.expressions import PARTY, Expression, columns_of
 from hushfit.protocols.statistics.model import Model, term_tests
@@ -114,7 +114,8 @@ async def _check(
         y is not None and y.two_valued and likelihood.reads_as_events(y.span or ())
     )
     is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
-    is_scored = likelihood.has_distribution and (is_yes_or_no or not has_events)
+    repeats_rows = settings.repeats_rows(fit.design.parsed)
+    is_scored = likelihood.has_distribution and (is_yes_or_no or not (has_events or repeats_rows))
     has_dispersion = not (likelihood.is_least_squares or likelihood.compares_rows)
     has_dispersion &= likelihood.estimates_scale or not (is_yes_or_no or has_events)
     sample = fit.objective.sample
@@ -139,6 +140,9 @@ async def _check(
     )
     checks: Diagnostics = found[0]
     dispersion = totals.dispersion if has_dispersion else None
+    if dispersion and repeats_rows:
+        unfolded = dispersion_of_repeats(dispersion, n, totals.edf, float(fit.null.mean_weight))
+        dispersion = None if likelihood.takes_classes else unfolded  # those weights include trials
     return msgspec.structs.replace(checks, dispersion=dispersion, proportional_hazards=found[1])
 
 

@@ -11,6 +11,14 @@ def furthest_residual(n: int) -> float:
     return float(max(2 * n, 600) ** 0.25)
 
 
+def dispersion_of_repeats(dispersion: float, n: int, edf: float, mean_weight: float) -> float:
+    """From R's figure, which takes each row for one, to that of the unfolded table.
+
+    Weights that average under 1 count no rows, and make no standard error too small.
+    """
+    return dispersion * (n - edf) / (n * max(mean_weight, 1) - edf)
+
+
 class Bin(msgspec.Struct, frozen=True):
     """The rows whose column lies in (low, high]. An end is None if it is open or not disclosed."""
 

@@ -32,3 +32,14 @@ class ModelSettings:
     @property
     def weight(self) -> Expression | None:
         return parse_expression(self.weights) if self.weights else None
+
+    def repeats_rows(self, formula: Formula) -> bool:
+        """Whether a row may stand for several, as in a folded table or a survey.
+
+        A count's variance is fixed, so its weight need not be a precision. A share's is its trials.
+        Folded rows are no sample of the family's distribution, so only weighted sums test them.
+        """
+        family = self.likelihood
+        is_count = family.counts and not (family.estimates_scale or family.compares_rows)
+        is_share = family.takes_classes and formula.response_form == "single"
+        return bool(self.weights) and is_count and not is_share
