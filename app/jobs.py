@@ -80,6 +80,10 @@ class Job(ABC, Generic[Private, Outcome, Result]):
         """The analyses by name, in the order in which they run. One that is alone has no name."""
         return {"": self}
 
+    def growing(self) -> "Job[Private, Outcome, Result] | None":
+        """For forecasts: the same, as if each smooth needed more knots once, if that costs much."""
+        return None
+
     def price(self, private: Private) -> Estimate | None:
         """From the protocol's own model of its cost, if it has one. It sizes the progress bar."""
         return None

@@ -1,5 +1,6 @@
 """One party's side of a fit over columns: read its own, agree who holds which, and fit."""
 
+import copy
 import difflib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -55,6 +56,8 @@ class Found(NamedTuple):
 
 
 class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
+    _least_growths = 0
+
     def __init__(self, names: Sequence[str], settings: FitSettings, checks: bool = True) -> None:
         super().__init__(names)
         if len(names) != 2:
@@ -115,7 +118,7 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
         check_holders(public, offers)
         try:
             with single_threaded_blas():
-                outcome = await column_fit.play(me, own, public)
+                outcome = await column_fit.play(me, own, public, self._least_growths)
         except BadInput as error:
             raise BadInput(f"{me.name}: {error}") from None
         opened = {releases.RULES, releases.HOLDERS, *(each.release for each in outcome.opened)}
@@ -141,6 +144,13 @@ class ColumnSplit(Job[Columns, Found | Unknown, FitResult]):
             options=self.settings.row_options(),
             agreed_rules=views[0].rules,
         )
+
+    def growing(self) -> "ColumnSplit | None":
+        if not any(v.kind.larger() for each in self.settings.formulas for v in each.variables):
+            return None
+        job = copy.copy(self)
+        job._least_growths = 1
+        return job
 
     def disclosure(self, name: str) -> Disclosure:
         by_id, hide = self.settings.id is not None, bool(self.settings.rules.hide_matches)

@@ -25,6 +25,8 @@ from hushfit.tables.source import quoted
 WAN = NETWORKS["wan"].bits_per_second
 MATCH_RATE = 0.9
 """Hiding the rows that go unused costs as much for a few as for many."""
+GROWING_ROWS = 10_000
+"""From about here, even one gentle wave uses up a smooth's first knots. Stand-ins cannot tell."""
 NOTABLE_LEVELS = 30  # fewer more than supposed cost too little to rehearse
 
 
@@ -51,7 +53,7 @@ class Forecaster:
         job = self.job
         if job.slow and (price := job.price(job.prepare(self.name, self.table, Memory()))):
             return Forecast(*price, price.seconds + 8 * price.bytes / WAN)
-        return self._rehearsed(self._supposed)
+        return self._rehearsed(self._supposed, self._grows)
 
     def sentences(self) -> Iterator[str]:
         try:
@@ -60,6 +62,14 @@ class Forecaster:
             yield f"unknown, since a rehearsal on stand-in tables stopped: {error}"
             return
         yield f"{likely}. That is for tables as long as this one, and machines as fast"
+        if self.job.growing():
+            with suppress(BadInput, Refusal):
+                other = _in_words(self._rehearsed(self._supposed, not self._grows))
+                yield (
+                    f"It supposes that each s() doubles its k once. If none does, expect {other}"
+                    if self._grows
+                    else f"If each s() has to double its k once, expect {other}"
+                )
         if not (open_ended := [column for column in self._supposed if column not in self.given]):
             return
         advice = "If you know better, give --levels COL=N"
@@ -73,12 +83,16 @@ class Forecaster:
         most = {column: min(self._levels[column].most, room) for column in open_ended}
         if sum(most[column] - self._supposed[column] for column in most) >= NOTABLE_LEVELS:
             with suppress(BadInput, Refusal):
-                worst = self._rehearsed(self._supposed | most)
+                worst = self._rehearsed(self._supposed | most, self._grows)
                 yield f"If each site has levels of its own, expect {_in_words(worst)}"
 
     @cached_property
     def _sampler(self) -> Sampler:
         return Sampler(self.table, self.job.columns(self.name, self.table))
+
+    @property
+    def _grows(self) -> bool:
+        return self._sampler.rows >= GROWING_ROWS
 
     @cached_property
     def _levels(self) -> dict[str, Levels]:
@@ -92,7 +106,7 @@ class Forecaster:
             return dict.fromkeys(self.partner.factors, 0) | dict(self.given)
         return {name: levels.likely for name, levels in self._levels.items()} | dict(self.given)
 
-    def _rehearsed(self, levels: Mapping[str, int]) -> Forecast:
+    def _rehearsed(self, levels: Mapping[str, int], grows: bool) -> Forecast:
         random, names, sampler = np.random.default_rng(0), self.job.names, self._sampler
         others = [name for name in names if name != self.name]
 
@@ -120,9 +134,12 @@ class Forecaster:
                 theirs = theirs | {self.partner.id: ids + strangers}
             return {self.name: own, others[0]: theirs}
 
+        job, lenient = (
+            (each.growing() if grows else None) or each for each in (self.job, self.lenient)
+        )
         return forecast(
-            self.job,
-            self.lenient,
+            job,
+            lenient,
             self.name,
             sampler,
             pair if self.partner else sites,

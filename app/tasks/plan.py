@@ -1,5 +1,6 @@
 """Several analyses under one approval, in one connection, with one report."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -210,6 +211,11 @@ class PlanJob(Job[Progress, list[Any], PlanResult]):
         learns = dict.fromkeys(words for one in each for words in one.learns)
         discloses = dict.fromkeys(words for one in each for words in one.discloses)
         return Disclosure(tuple(learns), tuple(discloses))
+
+    def growing(self) -> "PlanJob | None":
+        job = copy.copy(self)
+        job._jobs = [each.growing() or each for each in self._jobs]
+        return None if job._jobs == self._jobs else job
 
     def parts(self) -> Mapping[str, Job[Any, Any, Any]]:
         return {each.name: job for each, job in zip(self._analyses, self._jobs, strict=True)}

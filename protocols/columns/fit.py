@@ -66,8 +66,13 @@ class Attempt(NamedTuple):
 
 
 @composed(plain.column_fit, releases.EVERY)
-async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list[Model]:
-    """Both learn each fitted model with its checks, or else why the rules refuse the run."""
+async def column_fit(
+    me: Party, own: OwnTable, settings: ColumnSettings, least_growths: int = 0
+) -> list[Model]:
+    """Both learn each fitted model with its checks, or else why the rules refuse the run.
+
+    A forecast sets `least_growths`, since its made-up tables have no curve that needs more knots.
+    """
     rules, memory = settings.rules, own.memory or Memory()
     history, noise = await _remember(me, own, memory, settings)
     await unless_refused(me, lambda: _check_ends(own.batch, memory, settings))
@@ -118,8 +123,9 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
         return Attempt(site, declared, centring, bases, level, fits)
 
     best = await attempt(site, declared, centring)
-    for _ in range(MOST_GROWTHS):
-        if not (formulas := grown(best.fits)):
+    for step in range(MOST_GROWTHS):
+        is_forced = step < least_growths
+        if not (formulas := grown(best.fits, is_forced)):
             break
         site = replace(site, formulas=formulas)
         try:
@@ -129,7 +135,7 @@ async def column_fit(me: Party, own: OwnTable, settings: ColumnSettings) -> list
         except Refusal:  # the rules leave no more room, and the result will say so
             break
         pairs = zip(larger.fits, best.fits, strict=True)
-        if not any([await new.improves_on(old) for new, old in pairs]):
+        if not (any([await new.improves_on(old) for new, old in pairs]) or is_forced):
             best = best._replace(site=site)  # which has had its larger k, and so needs no warning
             break
         best = larger

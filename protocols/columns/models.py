@@ -389,12 +389,17 @@ def _to_one(squares: float, n: int, estimate: Estimate) -> int:
     return (estimate.unit - math.frexp(squares / n)[1]) // 2
 
 
-def grown(fits: Sequence[Fit]) -> list[Formula] | None:
+def grown(fits: Sequence[Fit], is_forced: bool) -> list[Formula] | None:
     """A smooth that one model uses up grows in all, since they share its knots."""
     larger: dict[Variable, Variable] = {}
     for fit in fits:
         formula = fit.response.formula
-        if other := growth.grown(formula, fit.evidence):
+        other = (
+            growth.enlarged(formula, formula.variables)
+            if is_forced
+            else growth.grown(formula, fit.evidence)
+        )
+        if other:
             pairs = zip(formula.variables, other.variables, strict=True)
             larger |= {old: new for old, new in pairs if old != new}
     return [growth.renewed(fit.response.formula, larger) for fit in fits] if larger else None

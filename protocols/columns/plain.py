@@ -39,7 +39,9 @@ from hushfit.protocols.statistics.table import Batch, Numbers, Text
 Rows = NDArray[np.intp]
 
 
-def column_fit(own_tables: Sequence[OwnTable], settings: ColumnSettings) -> list[Model]:
+def column_fit(
+    own_tables: Sequence[OwnTable], settings: ColumnSettings, _least_growths: int = 0
+) -> list[Model]:
     rules, (pairs, dropped) = settings.rules, _join(own_tables)
     if (n := len(pairs[0])) < max(rules.party_rows, 10):
         raise rules.refusal("party_rows")

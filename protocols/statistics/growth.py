@@ -1,6 +1,6 @@
 """Telling when a smooth has used up its knots."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -43,11 +43,12 @@ def may_change(formula: Formula) -> bool:
 
 def grown(formula: Formula, fit: Evidence) -> Formula | None:
     """The formula with more knots for each smooth that needs and may have them, if any does."""
-    larger = {
-        variable: replace(variable, kind=kind)
-        for _, variable in _cramped(formula, fit)
-        if (kind := variable.kind.larger())
-    }
+    return enlarged(formula, (variable for _, variable in _cramped(formula, fit)))
+
+
+def enlarged(formula: Formula, variables: Iterable[Variable]) -> Formula | None:
+    """The formula with more knots for each of these that may have them, if any may."""
+    larger = {each: replace(each, kind=kind) for each in variables if (kind := each.kind.larger())}
     return renewed(formula, larger) if larger else None
 
 

@@ -8,7 +8,7 @@ from deployment.stage import people
 
 import hushfit
 from hushfit import progress, wording
-from hushfit.forecast import rehearsals
+from hushfit.forecast import forecaster, rehearsals
 from hushfit.forecast.levels import estimated
 from hushfit.forecast.partner import OUTCOMES, Partner, plausible
 from hushfit.forecast.samples import LEVEL_ROWS, Sampler
@@ -79,6 +79,22 @@ def test_a_plan_over_columns_with_the_partners_made_up(stage):
     table = people(200).with_row_index("id")
     stage.tables(alice=table.select("id", "x"), bob=table.select("id", "y", "group"))
     assert 0.5 < traffic_ratio(stage, "alice") < 2
+
+
+def test_a_smooth_that_needs_more_knots_is_fitted_twice(stage, monkeypatch):
+    stage.cast("alice", "bob")
+    analysis = {"name": "main", "task": "fit", "models": ["y ~ s(x) + z"]}
+    stage.study(task="plan", split="columns", id="id", analysis=[analysis])
+    table = people(400).with_row_index("id")
+    wave = np.sin(12 * table["x"].rank().to_numpy() / 400)
+    table = table.with_columns(y=wave + np.random.default_rng(7).normal(0, 0.3, 400))
+    stage.tables(alice=table.select("id", "x")[20:], bob=table.select("id", "y", "z")[:-20])
+    _, if_it_grows, *_ = hushfit.check("study.toml", "alice", "alice.csv").forecaster.sentences()
+
+    monkeypatch.setattr(forecaster, "GROWING_ROWS", 300)
+    expected = hushfit.check("study.toml", "alice", "alice.csv").estimate.bytes
+    assert 0.85 < expected / hushfit.rehearse("study.toml", stage.files()).cost.bytes < 1.2
+    assert "double its k" in if_it_grows and wording.size(expected) in if_it_grows
 
 
 def test_a_description_can_be_checked(stage):
