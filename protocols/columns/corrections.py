@@ -36,15 +36,18 @@ class Correction(NamedTuple):
     def plan(
         cls, functions: Numbers, sample: Rows | slice, site: Site, n: int, jitter: float
     ) -> "Correction":
+        unused, person = functions.shape[1] - n, jitter * math.sqrt(n)
+        if not unused:  # the holder's own means are the right ones
+            nothing = np.zeros(0)
+            return cls(nothing, 0.0, nothing, nothing, False, jitter > NOTABLE)
         centred = functions - functions[:, sample].mean(axis=1, keepdims=True)
         variances, axes = np.linalg.eigh(_mean_products(centred[:, sample]))
         spreads = np.sqrt(variances.clip(FLATTEST))
         rows = whole = ((axes / spreads).T @ centred).clip(-LONGEST / 2, LONGEST / 2)
-        person = deviation = jitter * math.sqrt(n)
+        deviation = person
         if site.doubt.unused or jitter > LIGHT:
             rows, deviation = _covered(whole, sample, site, n, person, jitter > LIGHT)
         # Variances of the error in a sum, with the correction and without it.
-        unused = functions.shape[1] - n
         lost = np.var((whole - rows)[:, sample], axis=1).mean() * min(unused, n)
         corrected, left = deviation**2 + lost, unused
         is_rough = min(corrected, left) + person**2 > NOTABLE**2 * n

@@ -31,6 +31,14 @@ def test_the_sums_are_the_ideals(seed, holder, count, places):
     assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
 
 
+@pytest.mark.parametrize(("jitter", "is_rough"), [(0, False), (LIGHT, False), (0.1, True)])
+def test_nothing_is_planned_where_every_row_is_used(jitter, is_rough, monkeypatch):
+    site = Site(0, {}, np.arange(120), SETTINGS, SETTINGS.formulas)
+    monkeypatch.setattr("hushfit.protocols.columns.corrections._mean_products", None)
+    own = Correction.plan(normals(9), slice(None), site, 120, jitter)
+    assert (own.is_worthwhile, own.is_rough) == (False, is_rough)
+
+
 def registry_and_cohort(rows, share_of_old, share_of_young):
     random = np.random.default_rng(0)
     age, sex = random.uniform(20, 80, rows).round(), random.choice(["F", "M"], rows)
