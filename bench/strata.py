@@ -1,35 +1,61 @@
 """How often the search for criteria of entry finds them in real tables: python bench/strata.py
 
-The tables are those of `far_rows.py`, so it needs R. Each criterion is a round limit on a column
-drawn at random. The search is the protocol's ideal, which the tests hold the protocol to.
+The tables are those of `far_rows.py`, so it needs R. A letter is a round limit on a column drawn at
+random, and a formula has its limit at a quantile. The search is the protocol's ideal, which the
+tests hold the protocol to.
 """
 
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy import stats
 from summaries import EXPORT
 
 from hushfit.protocols.columns import plain_strata
 from hushfit.protocols.columns.strata import SURELY, Known, strata_of
 from hushfit.protocols.linkage.link import Link
 
-CRITERIA: dict[str, tuple[Callable[..., np.ndarray], list[float]]] = {
-    "A": (lambda a: a, [0.5]),
-    "A and B and C": (lambda a, b, c: a & b & c, [0.7, 0.7, 0.7]),
-    "A or B": (lambda a, b: a | b, [0.25, 0.25]),
-    "A and (B or C)": (lambda a, b, c: a & (b | c), [0.7, 0.3, 0.3]),
-    "A or (B and C)": (lambda a, b, c: a | (b & c), [0.2, 0.5, 0.5]),
-}
-CASES = "1 hole", "1 hole, 1 exception", "Whole", "Half used"
-MOST_ROWS, MOST_COLUMNS, FEWEST = 1000, 12, 60
+MOST_ROWS, MOST_COLUMNS, FEWEST, IDLE = 1000, 12, 60, 50
 random = np.random.default_rng(0)
 
 Table = dict[str, np.ndarray]
+
+
+def below(x: np.ndarray, share: float) -> np.ndarray:
+    x, unit = x * random.choice([-1, 1]), 10 ** np.floor(np.log10(x.std()))
+    return x <= np.round(np.quantile(x, share) / unit) * unit
+
+
+def between(x: np.ndarray, low: float, high: float = 1) -> np.ndarray:
+    return (x > np.quantile(x, low)) & (x <= np.quantile(x, high))
+
+
+def ratio(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return x / y**2 if min(x.min(), y.min()) > 0 else 0 * x
+
+
+def score(*columns: np.ndarray) -> np.ndarray:
+    return sum(random.normal() * x / x.std() for x in columns)
+
+
+CRITERIA: dict[str, Callable[..., np.ndarray]] = {
+    "A": lambda a, *_: below(a, 0.5),
+    "A and B and C": lambda a, b, c, _: below(a, 0.7) & below(b, 0.7) & below(c, 0.7),
+    "A and (B or C)": lambda a, b, c, _: below(a, 0.7) & (below(b, 0.3) | below(c, 0.3)),
+    "A or (B and C)": lambda a, b, c, _: below(a, 0.2) | below(b, 0.5) & below(c, 0.5),
+    "Two of four": lambda *columns: sum(below(x, 0.4) for x in columns) >= 2,
+    "B if A, else C": lambda a, b, c, _: np.where(below(a, 0.5), below(b, 0.5), below(c, 0.5)),
+    "A risk score": lambda *columns: between(score(*columns), 0.6),
+    "High x/y²": lambda x, y, *_: between(ratio(x, y), 0.6),
+    "Middling x/y²": lambda x, y, *_: between(ratio(x, y), 0.2, 0.8),
+}
+CASES = "1 hole", "And 3 exceptions", "1 hole, wide", "Whole", "Half used"
+ODDS_RATIOS, RATES = (1, 1.5, 3, 7), (0.1, 0.5, 0.95)
 
 
 def tables(folder: Path) -> Iterator[Table]:
@@ -42,23 +68,15 @@ def tables(folder: Path) -> Iterator[Table]:
             yield {each.name: each.to_numpy().astype(float) for each in kept[:MOST_COLUMNS]}
 
 
-def below_a_round_limit(x: np.ndarray, share: float) -> np.ndarray:
-    unit = 10 ** np.floor(np.log10(x.std()))
-    return x <= np.round(np.quantile(x, share) / unit) * unit
-
-
 def stratum(table: Table, criteria: str) -> np.ndarray | None:
-    join, shares = CRITERIA[criteria]
     for _ in range(50):
-        columns = (table[name] * random.choice([-1, 1]) for name in random.permutation([*table]))
-        parts = list(map(below_a_round_limit, columns, shares))
-        rows = join(*parts)
-        if min(rows.sum(), (~rows).sum()) >= FEWEST and all(0.1 < x.mean() < 0.9 for x in parts):
+        rows = CRITERIA[criteria](*(table[name] for name in random.permutation([*table])[:4]))
+        if min(rows.sum(), (~rows).sum()) >= FEWEST:
             return rows
     return None
 
 
-def has_few_holes(table: Table, rows: np.ndarray, holes: int, exceptions: int) -> bool:
+def has_one_hole(table: Table, rows: np.ndarray, holes: int = 0, exceptions: int = 0) -> bool:
     used, size = rows.copy(), len(rows)
     used[random.permutation(np.flatnonzero(rows))[:holes]] = False
     used[random.permutation(np.flatnonzero(~rows))[:exceptions]] = True
@@ -66,17 +84,33 @@ def has_few_holes(table: Table, rows: np.ndarray, holes: int, exceptions: int) -
     return bool(plain_strata.few_holes(*strata_of(Known(table), link), used)[SURELY.index(1)])
 
 
+def leaning(table: Table, odds_ratio: float, rate: float) -> np.ndarray:
+    """Use that follows no criteria, but whose odds rise with each deviation of a column's ranks."""
+    ranks = stats.rankdata(table[random.choice([*table])])
+    lean = np.log(odds_ratio) * stats.zscore(ranks) + random.logistic(size=len(ranks))
+    return between(lean, 1 - rate)
+
+
+def show(title: str, heads: Sequence[str], found: dict[object, list[list[bool]]]) -> None:
+    print(f"\n| {title} | Tables | {' | '.join(heads)} |\n|---{'|--:' * (1 + len(heads))}|")
+    for name, rows in found.items():
+        shares = " | ".join(f"{each:.0%}" for each in np.mean(rows, axis=0))
+        print(f"| {name} | {len(rows)} | {shares} |")
+
+
 def main(folder: Path) -> None:
-    found = defaultdict(list)
+    found, needless = defaultdict(list), defaultdict(list)
     for table in tables(folder):
+        size = len(next(iter(table.values())))
+        wide = table | {f"idle {i}": random.normal(size=size).round(i % 3) for i in range(IDLE)}
         for criteria in CRITERIA:
             if (rows := stratum(table, criteria)) is not None:
-                cases = (1, 0), (1, 1), (0, 0), (rows.sum() // 2, 0)
-                found[criteria].append([has_few_holes(table, rows, *each) for each in cases])
-    print(f"| Criteria | Tables | {' | '.join(CASES)} |\n|---{'|--:' * (1 + len(CASES))}|")
-    for criteria, rows in found.items():
-        shares = " | ".join(f"{each:.0%}" for each in np.mean(rows, axis=0))
-        print(f"| {criteria} | {len(rows)} | {shares} |")
+                cases = [(table, 1), (table, 1, 3), (wide, 1), (table, 0), (table, rows.sum() // 2)]
+                found[criteria].append([has_one_hole(each, rows, *more) for each, *more in cases])
+        for odds in ODDS_RATIOS:
+            needless[odds].append([has_one_hole(table, leaning(table, odds, x)) for x in RATES])
+    show("Criteria", CASES, found)
+    show("Odds ratio", [f"{rate:.0%} used" for rate in RATES], needless)
 
 
 if __name__ == "__main__":

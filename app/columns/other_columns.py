@@ -6,7 +6,7 @@ from contextlib import suppress
 from hushfit.actors.errors import BadInput
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.statistics.batches import row_count
-from hushfit.protocols.statistics.table import Batch, Text
+from hushfit.protocols.statistics.table import Batch
 from hushfit.tables import Table
 
 MOST_COLUMNS, MOST_CELLS = 64, 10**7
@@ -18,13 +18,7 @@ def other_columns(table: Table, read: Collection[str | None], rows: int, rules: 
         return {}
     known = {name.casefold() for name in read if name}
     names = [name for name in table.names if name.casefold() not in known]
-    names = names[: min(MOST_COLUMNS, MOST_CELLS // max(rows, 1))]
-    # Text with a value for each row is a name or an ID, which sorts people into no strata.
-    return {
-        name: column
-        for name, column in _readable(table, names, rows).items()
-        if not (isinstance(column, Text) and len(column.levels) > rows / 2)
-    }
+    return _readable(table, names[: min(MOST_COLUMNS, MOST_CELLS // max(rows, 1))], rows)
 
 
 def _readable(table: Table, names: list[str], rows: int) -> Batch:

@@ -1,9 +1,7 @@
-"""Whether the used rows are nearly all of those that meet several criteria.
+"""Whether the used rows are nearly all of a box, such as "aged 40 to 65 and a smoker".
 
-The table is peeled, as in learning a decision list (Rivest 1987). First the sides with hardly any
-used row go, which leaves a box such as "aged 40 to 65 and a smoker". Then those with hardly any
-unused row go, as in "diabetic or obese", and so on in turn. Once few rows of the kind that is being
-peeled off are left, criteria explain the rest.
+The sides with hardly any used row are peeled off, and the unused rows that are left are the holes.
+This sees a box that is too small, or that shuts out too few, for a regression to learn.
 """
 
 import numpy as np
@@ -11,16 +9,15 @@ from numpy.typing import NDArray
 
 from hushfit.protocols.columns.orders import Finding, scattered
 from hushfit.protocols.columns.sides import Sides
-from hushfit.protocols.shares import Shared, concatenate, stack
+from hushfit.protocols.shares import Shared, stack
 
-PEELINGS = 3
 LOOSEST = 4
-"""A peeling must leave one in so many of its kept rows as a core to judge by. A box with no core
-counts if one in so many of its rows is used."""
+"""Peeling must leave one in so many of the used rows to judge by. If not, the box counts if one
+in so many of its rows is used."""
 MOST_EXCEPTIONS = 16
-"""In a side that is peeled off. Nor may they pass one in so many of the rows of their kind."""
+"""In a side that is peeled off. Nor may they pass one in so many of the used rows."""
 EXPECTED = 6
-"""Such a side would have so many rows of that kind by chance, and as many more an exception."""
+"""Such a side would have so many used rows by chance, and as many more an exception."""
 HEAVIEST = 11
 """The weight of a hole, in eighths."""
 
@@ -34,56 +31,36 @@ def weights_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.where(rows < 0, 0, 5 + (7 * scattered(rows)).astype(np.intp))
 
 
-async def box(sides: Sides, weights: Shared, partners: Shared, n: int, limits: Shared) -> Finding:
-    """`weights` and `limits` are the holder's, in eighths. Those on unused rows come first."""
+async def box(
+    sides: Sides, weights: Shared, partners: Shared, n: int, limits: Shared
+) -> tuple[Finding, Shared]:
+    """Also which rows are in it. `weights` and `limits` are the holder's, in eighths."""
     present = await (weights > 0)
     used = await partners.select(present)
     unused = (present - used).within(1)
-    counts = stack([await sides.counts(used), await sides.counts(present)])
-    is_empty = await (counts[0] < sides.is_large)
+    counts, sizes = await sides.counts(used), await sides.counts(present)
+    is_empty = await (counts < sides.is_large)
     holes, is_whole, is_sharp = await _empty_sides_off(sides, is_empty, unused)
 
-    is_cut = await (is_empty + await _are_sparse(*counts) > 0)
-    strays, has_cores, is_exact = await _peel(sides, is_cut, used, unused, weights)
-    is_tight = await (has_cores[:1] + await (holes <= (LOOSEST - 1) * n) > 0)
-    are_valid = concatenate([is_tight, (await (has_cores > is_exact))[1:]])
-    are_few = await (strays[:, None] < limits[np.arange(PEELINGS) % 2])
-    are_found = await (await are_valid[:, None].select(are_few)).any(axis=0)
+    is_cut = await (is_empty + await _are_sparse(counts, sizes, n) > 0)
+    # The rows at a rough edge may be on either side of a criterion, so they are not counted.
+    boxed, stays = await (await sides.times_in(stack([is_cut, await sides.widened(is_cut)])) < 1)
+    left, strays = await stays.select(stack([used, unused]))
+    has_enough = await (await left.total() >= -(-n // LOOSEST))
+    is_tight = await (has_enough + await (holes <= (LOOSEST - 1) * n) > 0)
+    are_few = await (await weights.dot(strays) < limits)
     # A box whose edges are rough cannot overrule a range of one column.
-    return Finding(await (are_found > is_whole), await is_whole.select(is_sharp))
+    found = Finding(await is_tight.select(are_few), is_whole, await is_whole.select(is_sharp))
+    return found, await present.select(boxed)
 
 
-async def _peel(
-    sides: Sides, is_cut: Shared, kept: Shared, others: Shared, weights: Shared
-) -> tuple[Shared, Shared, Shared]:
-    """For each peeling: the weight of the others that are left, whether every peeling so far had a
-    core, and whether they have sorted every row rightly. Rows at a rough edge go too."""
-    totals, strays = [], []
-    for peeling in range(PEELINGS):
-        if peeling:
-            kept, others = others, kept
-            is_cut = await _are_sparse(*await sides.counts(stack([kept, kept + others])))
-        stays = await (await sides.times_in(await sides.widened(is_cut)) < 1)
-        left, others = await stays.select(stack([kept, others]))
-        totals.append(await stack([kept, left]).total())
-        strays.append(await weights.dot(others))
-        kept = left
-
-    (before, after), so_far = stack(totals, axis=1), np.tri(PEELINGS)
-    lacks_core = await (await (await after.times(LOOSEST)).plus(-before) < 0)
-    is_exact = await (so_far @ (before - after) + stack(strays) < 1)
-    return stack(strays), await (so_far @ lacks_core < 1), is_exact
-
-
-async def _are_sparse(kept: Shared, every: Shared) -> Shared:
-    """Which sides hold far fewer of the kept rows than their share, given their counts."""
-    all_kept, all_rows = [await each[:, 0].total() for each in (kept, every)]
-    expected = await every.times(all_kept)
-    needed = await (await (await kept.widen(2) + 1).times(all_rows)).times(EXPECTED)
-    is_rare = await (await expected.plus(-needed) >= 0)
-    is_few = await (await kept.widen(2) <= MOST_EXCEPTIONS)
-    is_slight = await (await (await kept.times(MOST_EXCEPTIONS)).plus(-all_kept) <= 0)
-    return await (is_rare + is_few + is_slight > 2)
+async def _are_sparse(used: Shared, every: Shared, n: int) -> Shared:
+    """Which sides hold far fewer of the used rows than their share, given their counts."""
+    rows = await every[:, 0].total()
+    needed = await (await (await used.widen(2) + 1).times(rows)).times(EXPECTED)
+    is_rare = await (await (await every.times(n)).plus(-needed) >= 0)
+    is_few = await (await used.widen(2) <= min(MOST_EXCEPTIONS, n // MOST_EXCEPTIONS))
+    return await is_rare.select(is_few)
 
 
 async def _empty_sides_off(

@@ -13,10 +13,12 @@ from hushfit.actors import Party, Simulator, functionality
 from hushfit.protocols.blocks.ring import BIT, Bits
 from hushfit.protocols.columns import plain_strata
 from hushfit.protocols.columns.boxes import HEAVIEST, box
+from hushfit.protocols.columns.cores import Standards, cores
+from hushfit.protocols.columns.eligibility import Learner
 from hushfit.protocols.columns.orders import Orders, runs
 from hushfit.protocols.columns.sides import Sides
 from hushfit.protocols.columns.splits import Splits
-from hushfit.protocols.shares import Shared, stack
+from hushfit.protocols.shares import Shared
 from hushfit.protocols.shares.kernels import private_opening, reveal_to
 
 LIMITS = 5
@@ -30,7 +32,14 @@ class Strata(NamedTuple):
     weights: NDArray[np.intp]
     """Of a hole at each place, in eighths."""
     limits: NDArray[np.intp]
-    """Likewise: one row of limits on the holes, and one on the used rows outside a stratum."""
+    """On the holes, likewise."""
+    learner: Learner
+    standards: Standards
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        """Both parties learn these."""
+        return len(self.orders.ranks), len(self.splits.is_below), len(self.learner.features)
 
 
 class Sizes(NamedTuple):
@@ -39,7 +48,7 @@ class Sizes(NamedTuple):
     places: int
     orders: int
     splits: int
-    """0 if no box is sought."""
+    features: int
 
 
 @functionality
@@ -49,24 +58,28 @@ def few_holes(a: Any, b: Any, sizes: Sizes) -> tuple[Bits | None, Bits | None]:
     A stratum that is used whole counts as none, since the number of used rows has said all.
     """
     own, used = (b, a) if sizes.holder else (a, b)
-    found = plain_strata.few_holes(own.orders, own.splits, own.weights, own.limits, used)
+    found = plain_strata.few_holes(
+        own.orders, own.splits, own.weights, own.limits, own.learner, own.standards, used
+    )
     return (None, found) if sizes.holder else (found, None)
 
 
 @few_holes.both
 async def count_holes(me: Party, own: Any, sizes: Sizes) -> Bits | None:
-    holder, n, places, width, count = sizes
-    orders, splits, weights, limits = own if me.index == holder else [None] * 4
+    holder, n, places, width, count, features = sizes
+    orders, splits, weights, limits, learner, standards = own if me.index == holder else [None] * 6
     used = Shared.input(me, 1 - holder, own, (places,), bound=1, point=0)
-    limits = Shared.input(me, holder, limits, (2, LIMITS), bound=2**10, point=0)
-    found = [await runs(holder, orders, width, used, n, limits[0])]
-    if count:
-        sides = await me.compute(Sides.input, me, holder, splits, count, places)
-        weights = Shared.input(me, holder, weights, (places,), bound=HEAVIEST, point=0)
-        found.append(await box(sides, weights, used, n, limits))
-    is_surely_whole = await stack([each.is_surely_whole for each in found]).any()
-    are_few = await stack([each.are_few for each in found]).any(axis=0)
-    verdicts = await (are_few > is_surely_whole)
+    limits = Shared.input(me, holder, limits, (LIMITS,), bound=2**10, point=0)
+    weights = Shared.input(me, holder, weights, (places,), bound=HEAVIEST, point=0)
+    sides = await me.compute(Sides.input, me, holder, splits, count, places)
+    ranges = await runs(holder, orders, width, used, n, limits)
+    boxes, boxed = await box(sides, weights, used, n, limits)
+    in_cores = await cores(holder, learner, standards, features, used, boxed, n)
+
+    is_whole = await (ranges.is_whole + boxes.is_whole > 0)
+    in_others = await (await (boxes.are_few + in_cores > 0) > is_whole)
+    is_surely_whole = await (ranges.is_surely_whole + boxes.is_surely_whole > 0)
+    verdicts = await (await (ranges.are_few + in_others > 0) > is_surely_whole)
     return await reveal_to(me, verdicts.to_words(BIT), BIT, holder)
 
 

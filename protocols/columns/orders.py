@@ -65,8 +65,10 @@ class Finding(NamedTuple):
 
     are_few: Shared
     """For each limit on the holes."""
+    is_whole: Shared
+    """Then only a range of one column still counts as a stratum with holes."""
     is_surely_whole: Shared
-    """Then no other stratum counts."""
+    """Then none does."""
 
 
 def scattered(rows: Ranks) -> Numbers:
@@ -109,4 +111,5 @@ async def runs(
     misfit = await excess[:, None].plus(await (shift * shift))
     are_in_doubt = await (excess >= private(is_list, 1, width))
     are_found = await (are_outside + are_in_doubt + are_few > 2)
-    return Finding(await are_found.any(axis=1), await (await (misfit < 1)).any())
+    is_whole = await (are_in_doubt.sum() < width)
+    return Finding(await are_found.any(axis=1), is_whole, await (await (misfit < 1)).any())

@@ -1,12 +1,15 @@
 """Counting the holes in a stratum as a trusted party would: the ideal of `few_holes`."""
 
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hushfit.protocols.columns.boxes import EXPECTED, LOOSEST, MOST_EXCEPTIONS, PEELINGS
+from hushfit.protocols.columns.boxes import EXPECTED, LOOSEST, MOST_EXCEPTIONS
+from hushfit.protocols.columns.cores import FAIR, LARGE, LIFTS, RISE, Standards, shares_of
+from hushfit.protocols.columns.eligibility import RATE_BITS, ROOTS, UNIT, Learner, dropped_bits
 from hushfit.protocols.columns.orders import Orders
 from hushfit.protocols.columns.splits import Splits
 from hushfit.protocols.disclosure.exposure import Flags
@@ -23,39 +26,76 @@ class Side(NamedTuple):
 
 
 def few_holes(
-    orders: Orders, splits: Splits, weights: Integers, limits: Integers, partners: Flags
+    orders: Orders,
+    splits: Splits,
+    weights: Integers,
+    limits: Integers,
+    learner: Learner,
+    standards: Standards,
+    partners: Flags,
 ) -> NDArray[np.uint8]:
     present, used = (set(np.flatnonzero(x).tolist()) for x in (weights, weights * partners))
-    found = np.zeros(limits.shape[1], np.bool_)
+    found, is_a_run = np.zeros(len(limits), np.bool_), False
     for ranks, starts, is_list in zip(*orders, strict=True):
         own, spare = ranks[list(used)].tolist(), ranks[list(present - used)]
         is_unbroken = max(own) - min(own) == len(own) - 1
         if is_unbroken and min(own) in starts:
             return np.zeros(len(found), np.uint8)
+        is_a_run |= is_unbroken and is_list
         at_ends = np.sum((spare < len(spare)) | (spare >= len(own)))
         if at_ends >= len(spare) / 2 and not (is_unbroken and is_list):
-            found |= [8 * _holes_by_variance(own) < limit for limit in limits[0].tolist()]
-    if not (sides := _sides(splits, present)):
-        return found.astype(np.uint8)
+            found |= [8 * _holes_by_variance(own) < limit for limit in limits.tolist()]
 
+    sides = _sides(splits, present)
     empty = [i for i, side in enumerate(sides) if side.is_large and not side.rows & used]
     edges = [i for i in empty if sides[i].wider not in empty]
     holes = (present - used).difference(*(sides[i].rows for i in edges))
     if not holes and not any(_may_hide_a_hole(i, edges, sides) for i in edges):
         return (found & any(sides[i].is_rough for i in edges)).astype(np.uint8)
 
-    rows, is_exact, has_core = present, True, True
-    for peeling in range(PEELINGS):
-        kept = rows - used if peeling % 2 else rows & used
-        rows = _without(_sparse(sides, kept, rows) + ([] if peeling else empty), sides, rows)
-        has_core &= LOOSEST * len(rows & kept) >= len(kept)
-        is_exact &= kept <= rows
-        if peeling:
-            counts = has_core and not (is_exact and rows == kept)
-        else:
-            counts = has_core or len(holes | used) <= LOOSEST * len(used)
-        found |= counts & (weights[list(rows - kept)].sum() < limits[peeling % 2])
-    return found.astype(np.uint8)
+    cut = _sparse(sides, used, present) + empty
+    boxed = present.difference(*(sides[i].rows for i in cut))
+    scores = scores_of(learner, [*boxed & used], [*boxed - used])
+    others = has_a_pure_core(standards, *scores, len(used))
+    rows = _without(cut, sides, present)
+    if LOOSEST * len(rows & used) >= len(used) or len(holes | used) <= LOOSEST * len(used):
+        others |= weights[list(rows - used)].sum() < limits
+    return (found | others & (not is_a_run)).astype(np.uint8)
+
+
+def scores_of(learner: Learner, used: list[int], unused: list[int]) -> tuple[Integers, Integers]:
+    features, unit, rows = learner.features, 2**RATE_BITS, len(used) + len(unused)
+    rate = math.floor(Fraction(unit * len(used), rows or 1) + Fraction(1, 2)) / unit
+    residuals = np.zeros(features.shape[1])
+    residuals[used], residuals[unused] = 1 - rate, -rate
+    sums = np.floor(features @ residuals + 0.5)
+    root = max((each for each in ROOTS if each**2 <= min(len(used), len(unused))), default=0)
+    idle = np.floor(learner.shrinkages * root + 0.5)
+    coefficients = (sums - sums.clip(-idle, idle)).astype(np.intp)
+    own_parts = np.ceil(residuals * np.sum(features[coefficients != 0] ** 2, axis=0) - 0.5)
+    scores = (coefficients @ features - own_parts) // 2 ** dropped_bits(len(residuals))
+    return scores[used], scores[unused]
+
+
+def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers, n: int) -> Flags:
+    found, (low, high) = np.zeros(standards.limits.shape[1], np.bool_), standards.margins
+    if (of_unused < low).all() and np.sum(of_used >= high) == n:
+        return found
+    sizes, seen = shares_of(n) * n, []
+    for wanted in sizes[0], LARGE * n:
+        low, high = -UNIT, UNIT
+        while high - low > 2:
+            level = (low + high) // 2
+            seen.append((int(np.sum(of_used >= level)), int(np.sum(of_unused >= level))))
+            low, high = (level, high) if seen[-1][0] >= wanted else (low, level)
+    large, its_strays = seen[-1]
+    for size, strays in seen:
+        found |= (strays < standards.limits[size >= sizes]).any(axis=0)
+        odds, around = Fraction(size, strays + 1), (standards.unused, len(of_unused))
+        is_lifted = all(odds * x / n >= lift for x, lift in zip(around, LIFTS, strict=True))
+        is_purer = size * its_strays >= RISE * large * strays
+        found |= is_lifted and is_purer and size >= max(sizes[0], FAIR * strays)
+    return found
 
 
 def _holes_by_variance(ranks: list[int]) -> Fraction:
@@ -82,11 +122,11 @@ def _may_hide_a_hole(edge: int, edges: list[int], sides: list[Side]) -> bool:
     return bool(shut_out) and len(let_in) < 2
 
 
-def _sparse(sides: list[Side], kept: set[int], rows: set[int]) -> list[int]:
+def _sparse(sides: list[Side], used: set[int], present: set[int]) -> list[int]:
     def is_sparse(side: Side) -> bool:
-        found, expected = len(side.rows & kept), len(side.rows & rows) * len(kept)
-        is_few = found <= min(MOST_EXCEPTIONS, len(kept) / MOST_EXCEPTIONS)
-        return is_few and expected >= EXPECTED * (found + 1) * len(rows)
+        found, expected = len(side.rows & used), len(side.rows) * len(used)
+        is_few = found <= min(MOST_EXCEPTIONS, len(used) / MOST_EXCEPTIONS)
+        return is_few and expected >= EXPECTED * (found + 1) * len(present)
 
     return [i for i, side in enumerate(sides) if is_sparse(side)]
 

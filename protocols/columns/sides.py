@@ -40,10 +40,10 @@ class Sides(NamedTuple):
         return stack([below, above.within(places)], axis=-2)
 
     async def times_in(self, chosen: Shared) -> Shared:
-        """How many of the chosen sides hold each row."""
-        (below, above), most = chosen, chosen.size
+        """How many of the chosen sides hold each row. There may be several choices."""
+        below, above, most = chosen[..., 0, :], chosen[..., 1, :], 2 * chosen.shape[-1]
         surplus = await (below - above).dot(self.is_below, bound=most)
-        return (await surplus.plus(above.sum())).within(most)
+        return (await surplus.plus(above.sum(-1)[..., None])).within(most)
 
     async def of_wider(self, values: Shared) -> Shared:
         """For each side, the value of the next wider one, or else 0."""

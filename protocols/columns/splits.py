@@ -71,7 +71,7 @@ def splits_of(
         if (ends := np.cumsum([0, *(len(x.edges) for x in chosen)]))[-1] <= room:
             break
     ends = ends[ends <= room]
-    count = ends[-1] + -ends[-1] % PADDING
+    count = max(ends[-1] + -ends[-1] % PADDING, PADDING)
     shapes = (count, len(present)), (2, count), count, count
     whole = Splits(*(np.zeros(shape, np.bool_) for shape in shapes))
     for column, (first, stop) in zip(chosen, pairwise(ends), strict=False):

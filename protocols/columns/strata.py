@@ -2,11 +2,12 @@
 
 A partner may hold just one stratum, such as the women over 65. The rows outside it are then no
 cover for the few inside that went unused, which are its holes. A stratum may be a range of one
-column or of the IDs (`orders.py`), or meet criteria on several columns (`boxes.py`).
+column or of the IDs (`orders.py`), a box (`boxes.py`), or whatever else a regression can learn
+(`cores.py`).
 """
 
 from collections.abc import Iterator
-from itertools import chain, permutations
+from itertools import chain, compress, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,10 @@ from hushfit.actors import Party
 from hushfit.actors.release import Release
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.blocks.ring import Bits
-from hushfit.protocols.columns.boxes import MOST_EXCEPTIONS, weights_of
+from hushfit.protocols.columns.boxes import weights_of
+from hushfit.protocols.columns.cores import Standards
+from hushfit.protocols.columns.eligibility import MOST_FEATURES, Learner
+from hushfit.protocols.columns.features import gaps_between
 from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
 from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
 from hushfit.protocols.columns.splits import MOST_LEVELS, MOST_SPLITS, splits_of
@@ -34,7 +38,8 @@ SURELY = 1, 5, 9, 17, 33
 """The fewest true holes in each case. Under 5 are taken for one."""
 ONE_HOLE = 1.6
 
-Counts = tuple[int, int]
+Counts = tuple[int, int, int]
+MOST = MOST_ORDERS, MOST_SPLITS, MOST_FEATURES
 
 
 class Known(NamedTuple):
@@ -50,13 +55,12 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
     if not (link.hidden and rules.hides_use):
         return Doubt(unused, rules.exposure), False
     own = await me.compute(strata_of, known, link) if known and unused > LONE else None
-    counts = (len(own.orders.ranks), len(own.splits.is_below)) if own else (0, 0)
-    told = await STRATA.open(me, announcement, counts, Counts)
-    if not all(0 <= orders <= MOST_ORDERS and 0 <= count <= MOST_SPLITS for orders, count in told):
+    told = await STRATA.open(me, announcement, own.counts if own else (0, 0, 0), Counts)
+    if not all(0 <= count <= most for each in told for count, most in zip(each, MOST, strict=True)):
         raise me.blame("an impossible number of columns")
 
     async def search(me: Party, who: int) -> Bits | None:
-        if not told[who][0]:
+        if not all(told[who]):
             return None
         given = own if who == me.index else link.partners
         are_few: Bits | None = await STRATA.open(
@@ -75,14 +79,26 @@ def strata_of(known: Known, link: Link) -> Strata:
     columns = [_values(each)[rows] for each in known.columns.values()]
     are_text = [isinstance(each, Text) for each in known.columns.values()]
     lists = [rows] if known.ids is None else [rows, _ranks_of([known.ids[i] for i in rows])]
+    more = [*_derived(columns, are_text, rows), *(1.0 * each for each in lists)]
+    every = columns + more, are_text + [False] * len(more)
     # Rows that went unused by chance seldom count as under a third of their number.
-    most = np.maximum([[(len(rows) - n) / 3], [n / MOST_EXCEPTIONS]], ONE_HOLE)
+    most = np.minimum(HOLES, max((len(rows) - n) / 3, ONE_HOLE))
     return Strata(
         Orders.of(lists, chain(columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
-        splits_of(columns, are_text, link.present, n),
+        splits_of(*every, link.present, n),
         weights_of(link.rows),
-        np.ceil(8 * np.minimum(HOLES, most)).astype(np.intp),
+        np.ceil(8 * most).astype(np.intp),
+        Learner.of(*every, link.rows),
+        Standards.of(n, len(rows) - n, len(link.rows), most),
     )
+
+
+def _derived(columns: list[Numbers], are_text: list[bool], rows: RowNumbers) -> Iterator[Numbers]:
+    order = np.argsort(rows)  # a repeat has its slots in another, and must round in the same way
+    numbers = [x[order] for x, is_text in zip(columns, are_text, strict=True) if not is_text]
+    yield from (each[order.argsort()] for each in gaps_between(numbers))
+    # As numbers, the codes that begin alike are a range.
+    yield from (x for x in compress(columns, are_text) if x.max() > MOST_LEVELS)
 
 
 def _ranks_of(ids: Ids) -> RowNumbers:
@@ -100,7 +116,9 @@ def _within_levels(columns: list[Numbers]) -> Iterator[Numbers]:
 
 
 def _values(column: Numbers | Text) -> Numbers:
-    """A missing value is the greatest."""
+    """Text goes by its own order or the alphabet. A missing value is the greatest."""
     if isinstance(column, Text):
-        return column.codes.astype(np.float64)
+        texts = np.strings.lower(np.array(column.levels, np.dtypes.StringDType()))
+        order = np.arange(len(texts)) if column.declared else np.argsort(texts, kind="stable")
+        return np.append(order.argsort(), len(texts)).astype(np.float64)[column.codes]
     return np.nan_to_num(column, nan=np.finfo(np.float64).max)

@@ -39,7 +39,7 @@ def stratum_with_holes(tape: Tape, parties: int) -> Case:
     used = np.all(list(table.values()), axis=0)
     used[np.flatnonzero(used)[tape.below(20)]] = False
     own = strata_of(Known(table), link := _links(used)[0])
-    sizes = Sizes(0, link.n, len(rows), len(own.orders.ranks), len(own.splits.is_below))
+    sizes = Sizes(0, link.n, len(rows), *own.counts)
     return Case((own, used), (sizes,))
 
 
