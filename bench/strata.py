@@ -53,8 +53,12 @@ CRITERIA: dict[str, Callable[..., np.ndarray]] = {
     "A risk score": lambda *columns: between(score(*columns), 0.6),
     "High x/y²": lambda x, y, *_: between(ratio(x, y), 0.6),
     "Middling x/y²": lambda x, y, *_: between(ratio(x, y), 0.2, 0.8),
+    "A and high x/y²": lambda a, _, x, y: below(a, 0.6) & between(ratio(x, y), 0.5),
+    "(A or B) and high x/y²": lambda a, b, x, y: (
+        (below(a, 0.3) | below(b, 0.3)) & between(ratio(x, y), 0.5)
+    ),
 }
-CASES = "1 hole", "And 3 exceptions", "1 hole, wide", "Whole", "Half used"
+CASES = "1 hole", "And 3 exceptions", "1 hole, wide", "Whole", "80% used"
 ODDS_RATIOS, RATES = (1, 1.5, 3, 7), (0.1, 0.5, 0.95)
 
 
@@ -105,7 +109,7 @@ def main(folder: Path) -> None:
         wide = table | {f"idle {i}": random.normal(size=size).round(i % 3) for i in range(IDLE)}
         for criteria in CRITERIA:
             if (rows := stratum(table, criteria)) is not None:
-                cases = [(table, 1), (table, 1, 3), (wide, 1), (table, 0), (table, rows.sum() // 2)]
+                cases = [(table, 1), (table, 1, 3), (wide, 1), (table, 0), (table, rows.sum() // 5)]
                 found[criteria].append([has_one_hole(each, rows, *more) for each, *more in cases])
         for odds in ODDS_RATIOS:
             needless[odds].append([has_one_hole(table, leaning(table, odds, x)) for x in RATES])

@@ -5,9 +5,9 @@ This sees a box that is too small, or that shuts out too few, for a regression t
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hushfit.protocols.columns.orders import Finding, scattered
+from hushfit.protocols.columns.orders import Finding
+from hushfit.protocols.columns.seating import Integers, Seating
 from hushfit.protocols.columns.sides import Sides
 from hushfit.protocols.shares import Shared, stack
 
@@ -22,13 +22,13 @@ HEAVIEST = 11
 """The weight of a hole, in eighths."""
 
 
-def weights_of(rows: NDArray[np.intp]) -> NDArray[np.intp]:
+def weights_of(seating: Seating) -> Integers:
     """A hole counts as 5 to 11 eighths, and a place with no row as 0.
 
     The holder may know the number of holes. An even count that came out one short would show that
     the row at the edge is one of them.
     """
-    return np.where(rows < 0, 0, 5 + (7 * scattered(rows)).astype(np.intp))
+    return seating.laid(5 + (7 * seating.scattered).astype(np.intp))
 
 
 async def box(

@@ -13,13 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hushfit.protocols.columns.eligibility import (
-    STEPS,
     UNIT,
-    Integers,
     Learner,
-    dropped_bits,
     scores_of,
 )
+from hushfit.protocols.columns.seating import Integers
 from hushfit.protocols.shares import Shared, concatenate, stack
 from hushfit.protocols.statistics.table import Numbers
 
@@ -34,8 +32,6 @@ CHANCE = 1e-4
 FAIR, LIFTS, RISE = 2, (20, 3), 1.5
 """The odds of use in a core of errors are at least so high, so many times the table's and the
 box's, and so many times a large core's."""
-MARGIN = 0.25
-"""Of the way to a sure score. If every row is so far on its own side, the stratum is whole."""
 
 
 class Standards(NamedTuple):
@@ -43,19 +39,17 @@ class Standards(NamedTuple):
 
     limits: Integers
     """By share and limit on the holes: a core of that share must have fewer unused rows."""
-    margins: Integers
     unused: int
+    """In its whole table."""
 
     @classmethod
-    def of(cls, n: int, unused: int, places: int, holes: Numbers) -> "Standards":
+    def of(cls, n: int, unused: int, holes: Numbers) -> "Standards":
         share, counts = shares_of(n)[:, None], np.arange(min(unused, math.ceil(holes.max())) + 1)
         ways = np.array([math.log(math.comb(unused, each)) for each in counts.tolist()])
         chances = np.exp(ways + counts * np.log(share) + (unused - counts) * np.log1p(-share))
         by_chance = np.sum(chances.cumsum(axis=1) < CHANCE, axis=1, keepdims=True)
         limits = np.minimum(np.maximum(np.ceil(share * holes + 0.5), 2), by_chance)
-        margins = (MARGIN * STEPS**2 * np.array([-n, unused])).astype(np.intp)
-        limits = np.where(share >= LEAST_SHARES, limits, 0).astype(np.intp)
-        return cls(limits, margins >> dropped_bits(places), unused)
+        return cls(np.where(share >= LEAST_SHARES, limits, 0).astype(np.intp), unused)
 
 
 def shares_of(n: int) -> Numbers:
@@ -73,11 +67,10 @@ async def cores(
 ) -> Shared:
     """For each limit on the holes, whether some core is pure enough."""
     me, sizes = partners.me, np.ceil(shares_of(n) * n)
-    forms = (2**7, (len(sizes), len(LEAST_SHARES))), (UNIT, (2,)), (len(partners), ())
-    limits, margins, in_table = (
-        Shared.input(me, holder, values, shape, bound=bound, point=0)
-        for values, (bound, shape) in zip(standards or [None] * 3, forms, strict=True)
-    )
+    limits, in_table = standards or (None, None)
+    shape = len(sizes), len(LEAST_SHARES)
+    allowed = Shared.input(me, holder, limits, shape, bound=2**7, point=0)
+    unused_in_table = Shared.input(me, holder, in_table, (), bound=len(partners), point=0)
 
     async def counts_in(rows: Shared) -> Shared:
         """Of the used and the unused."""
@@ -96,13 +89,13 @@ async def cores(
 
     used, unused = concatenate(seen, axis=1)
     is_large = await (used[:, None] >= sizes)
-    are_pure = await is_large[..., None].select(await (unused[:, None, None] < limits))
-    are_errors = await _may_be_errors(used, unused, stack([in_table, in_box[1]]), n)
+    are_pure = await is_large[..., None].select(await (unused[:, None, None] < allowed))
+    are_errors = await _may_be_errors(used, unused, stack([unused_in_table, in_box[1]]), n)
     has_errors = await is_large[:, 0].select(are_errors)
-    are_few: Shared = await (are_pure.sum(0).sum(0) + has_errors.sum() > 0)
-
-    used, unused = await counts_in(await (scores >= margins[:, None]))
-    return await are_few.select(await (await unused[0].plus(-used[1]) > -n))
+    # What meets one limit meets the higher ones, or the verdict would show the core's size.
+    so_far = np.tri(len(LEAST_SHARES)) @ are_pure.sum(0).sum(0)
+    are_few: Shared = await (so_far + has_errors.sum() > 0)
+    return are_few
 
 
 async def _may_be_errors(used: Shared, unused: Shared, unused_around: Shared, n: int) -> Shared:
@@ -111,7 +104,8 @@ async def _may_be_errors(used: Shared, unused: Shared, unused_around: Shared, n:
     needed = await (unused + 1).times(n * np.array(LIFTS)[:, None])
     are_lifted = await _at_least(await (used * unused_around[:, None]), needed)
     is_purer = await _at_least(await (used * unused[-1]), await (unused * (RISE * used[-1])))
-    return await (await _at_least(used, FAIR * unused) + are_lifted.sum(0) + is_purer > 3)
+    tests = stack([await _at_least(used, FAIR * unused), *are_lifted, is_purer])
+    return await (tests.sum(0) >= len(tests))
 
 
 async def _at_least(x: Shared, y: Shared) -> Shared:

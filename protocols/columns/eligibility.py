@@ -8,25 +8,25 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hushfit.protocols.columns.features import features_of
-from hushfit.protocols.columns.splits import PADDING
+from hushfit.protocols.columns.seating import Column, Integers, Seating
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
 FEWEST_FEATURES, MOST_FEATURES, MOST_CELLS = 32, 512, 2**23
 """A cell is a feature times a row."""
+FEATURES_A_COLUMN = 48
 STEPS = 8
 """Of a feature, in one of its deviations."""
-RATE_BITS, UNIT = 8, 2**9
-"""A score is about a row's chance of use less the rate, in units of which 1 has up to so many."""
+RATE_BITS = 8
+UNIT = 2**9
+"""A score is about a row's chance of use, less the rate, times a scale that is just under this."""
 SHRINKAGE = 0.75
 """Deviations that are taken off each coefficient, or idle columns would drown the rest."""
 ROOTS = np.unique(np.rint(2 ** np.arange(0, 12, 0.25)))
 """A count's root is rounded down to one of these."""
-
-Integers = NDArray[np.intp]
 
 
 class Learner(NamedTuple):
@@ -38,17 +38,14 @@ class Learner(NamedTuple):
     """By feature, for a sum over one row."""
 
     @classmethod
-    def of(cls, columns: Sequence[Numbers], are_text: Sequence[bool], rows: Integers) -> "Learner":
-        """`rows` has the row at each place, or -1. The columns leave out the latter places."""
-        [present], places = np.nonzero(rows >= 0), len(rows)
-        # The slots are in a new order each time, and a repeat must round in the same way.
-        order, count = np.argsort(rows[present]), len(present)
-        room = min(max(MOST_CELLS // places, FEWEST_FEATURES), MOST_FEATURES) // PADDING * PADDING
-        own = features_of([each[order] for each in columns], are_text, room) * STEPS * count**0.5
-        features = np.zeros((len(own) + -len(own) % PADDING, places), np.intp)
-        features[: len(own), present[order]] = np.rint(own)
-        deviations = np.sqrt(np.einsum("ij,ij->i", features, features) / count)
-        return cls(features, np.rint(SHRINKAGE * deviations * STEPS) / STEPS)
+    def of(cls, columns: Sequence[Column], seating: Seating, named: int) -> "Learner":
+        """The partner learns how many features there are, so that turns on no value."""
+        rows, room = len(seating.rows), max(MOST_CELLS // seating.length, FEWEST_FEATURES)
+        width = min(room, FEATURES_A_COLUMN * (named + 1), MOST_FEATURES)
+        own = np.rint(features_of(columns, width) * (STEPS * rows**0.5)).astype(np.intp)
+        own = np.pad(own, [(0, width - len(own)), (0, 0)])
+        deviations = np.sqrt(np.einsum("ij,ij->i", own, own) / rows)
+        return cls(seating.laid(own), np.rint(SHRINKAGE * deviations * STEPS) / STEPS)
 
 
 def dropped_bits(places: int) -> int:
@@ -61,24 +58,26 @@ async def scores_of(
     """Fitted to these rows, given how many are used and unused. Any other place gets -UNIT."""
     me, places = partners.me, len(partners)
     # A hat matrix lengthens no vector. The rest is room for the features' rounding.
-    longest, largest = STEPS * math.sqrt(places) + 1, 2 * STEPS * places
-    farthest = 2 * STEPS**2 * (places + 16) ** 1.5
+    top_feature, top_sum = STEPS * math.sqrt(places) + 1, 2 * STEPS * places
+    top_score = 2 * STEPS**2 * (places + 16) ** 1.5
 
     def private(values: ArrayLike | None, bound: float, *shape: int, point: int = 0) -> Shared:
         return Shared.input(me, holder, values, shape, bound=bound, point=point)
 
     rate, root = await _rate_and_root(counts)
     residuals = await rows.select(partners - rate)
-    features = await me.compute(private, own and own.features, longest, width, places)
-    sums = await (await features.dot(residuals, bound=largest, point=0)).widen(4)
+    features = await me.compute(private, own and own.features, top_feature, width, places)
+    sums = await (await features.dot(residuals, bound=top_sum, point=0)).widen(4)
     idle = await private(own and own.shrinkages, STEPS, width, point=3).times(root, point=0)
     surplus = await stack([sums, -sums]).plus(-idle)
     is_kept = await (surplus > 0)
     above, below = await is_kept.select(surplus)
-    fitted = await (await above.plus(-below)).within(largest).dot(features, bound=farthest)
+    fitted = await (await above.plus(-below)).within(top_sum).dot(features, bound=top_score)
 
-    squares = await me.compute(lambda: private(own and own.features**2, longest**2, width, places))
-    leverages = await is_kept.sum(0).within(1).dot(squares, bound=2 * (longest + 16) ** 2)
+    squares = await me.compute(
+        lambda: private(own and own.features**2, top_feature**2, width, places)
+    )
+    leverages = await is_kept.sum(0).within(1).dot(squares, bound=2 * (top_feature + 16) ** 2)
     usual = await leverages.times(rate, point=0)
     scores = await fitted.plus(await usual.plus(-await partners.select(leverages)))
     scores = await scores.scaled(-dropped_bits(places)).floor(0)

@@ -10,14 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hushfit.protocols.columns.seating import Column
 from hushfit.protocols.statistics.table import Numbers
 
 ROUGHEST, OF_A_PRODUCT = 8, 2
-"""A wave's roughness is its number of half turns. A product has both factors', and so much more."""
+"""A wave's roughness is its number of half turns. A product's is its factors', plus the second."""
 FLAGS = 0, *(4 << each for each in range(ROUGHEST))
 """How many of a column's levels count as no rougher than each wave."""
 FEWEST_IN_A_LEVEL = 3
-MOST_GAPS, ALIKE = 6, 0.5
+MOST_GAPS, ALIKE, SAME = 8, 0.5, 1 - 1e-9
+HUGE = 1e100
 RIDGE = 0.2
 
 
@@ -27,14 +29,14 @@ class Factor(NamedTuple):
     """Among that column's, with the smoothest wave or the commonest level first."""
 
 
-def features_of(columns: Sequence[Numbers], are_text: Sequence[bool], most: int) -> Numbers:
+def features_of(columns: Sequence[Column], most: int) -> Numbers:
     """The smoothest few, by feature and row. With them as F, F'F is the hat matrix of a ridge fit.
 
     Of all such roots, this one keeps each feature closest to itself. Criteria on a few columns
     then have a few large coefficients, which stand out in a wide table.
     """
-    tallies = [np.unique(each, return_inverse=True, return_counts=True)[1:] for each in columns]
-    flagged = {i for i, is_text in enumerate(are_text) if is_text and len(tallies[i][1]) > 2}
+    tallies = [np.unique(x.values, return_inverse=True, return_counts=True)[1:] for x in columns]
+    flagged = {i for i, each in enumerate(columns) if each.is_text and len(tallies[i][1]) > 2}
     sizes = [
         int(np.sum(counts >= FEWEST_IN_A_LEVEL)) if i in flagged else len(counts) - 1
         for i, (_, counts) in enumerate(tallies)
@@ -55,18 +57,25 @@ def features_of(columns: Sequence[Numbers], are_text: Sequence[bool], most: int)
     return np.asarray(axes / np.sqrt(variances + RIDGE * raw.shape[1]) @ axes.T @ raw)
 
 
-def gaps_between(columns: Sequence[Numbers]) -> list[Numbers]:
-    """Those of the pairs most alike, such as a stay's first and last day. Ranks blur such a gap."""
-    filled = [np.where(abs(x) < 1e100, x, np.median(x).clip(-1e100, 1e100)) for x in columns]
-    scores = np.array([_standard(each) for each in filled], ndmin=2)
-    likeness = np.triu(scores @ scores.T / max(scores.shape[1], 1), 1)
-    closest = np.argsort(-abs(likeness), axis=None, kind="stable")[:MOST_GAPS]
-    pairs = zip(*np.unravel_index(closest, likeness.shape), strict=True)
-    return [
-        np.round(scores[i] - np.sign(likeness[i, j]) * scores[j], 9)
-        for i, j in pairs
-        if abs(likeness[i, j]) > ALIKE
-    ]
+def gaps_between(columns: Sequence[Numbers]) -> Iterator[Numbers]:
+    """Between columns that are alike, such as a stay's first and last day. Ranks blur such a gap.
+
+    Each has just one, to the most alike before it, so that a cluster cannot crowd out the rest.
+    """
+    if not columns:
+        return
+    scores = np.array([_standard(_filled(each)) for each in columns])
+    likeness = np.tril(scores @ scores.T / scores.shape[1], -1)
+    sizes, partners = abs(likeness).max(axis=1), abs(likeness).argmax(axis=1)
+    ordered = [i for i in np.argsort(-sizes, kind="stable") if ALIKE < sizes[i] < SAME]
+    for i in ordered[:MOST_GAPS]:
+        yield np.round(scores[i] - np.sign(likeness[i, partners[i]]) * scores[partners[i]], 9)
+
+
+def _filled(values: Numbers) -> Numbers:
+    """A missing value is huge."""
+    is_known = abs(values) < HUGE
+    return np.where(is_known, values, np.median(values[is_known]) if is_known.any() else 0)
 
 
 def _standard(values: Numbers) -> Numbers:

@@ -66,15 +66,15 @@ def few_holes(a: Any, b: Any, sizes: Sizes) -> tuple[Bits | None, Bits | None]:
 
 @few_holes.both
 async def count_holes(me: Party, own: Any, sizes: Sizes) -> Bits | None:
-    holder, n, places, width, count, features = sizes
+    holder, n, places, order_count, split_count, feature_count = sizes
     orders, splits, weights, limits, learner, standards = own if me.index == holder else [None] * 6
     used = Shared.input(me, 1 - holder, own, (places,), bound=1, point=0)
     limits = Shared.input(me, holder, limits, (LIMITS,), bound=2**10, point=0)
     weights = Shared.input(me, holder, weights, (places,), bound=HEAVIEST, point=0)
-    sides = await me.compute(Sides.input, me, holder, splits, count, places)
-    ranges = await runs(holder, orders, width, used, n, limits)
+    sides = await me.compute(Sides.input, me, holder, splits, split_count, places)
+    ranges = await runs(holder, orders, order_count, used, n, limits)
     boxes, boxed = await box(sides, weights, used, n, limits)
-    in_cores = await cores(holder, learner, standards, features, used, boxed, n)
+    in_cores = await cores(holder, learner, standards, feature_count, used, boxed, n)
 
     is_whole = await (ranges.is_whole + boxes.is_whole > 0)
     in_others = await (await (boxes.are_few + in_cores > 0) > is_whole)

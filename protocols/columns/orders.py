@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hushfit.protocols.columns.seating import Seating
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
@@ -35,28 +36,29 @@ class Orders(NamedTuple):
 
     @classmethod
     def of(
-        cls, lists: Sequence[Ranks], columns: Iterable[Numbers], rows: Ranks, n: int, holes: int
+        cls,
+        lists: Sequence[Ranks],
+        columns: Iterable[Numbers],
+        seating: Seating,
+        n: int,
+        holes: int,
     ) -> "Orders":
-        """`rows` has the row at each place, or -1. The others leave out the latter places."""
-        ranks, starts, own = [], [], rows[rows >= 0]
-        # The slots are in a new order each time, and a repeat must get the same noise.
-        mixed = np.argsort(scattered(own))
+        ranks, starts, rows, mixed = [], [], len(seating.rows), np.argsort(seating.scattered)
         for column in chain(lists, columns):
             counts = np.unique(column, return_counts=True)[1]
             edges = np.cumsum(np.r_[0, counts])
             fits = edges.searchsorted(edges + n) < edges.searchsorted(edges + n + holes)
             if len(counts) > 1 and fits.any():
-                ranks.append(np.empty(len(own), np.intp))
-                ranks[-1][mixed[np.argsort(column[mixed], kind="stable")]] = np.arange(len(own))
+                ranks.append(np.empty(rows, np.intp))
+                ranks[-1][mixed[np.argsort(column[mixed], kind="stable")]] = np.arange(rows)
                 is_large = counts >= NEIGHBOURS
                 firsts, lasts = edges[np.r_[True, is_large]], edges[np.r_[is_large, True]]
                 found = np.intersect1d(firsts, lasts - n)
-                starts.append(np.r_[found, np.full(MOST_STARTS, len(own))][:MOST_STARTS])
+                starts.append(np.r_[found, np.full(MOST_STARTS, rows)][:MOST_STARTS])
             if len(ranks) == MOST_ORDERS:
                 break
         padded = np.r_[: len(ranks), [0] * (-len(ranks) % PADDING)].astype(np.intp)
-        in_places = np.full((len(padded), len(rows)), -1)
-        in_places[:, rows >= 0] = np.array(ranks)[padded]
+        in_places = seating.laid(np.array(ranks)[padded], -1)
         return cls(in_places, np.array(starts, np.intp)[padded], padded < len(lists))
 
 
@@ -69,11 +71,6 @@ class Finding(NamedTuple):
     """Then only a range of one column still counts as a stratum with holes."""
     is_surely_whole: Shared
     """Then none does."""
-
-
-def scattered(rows: Ranks) -> Numbers:
-    """A number from 0 to 1 for each row, which does not follow their order."""
-    return np.asarray(rows * (5**0.5 - 1) / 2 % 1)
 
 
 async def runs(

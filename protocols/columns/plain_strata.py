@@ -11,10 +11,9 @@ from hushfit.protocols.columns.boxes import EXPECTED, LOOSEST, MOST_EXCEPTIONS
 from hushfit.protocols.columns.cores import FAIR, LARGE, LIFTS, RISE, Standards, shares_of
 from hushfit.protocols.columns.eligibility import RATE_BITS, ROOTS, UNIT, Learner, dropped_bits
 from hushfit.protocols.columns.orders import Orders
+from hushfit.protocols.columns.seating import Integers
 from hushfit.protocols.columns.splits import Splits
 from hushfit.protocols.disclosure.exposure import Flags
-
-Integers = NDArray[np.intp]
 
 
 class Side(NamedTuple):
@@ -78,9 +77,7 @@ def scores_of(learner: Learner, used: list[int], unused: list[int]) -> tuple[Int
 
 
 def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers, n: int) -> Flags:
-    found, (low, high) = np.zeros(standards.limits.shape[1], np.bool_), standards.margins
-    if (of_unused < low).all() and np.sum(of_used >= high) == n:
-        return found
+    found = np.zeros(standards.limits.shape[1], np.bool_)
     sizes, seen = shares_of(n) * n, []
     for wanted in sizes[0], LARGE * n:
         low, high = -UNIT, UNIT
@@ -95,7 +92,7 @@ def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers
         is_lifted = all(odds * x / n >= lift for x, lift in zip(around, LIFTS, strict=True))
         is_purer = size * its_strays >= RISE * large * strays
         found |= is_lifted and is_purer and size >= max(sizes[0], FAIR * strays)
-    return found
+    return np.logical_or.accumulate(found)
 
 
 def _holes_by_variance(ranks: list[int]) -> Fraction:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hushfit.protocols.columns.seating import Column, Seating
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.statistics.table import Numbers
 
@@ -55,16 +56,16 @@ class _Column(NamedTuple):
         return Splits(is_below, np.array([below, above]) >= self.smallest_cut, steps > 0, steps > 1)
 
 
-def splits_of(
-    columns: Sequence[Numbers], are_text: Sequence[bool], present: Flags, n: int
-) -> Splits:
-    """The columns have a value for each place that is `present`. Long ones may find no room."""
-    room = min(max(MOST_CELLS // len(present), FEWEST_SPLITS), MOST_SPLITS) // PADDING * PADDING
+def splits_of(columns: Sequence[Column], seating: Seating, n: int) -> Splits:
+    """Columns of many values may find no room."""
+    room = min(max(MOST_CELLS // seating.length, FEWEST_SPLITS), MOST_SPLITS) // PADDING * PADDING
     # The unused rows that a column may lose by chance. Of very few, it must hardly ever lose one.
-    unused = int(present.sum()) - n
+    unused = len(seating.rows) - n
     spare = unused * min(0.1, unused / 1000) / len(columns)
-    tallies = [np.unique(each, return_inverse=True, return_counts=True) for each in columns]
-    unlike = {x[1].tobytes(): (*x, text) for x, text in zip(tallies, are_text, strict=True)}
+    tallies = [
+        (*np.unique(x, return_inverse=True, return_counts=True), text) for x, text in columns
+    ]
+    unlike = {(each[1].tobytes(), each[3]): each for each in tallies}
     for fineness in FINENESS:
         every = (_column(*each, n, fineness, spare) for each in unlike.values())
         chosen = sorted((x for x in every if len(x.edges)), key=lambda x: len(x.edges))
@@ -72,11 +73,11 @@ def splits_of(
             break
     ends = ends[ends <= room]
     count = max(ends[-1] + -ends[-1] % PADDING, PADDING)
-    shapes = (count, len(present)), (2, count), count, count
+    shapes = (count, seating.length), (2, count), count, count
     whole = Splits(*(np.zeros(shape, np.bool_) for shape in shapes))
     for column, (first, stop) in zip(chosen, pairwise(ends), strict=False):
         own = column.splits()
-        whole.is_below[first:stop, present] = own.is_below
+        whole.is_below[first:stop, seating.places] = own.is_below
         for flags, part in zip(whole[1:], own[1:], strict=True):
             flags[..., first:stop] = part
     return whole

@@ -7,7 +7,7 @@ column or of the IDs (`orders.py`), a box (`boxes.py`), or whatever else a regre
 """
 
 from collections.abc import Iterator
-from itertools import chain, compress, permutations
+from itertools import chain, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from hushfit.protocols.columns.eligibility import MOST_FEATURES, Learner
 from hushfit.protocols.columns.features import gaps_between
 from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
 from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
+from hushfit.protocols.columns.seating import Column, Seating
 from hushfit.protocols.columns.splits import MOST_LEVELS, MOST_SPLITS, splits_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.linkage.link import Link
@@ -75,30 +76,28 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
 
 
 def strata_of(known: Known, link: Link) -> Strata:
-    rows, n = link.rows[link.present], link.n
-    columns = [_values(each)[rows] for each in known.columns.values()]
-    are_text = [isinstance(each, Text) for each in known.columns.values()]
+    seating, n = Seating.of(link), link.n
+    rows, unused = seating.rows, len(seating.rows) - n
+    named = [Column(_values(each)[rows], isinstance(each, Text)) for each in known.columns.values()]
     lists = [rows] if known.ids is None else [rows, _ranks_of([known.ids[i] for i in rows])]
-    more = [*_derived(columns, are_text, rows), *(1.0 * each for each in lists)]
-    every = columns + more, are_text + [False] * len(more)
+    columns = [*named, *map(Column, _derived(named)), *(Column(1.0 * each) for each in lists)]
+    values = [each.values for each in named]
     # Rows that went unused by chance seldom count as under a third of their number.
-    most = np.minimum(HOLES, max((len(rows) - n) / 3, ONE_HOLE))
+    most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))
     return Strata(
-        Orders.of(lists, chain(columns, _within_levels(columns)), link.rows, n, HOLES[-1]),
-        splits_of(*every, link.present, n),
-        weights_of(link.rows),
+        Orders.of(lists, chain(values, _within_levels(values)), seating, n, HOLES[-1]),
+        splits_of(columns, seating, n),
+        weights_of(seating),
         np.ceil(8 * most).astype(np.intp),
-        Learner.of(*every, link.rows),
-        Standards.of(n, len(rows) - n, len(link.rows), most),
+        Learner.of(columns, seating, len(named)),
+        Standards.of(n, unused, most),
     )
 
 
-def _derived(columns: list[Numbers], are_text: list[bool], rows: RowNumbers) -> Iterator[Numbers]:
-    order = np.argsort(rows)  # a repeat has its slots in another, and must round in the same way
-    numbers = [x[order] for x, is_text in zip(columns, are_text, strict=True) if not is_text]
-    yield from (each[order.argsort()] for each in gaps_between(numbers))
+def _derived(columns: list[Column]) -> Iterator[Numbers]:
+    yield from gaps_between([values for values, is_text in columns if not is_text])
     # As numbers, the codes that begin alike are a range.
-    yield from (x for x in compress(columns, are_text) if x.max() > MOST_LEVELS)
+    yield from (values for values, is_text in columns if is_text and values.max() > MOST_LEVELS)
 
 
 def _ranks_of(ids: Ids) -> RowNumbers:

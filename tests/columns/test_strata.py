@@ -224,9 +224,36 @@ def test_use_that_only_leans_on_a_column_is_no_stratum():
     assert doubt(table, used) == np.sum(~used)
 
 
-def test_levels_joined_by_or_that_are_used_whole_leave_the_doubt_alone():
-    used = meeting(["A|smoker"], table := people(1500))
-    assert doubt(table, used) == np.sum(~used)
+def test_the_verdict_does_not_show_that_the_hole_is_alone_in_its_level():
+    table = people(300)
+    table["smokes"][7], table["region"].codes[:] = 1, table["region"].codes % 3
+    table["region"].codes[7] = 3
+    assert doubt(table, meeting(["A|smoker"], table)) == 1
+
+
+@pytest.mark.parametrize("kind", ["empty", "a panel", "copies"])
+def test_idle_columns_do_not_crowd_out_a_gap(kind):
+    table, random = patients(1500), np.random.default_rng(2)
+    is_filled = random.random(1500) < 0.3 * (kind == "a panel")
+    for i in range(12):
+        panel = np.where(is_filled, random.normal(size=1500), np.nan)
+        table[f"idle{i}"] = table["age"] * (i + 2) if kind == "copies" else panel
+    used = FORMULAS["long stay"](table)
+    used[used.argmax()] = False
+    with np.errstate(all="raise", under="ignore"):
+        assert doubt(table, used) == 1
+
+
+def test_many_levels_that_are_used_whole_leave_the_doubt_alone():
+    codes = np.random.default_rng(0).integers(30, size=3000, dtype=np.int32)
+    used = codes % 10 > 0
+    assert doubt({"clinic": Text(codes, tuple(map(str, range(30))))}, used) == np.sum(~used)
+
+
+def test_the_number_of_features_turns_on_no_value():
+    link, rows = links_of([np.ones(200, bool), np.arange(200) % 3 > 0])[0], np.arange(200)
+    tables = ({"age": rows % 50.0, "flag": 1.0 * (rows < flags)} for flags in (0, 1))
+    assert len({len(strata_of(Known(each), link).learner.features) for each in tables}) == 1
 
 
 @pytest.mark.parametrize("criteria", CONJUNCTIONS)
