@@ -55,6 +55,7 @@ class Cohort:
             batch = take(batch, holds(self.subset, batch))
         rows = row_count(batch)
         if self.needed is not None:
+            # Each column that a row may lack is read through is.na(), which is never missing.
             tolerated = (Apply("is.na", (x,), "") for x in self.optional)
             batch = complete_rows(batch, [*self.needed, *filter(None, [self.subset]), *tolerated])
         dropped = rows - row_count(batch)

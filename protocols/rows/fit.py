@@ -42,7 +42,7 @@ def _check_values(settings: RowSettings, batch: Batch) -> None:
     values = {each: value(each, batch) for each in settings.expressions}
     prior_weights(settings.weight, batch)
     for each in settings.wanted.optional:
-        evaluate(each, batch)
+        evaluate(each, batch)  # raises if it is no number
     for formula in settings.formulas:
         if not isinstance(values.get(formula.response), Text):
             Response(formula, settings.weight).observe(settings.likelihood, batch)

@@ -25,6 +25,11 @@ from hushfit.protocols.statistics.table import Numbers
 from hushfit.protocols.statistics.ties import order_with_ties_mixed
 
 _STRETCH = 1 << 16
+_IN_MOMENTS = np.array([0.5, 2, 4, 8, 1, 2, 3])
+"""One person moves a sum of powers by about the power's slope at two standard deviations."""
+_IN_NEIGHBOURS, _IN_LAGS = np.array([0, 0, 0, 0, 0.3, 2, 2]), 0.5
+"""Sums over neighbours lack a site's first or last row, and two orders may differ by one row. So
+they always need a person's noise."""
 
 
 @dataclass(frozen=True)
@@ -76,13 +81,15 @@ async def check_residuals(
         look.noisy(sums, size, noise, sites)
         for look, sums, size in zip(looks, own.bins, sizes, strict=True)
     ]
-    # One person moves a sum of powers by about the power's slope at two standard deviations.
-    parts.append(own.moments + noise.part(amounts.person * np.array([0.5, 2, 4, 8, 1, 2, 3])))
+    persons = 0 if amounts.is_exact else amounts.bins
+    in_moments = np.maximum(amounts.person * _IN_MOMENTS, persons * _IN_NEIGHBOURS)
+    in_products = np.maximum(6 * amounts.estimate, [0, persons * _IN_LAGS])
+    parts.append(own.moments + noise.part(in_moments))
     if own.by_square is not None and own.by_lag is not None:
         own_products = np.array([own.by_square, own.by_lag]) @ fitted.objective.transform
         shields = np.array([4 * fitted.objective.shield(noise), fitted.objective.shield(noise)])
         whitened = (own_products + shields) @ fitted.information.whitener
-        parts.append(whitened + noise.part(np.full(whitened.shape, 6 * amounts.estimate)))
+        parts.append(whitened + noise.part(np.full(whitened.shape, in_products[:, None])))
     flat = await pooled_numbers(me, releases.CHECKS, np.concatenate([p.ravel() for p in parts]), n)
     pieces = np.split(flat, np.cumsum([part.size for part in parts])[:-1])
     pooled = [piece.reshape(part.shape) for piece, part in zip(pieces, parts, strict=True)]
@@ -116,20 +123,28 @@ async def check_residuals(
         await pooled_numbers(me, releases.CHECKS, edges, n)
     ).tolist()
     found = found.with_edges(max(round(counted), 0), max(round(shuffled), 0))
-    return _with_tests(found, moments / n, products[0], change_in_all[0]) if products else found
+    if not products:
+        return found
+    in_lags = in_products[1] ** 2 * sites / (sites - 1)
+    return _with_tests(found, moments / n, products[0], change_in_all[0], in_lags)
 
 
 def _with_tests(
-    found: Diagnostics, moments: Numbers, products: Numbers, change: float
+    found: Diagnostics, moments: Numbers, products: Numbers, change: float, in_lags: float
 ) -> Diagnostics:
-    """Jarque-Bera, Breusch-Pagan, Breusch-Godfrey and Durbin-Watson, for least squares."""
+    """Jarque-Bera, Breusch-Pagan, Breusch-Godfrey and Durbin-Watson, for least squares.
+
+    `in_lags` is the variance of the noise in each product with the lag.
+    """
     n, (m1, m2, m3, m4, serial, lag_square, differences) = found.n, moments.tolist()
     spread = max(m2 - m1**2, 1e-300)
     skewness = (m3 - 3 * m1 * m2 + 2 * m1**3) / spread / math.sqrt(spread)
     kurtosis = (m4 - 4 * m1 * m3 + 6 * m1**2 * m2 - 3 * m1**4) / spread / spread
     jarque_bera = n * (skewness * skewness / 6 + (kurtosis - 3) * (kurtosis - 3) / 24)
     by_square, by_lag = np.sum(products**2, axis=1).tolist()
-    size, swing, room = products.shape[1], m4 - m2**2, lag_square - by_lag / n
+    size, swing = products.shape[1], m4 - m2**2
+    # It is a small correction, which counts for less once it is mostly noise.
+    room = lag_square - max(by_lag - size * in_lags, 0) / (1 + in_lags**2) / n
     # The constant explains n(m2 - 1)² of z² - 1, which is not part of the test.
     explained = max(by_square + change - n * (m2 - 1) ** 2, 0)
     pagan = explained / swing if swing > 1e-6 and size > 1 else None

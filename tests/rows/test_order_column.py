@@ -5,7 +5,7 @@ import pytest
 import statsmodels.formula.api as smf
 from rows.sites import EXACT, deal, fit, ideal, ideal_fit, table
 
-from hushfit.protocols.rows import releases, site
+from hushfit.protocols.rows import releases, residuals, site
 
 
 def with_visits(gaps=slice(None, None, 3)):
@@ -78,3 +78,45 @@ def test_a_site_cannot_place_the_few_values_that_the_others_have():
         frame.loc[few, "visit"] = value + np.arange(5) / 10
         seen.add(agreed_on(frame))
     assert len(seen) == 1
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The pooled moments and products of each fit, as the first site has them."""
+    seen, tests = [], residuals._with_tests
+
+    def spy(found, moments, products, *more):
+        seen.append((moments * found.n, products[1]))
+        return tests(found, moments, products, *more)
+
+    monkeypatch.setattr(residuals, "_with_tests", spy)
+    return seen
+
+
+def standard_residuals(model, frame):
+    found = smf.ols(model, frame).fit().resid.to_numpy()
+    return found / np.sqrt(np.mean(found**2))
+
+
+def test_the_sums_over_neighbours_hide_the_rows_at_the_ends(opened):
+    """Another order can put any other row there, and two runs would then give its residual."""
+    misses = []
+    for seed in range(12):
+        frame = table(200, seed)
+        ideal("y ~ 1", parts := deal(frame), order_by="rows").unwrap()
+        z, ends = standard_residuals("y ~ 1", frame), np.cumsum([*map(len, parts.values())])
+        (_, squares, _, _, serial, lags, steps), [by_lag] = opened[-1]
+        lasts, firsts = z[ends - 1], z[ends % 200]
+        of_squares, of_sum = (
+            squares - lags - lasts @ lasts,
+            abs(by_lag) * 200**0.5 - abs(lasts.sum()),
+        )
+        misses.append([of_squares, of_sum, squares + lags - 2 * serial - steps - firsts @ firsts])
+    assert np.std(misses, axis=0).min() > 1
+
+
+def test_that_noise_leaves_the_checks_close():
+    frame = table(300)
+    noisy, exact = (fit("y ~ x + f", frame, rules={"blur": x}).diagnostics for x in (1, 0))
+    assert noisy.durbin_watson == pytest.approx(exact.durbin_watson, abs=0.025)
+    assert noisy.breusch_godfrey == pytest.approx(exact.breusch_godfrey, rel=0.05)
