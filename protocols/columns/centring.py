@@ -31,9 +31,9 @@ from hushfit.protocols.statistics.terms.tensor import Margin
 
 POINT, DRAW_POINT = 24, 10
 ROUGH = (
-    "The centre of {} is known only to within a few rows. So the intercept, and the effect of a "
-    "factor with a curve for each level, may differ from R's by a few tenths of a standard error. "
-    "The fitted values are the same."
+    "The centre of {} is known only to within a few rows. So the intercept may differ from R's, "
+    "mostly by hundredths of a standard error and at worst by tenths. So may the effect of any "
+    "factor with a curve for each level. That moves no fitted value."
 )
 
 Means = tuple[float, ...]
