@@ -139,6 +139,7 @@ class Model(Struct, kw_only=True):
     null_deviance: float
     saturated_log_likelihood: float = 0.0
     mean_weight: float = 1.0
+    repeats_rows: bool = False
     tests: list[TermTest] = []
     diagnostics: Diagnostics
     response_levels: list[str] = []

@@ -15,6 +15,11 @@ OVERDISPERSED = 1.5  # less can be chance with rare events, whatever χ² says
 VAGUE = "do not look like normal noise"
 USE_ROBUST = "For standard errors that allow for unequal variance, use --errors robust."
 UNFOLD = " If the weights count rows, first unfold the table for a quasi family or robust errors."
+REPEATS = (
+    "The standard errors take each weight for a number of identical rows. Other weights, such as "
+    "a survey's, need --errors robust, or the errors may be far too small."
+)
+UNCHECKED = " The dispersion was not checked."
 WIDER_FAMILIES = {
     "poisson": "--family quasipoisson, --family nb in a row split, or ",
     "binomial": "--family quasibinomial or ",
@@ -118,6 +123,8 @@ def warnings(model: Model) -> list[str]:
     """Overdispersion makes every p-value wrong, so it is more than a finding."""
     dispersion = _dispersion_check(model)
     own = [*model.warnings, *empty_cells.warnings(model.design)]
+    if model.repeats_rows and model.errors == "model":
+        own.append(REPEATS + UNCHECKED * _lacks_dispersion(model))
     if dispersion not in failed(model):
         return own
     overdispersed = (
@@ -128,7 +135,16 @@ def warnings(model: Model) -> list[str]:
 
 
 def finding(model: Model) -> str:
-    """One sentence on what is wrong with a model."""
+    """What is wrong with a model, and what went unchecked."""
+    return _of_residuals(model) + UNCHECKED * _lacks_dispersion(model)
+
+
+def _lacks_dispersion(model: Model) -> bool:
+    is_missing = model.diagnostics.dispersion is None and not model.likelihood.compares_rows
+    return model.repeats_rows and is_missing
+
+
+def _of_residuals(model: Model) -> str:
     if model.likelihood.is_least_squares and model.deviance == 0:
         return "The fit is exact, so there are no residuals to check."
     if found := faults(model):
@@ -181,7 +197,7 @@ def _dispersion_check(model: Model) -> Check:
     if dispersion is None or dispersion <= OVERDISPERSED or model.errors != "model":
         return check
     remedy = f"To allow for it, use {WIDER_FAMILIES.get(model.family, '')}--errors robust."
-    if not likelihood.takes_classes and model.mean_weight > OVERDISPERSED:
+    if model.repeats_rows:
         remedy += UNFOLD
     return check._replace(
         p_value=float(chdtrc(model.residual_df, dispersion * model.residual_df)),

@@ -125,19 +125,22 @@ async def weighted_trends(
     """Like `check`'s trends, for rows that may stand for several. The residuals are Pearson's.
 
     A row counts by its weight, and varies by the square of that. This is right for a survey's
-    weights, and errs on the safe side for those that count rows.
+    weights, and errs on the safe side for those that count rows. Residuals come unweighted, and
+    are capped apart from the weights: a cap on their product would cut the heavy rows' long tail.
     """
-    slots, (weights, roots, _) = model.columns.slots.in_any_order(), model.prior
-    assert weights is not None and roots is not None
+    slots, weights = model.columns.slots.in_any_order(), model.prior.weights
+    assert weights is not None
     n, fine = slots.n, Z_POINT + 8
-    rough = await residuals.within(min(residuals.bound, 4 * math.sqrt(n))).round(fine)
-    weighted = await slots.gather(await rough.times(roots, point=fine))
-    z = await _standardised(weighted, Z_POINT, n - 1, LIGHTEST)
-    if furthest < z.bound:
-        z = await _capped(await z.round(SQUARED_POINT), furthest)
-    spreads = await _standardised(await weights.round(fine), Z_POINT, n, LIGHTEST)
+    z = await _standardised(await slots.gather(await residuals.round(fine)), fine, n - 1, LIGHTEST)
+    z, spreads = await z.round(SQUARED_POINT), await weights.round(fine)
+    spreads = await _standardised(spreads, Z_POINT, n, LIGHTEST)
+    if furthest < math.sqrt(n):
+        z = await _capped(z, furthest)
+        spreads = await _standardised(await spreads.clip(0, furthest), Z_POINT, n, LIGHTEST)
+    z = await (await slots.scatter(z)).times(spreads, point=fine)
+    z = await _standardised(z, Z_POINT, n - 1, LIGHTEST)
     variances = await spreads.times(spreads, point=SQUARED_POINT, bound=2 * n)
-    figures = await trends.of_standard(slots, await slots.scatter(z), variances)
+    figures = await trends.of_standard(slots, z, variances)
     return list((await figures.open_digits(CHECKS, bits)).tolist())
 
 

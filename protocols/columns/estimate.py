@@ -20,7 +20,6 @@ from hushfit.protocols.statistics.table import Numbers
 WIDEST_EXPONENT = 1000
 HEAVIEST_ROW = 2.0**11
 WEIGHT_POINT = 32
-MEAN_BITS = 5
 FLAT = 2.0**-50
 """A null deviance under this, in its unit, is rounding."""
 
@@ -90,16 +89,6 @@ class Estimate(NamedTuple):
     deviance: Shared
     null_deviance: Shared
     pearson: Shared | None
-
-
-async def rough_mean(me: Party, own: Numbers | None, holder: int) -> float:
-    """Over the holder's own rows, since a mean over the used ones would hint at which those are."""
-    fraction, exponent = math.frexp(1 if own is None else own.mean())
-    rounded = math.ldexp(round(fraction * 2**MEAN_BITS), exponent - MEAN_BITS)
-    told: float = (await MAGNITUDES.open(me, announcement, rounded, float))[holder]
-    if not 0 < told < math.inf:
-        raise me.blame("an impossible mean weight")
-    return told
 
 
 async def magnitudes(

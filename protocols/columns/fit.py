@@ -227,7 +227,7 @@ async def _admit(
     rules = site.rules
     design = declared.design(formula, rules.coefficient_share * slots.n)
     rules.check_coefficient_share(design.size, slots.n, design.formula)
-    response = Response.of(site, formula, declared)
+    response = Response.of(site, formula, declared, slots.link.hidden)
     for label, holder, values in response.continuous_parts():
         await check_dominance(slots, holder, values, rules, label)
     if (who := response.weigher) is not None:

@@ -53,9 +53,12 @@ class Generalised:
     async def residuals(self, scale: float) -> Residuals:
         newton, last = self.newton, self.optimum.last
         response = self.response
-        is_standard = response.likelihood.has_distribution and not response.repeats_rows
+        is_standard = response.likelihood.has_distribution
         if response.has_only_trends and response.has_events:
             normal = last.residuals
+        elif response.repeats_rows:
+            unweighted = await pearson_residuals(newton, self.optimum, None)
+            normal = await newton.columns.slots.scatter(unweighted.scaled(newton.link.unit // 2))
         elif is_standard or self.pearson_residuals is None:
             normal = await self._quantile_residuals(scale)
         else:
@@ -112,7 +115,7 @@ async def generalised(
     linear = await newton.linear(best.weights, newton.link.fine.argument)
     x, residuals, pearson = await newton.columns.slots.gather(linear), None, None
     deviance, null = await deviances(newton, response, x)
-    if response.has_dispersion:
+    if response.opens_pearson:
         residuals = await pearson_residuals(newton, best, model.prior.roots)
         pearson = await residuals.gram(point=POINT)
     estimate = Estimate(

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import Statistic, check, weighted_trends
-from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals, rough_mean
+from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
@@ -32,12 +32,7 @@ from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
-from hushfit.protocols.statistics.diagnostics import (
-    Diagnostics,
-    Trend,
-    dispersion_of_repeats,
-    furthest_residual,
-)
+from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend, furthest_residual
 from hushfit.protocols.statistics.encodings import Numeric, Spline
 from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.formula import Formula, Variable
@@ -169,7 +164,7 @@ class Fit:
                 )
             whole = await units.covariances(self.shown.estimate.whitening, middle)
             covariance = await units.open_covariances(whole, estimate, spread, blur)
-        shown_dispersion, repeats = await self._shown_dispersion(dispersion, edf)
+        shown_dispersion = dispersion if response.shows_dispersion else None
         diagnostics = Diagnostics(slots.n, run.order_by, dispersion=shown_dispersion)
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
@@ -200,31 +195,14 @@ class Fit:
             deviance=deviances.residual,
             null_deviance=deviances.null,
             saturated_log_likelihood=saturated,
-            mean_weight=repeats or mean_weight,
+            mean_weight=mean_weight,
+            repeats_rows=response.repeats_rows,
             tests=self._tests(weights, root, None if known else slots.n - edf),
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(blur.variance)),
             warnings=(*stiff, *self.shown.warnings, *noisy, *_of_deviances(blur)),
         )
-
-    async def _shown_dispersion(
-        self, dispersion: float | None, edf: float
-    ) -> tuple[float | None, float | None]:
-        """Also the mean weight, if it rests on that."""
-        response, slots, family = (
-            self.response,
-            self.admitted.columns.slots,
-            self.response.likelihood,
-        )
-        if dispersion is None or (response.has_events and not family.estimates_scale):
-            return None, None
-        if not response.repeats_rows:
-            return dispersion, None
-        if family.takes_classes:  # its weights include the trials
-            return None, None
-        mean = await rough_mean(slots.me, response.weights, response.holder)
-        return dispersion_of_repeats(dispersion, slots.n, edf, mean), mean
 
     async def _noise_in_estimates(
         self, run: Run, index: int, deviances: Deviances, scale: float

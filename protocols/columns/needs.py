@@ -93,7 +93,7 @@ class OwnNeed(NamedTuple):
     @classmethod
     def of(cls, own: OwnResiduals, response: Response, site: Site, n: int) -> "OwnNeed":
         family, doubt, settings = response.likelihood, site.doubt, site.settings
-        has_pearson = response.has_dispersion and not family.is_least_squares
+        has_pearson = response.opens_pearson and not family.is_least_squares
         floor = DEVIANCE_NOISE * (float(np.median(own.pearson)) if family.estimates_scale else 1)
 
         def size(parts: Numbers) -> Size:

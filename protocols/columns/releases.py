@@ -52,12 +52,7 @@ EQUATIONS = _declare("equations", "whether a level has too few rows for the colu
 _RULES = LEVEL_ROWS, COLLINEAR, LEVERAGE
 
 # The fit and its checks.
-MAGNITUDES = _declare(
-    "magnitudes",
-    "each column's order of magnitude, and the rough mean of a count's weights",
-    "statistic",
-    LEVEL_ROWS,
-)
+MAGNITUDES = _declare("magnitudes", "each column's order of magnitude", "statistic", LEVEL_ROWS)
 PROGRESS = _declare("progress", "how many steps each fit took, and of what kind", "verdict")
 SMOOTHNESS = _declare(
     "smoothness",

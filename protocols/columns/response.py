@@ -22,6 +22,9 @@ class Response:
     classes: tuple[str, ...]
     has_events: bool
     repeats_rows: bool
+    shows_dispersion: bool
+    opens_pearson: bool
+    """Pearson's χ² gives the dispersion. With weights, it also sizes robust errors and noise."""
     holder: int
     offset_holders: list[int]
     weigher: int | None
@@ -31,7 +34,7 @@ class Response:
     weights: Numbers | None
 
     @classmethod
-    def of(cls, site: Site, formula: Formula, declared: Declaration) -> "Response":
+    def of(cls, site: Site, formula: Formula, declared: Declaration, is_hidden: bool) -> "Response":
         settings, batch = site.settings, site.batch
         holder, weight = settings.holder(formula.response), settings.weight
         weigher = (
@@ -55,12 +58,18 @@ class Response:
         offsets = [evaluate(each, batch) for each in formula.offsets if site.holds(each)]
         offset = np.sum(offsets, axis=0) if offsets else None
         holders = sorted({settings.holder(each) for each in formula.offsets})
+        has_events = formula.response.label in declared.events
+        # The mean weight of the used rows would hint at which those are.
+        shows_dispersion = settings.shows_dispersion(formula, has_events, knows_mean_weight=False)
+        needs_size = settings.errors == "robust" or (is_hidden and site.rules.hides_use)
         return cls(
             formula=formula,
             likelihood=settings.likelihood,
             classes=classes,
-            has_events=formula.response.label in declared.events,
-            repeats_rows=settings.repeats_rows(formula),
+            has_events=has_events,
+            repeats_rows=settings.repeats_rows(formula, has_events),
+            shows_dispersion=shows_dispersion,
+            opens_pearson=shows_dispersion or (weigher is not None and needs_size),
             holder=holder,
             offset_holders=holders,
             weigher=weigher,
@@ -95,12 +104,6 @@ class Response:
     @property
     def is_binary(self) -> bool:
         return self.likelihood.takes_classes and self.weigher is None
-
-    @property
-    def has_dispersion(self) -> bool:
-        """Pearson's χ² says nothing about a response of 0 or 1, unless it is to set the scale."""
-        is_yes_or_no = self.is_binary or (self.has_events and self.weigher is None)
-        return self.likelihood.estimates_scale or not is_yes_or_no
 
     @property
     def has_only_trends(self) -> bool:

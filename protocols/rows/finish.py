@@ -73,6 +73,7 @@ async def finish(
         null_deviance=totals.null_deviance,
         saturated_log_likelihood=totals.saturated,
         mean_weight=float(fit.null.mean_weight),
+        repeats_rows=settings.repeats_rows(fit.design.parsed, _has_events(fit)),
         tests=term_tests(design, weights, root, residual_df, (influence, centred)),
         diagnostics=diagnostics,
         response_levels=response.classes.levels if response.classes else (),
@@ -102,6 +103,13 @@ def _contrasts(
     return np.array([*rows, *(contrasts.weights(text, design) for text in declared)])
 
 
+def _has_events(fit: Fit) -> bool:
+    y, likelihood = fit.agreed.encodings.get(fit.design.parsed.response), fit.estimate.likelihood
+    return isinstance(y, Factor) or (
+        y is not None and y.two_valued and likelihood.reads_as_events(y.span or ())
+    )
+
+
 async def _check(
     me: Party, fit: Fit, totals: Totals, settings: RowSettings, noise: Noise
 ) -> Diagnostics:
@@ -109,15 +117,11 @@ async def _check(
     order = order_of(fit.agreed, settings)
     if not totals.scale:
         return Diagnostics(n, order.label if order else "rows", edges=0, connectedness=0.0)
-    y = fit.agreed.encodings.get(fit.design.parsed.response)
-    has_events = isinstance(y, Factor) or (
-        y is not None and y.two_valued and likelihood.reads_as_events(y.span or ())
-    )
+    formula, has_events = fit.design.parsed, _has_events(fit)
     is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
-    repeats_rows = settings.repeats_rows(fit.design.parsed)
+    repeats_rows = settings.repeats_rows(formula, has_events)
     is_scored = likelihood.has_distribution and (is_yes_or_no or not (has_events or repeats_rows))
-    has_dispersion = not (likelihood.is_least_squares or likelihood.compares_rows)
-    has_dispersion &= likelihood.estimates_scale or not (is_yes_or_no or has_events)
+    has_dispersion = settings.has_dispersion(formula, has_events)
     sample = fit.objective.sample
     scale = totals.deviance / n if likelihood.is_least_squares else totals.scale * sample.heft
     half_a_case = likelihood.counts / (2 * max(1, sample.units.trials))
@@ -139,10 +143,10 @@ async def _check(
         lambda me: check_hazards(me, fitted, amounts, noise.fork("hazards")),
     )
     checks: Diagnostics = found[0]
-    dispersion = totals.dispersion if has_dispersion else None
+    is_shown = settings.shows_dispersion(formula, has_events, knows_mean_weight=True)
+    dispersion = totals.dispersion if is_shown else None
     if dispersion and repeats_rows:
-        unfolded = dispersion_of_repeats(dispersion, n, totals.edf, float(fit.null.mean_weight))
-        dispersion = None if likelihood.takes_classes else unfolded  # those weights include trials
+        dispersion = dispersion_of_repeats(dispersion, n, totals.edf, float(fit.null.mean_weight))
     return msgspec.structs.replace(checks, dispersion=dispersion, proportional_hazards=found[1])
 
 

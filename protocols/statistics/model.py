@@ -86,6 +86,8 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     null_deviance: float
     saturated_log_likelihood: float = 0.0
     mean_weight: float = 1.0
+    repeats_rows: bool = False
+    """The family takes each weight for a number of identical rows."""
     tests: tuple[TermTest, ...] = ()
     diagnostics: Diagnostics
     response_levels: tuple[str, ...] = ()

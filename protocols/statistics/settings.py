@@ -33,13 +33,27 @@ class ModelSettings:
     def weight(self) -> Expression | None:
         return parse_expression(self.weights) if self.weights else None
 
-    def repeats_rows(self, formula: Formula) -> bool:
+    def repeats_rows(self, formula: Formula, has_events: bool) -> bool:
         """Whether a row may stand for several, as in a folded table or a survey.
 
         A count's variance is fixed, so its weight need not be a precision. A share's is its trials.
         Folded rows are no sample of the family's distribution, so only weighted sums test them.
         """
         family = self.likelihood
-        is_count = family.counts and not (family.estimates_scale or family.compares_rows)
-        is_share = family.takes_classes and formula.response_form == "single"
-        return bool(self.weights) and is_count and not is_share
+        is_share = family.takes_classes and formula.response_form == "single" and not has_events
+        return bool(self.weights) and family.counts and not (family.estimates_scale or is_share)
+
+    def has_dispersion(self, formula: Formula, has_events: bool) -> bool:
+        """Pearson's χ² says nothing about a response of 0 or 1, unless it is to set the scale."""
+        family = self.likelihood
+        if family.estimates_scale:
+            return not family.is_least_squares
+        is_binary = family.takes_classes and formula.response_form == "single" and not self.weights
+        return not (is_binary or has_events or family.compares_rows)
+
+    def shows_dispersion(self, formula: Formula, has_events: bool, knows_mean_weight: bool) -> bool:
+        """That of repeated rows rests on their mean weight, without the trials of `cbind()`."""
+        can_unfold = knows_mean_weight and not self.likelihood.takes_classes
+        return self.has_dispersion(formula, has_events) and (
+            can_unfold or not self.repeats_rows(formula, has_events)
+        )

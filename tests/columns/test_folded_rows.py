@@ -1,5 +1,7 @@
 """Counts whose weights say how many rows each stands for, in either split."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,8 @@ import statsmodels.formula.api as smf
 from columns.column_runs import EXACT, fit
 from rows.sites import ideal_fit
 
+import hushfit
+from hushfit.protocols.columns import figures
 from hushfit.results import verdicts
 
 
@@ -24,13 +28,13 @@ def folded(frame, response="y"):
     return cells.sample(frac=1, random_state=0)
 
 
-def in_columns(frame, formula="y ~ x + group", family="poisson"):
+def in_columns(frame, formula="y ~ x + group", family="poisson", rules=EXACT, **options):
     a, b = frame[["x"]], frame.drop(columns="x")
-    return fit(formula, a, b, family=family, weights="w", checks=True, rules=EXACT).model
+    return fit(formula, a, b, family=family, weights="w", checks=True, rules=rules, **options).model
 
 
-def in_rows(frame, formula="y ~ x + group", family="poisson"):
-    return ideal_fit(formula, frame, family, weights="w").model
+def in_rows(frame, formula="y ~ x + group", family="poisson", **options):
+    return ideal_fit(formula, frame, family, weights="w", **options).model
 
 
 def pooled(frame, **options):
@@ -40,26 +44,104 @@ def pooled(frame, **options):
 splits = pytest.mark.parametrize("split", [in_columns, in_rows])
 
 
-@splits
-def test_a_folded_table_has_the_dispersion_of_the_unfolded(split):
-    model, whole = split(folded(counts())), pooled(counts())
+def test_a_folded_table_has_the_dispersion_of_the_unfolded():
+    model, whole = in_rows(folded(counts())), pooled(counts())
     wanted = whole.pearson_chi2 / whole.df_resid
-    assert model.diagnostics.dispersion == pytest.approx(wanted, rel=0.035)
-    assert not verdicts.failed(model) and not verdicts.warnings(model)
-    assert model.diagnostics.edges is None and model.diagnostics.jarque_bera is None
+    assert model.diagnostics.dispersion == pytest.approx(wanted, rel=1e-3)
+    assert verdicts.UNCHECKED not in verdicts.finding(model)
+    _, warning = verdicts.warnings(in_rows(folded(counts(shape=2))))
+    assert "overdispersed" in warning and "unfold" in warning
 
 
 @splits
-def test_real_faults_are_still_found(split):
-    [warning] = verdicts.warnings(split(folded(counts(shape=2))))
-    assert "overdispersed" in warning and "unfold" in warning
+def test_a_folded_table_fails_only_for_a_real_fault(split):
+    model = split(folded(counts()))
+    assert not verdicts.failed(model)
+    assert model.diagnostics.edges is None and model.diagnostics.jarque_bera is None
     assert "x" in [check.along for check in verdicts.failed(split(folded(counts(bend=0.15))))]
 
 
+def test_a_column_split_tells_no_mean_weight_and_so_no_dispersion():
+    frame = counts(600, shape=2).assign(id=[f"P{i}" for i in range(600)], w=[2, 9] * 300)
+    a, b = frame[["id", "x"]][::2], frame[["id", "y", "w"]]
+    model = fit("y ~ x", a, b, family="poisson", weights="w", id="id").model
+    assert model.diagnostics.dispersion is None and model.mean_weight == 1
+    assert verdicts.UNCHECKED in verdicts.finding(model)
+
+
 @splits
-def test_folded_trials_get_no_verdict_on_their_dispersion(split):
-    model = split(folded(counts(), "hits"), "cbind(hits, 8 - hits) ~ x + group", "binomial")
+@pytest.mark.parametrize("errors", ["model", "robust"])
+def test_a_result_says_that_the_dispersion_of_weighted_trials_is_unchecked(split, errors):
+    frame, formula = folded(counts(), "hits"), "cbind(hits, 8 - hits) ~ x + group"
+    model = split(frame, formula, "binomial", errors=errors)
     assert model.diagnostics.dispersion is None and not verdicts.failed(model)
+    assert verdicts.UNCHECKED in verdicts.finding(model)
+
+
+@splits
+@pytest.mark.parametrize(
+    ("response", "family", "errors", "is_warned"),
+    [
+        ("y", "poisson", "model", True),
+        ("cbind(hits, 8 - hits)", "binomial", "model", True),
+        ("ill", "binomial", "model", True),
+        ("y", "poisson", "robust", False),
+        ("y", "quasipoisson", "model", False),
+        ("share", "binomial", "model", False),
+    ],
+)
+def test_errors_that_take_weights_for_rows_say_so(split, response, family, errors, is_warned):
+    frame = counts(400).assign(w=[800, 1200] * 200)
+    frame = frame.assign(ill=1 * (frame.hits > 4), share=frame.hits / 8)
+    model = split(frame, f"{response} ~ x", family, errors=errors)
+    assert any(verdicts.REPEATS in each for each in verdicts.warnings(model)) == is_warned
+
+
+def test_a_saved_model_keeps_its_warning_and_an_older_one_gains_none(tmp_path):
+    path, frame = tmp_path / "model.json", folded(counts(shape=2))
+    ideal_fit("y ~ x + group", frame, "poisson", weights="w").save(path)
+    assert len(verdicts.warnings(hushfit.load(path).model)) == 2
+    document = json.loads(path.read_text())
+    del document["models"][0]["repeats_rows"]
+    path.write_text(json.dumps(document))
+    [warning] = verdicts.warnings(hushfit.load(path).model)
+    assert "unfold" not in warning
+
+
+@pytest.mark.parametrize("errors", ["model", "robust"])
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [("y", "poisson"), ("cbind(hits, 8 - hits)", "binomial"), ("I(hits > 4)", "binomial")],
+)
+def test_pearsons_statistic_is_opened_only_if_it_is_needed(monkeypatch, response, family, errors):
+    opened, open_deviances = [], figures.open_deviances
+
+    async def listen(*args):
+        opened.append(await open_deviances(*args))
+        return opened[-1]
+
+    monkeypatch.setattr(figures, "open_deviances", listen)
+    in_columns(counts(300).assign(w=[1, 2, 3] * 100), f"{response} ~ x", family, {}, errors=errors)
+    assert {each.pearson is not None for each in opened} == {errors == "robust"}
+
+
+def test_the_cap_gives_a_right_model_no_trend():
+    """The heavy rows have rare events, whose residuals are skewed."""
+    random, alarms = np.random.default_rng(0), 0
+    for _ in range(12):
+        x = random.normal(size=400)
+        frame = pd.DataFrame(
+            {"x": x, "y": random.poisson(np.exp(x / 2 - 1)), "w": np.exp(-0.8 * x)}
+        )
+        [trend] = in_columns(frame, "y ~ x", rules={}).diagnostics.trends
+        alarms += trend.p_value < 0.05
+    assert alarms <= 3
+
+
+def test_a_bend_is_found_in_spite_of_the_cap():
+    frame = counts(800, bend=0.2).assign(w=lambda f: np.exp(-f.x / 2))
+    [trend] = in_columns(frame, rules={}).diagnostics.trends
+    assert trend.p_value < 1e-3
 
 
 @splits
