@@ -357,8 +357,8 @@ def _of_deviances(blur: Blur) -> list[str]:
     if blur.is_raised:
         return [MUCH_NOISE]
     return [
-        f"AIC carries noise of about {2 * blur.deviances:.0f}. Only a few of one party's rows went "
-        "unused, and exact figures would show it which."
+        f"AIC carries noise of about {2 * blur.deviances:.0f}. In one party's table, or in a group "
+        "within it, only a few rows went unused. Exact figures would show it which."
     ] * (blur.deviances > DEVIANCE_NOISE)
 
 

@@ -105,13 +105,13 @@ class OwnNeed(NamedTuple):
         robust = doubt.noise_for(own.pulls, 1 / n) if settings.errors == "robust" else 0
         # The rows with one of two outcomes have much the same part, and so hide each other.
         is_plain = not response.is_binary
+        only_counts_events = response.has_only_trends and response.has_events
         return cls(
             size(own.deviance),
             size(own.pearson) if has_pearson else Size(),
             size(own.null) if is_plain else Size(),
             rounded_up(robust),
-            own.far_in_checks(doubt, n)
-            & (is_plain and settings.checks and not response.has_only_trends),
+            own.far_in_checks(doubt, n) & (is_plain and settings.checks and not only_counts_events),
         )
 
     async def announce(self, me: Party, response: Response) -> Need:

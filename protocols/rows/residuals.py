@@ -125,7 +125,7 @@ async def check_residuals(
     found = found.with_edges(max(round(counted), 0), max(round(shuffled), 0))
     if not products:
         return found
-    in_lags = in_products[1] ** 2 * sites / (sites - 1)
+    in_lags = float(in_products[1]) ** 2 * sites / (sites - 1)
     return _with_tests(found, moments / n, products[0], change_in_all[0], in_lags)
 
 

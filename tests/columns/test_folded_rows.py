@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from columns.column_runs import EXACT, fit
+from columns.column_runs import EXACT, fit, linked
 from rows.sites import ideal_fit
 
 import hushfit
-from hushfit.protocols.columns import figures
+from hushfit.protocols.columns import figures, needs
 from hushfit.results import verdicts
 
 
@@ -162,3 +162,11 @@ def test_a_trend_allows_for_unequal_weights_in_any_unit(unit):
     wanted = (pulls.groupby(bins).sum() ** 2 / variances).sum()
     [trend] = in_columns(frame).diagnostics.trends
     assert trend.statistic == pytest.approx(wanted, rel=0.02)
+
+
+def test_the_trends_leave_out_a_row_that_would_show_whether_it_was_used():
+    frame = counts(400).assign(w=1 + np.arange(400) % 3)
+    frame.loc[7, "y"] = 14
+    a, b = linked(frame[["x"]].to_dict("list"), frame[["y", "w"]].to_dict("list"))
+    model = fit("y ~ x", a, b, family="poisson", weights="w", checks=True, id="id").model
+    assert needs.UNCHECKED in model.warnings and model.diagnostics.trends
