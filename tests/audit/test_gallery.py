@@ -28,7 +28,7 @@ from hushfit.protocols.blocks import (
 )
 from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.ring import BIT, Words
-from hushfit.protocols.columns import boxes, rough_fit, rough_look, strata
+from hushfit.protocols.columns import boxes, cores, rough_fit, rough_look, strata
 from hushfit.protocols.linkage import matching
 from hushfit.protocols.paillier import blinding, residual
 from hushfit.protocols.residual import band, normalisation
@@ -219,7 +219,12 @@ GALLERY = {
     ),
     "which rows lie in a stratum's box": Leak(
         "few-holes", ALICE,
-        [before(boxes._peel, "kept = left", "await reveal(kept.me, stays.to_words(BIT), BIT)")],
+        [before(boxes.box, "left, strays", "await reveal(used.me, stays.to_words(BIT), BIT)")],
+        "shapes", "few-holes/opening", None, "no simulator could supply",
+    ),
+    "which rows look eligible": Leak(
+        "few-holes", ALICE,
+        [before(cores.cores, "levels, seen", "await reveal(me, scores.to_words(BIT), BIT)")],
         "shapes", "few-holes/opening", None, "no simulator could supply",
     ),
     "a rough fit's weights, opened to both": Leak(
