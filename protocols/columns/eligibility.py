@@ -15,8 +15,8 @@ from hushfit.protocols.columns.seating import Column, Integers, Seating
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
-FEWEST_FEATURES, MOST_FEATURES, MOST_CELLS = 32, 512, 2**23
-"""A cell is a feature times a row."""
+FEWEST_FEATURES, MOST_FEATURES, ROOM = 32, 512, 25_000
+"""Divided by the root of a table's length, since each feature costs a product with every row."""
 FEATURES_A_COLUMN = 48
 STEPS = 8
 """Of a feature, in one of its deviations."""
@@ -40,7 +40,7 @@ class Learner(NamedTuple):
     @classmethod
     def of(cls, columns: Sequence[Column], seating: Seating, named: int) -> "Learner":
         """The partner learns how many features there are, so that turns on no value."""
-        rows, room = len(seating.rows), max(MOST_CELLS // seating.length, FEWEST_FEATURES)
+        rows, room = len(seating.rows), max(ROOM // math.isqrt(seating.length), FEWEST_FEATURES)
         width = min(room, FEATURES_A_COLUMN * (named + 1), MOST_FEATURES)
         own = np.rint(features_of(columns, width) * (STEPS * rows**0.5)).astype(np.intp)
         own = np.pad(own, [(0, width - len(own)), (0, 0)])
