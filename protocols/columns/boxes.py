@@ -54,11 +54,16 @@ async def box(
     return found, await present.select(boxed)
 
 
+async def at_least(x: Shared, y: Shared) -> Shared:
+    """`>=`, with room made for the difference."""
+    return await (await x.plus(-y) >= 0)
+
+
 async def _are_sparse(used: Shared, every: Shared, n: int) -> Shared:
     """Which sides hold far fewer of the used rows than their share, given their counts."""
     rows = await every[:, 0].total()
     needed = await (await (await used.widen(2) + 1).times(rows)).times(EXPECTED)
-    is_rare = await (await (await every.times(n)).plus(-needed) >= 0)
+    is_rare = await at_least(await every.times(n), needed)
     is_few = await (await used.widen(2) <= min(MOST_EXCEPTIONS, n // MOST_EXCEPTIONS))
     return await is_rare.select(is_few)
 

@@ -12,11 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hushfit.protocols.columns.eligibility import (
-    UNIT,
-    Learner,
-    scores_of,
-)
+from hushfit.protocols.columns.boxes import at_least
+from hushfit.protocols.columns.eligibility import UNIT, Learner, scores_of
 from hushfit.protocols.columns.seating import Integers
 from hushfit.protocols.shares import Shared, concatenate, stack
 from hushfit.protocols.statistics.table import Numbers
@@ -102,11 +99,7 @@ async def _may_be_errors(used: Shared, unused: Shared, unused_around: Shared, n:
     """The last core is the large one."""
     used, unused = await used.widen(2**8), await unused.widen(2**8)
     needed = await (unused + 1).times(n * np.array(LIFTS)[:, None])
-    are_lifted = await _at_least(await (used * unused_around[:, None]), needed)
-    is_purer = await _at_least(await (used * unused[-1]), await (unused * (RISE * used[-1])))
-    tests = stack([await _at_least(used, FAIR * unused), *are_lifted, is_purer])
+    are_lifted = await at_least(await (used * unused_around[:, None]), needed)
+    is_purer = await at_least(await (used * unused[-1]), await (unused * (RISE * used[-1])))
+    tests = stack([await at_least(used, FAIR * unused), *are_lifted, is_purer])
     return await (tests.sum(0) >= len(tests))
-
-
-async def _at_least(x: Shared, y: Shared) -> Shared:
-    return await (await x.plus(-y) >= 0)

@@ -15,9 +15,9 @@ from hushfit.protocols.columns.seating import Column, Integers, Seating
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
-FEWEST_FEATURES, MOST_FEATURES, ROOM = 32, 512, 25_000
-"""Divided by the root of a table's length, since each feature costs a product with every row."""
-FEATURES_A_COLUMN = 48
+FEWEST_FEATURES, MOST_FEATURES, FEATURES_A_COLUMN = 32, 512, 48
+ROOM = 25_000
+"""For features, times the root of a table's length. Each costs a product with every row."""
 STEPS = 8
 """Of a feature, in one of its deviations."""
 RATE_BITS = 8

@@ -35,16 +35,15 @@ def features_of(columns: Sequence[Column], most: int) -> Numbers:
     Of all such roots, this one keeps each feature closest to itself. Criteria on a few columns
     then have a few large coefficients, which stand out in a wide table.
     """
-    tallies = [np.unique(x.values, return_inverse=True, return_counts=True)[1:] for x in columns]
-    flagged = {i for i, each in enumerate(columns) if each.is_text and len(tallies[i][1]) > 2}
+    flagged = {i for i, each in enumerate(columns) if each.is_text and len(each.counts) > 2}
     sizes = [
-        int(np.sum(counts >= FEWEST_IN_A_LEVEL)) if i in flagged else len(counts) - 1
-        for i, (_, counts) in enumerate(tallies)
+        int(np.sum(each.counts >= FEWEST_IN_A_LEVEL)) if i in flagged else len(each.counts) - 1
+        for i, each in enumerate(columns)
     ]
 
     @cache
     def values(factor: Factor) -> Numbers:
-        codes, counts = tallies[factor.column]
+        codes, counts = columns[factor.column].codes, columns[factor.column].counts
         if factor.column in flagged:
             return _standard(1.0 * (codes == np.argsort(-counts, kind="stable")[factor.place]))
         ranks = (np.cumsum(counts) - counts / 2) / len(codes)

@@ -15,7 +15,15 @@ Integers = NDArray[np.intp]
 class Column(NamedTuple):
     values: Numbers
     """For each complete row, in the table's order."""
-    is_text: bool = False
+    distinct: Numbers
+    codes: Integers
+    """For each row, the place of its value among the distinct ones, which rise."""
+    counts: Integers
+    is_text: bool
+
+    @classmethod
+    def of(cls, values: Numbers, is_text: bool = False) -> "Column":
+        return cls(values, *np.unique(values, return_inverse=True, return_counts=True), is_text)
 
 
 class Seating(NamedTuple):

@@ -62,12 +62,9 @@ def splits_of(columns: Sequence[Column], seating: Seating, n: int) -> Splits:
     # The unused rows that a column may lose by chance. Of very few, it must hardly ever lose one.
     unused = len(seating.rows) - n
     spare = unused * min(0.1, unused / 1000) / len(columns)
-    tallies = [
-        (*np.unique(x, return_inverse=True, return_counts=True), text) for x, text in columns
-    ]
-    unlike = {(each[1].tobytes(), each[3]): each for each in tallies}
+    unlike = {(each.codes.tobytes(), each.is_text): each for each in columns}
     for fineness in FINENESS:
-        every = (_column(*each, n, fineness, spare) for each in unlike.values())
+        every = (_column(each, n, fineness, spare) for each in unlike.values())
         chosen = sorted((x for x in every if len(x.edges)), key=lambda x: len(x.edges))
         if (ends := np.cumsum([0, *(len(x.edges) for x in chosen)]))[-1] <= room:
             break
@@ -83,9 +80,8 @@ def splits_of(columns: Sequence[Column], seating: Seating, n: int) -> Splits:
     return whole
 
 
-def _column(
-    values: Numbers, codes: Codes, counts: Codes, is_text: bool, n: int, fineness: int, spare: float
-) -> _Column:
+def _column(column: Column, n: int, fineness: int, spare: float) -> _Column:
+    _, values, codes, counts, is_text = column
     rows, has_levels = len(codes), 2 < len(values) <= max(MOST_LEVELS, fineness * is_text)
     least = _smallest_cut(rows, n, spare / (len(values) if has_levels else 2))
     if has_levels:

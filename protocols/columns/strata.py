@@ -78,14 +78,14 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
 def strata_of(known: Known, link: Link) -> Strata:
     seating, n = Seating.of(link), link.n
     rows, unused = seating.rows, len(seating.rows) - n
-    named = [Column(_values(each)[rows], isinstance(each, Text)) for each in known.columns.values()]
+    named = [Column.of(_values(x)[rows], isinstance(x, Text)) for x in known.columns.values()]
     lists = [rows] if known.ids is None else [rows, _ranks_of([known.ids[i] for i in rows])]
-    columns = [*named, *map(Column, _derived(named)), *(Column(1.0 * each) for each in lists)]
+    columns = [*named, *_derived(named), *(Column.of(1.0 * each) for each in lists)]
     values = [each.values for each in named]
     # Rows that went unused by chance seldom count as under a third of their number.
     most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))
     return Strata(
-        Orders.of(lists, chain(values, _within_levels(values)), seating, n, HOLES[-1]),
+        Orders.of(lists, chain(values, _within_levels(named)), seating, n, HOLES[-1]),
         splits_of(columns, seating, n),
         weights_of(seating),
         np.ceil(8 * most).astype(np.intp),
@@ -94,10 +94,11 @@ def strata_of(known: Known, link: Link) -> Strata:
     )
 
 
-def _derived(columns: list[Column]) -> Iterator[Numbers]:
-    yield from gaps_between([values for values, is_text in columns if not is_text])
+def _derived(columns: list[Column]) -> Iterator[Column]:
+    yield from map(Column.of, gaps_between([x.values for x in columns if not x.is_text]))
     # As numbers, the codes that begin alike are a range.
-    yield from (values for values, is_text in columns if is_text and values.max() > MOST_LEVELS)
+    coded = (x for x in columns if x.is_text and x.distinct[-1] > MOST_LEVELS)
+    yield from (each._replace(is_text=False) for each in coded)
 
 
 def _ranks_of(ids: Ids) -> RowNumbers:
@@ -106,10 +107,9 @@ def _ranks_of(ids: Ids) -> RowNumbers:
     return np.argsort(np.lexsort([texts, np.strings.str_len(texts)]))
 
 
-def _within_levels(columns: list[Numbers]) -> Iterator[Numbers]:
+def _within_levels(columns: list[Column]) -> Iterator[Numbers]:
     """Each column within each one's levels. A box has these too, but only to the nearest split."""
-    codes = [np.unique(each, return_inverse=True)[1] for each in columns]
-    for outer, inner in permutations(codes, 2):
+    for outer, inner in permutations([each.codes for each in columns], 2):
         if 0 < outer.max() < MOST_LEVELS and inner.any():
             yield outer * (inner.max() + 1.0) + inner
 
