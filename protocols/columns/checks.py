@@ -12,7 +12,7 @@ from hushfit.protocols.blocks.permutation import permute
 from hushfit.protocols.blocks.ring import WORD32, WORD64, Words
 from hushfit.protocols.columns.estimate import Admitted
 from hushfit.protocols.columns.releases import CHECKS
-from hushfit.protocols.columns.trends import Trends
+from hushfit.protocols.columns.trends import Trends, design_effects
 from hushfit.protocols.crypto.benes import Permutation
 from hushfit.protocols.residual.fixed_point import SPREAD_BITS, Scaled
 from hushfit.protocols.residual.tiers import count_edges
@@ -124,9 +124,9 @@ async def weighted_trends(
 ) -> list[float]:
     """Like `check`'s trends, for rows that may stand for several. The residuals are Pearson's.
 
-    A row counts by its weight, and varies by the square of that. This is right for a survey's
-    weights, and errs on the safe side for those that count rows. Residuals come unweighted, and
-    are capped apart from the weights: a cap on their product would cut the heavy rows' long tail.
+    The weights are taken for a survey's, which errs on the safe side for those that count rows.
+    Residuals come unweighted, and are capped apart from the weights: a cap on their product would
+    cut the heavy rows' long tail.
     """
     slots, weights = model.columns.slots.in_any_order(), model.prior.weights
     assert weights is not None
@@ -139,7 +139,8 @@ async def weighted_trends(
         spreads = await _standardised(await spreads.clip(0, furthest), Z_POINT, n, LIGHTEST)
     z = await (await slots.scatter(z)).times(spreads, point=fine)
     z = await _standardised(z, Z_POINT, n - 1, LIGHTEST)
-    variances = await spreads.times(spreads, point=SQUARED_POINT, bound=2 * n)
+    effects = await design_effects(spreads, n)
+    variances = await spreads.times(effects, point=SQUARED_POINT, bound=2 * n)
     figures = await trends.of_standard(slots, z, variances)
     return list((await figures.open_digits(CHECKS, bits)).tolist())
 

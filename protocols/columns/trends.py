@@ -29,6 +29,16 @@ def _freedom(codes: Codes, fitted: Numbers) -> float:
     return round(float(np.sum(1 - taken / sizes)), 1)
 
 
+async def design_effects(weights: Shared, n: int) -> Shared:
+    """A weighted residual's variance over its weight, for weights with a mean square of 1.
+
+    A light row's residual also holds the error in the estimates, which the heavy rows set. So each
+    gains as much as the weights are uneven, which errs on the safe side.
+    """
+    mean = await (await weights.total()).times(1 / n, point=weights.point)
+    return await weights.plus(1 - mean.within(1))
+
+
 class Trends(NamedTuple):
     """The bins along every continuous predictor of a model that leaves them some freedom."""
 
@@ -107,7 +117,8 @@ class Trends(NamedTuple):
             scale = await inverse_root(await (await weights.gram()).times(1 / n), 2.0**-16)
             scale = await scale.round(2 * POINT)
             excess = await (excess * scale)
-            variances = await (await (variances * scale)).times(await (weights * scale))
+            effects = await design_effects(await (weights * scale), n)
+            variances = await (await (variances * scale)).times(effects)
         point = ROW_POINT - unit
         excess = await (await self._with_noise(excess.scaled(unit))).round(point)
         variances = await variances.scaled(unit).round(point)

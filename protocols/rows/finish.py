@@ -124,6 +124,9 @@ async def _check(
     has_dispersion = settings.has_dispersion(formula, has_events)
     sample = fit.objective.sample
     scale = totals.deviance / n if likelihood.is_least_squares else totals.scale * sample.heft
+    # Survey weights and clusters widen a bin's error about as much as the estimates' own.
+    variances = [scale, totals.scale * totals.sandwich.design_effect]
+    variances += [totals.dispersion] * has_dispersion
     half_a_case = likelihood.counts / (2 * max(1, sample.units.trials))
     fitted = Fitted(
         objective=fit.objective,
@@ -134,7 +137,7 @@ async def _check(
         scale=scale,
         unit=max(math.sqrt(scale * fit.null.start.variance), half_a_case),
         mean_weight=fit.null.mean_weight,
-        dispersion=max(totals.dispersion / scale, 1) if has_dispersion else 1,
+        dispersion=max(variances) / scale,
         is_scored=is_scored and not likelihood.compares_rows,
     )
     looks = _looks(fit, order)

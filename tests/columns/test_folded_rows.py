@@ -125,17 +125,27 @@ def test_pearsons_statistic_is_opened_only_if_it_is_needed(monkeypatch, response
     assert {each.pearson is not None for each in opened} == {errors == "robust"}
 
 
-def test_the_cap_gives_a_right_model_no_trend():
-    """The heavy rows have rare events, whose residuals are skewed."""
+@pytest.mark.parametrize("weigh", [lambda x: np.exp(-0.8 * x), lambda x: np.where(x < 0, 100, 1)])
+def test_uneven_weights_give_a_right_model_no_trend(weigh):
+    """The heavy rows have rare events, whose residuals are skewed, and they set the estimates."""
     random, alarms = np.random.default_rng(0), 0
-    for _ in range(12):
+    for _ in range(8):
         x = random.normal(size=400)
-        frame = pd.DataFrame(
-            {"x": x, "y": random.poisson(np.exp(x / 2 - 1)), "w": np.exp(-0.8 * x)}
-        )
+        frame = pd.DataFrame({"x": x, "y": random.poisson(np.exp(x / 2 - 1)), "w": weigh(x)})
         [trend] = in_columns(frame, "y ~ x", rules={}).diagnostics.trends
         alarms += trend.p_value < 0.05
-    assert alarms <= 3
+    assert alarms <= 1
+
+
+def test_a_surveys_weights_widen_the_bins_of_a_row_split():
+    def mean_error(w):
+        model = in_rows(counts().assign(w=w), errors="robust")
+        return np.mean([each.std_error for each in model.diagnostics.binned_residuals.bins])
+
+    w = np.random.default_rng(1).lognormal(size=4000)
+    assert mean_error(w) / mean_error(1.0) == pytest.approx(
+        np.mean(w**2) ** 0.5 / w.mean(), rel=0.1
+    )
 
 
 def test_a_bend_is_found_in_spite_of_the_cap():
@@ -158,7 +168,8 @@ def test_a_trend_allows_for_unequal_weights_in_any_unit(unit):
     frame["w"] = unit * np.exp(frame.x / 2)
     means = pooled(frame, var_weights=frame.w).mu
     pulls, bins = frame.w * (frame.y - means) / np.sqrt(means), (frame.x.rank() - 1) // 100
-    variances = (frame.w**2).groupby(bins).sum() * (pulls**2).sum() / (frame.w**2).sum()
+    effects = frame.w + (frame.w**2).mean() ** 0.5 - frame.w.mean()
+    variances = (frame.w * effects).groupby(bins).sum() * (pulls**2).sum() / (frame.w**2).sum()
     wanted = (pulls.groupby(bins).sum() ** 2 / variances).sum()
     [trend] = in_columns(frame).diagnostics.trends
     assert trend.statistic == pytest.approx(wanted, rel=0.02)
