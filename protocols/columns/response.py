@@ -21,7 +21,9 @@ class Response:
     likelihood: Likelihood
     classes: tuple[str, ...]
     has_events: bool
+    is_binary: bool
     repeats_rows: bool
+    has_only_trends: bool
     shows_dispersion: bool
     opens_pearson: bool
     """Pearson's χ² gives the dispersion. With weights, it also sizes robust errors and noise."""
@@ -67,7 +69,9 @@ class Response:
             likelihood=settings.likelihood,
             classes=classes,
             has_events=has_events,
+            is_binary=settings.is_binary(formula),
             repeats_rows=settings.repeats_rows(formula, has_events),
+            has_only_trends=settings.has_only_trends(formula, has_events),
             shows_dispersion=shows_dispersion,
             opens_pearson=shows_dispersion or (weigher is not None and needs_size),
             holder=holder,
@@ -100,16 +104,6 @@ class Response:
         ):
             weights = weights * np.exp(self.offset - self.offset.max())
         return np.asarray(weights / weights.mean())
-
-    @property
-    def is_binary(self) -> bool:
-        return self.likelihood.takes_classes and self.weigher is None
-
-    @property
-    def has_only_trends(self) -> bool:
-        """No other check holds for its residuals."""
-        is_known = self.is_binary and self.likelihood.has_distribution
-        return self.repeats_rows or (self.has_events and not is_known)
 
     @property
     def forms(self) -> list[Numbers | None]:

@@ -28,15 +28,15 @@ class Wanted:
 
     @property
     def predictors(self) -> list[Expression]:
-        found = [need.expression for need in self._needs]
-        return list(dict.fromkeys([*found, *(x for x in self._order if x in self.columns)]))
+        return list(
+            dict.fromkeys([*self._in_terms, *(x for x in self._order if x in self.columns)])
+        )
 
     @property
     def columns(self) -> list[Expression]:
         """Those that every used row has."""
         responses = [part for formula in self.formulas for part in formula.response_parts]
-        found = [need.expression for need in self._needs]
-        return list(dict.fromkeys([*responses, *found, *self.others]))
+        return list(dict.fromkeys([*responses, *self._in_terms, *self.others]))
 
     @property
     def optional(self) -> list[Expression]:
@@ -65,6 +65,10 @@ class Wanted:
     @property
     def _order(self) -> list[Expression]:
         return [Name(self.order_by)] if self.order_by and self.order_by != "rows" else []
+
+    @property
+    def _in_terms(self) -> list[Expression]:
+        return [need.expression for need in self._needs]
 
     @cached_property
     def _needs(self) -> list[Need]:

@@ -118,9 +118,7 @@ async def _check(
     if not totals.scale:
         return Diagnostics(n, order.label if order else "rows", edges=0, connectedness=0.0)
     formula, has_events = fit.design.parsed, _has_events(fit)
-    is_yes_or_no = likelihood.takes_classes and not fit.objective.sample.response.is_weighted
-    repeats_rows = settings.repeats_rows(formula, has_events)
-    is_scored = likelihood.has_distribution and (is_yes_or_no or not (has_events or repeats_rows))
+    is_scored = likelihood.has_distribution and not settings.has_only_trends(formula, has_events)
     has_dispersion = settings.has_dispersion(formula, has_events)
     sample = fit.objective.sample
     scale = totals.deviance / n if likelihood.is_least_squares else totals.scale * sample.heft
@@ -148,7 +146,7 @@ async def _check(
     checks: Diagnostics = found[0]
     is_shown = settings.shows_dispersion(formula, has_events, knows_mean_weight=True)
     dispersion = totals.dispersion if is_shown else None
-    if dispersion and repeats_rows:
+    if dispersion and settings.repeats_rows(formula, has_events):
         dispersion = dispersion_of_repeats(dispersion, n, totals.edf, float(fit.null.mean_weight))
     return msgspec.structs.replace(checks, dispersion=dispersion, proportional_hazards=found[1])
 

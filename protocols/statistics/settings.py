@@ -43,13 +43,22 @@ class ModelSettings:
         is_share = family.takes_classes and formula.response_form == "single" and not has_events
         return bool(self.weights) and family.counts and not (family.estimates_scale or is_share)
 
+    def is_binary(self, formula: Formula) -> bool:
+        """Each row is one trial."""
+        is_single = formula.response_form == "single"
+        return self.likelihood.takes_classes and is_single and not self.weights
+
+    def has_only_trends(self, formula: Formula, has_events: bool) -> bool:
+        """No other check holds for its residuals."""
+        is_known = self.is_binary(formula) and self.likelihood.has_distribution
+        return self.repeats_rows(formula, has_events) or (has_events and not is_known)
+
     def has_dispersion(self, formula: Formula, has_events: bool) -> bool:
         """Pearson's χ² says nothing about a response of 0 or 1, unless it is to set the scale."""
         family = self.likelihood
         if family.estimates_scale:
             return not family.is_least_squares
-        is_binary = family.takes_classes and formula.response_form == "single" and not self.weights
-        return not (is_binary or has_events or family.compares_rows)
+        return not (self.is_binary(formula) or has_events or family.compares_rows)
 
     def shows_dispersion(self, formula: Formula, has_events: bool, knows_mean_weight: bool) -> bool:
         """That of repeated rows rests on their mean weight, without the trials of `cbind()`."""
