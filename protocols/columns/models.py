@@ -22,7 +22,7 @@ from hushfit.protocols.columns.releases import CHECKS, DEVIANCES, EXPOSURE, SMOO
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
-from hushfit.protocols.columns.shown import MUCH_NOISE, Cover, Showing, Shown
+from hushfit.protocols.columns.shown import MUCH_NOISE, Cover, Showing, Shown, about_noises
 from hushfit.protocols.columns.site import Site
 from hushfit.protocols.columns.trends import Trends
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
@@ -201,7 +201,7 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(blur.variance)),
-            warnings=(*stiff, *self.shown.warnings, *noisy, *_of_deviances(blur)),
+            warnings=(*stiff, *_of_noise(self.shown, blur), *noisy),
         )
 
     async def _noise_in_estimates(
@@ -353,13 +353,10 @@ def _with_trends(
     return msgspec.structs.replace(found, trends=(*found.trends, *along))
 
 
-def _of_deviances(blur: Blur) -> list[str]:
-    if blur.is_raised:
-        return [MUCH_NOISE]
-    return [
-        f"AIC carries noise of about {2 * blur.deviances:.0f}. In one party's table, or in a group "
-        "within it, only a few rows went unused. Exact figures would show it which."
-    ] * (blur.deviances > DEVIANCE_NOISE)
+def _of_noise(shown: Shown, blur: Blur) -> list[str]:
+    has_few_unused = blur.deviances > DEVIANCE_NOISE and not blur.is_raised
+    noises = shown.noises + [f"about {2 * blur.deviances:.0f} in AIC"] * has_few_unused
+    return [*dict.fromkeys(about_noises(noises) + shown.warnings + [MUCH_NOISE] * blur.is_raised)]
 
 
 def _to_one(squares: float, n: int, estimate: Estimate) -> int:

@@ -29,10 +29,7 @@ BEYOND_HIDING = 0.75
 PARTNERS_PART = 4
 """The partner's columns may leave a sum far smaller than its holder expects. The noise's share of
 it then rises, but at most so many times."""
-NOISY = (
-    "There is noise of about {}% in {}, or more if the other party's columns explain much. Exact "
-    "figures would show the response's holder whether a row of its table was used."
-)
+NOISY = "about {}% in {}, or more if the other party's columns explain much"
 SUMS = "the deviances and AIC", "the dispersion", "the robust variances"
 UNCHECKED = (
     "The checks of the residuals leave out a few rows that lie far out in the response's table, "
@@ -74,11 +71,10 @@ class Need(NamedTuple):
         return bool(self.has_far_rows or self.pearson or self.robust)
 
     @property
-    def warnings(self) -> list[str]:
+    def noises(self) -> list[str]:
         shares = self.deviance, self.pearson, self.robust
         sums = " and in ".join(name for name, share in zip(SUMS, shares, strict=True) if share)
-        noisy = [NOISY.format(math.ceil(100 * min(max(shares), LARGEST)), sums)] * bool(sums)
-        return noisy + [UNCHECKED] * self.has_far_rows
+        return [NOISY.format(math.ceil(100 * min(max(shares), LARGEST)), sums)] * bool(sums)
 
 
 class OwnNeed(NamedTuple):

@@ -29,10 +29,13 @@ from hushfit.protocols.linkage.spread import LONE
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 
+NOISES = (
+    "Exact figures would show a party which of its rows went unused, so this fit carries noise: "
+    "{}. If the parties may learn which rows are used, both can set --rule hide_matches=0."
+)
 EXPLAINED_NOISE = (
-    "The deviances carry noise of up to half of what one row explains, so AIC is rough. Errors may "
-    "be off by a few percent, or more if the fit is close. Exact figures would show one party "
-    "which of its rows went unused."
+    "up to half of what one row explains in the deviances, which makes AIC rough and moves errors "
+    "by a few percent, or more if the fit is close"
 )
 MUCH_NOISE = "The deviances carry much noise, so do not rely on AIC or on the share explained."
 MUCH = 5
@@ -54,6 +57,8 @@ class Shown(NamedTuple):
     """At the response's holder."""
     checked: Shared | None
     """1 in each slot whose residual the checks may see, unless they may see all."""
+    noises: list[str]
+    """The size of each that hides which rows are used, in words."""
     warnings: list[str]
 
 
@@ -68,6 +73,10 @@ class LeftOut(NamedTuple):
     @property
     def warnings(self) -> list[str]:
         return [far_rows.WIDER.format(" and ".join(dict.fromkeys(self.terms)))] * bool(self.terms)
+
+
+def about_noises(noises: list[str]) -> list[str]:
+    return [NOISES.format("; and also ".join(noises))] * bool(noises)
 
 
 class Cover(NamedTuple):
@@ -117,20 +126,21 @@ class Showing:
         far = LeftOut(np.zeros(len(site.table_rows), np.bool_), [], self.fitted.estimate)
         if self.is_hidden:
             far = await self._with_far_rows(far, self.own, self.penalty, response.importance)
-        estimate, warnings = far.estimate, list[str]()
-        scores = await self._check(estimate, residuals)
+        scores = await self._check(far.estimate, residuals)
 
+        noises, is_much = list[str](), False
         if self.is_hidden:
-            shift = await self._noise_for(
-                estimate.deviance, own.deviance, need.deviance, "deviance"
-            )
-            estimate, warnings = await self._hide_rows(far, shift, own)
+            deviance = far.estimate.deviance
+            shift = await self._noise_for(deviance, own.deviance, need.deviance, "deviance")
+            far, noises, is_much = await self._hide_rows(far, shift, own)
         pearson, more = await self._pearson(own, need)
+        warnings = [MUCH_NOISE] * is_much + far.warnings + more
         if need.has_far_rows:
             kept = np.where(own.far, 0.0, 1.0)
             checked = await slots.input(response.holder, kept, bound=1, point=0)
-        estimate, warnings = estimate._replace(pearson=pearson), need.warnings + warnings + more
-        return Shown(estimate, scores, need, residuals, checked, warnings)
+            warnings.append(needs.UNCHECKED)
+        estimate = far.estimate._replace(pearson=pearson)
+        return Shown(estimate, scores, need, residuals, checked, need.noises + noises, warnings)
 
     async def _with_far_rows(
         self, known: LeftOut, own: OwnBasis, penalty: Numbers, weights: Numbers
@@ -186,8 +196,11 @@ class Showing:
 
     async def _hide_rows(
         self, far: LeftOut, shift: Shared, need: OwnNeed
-    ) -> tuple[Estimate, list[str]]:
-        """In the covariances and the deviances, as the fit weighs each party's rows."""
+    ) -> tuple[LeftOut, list[str], bool]:
+        """In the covariances and the deviances, as the fit weighs each party's rows.
+
+        Also the noises in words, and whether the deviances carry much.
+        """
         fitted, layout, slots, cover = self.fitted, self.layout, self.slots, self.cover
         me, doubt, estimate = slots.me, cover.site.doubt, far.estimate
         own, penalty, weights = self.own, self.penalty, self.response.importance
@@ -232,12 +245,12 @@ class Showing:
         if any(await EXPOSURE.open(me, announcement, is_too_close, bool)):
             raise Refusal(_TOO_CLOSE.format(self.response.formula.text))
         sizes = unused.TWO_LOOKS * size, need.null.deviation
-        estimate, more = await self._deviances(estimate, shift, *sizes, rough.scale)
-        return estimate._replace(whitening=whitening), noisy + more + far.warnings
+        estimate, more, is_much = await self._deviances(estimate, shift, *sizes, rough.scale)
+        return far._replace(estimate=estimate._replace(whitening=whitening)), more + noisy, is_much
 
     async def _deviances(
         self, estimate: Estimate, shift: Shared, own: float, in_null: float, scale: float
-    ) -> tuple[Estimate, list[str]]:
+    ) -> tuple[Estimate, list[str], bool]:
         """Another model may give the null deviance exactly, so the residual one needs noise too."""
         me, doubt = self.slots.me, self.cover.site.doubt
         is_needed = bool(own or in_null or 0 < doubt.unused <= LONE)
@@ -252,4 +265,4 @@ class Showing:
             more = await self._noise_in(deviance, who, own, LARGEST, "explained")
             deviance = await deviance.plus(more)
         estimate = estimate._replace(deviance=deviance, null_deviance=null)
-        return estimate, [EXPLAINED_NOISE] * any(are_needed) + [MUCH_NOISE] * any(are_much)
+        return estimate, [EXPLAINED_NOISE] * any(are_needed), any(are_much)

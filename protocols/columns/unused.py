@@ -39,10 +39,7 @@ TERMS_A_ROW = 4
 MOST_ROWS = 256
 """The longest rows of a term. Leaving out the others only makes these look more exposed."""
 POINT, FARTHEST = 20, 9
-NOISY = (
-    "Standard errors may be off by a few percent, and by a tenth at the ends of any curve. Exact "
-    "figures would show one party which of its rows went unused."
-)
+NOISY = "a few percent in the standard errors, and a tenth at the ends of any curve"
 
 
 class Ellipsoid(NamedTuple):

@@ -55,7 +55,8 @@ def test_the_null_deviance_does_not_name_the_row_that_the_partner_left_blank():
         without_each = [(N - 1) * np.delete(y, row).var() for row in ROWS]
         found += blank in abs(without_each - np.float64(model.null_deviance)).argsort()[:6]
     assert found <= 3
-    assert "went unused" in model.warnings[-1]
+    [warning] = model.warnings
+    assert "went unused" in warning and "in AIC" in warning and "hide_matches=0" in warning
 
 
 def test_a_model_of_a_partys_own_columns_does_not_name_that_row():
