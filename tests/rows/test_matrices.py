@@ -90,7 +90,8 @@ def test_robust_errors_of_two_dozen_predictors_are_sharp():
     frame = pd.DataFrame(rng.normal(size=(1500, 24))).add_prefix("x")
     model = "y ~ " + " + ".join(frame.columns)
     frame["y"] = rng.normal(size=1500) * np.exp(frame.x0 / 3)
-    assert abs(gaps_in_errors(model, frame, errors="robust")).max() < 0.01
+    # The noise is drawn from the table's digits, and the last of `exp` differ between machines.
+    assert abs(gaps_in_errors(model, frame.round(6), errors="robust")).max() < 0.01
 
 
 def test_errors_are_sharp_if_many_small_levels_cross_and_the_sites_list_them_alike():
