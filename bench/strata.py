@@ -50,7 +50,10 @@ CRITERIA: dict[str, Callable[..., np.ndarray]] = {
     "A or (B and C)": lambda a, b, c, _: below(a, 0.2) | below(b, 0.5) & below(c, 0.5),
     "Two of four": lambda *columns: sum(below(x, 0.4) for x in columns) >= 2,
     "B if A, else C": lambda a, b, c, _: np.where(below(a, 0.5), below(b, 0.5), below(c, 0.5)),
+    "Just one of A and B": lambda a, b, *_: below(a, 0.5) ^ below(b, 0.5),
     "A risk score": lambda *columns: between(score(*columns), 0.6),
+    "A middling score of two": lambda x, y, *_: between(score(x, y), 0.3, 0.75),
+    "A middling score of four": lambda *columns: between(score(*columns), 0.2, 0.8),
     "High x/y²": lambda x, y, *_: between(ratio(x, y), 0.6),
     "Middling x/y²": lambda x, y, *_: between(ratio(x, y), 0.2, 0.8),
     "A and high x/y²": lambda a, _, x, y: below(a, 0.6) & between(ratio(x, y), 0.5),
@@ -70,6 +73,16 @@ def tables(folder: Path) -> Iterator[Table]:
         kept = [each for each in table if each.dtype.is_numeric() and each.n_unique() > 1]
         if len(kept) > 3 and len(table) >= 3 * FEWEST:
             yield {each.name: each.to_numpy().astype(float) for each in kept[:MOST_COLUMNS]}
+
+
+def widened(table: Table, others: Sequence[Table]) -> Table:
+    """With columns of other tables, and all in a random order."""
+    size, idle = len(next(iter(table.values()))), []
+    while len(idle) < IDLE:
+        other = np.array([*others[random.integers(len(others))].values()])
+        idle.extend(other[:, random.permutation(max(size, other.shape[1]))[:size] % other.shape[1]])
+    columns = random.permutation([*table.values(), *idle[:IDLE]])
+    return {f"column {i}": each for i, each in enumerate(columns)}
 
 
 def stratum(table: Table, criteria: str) -> np.ndarray | None:
@@ -104,9 +117,8 @@ def show(title: str, heads: Sequence[str], found: dict[object, list[list[bool]]]
 
 def main(folder: Path) -> None:
     found, needless = defaultdict(list), defaultdict(list)
-    for table in tables(folder):
-        size = len(next(iter(table.values())))
-        wide = table | {f"idle {i}": random.normal(size=size).round(i % 3) for i in range(IDLE)}
+    for table in (every := [*tables(folder)]):
+        wide = widened(table, every)
         for criteria in CRITERIA:
             if (rows := stratum(table, criteria)) is not None:
                 cases = [(table, 1), (table, 1, 3), (wide, 1), (table, 0), (table, rows.sum() // 5)]

@@ -1,5 +1,6 @@
 """Scoring how eligible each row looks, by a regression of use on its holder's features.
 
+Only the columns that show some link to use take part, or a wide table's others would drown them.
 A row's own part is taken out of its score. Otherwise an unused row would score low for that alone.
 """
 
@@ -10,23 +11,29 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hushfit.protocols.columns.boxes import at_least
 from hushfit.protocols.columns.features import features_of
 from hushfit.protocols.columns.seating import Column, Integers, Seating
+from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
-FEWEST_FEATURES, MOST_FEATURES, FEATURES_A_COLUMN = 32, 512, 48
-ROOM = 25_000
-"""For features, times the root of a table's length. Each costs a product with every row."""
+FEWEST_FEATURES, MOST_FEATURES, FEATURES_A_COLUMN = 80, 2048, 48
+MOST_CELLS = 2_500_000
+"""A cell is a feature times a row, and each costs three products."""
+GATES = 128
+"""Each lets in one column, or several if a table has more."""
 STEPS = 8
 """Of a feature, in one of its deviations."""
-RATE_BITS = 8
+RATE_BITS, BAR_POINT = 8, 6
 UNIT = 2**9
 """A score is about a row's chance of use, less the rate, times a scale that is just under this."""
-SHRINKAGE = 0.75
-"""Deviations that are taken off each coefficient, or idle columns would drown the rest."""
-ROOTS = np.unique(np.rint(2 ** np.arange(0, 12, 0.25)))
-"""A count's root is rounded down to one of these."""
+SHRINKAGE = 0.5
+"""Deviations that are taken off each coefficient."""
+BY_CHANCE, IN_A_PRODUCT = 2, 3.5
+"""Deviations of a coefficient past these are evidence for its columns. A column needs about one."""
+ROOTS = np.unique(np.rint(STEPS * 2 ** np.arange(0, 10, 1 / 12)))
+"""The residuals' length, times `STEPS`, is rounded down to one of these."""
 
 
 class Learner(NamedTuple):
@@ -34,18 +41,25 @@ class Learner(NamedTuple):
 
     features: Integers
     """By feature and place, with 0 where there is no row."""
-    shrinkages: Numbers
-    """By feature, for a sum over one row."""
+    bars: Numbers
+    """The shrinkages, and where evidence begins. By feature, for residuals of length 1."""
+    gates: Flags
+    """By feature and gate, whether it needs that one open."""
 
     @classmethod
     def of(cls, columns: Sequence[Column], seating: Seating, named: int) -> "Learner":
         """The partner learns how many features there are, so that turns on no value."""
-        rows, room = len(seating.rows), max(ROOM // math.isqrt(seating.length), FEWEST_FEATURES)
+        rows, room = len(seating.rows), max(MOST_CELLS // seating.length, FEWEST_FEATURES)
         width = min(room, FEATURES_A_COLUMN * (named + 1), MOST_FEATURES)
-        own = np.rint(features_of(columns, width) * (STEPS * rows**0.5)).astype(np.intp)
-        own = np.pad(own, [(0, width - len(own)), (0, 0)])
+        values, sources = features_of(columns, width)
+        padding = [(0, width - len(values)), (0, 0)]
+        own = np.pad(np.rint(values * (STEPS * rows**0.5)).astype(np.intp), padding)
+        first, last = np.pad(sources, padding).T
         deviations = np.sqrt(np.einsum("ij,ij->i", own, own) / rows)
-        return cls(seating.laid(own), np.rint(SHRINKAGE * deviations * STEPS) / STEPS)
+        chances = np.where(first == last, BY_CHANCE, IN_A_PRODUCT)
+        bars = np.array([SHRINKAGE * deviations, chances * deviations]) / STEPS
+        gates = np.eye(GATES, dtype=np.bool_)[[first % GATES, last % GATES]].any(axis=0)
+        return cls(seating.laid(own), np.rint(bars * 2**BAR_POINT) / 2**BAR_POINT, gates)
 
 
 def dropped_bits(places: int) -> int:
@@ -68,26 +82,38 @@ async def scores_of(
     residuals = await rows.select(partners - rate)
     features = await me.compute(private, own and own.features, top_feature, width, places)
     sums = await (await features.dot(residuals, bound=top_sum, point=0)).widen(4)
-    idle = await private(own and own.shrinkages, STEPS, width, point=3).times(root, point=0)
-    surplus = await stack([sums, -sums]).plus(-idle)
-    is_kept = await (surplus > 0)
-    above, below = await is_kept.select(surplus)
-    fitted = await (await above.plus(-below)).within(top_sum).dot(features, bound=top_score)
+    bars = private(own and own.bars, 2 * IN_A_PRODUCT, 2, width, point=BAR_POINT)
+    gates = private(own and own.gates, 1, width, GATES)
+    coefficients, is_kept = await _shrunk(sums, root, bars, gates)
+    fitted = await coefficients.within(top_sum).dot(features, bound=top_score)
 
     squares = await me.compute(
         lambda: private(own and own.features**2, top_feature**2, width, places)
     )
-    leverages = await is_kept.sum(0).within(1).dot(squares, bound=2 * (top_feature + 16) ** 2)
+    leverages = await is_kept.dot(squares, bound=2 * (top_feature + 16) ** 2)
     usual = await leverages.times(rate, point=0)
     scores = await fitted.plus(await usual.plus(-await partners.select(leverages)))
     scores = await scores.scaled(-dropped_bits(places)).floor(0)
     return await rows.select(await scores.clip(-UNIT, UNIT), -UNIT)
 
 
+async def _shrunk(sums: Shared, root: Shared, bars: Shared, gates: Shared) -> tuple[Shared, Shared]:
+    """The coefficients, and which are not 0."""
+    surplus = await stack([sums, -sums]).plus(-(await bars.times(root, point=0))[:, None])
+    is_over = await (surplus > 0)
+    (above, below), past_chance = await is_over.select(surplus)
+    is_shut = await at_least(root, await (await past_chance.total(0)).dot(gates))
+    is_let_in = await (await gates.dot(is_shut, bound=2) < 1)
+    coefficients = await is_let_in.select(await above.plus(-below))
+    return coefficients, await is_let_in.select(is_over[0].sum(0).within(1))
+
+
 async def _rate_and_root(counts: Shared) -> tuple[Shared, Shared]:
-    """The share that is used, and the root of the fewer of the used and the unused."""
+    """The share that is used, and the length of the residuals about that."""
     middles = (np.arange(2**RATE_BITS) + 0.5) / 2**RATE_BITS
     at_middles = await counts.widen(2 ** (RATE_BITS + 3)) @ np.array([1 - middles, -middles])
-    is_past, has_enough = await (at_middles >= 0), await (counts[:, None] >= ROOTS**2)
-    root = await has_enough[0].select(has_enough[1]) @ np.diff(ROOTS, prepend=0)
+    is_past = await (at_middles >= 0)
+    squares = await (await counts[0].times(counts[1])).times(STEPS**2)
+    is_longer = await at_least(squares, await (await counts.total()).times(ROOTS**2))
+    root = is_longer @ np.diff(ROOTS, prepend=0)
     return is_past.sum().scaled(-RATE_BITS), root.within(ROOTS[-1])

@@ -4,13 +4,14 @@ They are waves in a column's ranks, flags for its levels, and products of two of
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import islice, product
+from functools import cache, reduce
+from itertools import combinations, islice, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import eigh
 
-from hushfit.protocols.columns.seating import Column
+from hushfit.protocols.columns.seating import Column, Integers
 from hushfit.protocols.statistics.table import Numbers
 
 ROUGHEST, OF_A_PRODUCT = 8, 2
@@ -19,6 +20,8 @@ FLAGS = 0, *(4 << each for each in range(ROUGHEST))
 """How many of a column's levels count as no rougher than each wave."""
 FEWEST_IN_A_LEVEL = 3
 MOST_GAPS, ALIKE, SAME = 8, 0.5, 1 - 1e-9
+NEIGHBOURLY = 0.15
+"""Columns count as more alike by so much, over their distance in the table."""
 HUGE = 1e100
 RIDGE = 0.2
 
@@ -29,11 +32,11 @@ class Factor(NamedTuple):
     """Among that column's, with the smoothest wave or the commonest level first."""
 
 
-def features_of(columns: Sequence[Column], most: int) -> Numbers:
-    """The smoothest few, by feature and row. With them as F, F'F is the hat matrix of a ridge fit.
+def features_of(columns: Sequence[Column], most: int) -> tuple[Numbers, Integers]:
+    """The smoothest few, by feature and row, and each one's first and last column.
 
-    Of all such roots, this one keeps each feature closest to itself. Criteria on a few columns
-    then have a few large coefficients, which stand out in a wide table.
+    With them as F, F'F is the hat matrix of a ridge fit. Of all such roots, this one keeps each
+    feature closest to itself, so criteria on a few columns have a few large coefficients.
     """
     flagged = {i for i, each in enumerate(columns) if each.is_text and len(each.counts) > 2}
     sizes = [
@@ -49,11 +52,20 @@ def features_of(columns: Sequence[Column], most: int) -> Numbers:
         ranks = (np.cumsum(counts) - counts / 2) / len(codes)
         return _standard(np.cos(np.pi * (factor.place + 1) * ranks)[codes])
 
-    terms = islice(_smoothest_first(sizes, flagged), most)
-    raw = np.array([np.prod([*map(values, term)], axis=0) / rough**0.5 for rough, term in terms])
+    firsts = np.array([values(Factor(i, 0)) * (not x.is_gap) for i, x in enumerate(columns)])
+    terms = [*islice(_smoothest_first(sizes, flagged, _likest_first(firsts)), most)]
+    raw = np.array([reduce(np.multiply, map(values, term)) / rough**0.5 for rough, term in terms])
     raw -= raw.mean(axis=1, keepdims=True)
-    variances, axes = np.linalg.eigh(raw @ raw.T)
-    return np.asarray(axes / np.sqrt(variances + RIDGE * raw.shape[1]) @ axes.T @ raw)
+    sources = np.array([(term[0].column, term[-1].column) for _, term in terms])
+    return _whitened(raw, RIDGE * raw.shape[1]), sources
+
+
+def _whitened(x: Numbers, ridge: float) -> Numbers:
+    if len(x) > x.shape[1]:
+        return _whitened(x.T, ridge).T  # the same, from a smaller matrix
+    short = x.astype(np.float32)
+    variances, axes = eigh(short @ short.T, driver="evd")
+    return np.asarray(axes / np.sqrt(variances + ridge) @ axes.T @ short, np.float64)
 
 
 def gaps_between(columns: Sequence[Numbers]) -> Iterator[Numbers]:
@@ -81,22 +93,25 @@ def _standard(values: Numbers) -> Numbers:
     return np.asarray((values - values.mean()) / (values.std() or 1))
 
 
-def _smoothest_first(
-    sizes: Sequence[int], flagged: set[int]
-) -> Iterator[tuple[int, tuple[Factor, ...]]]:
-    """Of products, those of neighbouring columns come first, as height and weight mostly are."""
+def _likest_first(columns: Numbers) -> list[tuple[int, int]]:
+    """Their pairs. A formula mostly joins related columns, such as height and weight."""
+    likeness = abs(columns @ columns.T) / columns.shape[1]
+    pairs = combinations(range(len(columns)), 2)
+    return sorted(pairs, key=lambda pair: -likeness[pair] - NEIGHBOURLY / (pair[1] - pair[0]))
 
+
+def _smoothest_first(
+    sizes: Sequence[int], flagged: set[int], pairs: Sequence[tuple[int, int]]
+) -> Iterator[tuple[int, tuple[Factor, ...]]]:
     def factors(column: int, roughness: int) -> list[Factor]:
         ends = FLAGS if column in flagged else range(ROUGHEST + 1)
         places = range(sizes[column])[ends[roughness - 1] : ends[roughness]]
         return [Factor(column, place) for place in places]
 
-    count = len(sizes)
     for roughness in range(1, ROUGHEST + 1):
-        for column in range(count):
+        for column in range(len(sizes)):
             yield from ((roughness, (each,)) for each in factors(column, roughness))
         both = roughness - OF_A_PRODUCT
-        for gap, first, own in product(range(1, count), range(count), range(1, both)):
-            if first + gap < count:
-                pairs = product(factors(first, own), factors(first + gap, both - own))
-                yield from ((roughness, pair) for pair in pairs)
+        for (first, second), own in product(pairs, range(1, both)):
+            products = product(factors(first, own), factors(second, both - own))
+            yield from ((roughness, each) for each in products)

@@ -9,7 +9,14 @@ from numpy.typing import NDArray
 
 from hushfit.protocols.columns.boxes import EXPECTED, LOOSEST, MOST_EXCEPTIONS
 from hushfit.protocols.columns.cores import FAIR, LARGE, LIFTS, RISE, Standards, shares_of
-from hushfit.protocols.columns.eligibility import RATE_BITS, ROOTS, UNIT, Learner, dropped_bits
+from hushfit.protocols.columns.eligibility import (
+    RATE_BITS,
+    ROOTS,
+    STEPS,
+    UNIT,
+    Learner,
+    dropped_bits,
+)
 from hushfit.protocols.columns.orders import Orders
 from hushfit.protocols.columns.seating import Integers
 from hushfit.protocols.columns.splits import Splits
@@ -68,9 +75,11 @@ def scores_of(learner: Learner, used: list[int], unused: list[int]) -> tuple[Int
     residuals = np.zeros(features.shape[1])
     residuals[used], residuals[unused] = 1 - rate, -rate
     sums = np.floor(features @ residuals + 0.5)
-    root = max((each for each in ROOTS if each**2 <= min(len(used), len(unused))), default=0)
-    idle = np.floor(learner.shrinkages * root + 0.5)
-    coefficients = (sums - sums.clip(-idle, idle)).astype(np.intp)
+    root = max(ROOTS[ROOTS**2 * rows <= STEPS**2 * len(used) * len(unused)], default=0)
+    idle, by_chance = np.floor(learner.bars * root + 0.5)
+    is_shut = (abs(sums) - by_chance).clip(0) @ learner.gates <= root
+    is_let_in = ~learner.gates[:, is_shut].any(axis=1)
+    coefficients = (sums - sums.clip(-idle, idle)).astype(np.intp) * is_let_in
     own_parts = np.ceil(residuals * np.sum(features[coefficients != 0] ** 2, axis=0) - 0.5)
     scores = (coefficients @ features - own_parts) // 2 ** dropped_bits(len(residuals))
     return scores[used], scores[unused]

@@ -20,6 +20,8 @@ class Column(NamedTuple):
     """For each row, the place of its value among the distinct ones, which rise."""
     counts: Integers
     is_text: bool
+    is_gap: bool = False
+    """It is the difference of two others, so its likeness to them means nothing."""
 
     @classmethod
     def of(cls, values: Numbers, is_text: bool = False) -> "Column":

@@ -81,17 +81,14 @@ def splits_of(columns: Sequence[Column], seating: Seating, n: int) -> Splits:
 
 
 def _column(column: Column, n: int, fineness: int, spare: float) -> _Column:
-    _, values, codes, counts, is_text = column
-    rows, has_levels = len(codes), 2 < len(values) <= max(MOST_LEVELS, fineness * is_text)
+    values, codes, counts = column.distinct, column.codes, column.counts
+    rows, has_levels = len(codes), 2 < len(values) <= max(MOST_LEVELS, fineness * column.is_text)
     least = _smallest_cut(rows, n, spare / (len(values) if has_levels else 2))
     if has_levels:
         return _Column(codes, np.flatnonzero(counts >= min(least, USED_A_BIN)), True, least)
     edges, below = np.arange(1, len(values)), np.cumsum(np.r_[0, counts])
     if len(values) > min(fineness, rows / 3):
-        # Criteria joined by "or" mark off the unused rows, as others do the used ones.
-        for_used = _round_edges(values, below, n, fineness, least)
-        for_unused = _round_edges(values, below, rows - n, fineness // 4, USED_A_BIN)
-        inner = {x for x in (*for_used, *for_unused) if 0 < x < len(values)}
+        inner = {x for x in _round_edges(values, below, n, fineness, least) if 0 < x < len(values)}
         edges = np.array(sorted(inner), np.intp)
     return _Column(codes, edges, False, least)
 

@@ -95,7 +95,8 @@ def strata_of(known: Known, link: Link) -> Strata:
 
 
 def _derived(columns: list[Column]) -> Iterator[Column]:
-    yield from map(Column.of, gaps_between([x.values for x in columns if not x.is_text]))
+    gaps = gaps_between([x.values for x in columns if not x.is_text])
+    yield from (Column.of(each)._replace(is_gap=True) for each in gaps)
     # As numbers, the codes that begin alike are a range.
     coded = (x for x in columns if x.is_text and x.distinct[-1] > MOST_LEVELS)
     yield from (each._replace(is_text=False) for each in coded)

@@ -191,6 +191,29 @@ def test_criteria_that_are_no_box_are_learnt(name, idle):
     assert doubt(table, used) == 1
 
 
+@pytest.mark.parametrize(
+    ("rows", "name"), [(500, "a limit for each level"), (4000, "normal weight")]
+)
+def test_criteria_are_learnt_wherever_their_columns_stand(rows, name):
+    table = patients(rows, 40)
+    used = FORMULAS[name](table)
+    used[used.argmax()] = False
+    ends = ["age", "height"], ["weight", "smokes"]
+    names = [*ends[0], *(f"x{i}" for i in range(40)), *ends[1]]
+    assert doubt({each: table[each] for each in names}, used) == 1
+
+
+def test_a_column_with_no_link_to_use_takes_no_part_in_the_scores():
+    used = meeting(["old|obese"], table := people(600))
+    link = links_of([np.ones(600, bool), used])[0]
+    learner, rows = strata_of(Known(table), link).learner, [*map(np.flatnonzero, (used, ~used))]
+    of_days = learner.gates[:, [*table].index("day")]
+    without = learner._replace(features=learner.features * ~of_days[:, None])
+    found, wanted = (plain_strata.scores_of(x, *rows) for x in (learner, without))
+    assert of_days.any() and found[0].mean() > 0 > found[1].mean()
+    assert np.array_equal(np.concatenate(found), np.concatenate(wanted))
+
+
 @pytest.mark.parametrize("name", FORMULAS)
 def test_learnt_criteria_that_half_the_rows_fail_leave_much_doubt(name):
     used = FORMULAS[name](table := patients(1500))
