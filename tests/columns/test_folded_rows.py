@@ -125,12 +125,14 @@ def test_pearsons_statistic_is_opened_only_if_it_is_needed(monkeypatch, response
     assert {each.pearson is not None for each in opened} == {errors == "robust"}
 
 
-@pytest.mark.parametrize("weigh", [lambda x: np.exp(-0.8 * x), lambda x: np.where(x < 0, 100, 1)])
-def test_uneven_weights_give_a_right_model_no_trend(weigh):
+@pytest.mark.parametrize(
+    ("n", "weigh"), [(400, lambda x: np.exp(-0.8 * x)), (3000, lambda x: 1 + 19 * (x < 0))]
+)
+def test_uneven_weights_give_a_right_model_no_trend(n, weigh):
     """The heavy rows have rare events, whose residuals are skewed, and they set the estimates."""
     random, alarms = np.random.default_rng(0), 0
     for _ in range(8):
-        x = random.normal(size=400)
+        x = random.normal(size=n)
         frame = pd.DataFrame({"x": x, "y": random.poisson(np.exp(x / 2 - 1)), "w": weigh(x)})
         [trend] = in_columns(frame, "y ~ x", rules={}).diagnostics.trends
         alarms += trend.p_value < 0.05

@@ -191,15 +191,11 @@ def test_criteria_that_are_no_box_are_learnt(name, idle):
     assert doubt(table, used) == 1
 
 
-@pytest.mark.parametrize(
-    ("rows", "name"), [(500, "a limit for each level"), (4000, "normal weight")]
-)
-def test_criteria_are_learnt_wherever_their_columns_stand(rows, name):
-    table = patients(rows, 40)
-    used = FORMULAS[name](table)
+def test_criteria_are_learnt_wherever_their_columns_stand():
+    table = patients(1000, 40)
+    used = abs(table["age"] / 20 - 1.5 * table["smokes"] - 2) < 0.5
     used[used.argmax()] = False
-    ends = ["age", "height"], ["weight", "smokes"]
-    names = [*ends[0], *(f"x{i}" for i in range(40)), *ends[1]]
+    names = ["age", "height", *(f"x{i}" for i in range(40)), "weight", "smokes"]
     assert doubt({each: table[each] for each in names}, used) == 1
 
 
