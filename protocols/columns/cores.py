@@ -5,6 +5,8 @@ show that the holes are few.
 
 Holes are as common in a small core as in a large one, but the regression's errors are not. So a
 core that is far purer than the table, and purer than a large core, is taken to hold only errors.
+
+A core counts only if many of the lowest rows are unused. Where use merely leans, they are not.
 """
 
 import math
@@ -29,6 +31,8 @@ CHANCE = 1e-4
 FAIR, LIFTS, RISE = 2, (20, 3), 1.5
 """The odds of use in a core of errors are at least so high, so many times the table's and the
 box's, and so many times a large core's."""
+USED_IF_LOW = 3
+"""At most, for each unused row, among those that score no more than the unused rows' mean."""
 
 
 class Standards(NamedTuple):
@@ -92,7 +96,19 @@ async def cores(
     # What meets one limit meets the higher ones, or the verdict would show the core's size.
     so_far = np.tri(len(LEAST_SHARES)) @ are_pure.sum(0).sum(0)
     are_few: Shared = await (so_far + has_errors.sum() > 0)
-    return are_few
+
+    high = await counts_in(await _above_the_unused(scores, partners, unused_in_table))
+    unused_if_low = await (await unused_in_table.plus(-high[1])).times(USED_IF_LOW)
+    shuts_out = await (await unused_if_low.plus(high[0]) >= n)
+    return await shuts_out.select(are_few)
+
+
+async def _above_the_unused(scores: Shared, partners: Shared, unused: Shared) -> Shared:
+    """Which rows score more than the mean of those. Any outside the box have the lowest score."""
+    lifted = (scores + UNIT).within(2 * UNIT)
+    total = await (await lifted.total()).plus(-await lifted.dot(partners))
+    mean = (await at_least(total, await unused.times(np.arange(1, 2 * UNIT + 1)))).sum()
+    return await (lifted > mean.within(2 * UNIT))
 
 
 async def _may_be_errors(used: Shared, unused: Shared, unused_around: Shared, n: int) -> Shared:

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hushfit.protocols.columns.boxes import EXPECTED, LOOSEST, MOST_EXCEPTIONS
-from hushfit.protocols.columns.cores import FAIR, LARGE, LIFTS, RISE, Standards, shares_of
+from hushfit.protocols.columns.cores import (
+    FAIR,
+    LARGE,
+    LIFTS,
+    RISE,
+    USED_IF_LOW,
+    Standards,
+    shares_of,
+)
 from hushfit.protocols.columns.eligibility import (
     RATE_BITS,
     ROOTS,
@@ -87,6 +95,11 @@ def scores_of(learner: Learner, used: list[int], unused: list[int]) -> tuple[Int
 
 def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers, n: int) -> Flags:
     found = np.zeros(standards.limits.shape[1], np.bool_)
+    lowest = [-UNIT] * (standards.unused - len(of_unused))
+    of_all_unused = np.r_[of_unused.clip(-UNIT, UNIT), lowest]
+    low_used = n - np.sum(of_used.clip(-UNIT, UNIT) > of_all_unused.mean())
+    if low_used > USED_IF_LOW * np.sum(of_all_unused <= of_all_unused.mean()):
+        return found
     sizes, seen = shares_of(n) * n, []
     for wanted in sizes[0], LARGE * n:
         low, high = -UNIT, UNIT

@@ -243,6 +243,21 @@ def test_use_that_only_leans_on_a_column_is_no_stratum():
     assert doubt(table, used) == np.sum(~used)
 
 
+def test_a_few_gaps_that_lean_on_a_column_are_no_stratum():
+    table, found = people(1000), []
+    for random in map(np.random.default_rng, range(4)):
+        used = random.logistic(size=1000) < 4.3 + (table["age"] - 55) / 12
+        found.append(doubt(table, used) == np.sum(~used))
+    assert all(found)
+
+
+def test_a_formula_that_shuts_out_few_rows_is_found():
+    table = patients(1000)
+    used = table["weight"] / table["height"] ** 2 > 20.5
+    used[used.argmax()] = False
+    assert used.mean() > 0.93 and doubt(table, used) == 1
+
+
 def test_the_verdict_does_not_show_that_the_hole_is_alone_in_its_level():
     table = people(300)
     table["smokes"][7], table["region"].codes[:] = 1, table["region"].codes % 3
