@@ -18,9 +18,9 @@ from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics.table import Numbers
 
-FEWEST_FEATURES, MOST_FEATURES, FEATURES_A_COLUMN = 80, 2048, 48
-MOST_CELLS = 2_500_000
-"""A cell is a feature times a row, and each costs three products."""
+FEWEST_FEATURES, MOST_FEATURES, FEATURES_A_COLUMN = 32, 2048, 48
+ROOMS = 2_500_000, 25_000
+"""For features times a table's length, or times its root. Each costs products with every row."""
 GATES = 128
 """Each lets in one column, or several if a table has more."""
 STEPS = 8
@@ -31,7 +31,9 @@ UNIT = 2**9
 SHRINKAGE = 0.5
 """Deviations that are taken off each coefficient."""
 BY_CHANCE, IN_A_PRODUCT = 2, 3.5
-"""Deviations of a coefficient past these are evidence for its columns. A column needs about one."""
+"""Deviations of a coefficient past these are evidence for its columns. One more opens a gate."""
+MANY_SLOPES = 8
+"""If so many pass chance, all the slopes take part, since a total of many items shows in each."""
 ROOTS = np.unique(np.rint(STEPS * 2 ** np.arange(0, 10, 1 / 12)))
 """The residuals' length, times `STEPS`, is rounded down to one of these."""
 
@@ -45,13 +47,15 @@ class Learner(NamedTuple):
     """The shrinkages, and where evidence begins. By feature, for residuals of length 1."""
     gates: Flags
     """By feature and gate, whether it needs that one open."""
+    is_slope: Flags
 
     @classmethod
-    def of(cls, columns: Sequence[Column], seating: Seating, named: int) -> "Learner":
+    def of(cls, columns: Sequence[Column], seating: Seating, named: int, n: int) -> "Learner":
         """The partner learns how many features there are, so that turns on no value."""
-        rows, room = len(seating.rows), max(MOST_CELLS // seating.length, FEWEST_FEATURES)
+        rows, length = len(seating.rows), seating.length
+        room = max(ROOMS[0] // length, ROOMS[1] // math.isqrt(length), FEWEST_FEATURES)
         width = min(room, FEATURES_A_COLUMN * (named + 1), MOST_FEATURES)
-        values, sources = features_of(columns, width)
+        values, sources, is_slope = features_of(columns, width, n / rows)
         padding = [(0, width - len(values)), (0, 0)]
         own = np.pad(np.rint(values * (STEPS * rows**0.5)).astype(np.intp), padding)
         first, last = np.pad(sources, padding).T
@@ -59,7 +63,8 @@ class Learner(NamedTuple):
         chances = np.where(first == last, BY_CHANCE, IN_A_PRODUCT)
         bars = np.array([SHRINKAGE * deviations, chances * deviations]) / STEPS
         gates = np.eye(GATES, dtype=np.bool_)[[first % GATES, last % GATES]].any(axis=0)
-        return cls(seating.laid(own), np.rint(bars * 2**BAR_POINT) / 2**BAR_POINT, gates)
+        bars = np.rint(bars * 2**BAR_POINT) / 2**BAR_POINT
+        return cls(seating.laid(own), bars, gates, np.pad(is_slope, padding[0]))
 
 
 def dropped_bits(places: int) -> int:
@@ -84,7 +89,10 @@ async def scores_of(
     sums = await (await features.dot(residuals, bound=top_sum, point=0)).widen(4)
     bars = private(own and own.bars, 2 * IN_A_PRODUCT, 2, width, point=BAR_POINT)
     gates = private(own and own.gates, 1, width, GATES)
-    coefficients, is_kept = await _shrunk(sums, root, bars, gates)
+    is_slope = private(own and own.is_slope, 1, width)
+    coefficients, is_kept = await _shrunk(
+        sums, await bars.times(root, point=0), root, gates, is_slope
+    )
     fitted = await coefficients.within(top_sum).dot(features, bound=top_score)
 
     squares = await me.compute(
@@ -97,13 +105,16 @@ async def scores_of(
     return await rows.select(await scores.clip(-UNIT, UNIT), -UNIT)
 
 
-async def _shrunk(sums: Shared, root: Shared, bars: Shared, gates: Shared) -> tuple[Shared, Shared]:
+async def _shrunk(
+    sums: Shared, bars: Shared, root: Shared, gates: Shared, is_slope: Shared
+) -> tuple[Shared, Shared]:
     """The coefficients, and which are not 0."""
-    surplus = await stack([sums, -sums]).plus(-(await bars.times(root, point=0))[:, None])
+    surplus = await stack([sums, -sums]).plus(-bars[:, None])
     is_over = await (surplus > 0)
     (above, below), past_chance = await is_over.select(surplus)
     is_shut = await at_least(root, await (await past_chance.total(0)).dot(gates))
-    is_let_in = await (await gates.dot(is_shut, bound=2) < 1)
+    are_many = await (await is_over[1].sum(0).dot(is_slope) >= MANY_SLOPES)
+    is_let_in = await (await gates.dot(is_shut, bound=2) <= await are_many.select(is_slope))
     coefficients = await is_let_in.select(await above.plus(-below))
     return coefficients, await is_let_in.select(is_over[0].sum(0).within(1))
 

@@ -1,6 +1,7 @@
 """Functions of a party's columns, whose sums can follow almost any criteria for entry.
 
-They are waves in a column's ranks, flags for its levels, and products of two of those.
+They are waves in a column's ranks, flags for its levels, and products of two of those. A small
+cohort may lie in a column's very ends, so then each end has a feature too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from hushfit.protocols.columns.seating import Column, Integers
+from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.statistics.table import Numbers
 
 ROUGHEST, OF_A_PRODUCT = 8, 2
@@ -19,6 +21,9 @@ ROUGHEST, OF_A_PRODUCT = 8, 2
 FLAGS = 0, *(4 << each for each in range(ROUGHEST))
 """How many of a column's levels count as no rougher than each wave."""
 FEWEST_IN_A_LEVEL = 3
+LOW_END, HIGH_END = -1, -2
+SMALL_COHORT, END = 0.2, 0.5
+"""A share of the rows, and how far an end's feature reaches, as a share of the cohort."""
 MOST_GAPS, ALIKE, SAME = 8, 0.5, 1 - 1e-9
 NEIGHBOURLY = 0.15
 """Columns count as more alike by so much, over their distance in the table."""
@@ -29,15 +34,20 @@ RIDGE = 0.2
 class Factor(NamedTuple):
     column: int
     place: int
-    """Among that column's, with the smoothest wave or the commonest level first."""
+    """Among that column's, with the smoothest wave or the commonest level first. Or an end."""
 
 
-def features_of(columns: Sequence[Column], most: int) -> tuple[Numbers, Integers]:
-    """The smoothest few, by feature and row, and each one's first and last column.
+class Features(NamedTuple):
+    values: Numbers
+    """By feature and row. With them as F, F'F is the hat matrix of a ridge fit."""
+    sources: Integers
+    """Each one's first and last column."""
+    is_slope: Flags
+    """It is a column's smoothest."""
 
-    With them as F, F'F is the hat matrix of a ridge fit. Of all such roots, this one keeps each
-    feature closest to itself, so criteria on a few columns have a few large coefficients.
-    """
+
+def features_of(columns: Sequence[Column], most: int, rate: float) -> Features:
+    """The smoothest few, if this share of the rows is used."""
     flagged = {i for i, each in enumerate(columns) if each.is_text and len(each.counts) > 2}
     sizes = [
         int(np.sum(each.counts >= FEWEST_IN_A_LEVEL)) if i in flagged else len(each.counts) - 1
@@ -50,17 +60,23 @@ def features_of(columns: Sequence[Column], most: int) -> tuple[Numbers, Integers
         if factor.column in flagged:
             return _standard(1.0 * (codes == np.argsort(-counts, kind="stable")[factor.place]))
         ranks = (np.cumsum(counts) - counts / 2) / len(codes)
+        if factor.place < 0:
+            inwards = ranks if factor.place == LOW_END else 1 - ranks
+            return _standard(np.exp(-inwards / (END * rate))[codes])
         return _standard(np.cos(np.pi * (factor.place + 1) * ranks)[codes])
 
     firsts = np.array([values(Factor(i, 0)) * (not x.is_gap) for i, x in enumerate(columns)])
-    terms = [*islice(_smoothest_first(sizes, flagged, _likest_first(firsts)), most)]
+    ended = [i for i, x in enumerate(sizes) if x > 1 and i not in flagged and rate < SMALL_COHORT]
+    terms = [*islice(_smoothest_first(sizes, flagged, ended, _likest_first(firsts)), most)]
     raw = np.array([reduce(np.multiply, map(values, term)) / rough**0.5 for rough, term in terms])
     raw -= raw.mean(axis=1, keepdims=True)
     sources = np.array([(term[0].column, term[-1].column) for _, term in terms])
-    return _whitened(raw, RIDGE * raw.shape[1]), sources
+    is_slope = np.array([len(term) == 1 and term[0].place == 0 for _, term in terms])
+    return Features(_whitened(raw, RIDGE * raw.shape[1]), sources, is_slope)
 
 
 def _whitened(x: Numbers, ridge: float) -> Numbers:
+    """Each stays as close to itself as can be, so criteria on a few columns need few features."""
     if len(x) > x.shape[1]:
         return _whitened(x.T, ridge).T  # the same, from a smaller matrix
     short = x.astype(np.float32)
@@ -101,7 +117,7 @@ def _likest_first(columns: Numbers) -> list[tuple[int, int]]:
 
 
 def _smoothest_first(
-    sizes: Sequence[int], flagged: set[int], pairs: Sequence[tuple[int, int]]
+    sizes: Sequence[int], flagged: set[int], ended: list[int], pairs: Sequence[tuple[int, int]]
 ) -> Iterator[tuple[int, tuple[Factor, ...]]]:
     def factors(column: int, roughness: int) -> list[Factor]:
         ends = FLAGS if column in flagged else range(ROUGHEST + 1)
@@ -111,6 +127,8 @@ def _smoothest_first(
     for roughness in range(1, ROUGHEST + 1):
         for column in range(len(sizes)):
             yield from ((roughness, (each,)) for each in factors(column, roughness))
+        if roughness == 1:
+            yield from ((1, (Factor(*each),)) for each in product(ended, (LOW_END, HIGH_END)))
         both = roughness - OF_A_PRODUCT
         for (first, second), own in product(pairs, range(1, both)):
             products = product(factors(first, own), factors(second, both - own))

@@ -18,6 +18,7 @@ from hushfit.protocols.columns.cores import (
     shares_of,
 )
 from hushfit.protocols.columns.eligibility import (
+    MANY_SLOPES,
     RATE_BITS,
     ROOTS,
     STEPS,
@@ -87,6 +88,8 @@ def scores_of(learner: Learner, used: list[int], unused: list[int]) -> tuple[Int
     idle, by_chance = np.floor(learner.bars * root + 0.5)
     is_shut = (abs(sums) - by_chance).clip(0) @ learner.gates <= root
     is_let_in = ~learner.gates[:, is_shut].any(axis=1)
+    if np.sum(learner.is_slope & (abs(sums) > by_chance)) >= MANY_SLOPES:
+        is_let_in |= learner.is_slope
     coefficients = (sums - sums.clip(-idle, idle)).astype(np.intp) * is_let_in
     own_parts = np.ceil(residuals * np.sum(features[coefficients != 0] ** 2, axis=0) - 0.5)
     scores = (coefficients @ features - own_parts) // 2 ** dropped_bits(len(residuals))

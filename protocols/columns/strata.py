@@ -89,7 +89,7 @@ def strata_of(known: Known, link: Link) -> Strata:
         splits_of(columns, seating, n),
         weights_of(seating),
         np.ceil(8 * most).astype(np.intp),
-        Learner.of(columns, seating, len(named)),
+        Learner.of(columns, seating, len(named), n),
         Standards.of(n, unused, most),
     )
 

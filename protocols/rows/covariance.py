@@ -36,11 +36,6 @@ class Sandwich:
     shields: Numbers | None = None
     """This site's own."""
 
-    @property
-    def design_effect(self) -> float:
-        """Rao and Scott's: the mean ratio of robust variances to the usual ones, or else 0."""
-        return 0.0 if self.meat is None else float(np.mean(np.diag(self.middle())))
-
     def middle(self, without: Callable[[Blurred], Numbers | float] = lambda _: 0.0) -> Numbers:
         """The covariance in the coordinates of `root`, without some of this site's noise."""
         root, size = self.root, len(self.root)

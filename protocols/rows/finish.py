@@ -122,9 +122,10 @@ async def _check(
     has_dispersion = settings.has_dispersion(formula, has_events)
     sample = fit.objective.sample
     scale = totals.deviance / n if likelihood.is_least_squares else totals.scale * sample.heft
-    # Survey weights and clusters widen a bin's error about as much as the estimates' own.
-    variances = [scale, totals.scale * totals.sandwich.design_effect]
-    variances += [totals.dispersion] * has_dispersion
+    variances = [scale, totals.dispersion * has_dispersion]
+    if settings.weights and settings.errors == "robust":
+        # A survey's weights widen a bin's error as they do the estimates' (Rao and Scott).
+        variances.append(totals.scale * float(np.diag(totals.sandwich.middle()).mean()))
     half_a_case = likelihood.counts / (2 * max(1, sample.units.trials))
     fitted = Fitted(
         objective=fit.objective,

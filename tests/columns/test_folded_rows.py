@@ -150,6 +150,13 @@ def test_a_surveys_weights_widen_the_bins_of_a_row_split():
     )
 
 
+def test_clusters_hide_no_bend_within_them():
+    frame = counts(2000, bend=0.1).assign(ward=np.arange(2000) // 50)
+    frame["y"] += 3 * (frame.ward % 2)
+    model = ideal_fit("y ~ x", frame, errors="cluster", cluster="ward").model
+    assert model.diagnostics.binned_residuals.p_value < 0.01
+
+
 def test_a_bend_is_found_in_spite_of_the_cap():
     frame = counts(800, bend=0.2).assign(w=lambda f: np.exp(-f.x / 2))
     [trend] = in_columns(frame, rules={}).diagnostics.trends

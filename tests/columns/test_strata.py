@@ -97,6 +97,8 @@ def test_the_verdict_is_the_ideals(criteria, holes, exceptions, holder, seed):
 def test_the_scores_and_cores_are_the_ideals(name, criteria, holes, seed):
     table, present = patients(500), np.arange(500) % 9 != seed
     partners = meeting(criteria, table) & FORMULAS[name](table)
+    noises = np.random.default_rng(seed).normal(size=(12 * (seed % 2), 500))
+    table |= {f"hint{i}": partners + 4 * each for i, each in enumerate(noises)}
     partners[np.random.default_rng(seed).permutation(500)[:holes]] = False
     boxed, link = present & (table["day"] > seed), links_of([present, partners])[0]
     own, used, unused = strata_of(Known(table), link), boxed & partners, boxed & ~partners
@@ -125,7 +127,7 @@ CONJUNCTIONS = ["age bmi", "age bmi region", "region", "day smokes age", "day bm
 @pytest.mark.parametrize(("rows", "picked"), [(1000, False), (6000, True)])
 def test_only_the_holes_count_as_doubt(criteria, rows, picked):
     table = people(rows)
-    cases = (1, 0), (3, 0), (24, 0), (24, 1)
+    cases = (1, 0), (3, 0), (24, 1), (24, 2)
     found = [doubt(table, meeting(criteria.split(), table, *each), picked) for each in cases]
     # A core may miss the holes by chance, which errs on the safe side.
     assert found[:2] == [1, 1] and 5 <= max(found[2:]) <= 24
@@ -197,6 +199,22 @@ def test_criteria_are_learnt_wherever_their_columns_stand():
     used[used.argmax()] = False
     names = ["age", "height", *(f"x{i}" for i in range(40)), "weight", "smokes"]
     assert doubt({each: table[each] for each in names}, used) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_total_of_many_items_is_learnt(seed):
+    items = 1.0 * np.random.default_rng(seed).integers(4, size=(20, 300))
+    used = items.sum(axis=0) > 30
+    used[used.argmax()] = False
+    assert doubt(people(300) | {f"item{i}": each for i, each in enumerate(items)}, used) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_cohort_in_the_end_of_either_column_is_found(seed):
+    table = people(5000, seed)
+    used = (table["bmi"] > 40.5) | (table["day"] < 50)
+    used[used.argmax()] = False
+    assert doubt(table, used) == 1
 
 
 def test_a_column_with_no_link_to_use_takes_no_part_in_the_scores():
