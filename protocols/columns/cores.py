@@ -107,7 +107,7 @@ async def _above_the_unused(scores: Shared, partners: Shared, unused: Shared) ->
     """Which rows score more than the mean of those. Any outside the box have the lowest score."""
     lifted = (scores + UNIT).within(2 * UNIT)
     total = await (await lifted.total()).plus(-await lifted.dot(partners))
-    mean = (await at_least(total, await unused.times(np.arange(1, 2 * UNIT + 1)))).sum()
+    mean = (await at_least(total, await unused.times(np.arange(1.0, 2 * UNIT + 1)))).sum()
     return await (lifted > mean.within(2 * UNIT))
 
 

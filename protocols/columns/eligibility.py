@@ -62,7 +62,8 @@ class Learner(NamedTuple):
         deviations = np.sqrt(np.einsum("ij,ij->i", own, own) / rows)
         chances = np.where(first == last, BY_CHANCE, IN_A_PRODUCT)
         bars = np.array([SHRINKAGE * deviations, chances * deviations]) / STEPS
-        gates = np.eye(GATES, dtype=np.bool_)[[first % GATES, last % GATES]].any(axis=0)
+        one_hot = np.eye(GATES, dtype=np.bool_)
+        gates = one_hot[first % GATES] | one_hot[last % GATES]
         bars = np.rint(bars * 2**BAR_POINT) / 2**BAR_POINT
         return cls(seating.laid(own), bars, gates, np.pad(is_slope, padding[0]))
 

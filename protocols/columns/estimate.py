@@ -22,6 +22,8 @@ HEAVIEST_ROW = 2.0**11
 WEIGHT_POINT = 32
 FLAT = 2.0**-50
 """A null deviance under this, in its unit, is rounding."""
+MAGNITUDE = 16
+"""`magnitudes` gives a size to within this factor, by default."""
 
 
 class Prior(NamedTuple):
@@ -31,6 +33,11 @@ class Prior(NamedTuple):
     """0 in the unused slots. None if all rows weigh the same."""
     roots: Shared | None = None
     exponent: int = 0
+
+    @property
+    def lightness(self) -> float:
+        """Under light weights, a person's part in a deviance of scale 1 is only about this."""
+        return 2.0 ** min(self.exponent, 0)
 
     @classmethod
     async def of(cls, slots: Slots, holder: int | None, own: Numbers | None) -> "Prior":

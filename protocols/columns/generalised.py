@@ -125,12 +125,17 @@ async def generalised(
         shift=shift * model.has_intercept,
         exponent=0,
         response_exponent=newton.link.unit,
-        unit=newton.unit,
+        unit=_unit_of(model, newton),
         deviance=deviance,
         null_deviance=null,
         pearson=pearson,
     )
     return Generalised(model, response, newton, best, linear, residuals, coins, estimate)
+
+
+def _unit_of(model: Admitted, newton: Newton) -> int:
+    """Of the log-likelihood, as an exponent of two."""
+    return newton.link.unit + model.prior.exponent
 
 
 async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tuple[Newton, float]:
@@ -144,7 +149,7 @@ async def _set_up(model: Admitted, response: Response, is_blurred: bool) -> tupl
         sizes = [kind.size(float(likelihood.variance(mean)), seen.y)]
         shift = float(likelihood.link.of_mean(mean))
     [link_unit] = await magnitudes(me, sizes, response.holder, 1, step=1)
-    unit = link_unit + model.prior.exponent
+    unit = link_unit + max(model.prior.exponent, 0)  # light weights must not end the steps early
     link = kind.of(likelihood, link_unit, math.ldexp(slots.n, unit), is_blurred, response.is_binary)
 
     offset = np.zeros(1) if response.offset is None else response.offset
@@ -201,9 +206,10 @@ async def _choose_penalty(
     pilot = await newton.maximise(start, penalties.pilot(), None, newton.near)
     free = await newton.whitening(pilot.hessian, lightest := penalties.lightest())
     step, _ = await newton.step(pilot.last, lightest, free)
-    estimates = await (pilot.last.weights + step).times(math.sqrt(2.0**newton.unit))
+    unit = 2.0 ** _unit_of(model, newton)
+    estimates = await (pilot.last.weights + step).times(math.sqrt(unit))
     if response.likelihood.estimates_scale:
         residuals = await pearson_residuals(newton, pilot, model.prior.roots)
-        scale = await (await residuals.gram(point=POINT)).times(2.0**newton.unit / slots.n)
+        scale = await (await residuals.gram(point=POINT)).times(unit / slots.n)
         estimates = await (estimates * await inverse_root(scale, 2.0**-20))
     return pilot.weights, await penalties.choose(pilot.hessian, free, estimates)

@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 from hushfit.protocols.columns import bins, figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
 from hushfit.protocols.columns.checks import Statistic, check, weighted_trends
-from hushfit.protocols.columns.estimate import Admitted, Estimate, Residuals
+from hushfit.protocols.columns.estimate import MAGNITUDE, Admitted, Estimate, Residuals
 from hushfit.protocols.columns.exposure import Level
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
@@ -146,17 +146,19 @@ class Fit:
         edf = float(self.freedom.sum())
         dispersion = None if deviances.pearson is None else deviances.pearson / (slots.n - edf)
         scale = 1.0 if known else dispersion or deviances.residual / (slots.n - edf)
+        # Robust errors follow the dispersion, and so take no notice of the weights' unit.
+        is_robust = run.site.settings.errors == "robust"
+        spread = (dispersion or scale) if is_robust else scale
 
         if slots.link.hidden and scale and not response.is_binary:
-            covering = await self._noise_in_estimates(run, index, deviances, scale)
+            covering = await self._noise_in_estimates(run, index, deviances, spread)
             blur = blur._replace(cover=beyond(covering, blur.estimates))
         units = await Units.of(slots.me, self.layout, self.own.to_model)
-        weights = await units.open_coefficients(estimate, scale, blur, response.holder)
+        weights = await units.open_coefficients(estimate, spread, blur, response.holder)
         covariance, noisy = np.zeros((design.size, design.size)), list[str]()
         if scale:
-            spread, middle = scale, None
-            if run.site.settings.errors == "robust":
-                spread = dispersion or scale
+            middle = None
+            if is_robust:
                 sandwich = Sandwich(model, self.own.columns, estimate, scale, spread, need)
                 before = run.earlier.robust + index
                 middle, noisy = await sandwich.middle(
@@ -201,8 +203,15 @@ class Fit:
             diagnostics=diagnostics,
             response_levels=response.classes,
             noise=blur.estimates and rounded_bound(math.sqrt(blur.variance)),
-            warnings=(*stiff, *_of_noise(self.shown, blur), *noisy),
+            warnings=(*stiff, *self._warnings(run, blur), *noisy),
         )
+
+    def _warnings(self, run: Run, blur: Blur) -> list[str]:
+        noises, in_aic = [*self.shown.noises], 2 * self._noise_in_aic(run, blur)
+        if run.level.has_gap_in_response and in_aic and not blur.is_raised:
+            noises.append(f"about {math.ceil(in_aic):,} in AIC")
+        every = about_noises(noises) + self.shown.warnings + [MUCH_NOISE] * blur.is_raised
+        return [*dict.fromkeys(every)]
 
     async def _noise_in_estimates(
         self, run: Run, index: int, deviances: Deviances, scale: float
@@ -219,7 +228,8 @@ class Fit:
         if size > most:
             raise needs.beyond_hiding(response)
         # The coefficients give the used responses' mean. A count moves that by whole steps.
-        step = response.likelihood.counts * 2.0**-self.fitted.estimate.unit
+        step = math.ldexp(self.admitted.prior.lightness, -self.fitted.estimate.unit)
+        step *= response.likelihood.counts
         person = max(deviances.null / n / scale, step) * run.level.has_gap_in_response
         for_any_row = min(persons(earlier) * math.sqrt(person / n) / 2, LEVELS[-1])
         return max(for_any_row, min(size * (1 + earlier), most))
@@ -241,10 +251,26 @@ class Fit:
             design, weights, root, df, (np.diag(np.concatenate(kept)), np.eye(len(root)))
         )
 
+    @property
+    def _person(self) -> float:
+        """About a row's part in a deviance, in units of the scale, as its weight makes it.
+
+        Heavy rows would otherwise show their holder which of them are used.
+        """
+        prior, is_hidden = self.admitted.prior, self.admitted.columns.slots.link.hidden
+        if not self.response.repeats_rows:
+            return 1.0 if self.response.likelihood.estimates_scale else prior.lightness
+        return max(prior.lightness, 2.0**prior.exponent / MAGNITUDE * is_hidden)
+
+    def _noise_in_aic(self, run: Run, blur: Blur) -> float:
+        """With few unused rows it must cover a whole one, and weights are known only roughly."""
+        is_heavy = self.response.repeats_rows and self.admitted.prior.exponent > 0
+        return blur.deviances * (MAGNITUDE if is_heavy and run.level.has_gap_in_response else 1)
+
     def _blur(self, run: Run, estimate: Estimate, noise: Noise, people: float) -> Blur:
         if not run.level.is_raised:
             deviances = people if run.level.has_gap_in_response else DEVIANCE_NOISE
-            return Blur(noise, run.level.noise, deviances * run.site.rules.blur)
+            return Blur(noise, run.level.noise, deviances * self._person * run.site.rules.blur)
         # One person moves a count by a whole step, however small its variance is.
         step = max(1, math.sqrt(2.0**-estimate.unit)) if self.response.likelihood.counts else 1
         response, n, size = self.response, self.admitted.columns.slots.n, 2 * people * step
@@ -274,9 +300,10 @@ class Fit:
         sums = [await slots.total(await slots.input(holder, own, bound=2.0**40, point=20))]
         sums += [] if weights is None else [await (await weights.total()).round(20)]
         # It cancels when models are compared, so only those of the same sums may share it.
-        label = f"saturated {response.formula.response.label} {blur.deviances}"
-        noise = run.noise.fork(label).part(np.full(len(sums), blur.deviances / 2))
-        noisy = stack(sums) + Shared.sum_of(slots.me, noise, bound=9 * blur.deviances, point=20)
+        size = self._noise_in_aic(run, blur)
+        label = f"saturated {response.formula.response.label} {size}"
+        noise = run.noise.fork(label).part(np.full(len(sums), size / 2))
+        noisy = stack(sums) + Shared.sum_of(slots.me, noise, bound=9 * size, point=20)
         saturated, *weight = np.ldexp(await noisy.open(DEVIANCES), exponent).tolist()
         return saturated, weight[0] / slots.n if weight else 1.0
 
@@ -351,12 +378,6 @@ def _with_trends(
     looks = zip(columns, chis, freedoms, strict=True)
     along = (Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks)
     return msgspec.structs.replace(found, trends=(*found.trends, *along))
-
-
-def _of_noise(shown: Shown, blur: Blur) -> list[str]:
-    has_few_unused = blur.deviances > DEVIANCE_NOISE and not blur.is_raised
-    noises = shown.noises + [f"about {2 * blur.deviances:.0f} in AIC"] * has_few_unused
-    return [*dict.fromkeys(about_noises(noises) + shown.warnings + [MUCH_NOISE] * blur.is_raised)]
 
 
 def _to_one(squares: float, n: int, estimate: Estimate) -> int:

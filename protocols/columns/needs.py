@@ -29,8 +29,8 @@ BEYOND_HIDING = 0.75
 PARTNERS_PART = 4
 """The partner's columns may leave a sum far smaller than its holder expects. The noise's share of
 it then rises, but at most so many times."""
-NOISY = "about {}% in {}, or more if the other party's columns explain much"
-SUMS = "the deviances and AIC", "the dispersion", "the robust variances"
+NOISY = "{}% or more in {}"
+SUMS = "the deviances", "the dispersion", "the robust variances"
 UNCHECKED = (
     "The checks of the residuals leave out a few rows that lie far out in the response's table, "
     "since they would show whether those were used. Look for outliers in that table itself."
@@ -73,8 +73,9 @@ class Need(NamedTuple):
     @property
     def noises(self) -> list[str]:
         shares = self.deviance, self.pearson, self.robust
-        sums = " and in ".join(name for name, share in zip(SUMS, shares, strict=True) if share)
-        return [NOISY.format(math.ceil(100 * min(max(shares), LARGEST)), sums)] * bool(sums)
+        sums = [name for name, share in zip(SUMS, shares, strict=True) if share]
+        percent = math.ceil(100 * min(max(shares), LARGEST))
+        return [NOISY.format(percent, " and ".join(sums))] if sums else []
 
 
 class OwnNeed(NamedTuple):
@@ -87,10 +88,14 @@ class OwnNeed(NamedTuple):
     far: Flags = np.zeros(0, np.bool_)
 
     @classmethod
-    def of(cls, own: OwnResiduals, response: Response, site: Site, n: int) -> "OwnNeed":
+    def of(
+        cls, own: OwnResiduals, response: Response, site: Site, n: int, lightness: float
+    ) -> "OwnNeed":
         family, doubt, settings = response.likelihood, site.doubt, site.settings
         has_pearson = response.opens_pearson and not family.is_least_squares
-        floor = DEVIANCE_NOISE * (float(np.median(own.pearson)) if family.estimates_scale else 1)
+        floor = DEVIANCE_NOISE * (
+            float(np.median(own.pearson)) if family.estimates_scale else lightness
+        )
 
         def size(parts: Numbers) -> Size:
             deviation = doubt.noise_for(parts, floor) * (TWO_LOOKS if has_pearson else 1)

@@ -67,7 +67,7 @@ class Newton:
     prior: Shared | None
     """These two are in the used rows."""
     unit: int
-    """Of the log-likelihood, as an exponent of two."""
+    """Of a step's χ², as an exponent of two."""
     tolerance: float
     """The χ² of a last step."""
 

@@ -74,7 +74,7 @@ class RoughFit(NamedTuple):
             means, slopes = family.link.mean_and_slope(eta)
             information = prior * slopes**2 / family.variance(means)
             total = math.ldexp(square * slots.n, estimate.unit)
-            scale = total / slots.n if family.estimates_scale else 1
+            scale = total / slots.n if family.estimates_scale else fitted.model.prior.lightness
             return cls(family, means, family.link.mean(null), prior, information, total, scale)
 
         return await me.compute(in_rows)

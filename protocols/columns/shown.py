@@ -30,13 +30,12 @@ from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Numbers
 
 NOISES = (
-    "Exact figures would show a party which of its rows went unused, so this fit carries noise: "
-    "{}. If the parties may learn which rows are used, both can set --rule hide_matches=0."
+    "Exact figures would show a party which of its rows went unused. So besides any noise in the "
+    "estimates, there is {}. Noise in a deviance also moves AIC and the errors. If the parties may "
+    "learn which rows are used, both can set --rule hide_matches=0. A ledger that holds this run "
+    "may then refuse, by the rule difference_rows."
 )
-EXPLAINED_NOISE = (
-    "up to half of what one row explains in the deviances, which makes AIC rough and moves errors "
-    "by a few percent, or more if the fit is close"
-)
+EXPLAINED_NOISE = "up to half of what one row explains in the deviances"
 MUCH_NOISE = "The deviances carry much noise, so do not rely on AIC or on the share explained."
 MUCH = 5
 """In units of the scale."""
@@ -76,7 +75,7 @@ class LeftOut(NamedTuple):
 
 
 def about_noises(noises: list[str]) -> list[str]:
-    return [NOISES.format("; and also ".join(noises))] * bool(noises)
+    return [NOISES.format("; plus ".join(noises))] * bool(noises)
 
 
 class Cover(NamedTuple):
@@ -121,7 +120,8 @@ class Showing:
             given = response, self.own, self.penalty, slots.n
             residuals = await slots.me.compute(OwnResiduals.of, *given)
             if site.doubt.unused:
-                own = await slots.me.compute(OwnNeed.of, residuals, response, site, slots.n)
+                sizes = slots.n, self.fitted.model.prior.lightness
+                own = await slots.me.compute(OwnNeed.of, residuals, response, site, *sizes)
         need = await own.announce(slots.me, response) if self.is_hidden else Need()
         far = LeftOut(np.zeros(len(site.table_rows), np.bool_), [], self.fitted.estimate)
         if self.is_hidden:

@@ -39,7 +39,7 @@ TERMS_A_ROW = 4
 MOST_ROWS = 256
 """The longest rows of a term. Leaving out the others only makes these look more exposed."""
 POINT, FARTHEST = 20, 9
-NOISY = "a few percent in the standard errors, and a tenth at the ends of any curve"
+NOISY = "a few percent in the standard errors, or a tenth at the ends of a curve"
 
 
 class Ellipsoid(NamedTuple):

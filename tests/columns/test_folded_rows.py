@@ -9,6 +9,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from columns.column_runs import EXACT, fit, linked
 from rows.sites import ideal_fit
+from scipy import stats
 
 import hushfit
 from hushfit.protocols.columns import figures, needs
@@ -148,6 +149,28 @@ def test_a_surveys_weights_widen_the_bins_of_a_row_split():
     assert mean_error(w) / mean_error(1.0) == pytest.approx(
         np.mean(w**2) ** 0.5 / w.mean(), rel=0.1
     )
+
+
+@pytest.mark.parametrize(
+    ("unit", "gaps", "within"), [(1e-7, 0, 0.01), (1 / 600, 1, 0.3), (1e4, 1, 0.3)]
+)
+def test_robust_results_take_no_notice_of_the_weights_unit(unit, gaps, within):
+    frame = counts(600).assign(w=[1, 2, 3] * 200)
+    frame.loc[: gaps - 1, "x"] = np.nan
+    exact = in_columns(frame, "y ~ x", errors="robust")
+    found = in_columns(frame.assign(w=unit * frame.w), "y ~ x", rules={}, errors="robust")
+    ours, wanted = (np.array([c[2:4] for c in m.coefficients()]).T for m in (found, exact))
+    assert abs((ours - wanted) / wanted[1]).max() < within
+
+
+@pytest.mark.parametrize("unit", [10, 1e4])
+def test_heavy_weights_do_not_let_aic_name_an_unused_row(unit):
+    frame, misses = counts(200).assign(w=unit * np.linspace(0.5, 1.5, 200)), []
+    parts = frame.w * stats.poisson.logpmf(frame.y, frame.y)
+    for row in range(4):
+        model = in_columns(frame.assign(x=frame.x.drop(row)), "y ~ x", rules={}, errors="robust")
+        misses.append(parts.drop(row).sum() - model.saturated_log_likelihood)
+    assert np.sqrt(np.mean(np.square(misses))) > parts.std() / 3
 
 
 def test_clusters_hide_no_bend_within_them():
