@@ -67,10 +67,14 @@ async def open_bins(
     estimate: Estimate,
     residuals: Residuals,
     scale: float,
+    heft: float | None,
     noises: Noises,
 ) -> BinnedResiduals | None:
     """To the column's holder. Each sum carries noise of one person's size, so that a bin which
-    differs by a row from a level, or from another bin, does not give that row away."""
+    differs by a row from a level, or from another bin, does not give that row away.
+
+    `heft` is a row's usual weight, where the scale takes no notice of that.
+    """
     slots, weights, holder = model.columns.slots, model.prior.weights, site.settings.holders[column]
     me, count, rows = slots.me, most_bins(slots.n, site), len(site.table_rows)
     x = values_of(column, site) if me.index == holder else np.zeros(rows)
@@ -84,10 +88,10 @@ async def open_bins(
         return await noisy(sums, BINS, holder, noise.fork(f"bins {label}"), deviation * size)
 
     unit = math.ldexp(scale, -estimate.unit)  # a residual's variance, over its weight
-    person = math.sqrt(unit)
+    person = math.sqrt(math.ldexp(heft or scale, -estimate.unit))
     raw = residuals.raw
     if residuals.variances is not None:
-        person = max(person, 2.0**-estimate.unit)  # a count moves by whole steps
+        person = max(person, math.ldexp(heft or 1, -estimate.unit))  # a count moves by whole steps
     elif slots.used is not None:
         raw = await slots.used.select(raw)
     sums = await noisy_sums("sums", raw, person)

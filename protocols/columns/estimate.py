@@ -35,6 +35,11 @@ class Prior(NamedTuple):
     exponent: int = 0
 
     @property
+    def typical(self) -> float:
+        """The mean weight, within a factor of 4."""
+        return math.ldexp(MAGNITUDE**-0.5, self.exponent)
+
+    @property
     def lightness(self) -> float:
         """Under light weights, a person's part in a deviance of scale 1 is only about this."""
         return 2.0 ** min(self.exponent, 0)

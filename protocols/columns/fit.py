@@ -24,8 +24,9 @@ from hushfit.protocols.columns.levels import Cells, check_own_levels
 from hushfit.protocols.columns.likeness import samples
 from hushfit.protocols.columns.means import jitter_of
 from hushfit.protocols.columns.model_rules import StandsOut, admit, check_dominance
-from hushfit.protocols.columns.models import Candidate, Fit, Run, grown
+from hushfit.protocols.columns.models import Candidate, Fit, grown
 from hushfit.protocols.columns.response import Response
+from hushfit.protocols.columns.run import Run
 from hushfit.protocols.columns.shown import Cover
 from hushfit.protocols.columns.site import ColumnSettings, OwnTable, Site, unless_refused
 from hushfit.protocols.columns.slots import Slots

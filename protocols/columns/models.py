@@ -1,60 +1,42 @@
-"""One admitted model: fit it, open its figures, check its residuals."""
+"""One admitted model: fit it, and open its figures."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
 import numpy as np
 from scipy import linalg
-from scipy.special import chdtrc
 
-from hushfit.protocols.columns import bins, figures, needs
+from hushfit.protocols.columns import figures, needs
 from hushfit.protocols.columns.basis import COLLINEAR, Layout, OwnBasis
-from hushfit.protocols.columns.checks import Statistic, check, weighted_trends
-from hushfit.protocols.columns.estimate import MAGNITUDE, Admitted, Estimate, Residuals
-from hushfit.protocols.columns.exposure import Level
+from hushfit.protocols.columns.diagnosis import Diagnosis
+from hushfit.protocols.columns.estimate import MAGNITUDE, Admitted, Estimate
 from hushfit.protocols.columns.figures import Blur, Deviances, Units
 from hushfit.protocols.columns.generalised import Generalised, generalised
 from hushfit.protocols.columns.least_squares import LeastSquares, least_squares
 from hushfit.protocols.columns.needs import DEVIANCE_NOISE
-from hushfit.protocols.columns.releases import CHECKS, DEVIANCES, EXPOSURE, SMOOTHNESS, holds
+from hushfit.protocols.columns.releases import DEVIANCES, EXPOSURE, SMOOTHNESS, holds
 from hushfit.protocols.columns.response import Response
 from hushfit.protocols.columns.ripples import has_ripples
 from hushfit.protocols.columns.robust import Sandwich
+from hushfit.protocols.columns.run import Run
 from hushfit.protocols.columns.shown import MUCH_NOISE, Cover, Showing, Shown, about_noises
 from hushfit.protocols.columns.site import Site
-from hushfit.protocols.columns.trends import Trends
 from hushfit.protocols.disclosure.noise import Noise, persons, rounded_bound
-from hushfit.protocols.linkage.history import LEVELS, Earlier, orthonormal
+from hushfit.protocols.linkage.history import LEVELS, orthonormal
 from hushfit.protocols.linkage.noise_sizes import asked_sizes
 from hushfit.protocols.linkage.spread import beyond, rounded_up
 from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.statistics import growth
 from hushfit.protocols.statistics.design import Block
-from hushfit.protocols.statistics.diagnostics import Diagnostics, Trend, furthest_residual
+from hushfit.protocols.statistics.diagnostics import Diagnostics
 from hushfit.protocols.statistics.encodings import Numeric, Spline
-from hushfit.protocols.statistics.expressions import columns_of
 from hushfit.protocols.statistics.formula import Formula, Variable
 from hushfit.protocols.statistics.model import Model, TermTest, root_of, term_tests
 from hushfit.protocols.statistics.table import Numbers
 
 TIGHTEST_FIT = 10
 """A response's spread over the residuals', at the default of the rule `explained`."""
-LINEAR_PREDICTOR = "the linear predictor"
-
-
-@dataclass(frozen=True)
-class Run:
-    """What the models of a run have in common."""
-
-    site: Site
-    noise: Noise
-    level: Level
-    earlier: Earlier
-    continuous: list[str]
-    order_by: str
-    binned: str | None
 
 
 @dataclass(frozen=True)
@@ -171,14 +153,9 @@ class Fit:
         if not deviances.residual:
             diagnostics = Diagnostics(slots.n, run.order_by, 0, 0.0)
         elif run.site.settings.checks:
-            residuals = await self._residuals(scale)
-            trends = await self._trends(run, blur.noise.fork("trends"), size)
-            diagnostics = await self._check(trends, residuals, deviances, blur, diagnostics)
-            if run.binned:
-                noises = bins.Noises(blur.noise, size, run.noise, persons(run.earlier.models))
-                shown = estimate, residuals, scale, noises
-                binned = await bins.open_bins(model, run.site, run.binned, *shown)
-                diagnostics = msgspec.structs.replace(diagnostics, binned_residuals=binned)
+            parts = self.layout, response, self.own, self.fitted, self.shown.checked
+            diagnosis = Diagnosis(run, *parts, blur, size)
+            diagnostics = await diagnosis.added_to(diagnostics, deviances, scale, spread)
         root = linalg.block_diag(*(root_of(covariance[b.span, b.span]) for b in design.blocks))
         stiff = growth.warnings(run.site.formulas[index], self.evidence)
         saturated, mean_weight = await self._open_saturated(run, blur)
@@ -233,13 +210,6 @@ class Fit:
         person = max(deviances.null / n / scale, step) * run.level.has_gap_in_response
         for_any_row = min(persons(earlier) * math.sqrt(person / n) / 2, LEVELS[-1])
         return max(for_any_row, min(size * (1 + earlier), most))
-
-    async def _residuals(self, scale: float) -> Residuals:
-        found, checked = await self.fitted.residuals(scale), self.shown.checked
-        if checked is None:
-            return found
-        normal, raw = [await checked.select(each) for each in (found.normal, found.raw)]
-        return found._replace(normal=normal, raw=raw)
 
     def _tests(self, weights: Numbers, root: Numbers, df: float | None) -> tuple[TermTest, ...]:
         """A smooth's coefficients are its values at the knots, which stand in for the rows."""
@@ -306,83 +276,6 @@ class Fit:
         noisy = stack(sums) + Shared.sum_of(slots.me, noise, bound=9 * size, point=20)
         saturated, *weight = np.ldexp(await noisy.open(DEVIANCES), exponent).tolist()
         return saturated, weight[0] / slots.n if weight else 1.0
-
-    async def _trends(self, run: Run, noise: Noise, people: float) -> Trends:
-        slots, formula = self.admitted.columns.slots, self.response.formula
-        rows = len(run.site.table_rows)
-        absorbing = np.zeros((0, rows))
-        if self.response.likelihood.is_least_squares:
-            own = self.own.columns[self.layout.unpenalised(run.site.index)]
-            absorbing = orthonormal(np.vstack([np.ones((int(formula.intercept), rows)), own]))
-        used = {name for each in formula.variables for name in columns_of(each.expression)}
-        names = [name for name in run.continuous if name in used]
-        trends = await Trends.of(slots, run.site, names, absorbing)
-        # The response's holder could work out the tests without each of its rows, and compare.
-        holder, rules = self.response.holder, run.site.rules
-        drawers = [1 - holder] * (slots.link.hidden and rules.hides_use)
-        # To the other party, each would be one more equation in who had the event.
-        drawers += [holder] * (self.response.has_events and bool(rules.blur))
-        return await trends.blurred(slots, drawers, rows, noise, people)
-
-    async def _of_events(self, trends: Trends, residuals: Residuals, blur: Blur) -> list[float]:
-        assert residuals.variances is not None
-        model, unit = self.admitted, self.fitted.estimate.response_exponent
-        statistics = await trends.of_events(
-            residuals.raw, residuals.variances, model.prior.weights, unit, model.columns.slots.n
-        )
-        return list((await statistics.open_digits(CHECKS, blur.bits(9))).tolist())
-
-    async def _check(
-        self,
-        trends: Trends,
-        residuals: Residuals,
-        deviances: Deviances,
-        blur: Blur,
-        found: Diagnostics,
-    ) -> Diagnostics:
-        response = self.response
-        if response.has_events and trends.columns:
-            chis = await self._of_events(trends, residuals, blur)
-            found = _with_trends(found, trends.columns, chis, trends.freedoms)
-            trends = Trends([], [], 0, [])
-        if response.has_only_trends and not trends.columns:
-            return found
-        model, estimate, n = self.admitted, self.fitted.estimate, found.n
-        normal, linear = residuals.normal, residuals.linear
-        if not residuals.is_standard:
-            normal = normal.scaled(_to_one(deviances.pearson or deviances.residual, n, estimate))
-        if self.response.likelihood.is_least_squares:
-            linear = linear.scaled(_to_one(deviances.null, n, estimate))
-        furthest = furthest_residual(n) if blur.estimates else math.inf
-        if response.has_only_trends:
-            chis = await weighted_trends(model, normal, trends, blur.bits(9), furthest)
-            return _with_trends(found, trends.columns, chis, trends.freedoms)
-        has_shape = response.likelihood.has_distribution
-        limits = blur.bits(9), furthest, response.is_binary, has_shape
-        checks = await check(model, normal, linear, trends, *limits)
-
-        jarque_bera, pagan, godfrey, durbin_watson, curvature = map(
-            checks.statistics.get, Statistic
-        )
-        found = _with_trends(found, trends.columns, checks.trends, trends.freedoms)
-        if curvature is not None:
-            found = _with_trends(found, [LINEAR_PREDICTOR], [curvature], [1.0])
-        found = msgspec.structs.replace(found, durbin_watson=durbin_watson)
-        found = found.with_tests(jarque_bera, pagan, godfrey, len(model.columns))
-        return found.with_edges(*checks.edges) if checks.edges else found
-
-
-def _with_trends(
-    found: Diagnostics, columns: list[str], chis: list[float], freedoms: list[float]
-) -> Diagnostics:
-    looks = zip(columns, chis, freedoms, strict=True)
-    along = (Trend(x, chi, df, float(chdtrc(df, chi))) for x, chi, df in looks)
-    return msgspec.structs.replace(found, trends=(*found.trends, *along))
-
-
-def _to_one(squares: float, n: int, estimate: Estimate) -> int:
-    """The power of two that brings values with this sum of squares to a mean square near 1."""
-    return (estimate.unit - math.frexp(squares / n)[1]) // 2
 
 
 def grown(fits: Sequence[Fit], is_forced: bool) -> list[Formula] | None:

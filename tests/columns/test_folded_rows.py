@@ -12,7 +12,7 @@ from rows.sites import ideal_fit
 from scipy import stats
 
 import hushfit
-from hushfit.protocols.columns import figures, needs
+from hushfit.protocols.columns import bins, figures, needs
 from hushfit.results import verdicts
 
 
@@ -171,6 +171,22 @@ def test_heavy_weights_do_not_let_aic_name_an_unused_row(unit):
         model = in_columns(frame.assign(x=frame.x.drop(row)), "y ~ x", rules={}, errors="robust")
         misses.append(parts.drop(row).sum() - model.saturated_log_likelihood)
     assert np.sqrt(np.mean(np.square(misses))) > parts.std() / 3
+
+
+def test_the_bins_noise_and_errors_take_no_notice_of_the_weights_unit(monkeypatch):
+    """The units are powers of 16 apart, so the shares hold the same numbers."""
+    deviations, noisy, errors = [], bins.noisy, []
+
+    async def listen(*args):
+        deviations[-1].add(args[-1])
+        return await noisy(*args)
+
+    monkeypatch.setattr(bins, "noisy", listen)
+    for unit in 16.0**-2, 1, 16.0**3:
+        deviations.append(set())
+        model = in_columns(counts(1200).assign(w=0.9 * unit), "y ~ x", rules={}, errors="robust")
+        errors.append(np.mean([each.std_error for each in model.diagnostics.binned_residuals.bins]))
+    assert deviations[0] == deviations[1] == deviations[2] and max(errors) < 1.1 * min(errors)
 
 
 def test_clusters_hide_no_bend_within_them():
