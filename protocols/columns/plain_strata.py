@@ -1,6 +1,7 @@
 """Counting the holes in a stratum as a trusted party would: the ideal of `few_holes`."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -33,7 +34,7 @@ from hushfit.protocols.disclosure.exposure import Flags
 
 
 class Side(NamedTuple):
-    rows: set[int]
+    rows: Flags
     is_large: bool
     wider: int | None
     """Its index."""
@@ -49,36 +50,38 @@ def few_holes(
     standards: Standards,
     partners: Flags,
 ) -> NDArray[np.uint8]:
-    present, used = (set(np.flatnonzero(x).tolist()) for x in (weights, weights * partners))
+    present, used = weights > 0, weights * partners > 0
+    unused, n = present & ~used, int(used.sum())
     found, is_a_run = np.zeros(len(limits), np.bool_), False
     for ranks, starts, is_list in zip(*orders, strict=True):
-        own, spare = ranks[list(used)].tolist(), ranks[list(present - used)]
+        own, spare = ranks[used].tolist(), ranks[unused]
         is_unbroken = max(own) - min(own) == len(own) - 1
         if is_unbroken and min(own) in starts:
             return np.zeros(len(found), np.uint8)
         is_a_run |= is_unbroken and is_list
         at_ends = np.sum((spare < len(spare)) | (spare >= len(own)))
         if at_ends >= len(spare) / 2 and not (is_unbroken and is_list):
-            found |= [8 * _holes_by_variance(own) < limit for limit in limits.tolist()]
+            eighths = 8 * _holes_by_variance(own)
+            found |= [eighths < limit for limit in limits.tolist()]
 
     sides = _sides(splits, present)
-    empty = [i for i, side in enumerate(sides) if side.is_large and not side.rows & used]
+    empty = [i for i, side in enumerate(sides) if side.is_large and not np.any(side.rows & used)]
     edges = [i for i in empty if sides[i].wider not in empty]
-    holes = (present - used).difference(*(sides[i].rows for i in edges))
-    if not holes and not any(_may_hide_a_hole(i, edges, sides) for i in edges):
+    holes = _outside(edges, sides, unused)
+    if not holes.any() and not any(_may_hide_a_hole(i, edges, sides) for i in edges):
         return (found & any(sides[i].is_rough for i in edges)).astype(np.uint8)
 
     cut = _sparse(sides, used, present) + empty
-    boxed = present.difference(*(sides[i].rows for i in cut))
-    scores = scores_of(learner, [*boxed & used], [*boxed - used])
-    others = has_a_pure_core(standards, *scores, len(used))
-    rows = _without(cut, sides, present)
-    if LOOSEST * len(rows & used) >= len(used) or len(holes | used) <= LOOSEST * len(used):
-        others |= weights[list(rows - used)].sum() < limits
+    boxed = _outside(cut, sides, present)
+    scores = scores_of(learner, np.flatnonzero(boxed & used), np.flatnonzero(boxed & unused))
+    others = has_a_pure_core(standards, *scores, n)
+    rows = _outside([sides[i].wider if sides[i].is_rough else i for i in cut], sides, present)
+    if LOOSEST * np.sum(rows & used) >= n or np.sum(holes | used) <= LOOSEST * n:
+        others |= weights[rows & unused].sum() < limits
     return (found | others & (not is_a_run)).astype(np.uint8)
 
 
-def scores_of(learner: Learner, used: list[int], unused: list[int]) -> tuple[Integers, Integers]:
+def scores_of(learner: Learner, used: Integers, unused: Integers) -> tuple[Integers, Integers]:
     features, unit, rows = learner.features, 2**RATE_BITS, len(used) + len(unused)
     rate = math.floor(Fraction(unit * len(used), rows or 1) + Fraction(1, 2)) / unit
     residuals = np.zeros(features.shape[1])
@@ -122,37 +125,38 @@ def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers
 
 def _holes_by_variance(ranks: list[int]) -> Fraction:
     n, mean = len(ranks), Fraction(sum(ranks), len(ranks))
-    variance = sum((rank - mean) ** 2 for rank in ranks) / Fraction(n)
+    variance = Fraction(sum(rank * rank for rank in ranks), n) - mean**2
     return (variance - Fraction(n * n - 1, 12)) * 6 / n
 
 
-def _sides(splits: Splits, present: set[int]) -> list[Side]:
+def _sides(splits: Splits, present: Flags) -> list[Side]:
     """Each split's two come together."""
     sides = []
-    for i, is_below in enumerate(splits.is_below):
-        below = set(np.flatnonzero(is_below).tolist())
+    for i, below in enumerate(splits.is_below):
         up = 2 * i + 2 if splits.has_next[i] else None
         down = 2 * i - 1 if splits.has_next[i - 1] else None
         sides.append(Side(below, splits.is_large[0, i], up, splits.is_rough[i]))
-        sides.append(Side(present - below, splits.is_large[1, i], down, splits.is_rough[i - 1]))
+        sides.append(Side(present & ~below, splits.is_large[1, i], down, splits.is_rough[i - 1]))
     return sides
 
 
 def _may_hide_a_hole(edge: int, edges: list[int], sides: list[Side]) -> bool:
-    shut_out = sides[edge].rows.difference(*(sides[i].rows for i in edges if i != edge))
-    let_in = shut_out.difference(*(side.rows for side in sides if side.wider == edge))
-    return bool(shut_out) and len(let_in) < 2
+    shut_out = _outside([i for i in edges if i != edge], sides, sides[edge].rows)
+    let_in = _outside([i for i, side in enumerate(sides) if side.wider == edge], sides, shut_out)
+    return bool(shut_out.any() and let_in.sum() < 2)
 
 
-def _sparse(sides: list[Side], used: set[int], present: set[int]) -> list[int]:
+def _sparse(sides: list[Side], used: Flags, present: Flags) -> list[int]:
+    n, rows = np.count_nonzero(used), np.count_nonzero(present)
+
     def is_sparse(side: Side) -> bool:
-        found, expected = len(side.rows & used), len(side.rows) * len(used)
-        is_few = found <= min(MOST_EXCEPTIONS, len(used) / MOST_EXCEPTIONS)
-        return is_few and expected >= EXPECTED * (found + 1) * len(present)
+        found, expected = np.count_nonzero(side.rows & used), np.count_nonzero(side.rows) * n
+        is_few = found <= min(MOST_EXCEPTIONS, n / MOST_EXCEPTIONS)
+        return bool(is_few and expected >= EXPECTED * (found + 1) * rows)
 
     return [i for i, side in enumerate(sides) if is_sparse(side)]
 
 
-def _without(cut: list[int], sides: list[Side], rows: set[int]) -> set[int]:
-    gone = (sides[i].wider if sides[i].is_rough else i for i in cut)
-    return rows.difference(*(sides[i].rows for i in gone if i is not None))
+def _outside(cut: Sequence[int | None], sides: list[Side], rows: Flags) -> Flags:
+    gone = np.any([sides[i].rows for i in cut if i is not None], axis=0)
+    return np.asarray(rows & ~gone)

@@ -22,7 +22,7 @@ def test_the_noise_in_a_counts_deviances_is_of_one_rows_size():
         fit("y ~ x", *tables, family="poisson"),
         ideal("y ~ x", *tables, family="poisson"),
     )
-    assert any("deviances carry noise" in each for each in found.warnings)
+    assert any("one row explains in the deviances" in each for each in found.warnings)
     assert found.model.null_deviance == pytest.approx(exact.null_deviance, abs=75)
 
 
@@ -55,7 +55,7 @@ def test_noise_in_the_dispersion_alone_is_not_said_to_be_in_the_deviances():
     z = np.r_[-2.2, Z[1:]]
     b = {"y": np.r_[3, np.random.default_rng(0).poisson(np.exp(z))[1:]], "z": z}
     found = fit("y ~ x + z", {"x": without(ROWS[1::3], X)}, b, family="poisson")
-    [warning] = [each for each in found.warnings if "response's holder" in each]
+    [warning] = [each for each in found.warnings if "went unused" in each]
     assert "dispersion" in warning and "deviances" not in warning
 
 

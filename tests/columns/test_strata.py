@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import links_of, real_and_ideal
 
+from hushfit.actors.composed import composed
 from hushfit.actors.errors import PeerError
 from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import plain_strata, splits
@@ -59,13 +60,15 @@ def meeting(criteria, table, holes=0, seed=0):
 
 
 def doubt(table, used, picked=False, seed=0, ids=None):
-    """The first party's, with the search in a trusted party."""
+    """The first party's. From 1,000 rows the search runs in a trusted party, which is quicker."""
 
+    @composed(lambda _: None, [STRATA])
     async def program(me, link):
         return await doubt_of(me, link, Known(table, ids) if me.first else None, Rules())
 
     links = dict(zip("ab", links_of([np.ones(len(used), bool), used], picked, seed), strict=True))
-    return run(program, links, seed=0, world=HybridWorld(), views=False).outputs["a"][0].unused
+    world = HybridWorld(lambda protocol: protocol is not few_holes or len(used) >= 1000)
+    return run(program, links, seed=0, world=world, views=False).outputs["a"].result[0].unused
 
 
 @settings(max_examples=20)
