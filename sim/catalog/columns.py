@@ -14,7 +14,7 @@ from hushfit.protocols.statistics.model import Model
 from hushfit.sim.audit import Case, Entry
 
 ROWS = 24
-REGISTRY, COHORT = 48, 30
+REGISTRY, COHORT = 120, 96
 HOLDERS = {"x": 0, "z": 1, "y": 1}
 BLURRED = Rules(level_rows=3, equations=2)
 RULES = BLURRED.changed({"blur": 0})
@@ -39,6 +39,7 @@ def registry_and_cohort(tape: Tape, parties: int) -> Case:
     """The cohort is a stratum of the registry, but for one gap and two people whom that lacks.
 
     So much of the registry is unused that its holder needs a histogram, and both need noise.
+    The cohort is just long enough for a trend among the checks.
     Only the IDs are drawn. Other values would change the steps, and double the audit's time.
     """
     x, people = np.linspace(-3, 3, REGISTRY), 19 * np.arange(COHORT) % REGISTRY
@@ -49,7 +50,7 @@ def registry_and_cohort(tape: Tape, parties: int) -> Case:
     cohort = Records(np.arange(COHORT) < COHORT - 1, ids)
     others = {"eligible": np.isin(np.arange(REGISTRY), people).astype(np.float64)}
     own_tables = OwnTable({"x": x}, registry, None, others), OwnTable({"y": y}, cohort)
-    settings = ColumnSettings(("y ~ x",), holders={"x": 0, "y": 1}, rules=BLURRED, checks=False)
+    settings = ColumnSettings(("y ~ x",), holders={"x": 0, "y": 1}, rules=BLURRED)
     return Case(own_tables, (settings,))
 
 

@@ -28,7 +28,7 @@ from hushfit.protocols.blocks import (
 )
 from hushfit.protocols.blocks.opening import opening, reveal
 from hushfit.protocols.blocks.ring import BIT, Words
-from hushfit.protocols.columns import boxes, cores, rough_fit, rough_look, strata
+from hushfit.protocols.columns import boxes, cores, rough_fit, rough_look, strata, trends
 from hushfit.protocols.linkage import matching
 from hushfit.protocols.paillier import blinding, residual
 from hushfit.protocols.residual import band, normalisation
@@ -96,9 +96,9 @@ class Leak:
     relation: str  # a pattern
 
 
-def opened_bit(entry, function, statement, bit):
+def opened_bit(entry, function, statement, bit, me="me"):
     """It is caught only if the entry really runs that statement."""
-    plant = before(function, statement, f"await reveal(me, BIT.reduce([int({bit})]), BIT)")
+    plant = before(function, statement, f"await reveal({me}, BIT.reduce([int({bit})]), BIT)")
     return Leak(entry, BOB, [plant], "shapes", "[a-z-]+/opening", None, "no simulator could supply")
 
 
@@ -234,6 +234,9 @@ GALLERY = {
     ),
     "a bit opened beside a fit's strata": opened_bit(
         "column-fit by ID", strata.doubt_of, "if are_few is not None", "unused > 9"
+    ),
+    "a bit opened beside a trend's noise": opened_bit(
+        "column-fit by ID", trends.Trends.blurred, "drawn = ", "rows > 99", "slots.me"
     ),
     "a bit opened beside a rough fit": opened_bit(
         "column-fit by ID", rough_fit.RoughFit.of.__func__, "return await", "square > 1"
