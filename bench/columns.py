@@ -118,12 +118,16 @@ def options():
 
 
 def hiding():
-    """Each table has a tenth that the other lacks."""
-    tables = split(*data(ROWS, "gaussian"))
-    tables["alice"]["id"] = np.arange(ROWS)
-    tables["bob"]["id"] = np.where(np.arange(ROWS) % 10, np.arange(ROWS), ROWS + np.arange(ROWS))
-    show("by ID, matches hidden", ours(MODEL, tables, id="id"))
-    show("by ID, matches open", ours(MODEL, tables, id="id", rules={"hide_matches": 0}))
+    """Each table has a tenth that the other lacks. Only hidden matching reads the idle columns."""
+    random = np.random.default_rng(0)
+    for rows, idle in (ROWS, 0), (1000, 50):
+        tables, ids = split(*data(rows, "gaussian")), np.arange(rows)
+        tables["alice"]["id"], tables["bob"]["id"] = ids, np.where(ids % 10, ids, rows + ids)
+        for name, own in tables.items():
+            own |= {f"{name}{index}": random.normal(size=rows) for index in range(idle)}
+        label = f"{rows:,} rows by ID, {idle} idle columns each"
+        show(f"{label}, matches hidden", ours(MODEL, tables, id="id"))
+        show(f"{label}, matches open", ours(MODEL, tables, id="id", rules={"hide_matches": 0}))
 
 
 def registry():
