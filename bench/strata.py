@@ -20,7 +20,7 @@ from hushfit.protocols.columns import plain_strata
 from hushfit.protocols.columns.strata import SURELY, Known, strata_of
 from hushfit.protocols.linkage.link import Link
 
-MOST_ROWS, MOST_COLUMNS, FEWEST, IDLE = 1000, 12, 60, 50
+MOST_ROWS, MOST_COLUMNS, FEWEST, IDLE, DRAWS = 1000, 12, 60, 50, 3
 random = np.random.default_rng(0)
 
 Table = dict[str, np.ndarray]
@@ -61,7 +61,7 @@ CRITERIA: dict[str, Callable[..., np.ndarray]] = {
         (below(a, 0.3) | below(b, 0.3)) & between(ratio(x, y), 0.5)
     ),
 }
-CASES = "1 hole", "And 3 exceptions", "1 hole, wide", "Whole", "80% used"
+CASES = "1 hole", "And 3 exceptions", "1 hole, wide", "1 hole, tangled", "Whole", "80% used"
 ODDS_RATIOS, RATES = (1, 1.5, 3, 7), (0.1, 0.5, 0.95)
 
 
@@ -81,8 +81,18 @@ def widened(table: Table, others: Sequence[Table]) -> Table:
     while len(idle) < IDLE:
         other = np.array([*others[random.integers(len(others))].values()])
         idle.extend(other[:, random.permutation(max(size, other.shape[1]))[:size] % other.shape[1]])
-    columns = random.permutation([*table.values(), *idle[:IDLE]])
-    return {f"column {i}": each for i, each in enumerate(columns)}
+    return shuffled([*table.values(), *idle[:IDLE]])
+
+
+def tangled(table: Table) -> Table:
+    """With noisy copies of its own columns, and all in a random order."""
+    own = stats.zscore([*table.values()], axis=1)
+    copies = random.choice(own, IDLE) + random.normal(size=(IDLE, own.shape[1]))
+    return shuffled([*table.values(), *copies])
+
+
+def shuffled(columns: Sequence[np.ndarray]) -> Table:
+    return {f"column {i}": each for i, each in enumerate(random.permutation(columns))}
 
 
 def stratum(table: Table, criteria: str) -> np.ndarray | None:
@@ -109,7 +119,7 @@ def leaning(table: Table, odds_ratio: float, rate: float) -> np.ndarray:
 
 
 def show(title: str, heads: Sequence[str], found: dict[object, list[list[bool]]]) -> None:
-    print(f"\n| {title} | Tables | {' | '.join(heads)} |\n|---{'|--:' * (1 + len(heads))}|")
+    print(f"\n| {title} | Draws | {' | '.join(heads)} |\n|---{'|--:' * (1 + len(heads))}|")
     for name, rows in found.items():
         shares = " | ".join(f"{each:.0%}" for each in np.mean(rows, axis=0))
         print(f"| {name} | {len(rows)} | {shares} |")
@@ -117,11 +127,11 @@ def show(title: str, heads: Sequence[str], found: dict[object, list[list[bool]]]
 
 def main(folder: Path) -> None:
     found, needless = defaultdict(list), defaultdict(list)
-    for table in (every := [*tables(folder)]):
-        wide = widened(table, every)
+    for table in (every := [*tables(folder)]) * DRAWS:
+        wide = [(widened(table, every), 1), (tangled(table), 1)]
         for criteria in CRITERIA:
             if (rows := stratum(table, criteria)) is not None:
-                cases = [(table, 1), (table, 1, 3), (wide, 1), (table, 0), (table, rows.sum() // 5)]
+                cases = [(table, 1), (table, 1, 3), *wide, (table, 0), (table, rows.sum() // 5)]
                 found[criteria].append([has_one_hole(each, rows, *more) for each, *more in cases])
         for odds in ODDS_RATIOS:
             needless[odds].append([has_one_hole(table, leaning(table, odds, x)) for x in RATES])

@@ -77,9 +77,8 @@ async def scores_of(
 ) -> Shared:
     """Fitted to these rows, given how many are used and unused. Any other place gets -UNIT."""
     me, places = partners.me, len(partners)
-    # A hat matrix lengthens no vector. The rest is room for the features' rounding.
+    # Whitening leaves no feature longer than 1. The rest is room for their rounding.
     top_feature, top_sum = STEPS * math.sqrt(places) + 1, 2 * STEPS * places
-    top_score = 2 * STEPS**2 * (places + 16) ** 1.5
 
     def private(values: ArrayLike | None, bound: float, *shape: int, point: int = 0) -> Shared:
         return Shared.input(me, holder, values, shape, bound=bound, point=point)
@@ -94,12 +93,12 @@ async def scores_of(
     coefficients, is_kept = await _shrunk(
         sums, await bars.times(root, point=0), root, gates, is_slope
     )
-    fitted = await coefficients.within(top_sum).dot(features, bound=top_score)
+    fitted = await coefficients.within(top_sum).dot(features)
 
     squares = await me.compute(
         lambda: private(own and own.features**2, top_feature**2, width, places)
     )
-    leverages = await is_kept.dot(squares, bound=2 * (top_feature + 16) ** 2)
+    leverages = await is_kept.dot(squares)
     usual = await leverages.times(rate, point=0)
     scores = await fitted.plus(await usual.plus(-await partners.select(leverages)))
     scores = await scores.scaled(-dropped_bits(places)).floor(0)

@@ -14,7 +14,9 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import plain_strata, splits
 from hushfit.protocols.columns.cores import cores
 from hushfit.protocols.columns.eligibility import UNIT, scores_of
+from hushfit.protocols.columns.features import features_of
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
+from hushfit.protocols.columns.seating import Column
 from hushfit.protocols.columns.strata import STRATA, Counts, Known, doubt_of, strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared
@@ -389,6 +391,16 @@ def test_rows_unused_at_random_are_seldom_a_stratum_in_a_wide_table(rows, unused
         table = {f"c{i}": random.normal(size=rows).round(i % 4) for i in range(64)}
         found.append(doubt(table, random.permutation(rows) >= unused))
     assert found.count(unused) >= 5
+
+
+def test_idle_columns_do_not_blur_the_features_of_related_ones():
+    x, noise = np.random.default_rng(0).normal(size=(2, 250))
+    found = []
+    for seed in 1, 2:
+        idle = np.random.default_rng(seed).normal(size=(60, 250))
+        features = features_of([*map(Column.of, [x, x + noise, *idle])], 2048, rate=0.5)
+        found.append(features.values[features.sources.max(axis=1) < 2])
+    assert len(found[0]) > 8 and np.allclose(*found)
 
 
 def test_the_strata_do_not_turn_on_the_order_of_the_slots():
