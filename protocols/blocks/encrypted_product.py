@@ -124,7 +124,8 @@ def packing(dimensions: Dimensions, bits: int, ring: int) -> Packing:
     # An entry's error sums fresh errors, of deviation 3.25, times at most all of Bob's entries.
     # Re-randomising adds less than 2^10. Dropping limbs adds less than 2^6 of what is then the
     # last place, which is kept to an eighth of this bound.
-    error = 4 * (math.isqrt(inner * columns) + 1) * 2 ** (limbs.LIMB * factor - 1) + 2**11
+    largest = 2 ** (min(bits, limbs.LIMB * factor) - 1)
+    error = 4 * (math.isqrt(inner * columns) + 1) * largest + 2**11
     dropped = (error.bit_length() - 10) // limbs.LIMB
     spare = MARGIN_BITS if math.prod(dimensions) < FEWEST_TERMS_IN_A_TILE else TILE_MARGIN_BITS
     margin = (error * rows * columns).bit_length() + spare

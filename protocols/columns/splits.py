@@ -17,7 +17,7 @@ from hushfit.protocols.statistics.table import Numbers
 
 FEWEST_SPLITS, MOST_SPLITS, MOST_CELLS, PADDING = 32, 1024, 2**22, 16
 """A cell is a split times a row."""
-FINENESS = 128, 64, 32, 16, 8
+FINENESS = 8, 16, 32, 64, 128
 MOST_LEVELS = 12
 """So few numbers may be the codes of levels."""
 USED_AT_AN_END, USED_A_BIN = 2, 5
@@ -63,11 +63,17 @@ def splits_of(columns: Sequence[Column], seating: Seating, n: int) -> Splits:
     unused = len(seating.rows) - n
     spare = unused * min(0.1, unused / 1000) / len(columns)
     unlike = {(each.codes.tobytes(), each.is_text): each for each in columns}
-    for fineness in FINENESS:
+
+    def split(fineness: int) -> list[_Column]:
         every = (_column(each, n, fineness, spare) for each in unlike.values())
-        chosen = sorted((x for x in every if len(x.edges)), key=lambda x: len(x.edges))
-        if (ends := np.cumsum([0, *(len(x.edges) for x in chosen)]))[-1] <= room:
+        return sorted((x for x in every if len(x.edges)), key=lambda x: len(x.edges))
+
+    chosen = split(FINENESS[0])
+    for finer in map(split, FINENESS[1:]):
+        if sum(len(x.edges) for x in finer) > room:
             break
+        chosen = finer
+    ends = np.cumsum([0, *(len(x.edges) for x in chosen)])
     ends = ends[ends <= room]
     count = max(ends[-1] + -ends[-1] % PADDING, PADDING)
     shapes = (count, seating.length), (2, count), count, count

@@ -5,6 +5,7 @@ size are left to hold anything: `low` clears them, and `signed` fills them with 
 """
 
 from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,9 @@ def low(x: Longs, bits: int) -> Longs:
 
 def signed(x: Longs, bits: int) -> Longs:
     kept, spare = x[: count_for(bits)].copy(), -bits % WORD
-    kept[-1:] = ((kept[-1:] << np.uint64(spare)).view(np.int64) >> spare).view(np.uint64)
+    top = kept[-1:].view(np.int64)
+    top <<= spare
+    top >>= spare
     return kept
 
 
@@ -87,7 +90,7 @@ def field(x: Longs, start: int, bits: int) -> NDArray[np.uint8]:
 
 def bits_of(x: Longs, bits: int) -> NDArray[np.uint8]:
     """The lowest bits of a vector's numbers, one row for each place."""
-    planes = _pieces(x, np.uint8)[: -(-bits // 8), None]
+    planes = _pieces(x, np.uint8, -(-bits // 8))[:, None]
     places = np.arange(8, dtype=np.uint8)[:, None]
     spread: NDArray[np.uint8] = (planes >> places) & np.uint8(1)
     return spread.reshape(8 * len(planes), x.shape[1])[:bits]
@@ -174,14 +177,14 @@ def _high_word(x: Longs, y: Longs) -> Longs:
     return np.asarray(x1 * y1 + (middle >> HALF) + ((x0 * y1 + (middle & LOW_HALF)) >> HALF))
 
 
-def _pieces(x: Longs, piece: type[np.unsignedinteger[Any]]) -> NDArray[Any]:
-    """The same numbers, in narrower words along the first axis."""
-    split = np.moveaxis(np.ascontiguousarray(x)[..., None].view(piece), -1, 1)
-    return split.reshape(split.shape[0] * split.shape[1], *x.shape[1:])
+def _pieces(x: Longs, piece: type[np.unsignedinteger[Any]], count: int) -> NDArray[Any]:
+    """The same numbers' lowest few narrower words, along the first axis."""
+    split = np.moveaxis(x[..., None].view(piece), -1, 1)
+    return np.array([*islice(chain.from_iterable(split), count)])
 
 
 def to_limbs(x: Longs, count: int) -> limbs.Limbs:
-    return limbs.carry(_pieces(x[: count_for(limbs.LIMB * count)], np.uint16)[:count])
+    return limbs.carry(_pieces(x, np.uint16, count))
 
 
 def from_limbs(sums: NDArray[Any]) -> Longs:

@@ -11,6 +11,7 @@ half. That rests on one factor being a ciphertext, whose limbs are uniform, and 
 with 2^23 limbs of any value in a sum, more than a tile holds, the error's deviation is below 2^-8.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -23,7 +24,7 @@ from hushfit.protocols.crypto.limbs import Limbs
 
 MOST_MODULUS_BITS = {4096: 96, 8192: 192, 16384: 384, 32768: 768}
 COINS = 21  # an error is the difference of two sums of this many coins
-FREQUENCIES_AT_ONCE = 128
+FREQUENCIES_AT_ONCE, COEFFICIENTS_AT_ONCE = 128, 1 << 16
 
 Spectra = NDArray[np.complex128]
 
@@ -98,18 +99,29 @@ def _twist(degree: int) -> Spectra:
 def _spectra(polynomials: NDArray[Any]) -> Spectra:
     """X^N + 1 has the factor X^(N/2) - i, and a twist makes products modulo that cyclic."""
     half = polynomials.shape[-1] // 2
-    folded = np.empty((*polynomials.shape[:-1], half), np.complex128)
-    folded.real, folded.imag = polynomials[..., :half], polynomials[..., half:]
-    folded *= _twist(2 * half)
-    return np.fft.fft(folded, out=folded)
+    spectra = np.empty((*polynomials.shape[:-1], half), np.complex128)
+    for own, folded in _in_cache(polynomials, spectra):
+        folded.real, folded.imag = own[:, :half], own[:, half:]
+        folded *= _twist(2 * half)
+        np.fft.fft(folded, out=folded)
+    return spectra
 
 
 def _exact(spectra: Spectra) -> NDArray[np.int64]:
     """Back to oversized limbs. This uses up its argument."""
     half = spectra.shape[-1]
-    folded = np.fft.ifft(spectra, out=spectra)
-    folded *= _twist(2 * half).conj()
-    parts = np.rint(folded.view(np.float64), out=folded.view(np.float64))
-    sums = np.empty((*spectra.shape[:-1], 2 * half), np.int64)
-    sums[..., :half], sums[..., half:] = parts[..., ::2], parts[..., 1::2]
+    sums, untwist = np.empty((*spectra.shape[:-1], 2 * half), np.int64), _twist(2 * half).conj()
+    for folded, own in _in_cache(spectra, sums):
+        np.fft.ifft(folded, out=folded)
+        folded *= untwist
+        parts = np.rint(folded.view(np.float64), out=folded.view(np.float64))
+        own[:, :half], own[:, half:] = parts[:, ::2], parts[:, 1::2]
     return sums
+
+
+def _in_cache(*arrays: NDArray[Any]) -> Iterator[list[NDArray[Any]]]:
+    """The same few polynomials of each at a time, so that several passes read memory once."""
+    flat = [each.reshape(-1, each.shape[-1]) for each in arrays]
+    step = COEFFICIENTS_AT_ONCE // max(each.shape[-1] for each in flat)
+    for start in range(0, len(flat[0]), step):
+        yield [each[start : start + step] for each in flat]
