@@ -17,6 +17,7 @@ NAMES = (
     "columns",
     "far_rows",
     "strata",
+    "panels",
     "matching",
     "tls",
     "paillier",

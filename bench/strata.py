@@ -54,8 +54,10 @@ CRITERIA: dict[str, Callable[..., np.ndarray]] = {
     "A risk score": lambda *columns: between(score(*columns), 0.6),
     "A middling score of two": lambda x, y, *_: between(score(x, y), 0.3, 0.75),
     "A middling score of four": lambda *columns: between(score(*columns), 0.2, 0.8),
+    "A score of three, just above the middle": lambda *x: between(score(*x[:3]), 0.5, 0.85),
     "High x/y²": lambda x, y, *_: between(ratio(x, y), 0.6),
     "Middling x/y²": lambda x, y, *_: between(ratio(x, y), 0.2, 0.8),
+    "x/y² just above the middle": lambda x, y, *_: between(ratio(x, y), 0.45, 0.8),
     "A and high x/y²": lambda a, _, x, y: below(a, 0.6) & between(ratio(x, y), 0.5),
     "(A or B) and high x/y²": lambda a, b, x, y: (
         (below(a, 0.3) | below(b, 0.3)) & between(ratio(x, y), 0.5)

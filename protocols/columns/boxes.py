@@ -38,7 +38,7 @@ async def box(
     present = await (weights > 0)
     used = await partners.select(present)
     unused = (present - used).within(1)
-    counts, sizes = await sides.counts(used), await sides.counts(present)
+    counts, sizes = await sides.counts(used), await sides.sizes(present)
     is_empty = await (counts < sides.is_large)
     holes, is_whole, is_sharp = await _empty_sides_off(sides, is_empty, unused)
 

@@ -2,9 +2,6 @@
 
 They are waves in a column's ranks, flags for its levels, and products of two of those. A small
 cohort may lie in a column's very ends, so then each end has a feature too.
-
-A wide table has more features than rows. Whitened together, each would be smeared over all the
-others, so its columns are put in groups, and each group or pair of groups is whitened alone.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +10,7 @@ from itertools import combinations, islice, product
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # its graphs load on first use
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from hushfit.protocols.columns.seating import Column, Integers
@@ -31,10 +28,10 @@ SMALL_COHORT, END = 0.2, 0.5
 MOST_GAPS, ALIKE, SAME = 8, 0.5, 1 - 1e-9
 NEIGHBOURLY = 0.15
 """Columns count as more alike by so much, over their distance in the table."""
-NARROW, RELATED = 24, 4
-"""A number of columns, and how many deviations past chance the likeness of related ones is."""
 HUGE = 1e100
-RIDGE = 0.2
+RIDGE = 0.5
+
+Singles = NDArray[np.float32]
 
 
 class Factor(NamedTuple):
@@ -44,12 +41,14 @@ class Factor(NamedTuple):
 
 
 class Features(NamedTuple):
-    values: Numbers
-    """By feature and row. With them as F, F'F is a sum of the hat matrices of ridge fits."""
+    values: Singles
+    """By feature and row. With them as F, F'F is the hat matrix of a ridge fit."""
     sources: Integers
     """Each one's first and last column."""
     is_slope: Flags
     """It is a column's smoothest."""
+    is_bend: Flags
+    """It is a product or a rougher wave. Use that only leans on the columns shows little in it."""
 
 
 def features_of(columns: Sequence[Column], most: int, rate: float) -> Features:
@@ -72,40 +71,26 @@ def features_of(columns: Sequence[Column], most: int, rate: float) -> Features:
         return _standard(np.cos(np.pi * (factor.place + 1) * ranks)[codes])
 
     firsts = np.array([values(Factor(i, 0)) for i in range(len(columns))])
-    rows = firsts.shape[1]
-    likeness = abs(firsts @ firsts.T) / rows
     is_given = np.array([not x.is_gap for x in columns])
-    pairs = _likest_first(likeness * np.outer(is_given, is_given))
+    pairs = _likest_first(firsts * is_given[:, None])
     ended = [i for i, x in enumerate(sizes) if x > 1 and i not in flagged and rate < SMALL_COHORT]
     terms = [*islice(_smoothest_first(sizes, flagged, ended, pairs), most)]
-    raw = np.array([reduce(np.multiply, map(values, term)) / rough**0.5 for rough, term in terms])
+    raw = np.empty((len(terms), firsts.shape[1]), np.float32)
+    for feature, (roughness, term) in zip(raw, terms, strict=True):
+        feature[:] = reduce(np.multiply, map(values, term), roughness**-0.5)
     raw -= raw.mean(axis=1, keepdims=True)
     sources = np.array([(term[0].column, term[-1].column) for _, term in terms])
     is_slope = np.array([len(term) == 1 and term[0].place == 0 for _, term in terms])
-    blocks = np.sort(_groups(likeness, rows)[sources]) @ [len(columns), 1]
-    for block in np.unique(blocks):
-        raw[blocks == block] = _whitened(raw[blocks == block], RIDGE * rows)
-    return Features(raw, sources, is_slope)
+    is_bend = [len(x) > 1 or (x[0].place > 0 and x[0].column not in flagged) for _, x in terms]
+    return Features(_whitened(raw, RIDGE * raw.shape[1]), sources, is_slope, np.array(is_bend))
 
 
-def _groups(likeness: Numbers, rows: int) -> Integers:
-    """A label for each column, which related ones share. A narrow table is one group.
-
-    So are the columns that are related to none, since a total of many may be the criterion.
-    """
-    are_related = (likeness > RELATED / rows**0.5) | (len(likeness) <= NARROW)
-    _, groups = scipy.sparse.csgraph.connected_components(are_related)
-    sizes = np.bincount(groups)
-    return np.where(sizes[groups] > 1, groups, sizes.argmin())
-
-
-def _whitened(x: Numbers, ridge: float) -> Numbers:
+def _whitened(x: Singles, ridge: float) -> Singles:
     """Each stays as close to itself as can be, so criteria on a few columns need few features."""
-    if len(x) > x.shape[1]:
-        return _whitened(x.T, ridge).T  # the same, from a smaller matrix
-    short = x.astype(np.float32)
-    variances, axes = eigh(short @ short.T, driver="evd")
-    return np.asarray(axes / np.sqrt(variances + ridge) @ axes.T @ short, np.float64)
+    is_tall = len(x) > x.shape[1]  # then the same comes from a smaller matrix
+    variances, axes = eigh(x.T @ x if is_tall else x @ x.T, driver="evd")
+    root = axes / np.sqrt(variances + ridge) @ axes.T
+    return np.asarray(x @ root if is_tall else root @ x)
 
 
 def gaps_between(columns: Sequence[Numbers]) -> Iterator[Numbers]:
@@ -133,9 +118,10 @@ def _standard(values: Numbers) -> Numbers:
     return np.asarray((values - values.mean()) / (values.std() or 1))
 
 
-def _likest_first(likeness: Numbers) -> list[tuple[int, int]]:
+def _likest_first(columns: Numbers) -> list[tuple[int, int]]:
     """The columns' pairs. A formula mostly joins related ones, such as height and weight."""
-    pairs = combinations(range(len(likeness)), 2)
+    likeness = abs(columns @ columns.T) / columns.shape[1]
+    pairs = combinations(range(len(columns)), 2)
     return sorted(pairs, key=lambda pair: -likeness[pair] - NEIGHBOURLY / (pair[1] - pair[0]))
 
 

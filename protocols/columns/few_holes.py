@@ -4,6 +4,7 @@ That party, the holder, lays its rows on a list of places. The other knows at wh
 partner for them, but not whose they are. So every sum here is a product of two private arrays.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,15 @@ from hushfit.protocols.columns.boxes import HEAVIEST, box
 from hushfit.protocols.columns.cores import Standards, cores
 from hushfit.protocols.columns.eligibility import Learner
 from hushfit.protocols.columns.orders import Orders, runs
+from hushfit.protocols.columns.sampling import Sample, sampled
 from hushfit.protocols.columns.sides import Sides
 from hushfit.protocols.columns.splits import Splits
-from hushfit.protocols.shares import Shared
+from hushfit.protocols.shares import Shared, stack
 from hushfit.protocols.shares.kernels import private_opening, reveal_to
 
 LIMITS = 5
+
+Counts = tuple[int, int, int, int]
 
 
 class Strata(NamedTuple):
@@ -33,13 +37,15 @@ class Strata(NamedTuple):
     """Of a hole at each place, in eighths."""
     limits: NDArray[np.intp]
     """On the holes, likewise."""
+    sample: Sample
     learner: Learner
     standards: Standards
 
     @property
-    def counts(self) -> tuple[int, int, int]:
+    def counts(self) -> Counts:
         """Both parties learn these."""
-        return len(self.orders.ranks), len(self.splits.is_below), len(self.learner.features)
+        features, sample = self.learner.features.shape
+        return len(self.orders.ranks), len(self.splits.is_below), features, sample
 
 
 class Sizes(NamedTuple):
@@ -49,6 +55,7 @@ class Sizes(NamedTuple):
     orders: int
     splits: int
     features: int
+    sample: int
 
 
 @functionality
@@ -58,23 +65,24 @@ def few_holes(a: Any, b: Any, sizes: Sizes) -> tuple[Bits | None, Bits | None]:
     A stratum that is used whole counts as none, since the number of used rows has said all.
     """
     own, used = (b, a) if sizes.holder else (a, b)
-    found = plain_strata.few_holes(
-        own.orders, own.splits, own.weights, own.limits, own.learner, own.standards, used
-    )
+    found = plain_strata.few_holes(*Strata(*own), used)
     return (None, found) if sizes.holder else (found, None)
 
 
 @few_holes.both
 async def count_holes(me: Party, own: Any, sizes: Sizes) -> Bits | None:
-    holder, n, places, order_count, split_count, feature_count = sizes
-    orders, splits, weights, limits, learner, standards = own if me.index == holder else [None] * 6
+    holder, n, places, order_count, split_count, feature_count, length = sizes
+    given = own if me.index == holder else [None] * len(Strata._fields)
+    orders, splits, weights, limits, sample, learner, standards = given
     used = Shared.input(me, 1 - holder, own, (places,), bound=1, point=0)
     limits = Shared.input(me, holder, limits, (LIMITS,), bound=2**10, point=0)
     weights = Shared.input(me, holder, weights, (places,), bound=HEAVIEST, point=0)
     sides = await me.compute(Sides.input, me, holder, splits, split_count, places)
     ranges = await runs(holder, orders, order_count, used, n, limits)
     boxes, boxed = await box(sides, weights, used, n, limits)
-    in_cores = await cores(holder, learner, standards, feature_count, used, boxed, n)
+    used, boxed = await sampled(stack([used, boxed]), sample, length)
+    expected = math.ceil(n * length / places)
+    in_cores = await cores(holder, learner, standards, feature_count, used, boxed, expected)
 
     is_whole = await (ranges.is_whole + boxes.is_whole > 0)
     in_others = await (await (boxes.are_few + in_cores > 0) > is_whole)

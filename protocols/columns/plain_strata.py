@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from hushfit.protocols.columns.boxes import EXPECTED, LOOSEST, MOST_EXCEPTIONS
 from hushfit.protocols.columns.cores import (
     FAIR,
+    FAIR_IF_BENT,
     LARGE,
+    LIFT_IF_BENT,
     LIFTS,
     RISE,
     USED_IF_LOW,
@@ -19,6 +21,10 @@ from hushfit.protocols.columns.cores import (
     shares_of,
 )
 from hushfit.protocols.columns.eligibility import (
+    BENT,
+    DISCOUNT,
+    LENGTH_BITS,
+    LEVERAGE_BITS,
     MANY_SLOPES,
     RATE_BITS,
     ROOTS,
@@ -28,6 +34,7 @@ from hushfit.protocols.columns.eligibility import (
     dropped_bits,
 )
 from hushfit.protocols.columns.orders import Orders
+from hushfit.protocols.columns.sampling import Sample
 from hushfit.protocols.columns.seating import Integers
 from hushfit.protocols.columns.splits import Splits
 from hushfit.protocols.disclosure.exposure import Flags
@@ -41,11 +48,18 @@ class Side(NamedTuple):
     is_rough: bool
 
 
+class Scores(NamedTuple):
+    of_used: Integers
+    of_unused: Integers
+    is_bent: bool
+
+
 def few_holes(
     orders: Orders,
     splits: Splits,
     weights: Integers,
     limits: Integers,
+    sample: Sample,
     learner: Learner,
     standards: Standards,
     partners: Flags,
@@ -73,38 +87,44 @@ def few_holes(
 
     cut = _sparse(sides, used, present) + empty
     boxed = _outside(cut, sides, present)
-    scores = scores_of(learner, np.flatnonzero(boxed & used), np.flatnonzero(boxed & unused))
-    others = has_a_pure_core(standards, *scores, n)
+    seen, in_box = used[sample.places], boxed[sample.places]
+    scores = scores_of(learner, np.flatnonzero(in_box & seen), np.flatnonzero(in_box & ~seen))
+    expected = math.ceil(Fraction(n * len(seen), len(used)))
+    others = has_a_pure_core(standards, scores, int(seen.sum()), expected)
     rows = _outside([sides[i].wider if sides[i].is_rough else i for i in cut], sides, present)
     if LOOSEST * np.sum(rows & used) >= n or np.sum(holes | used) <= LOOSEST * n:
         others |= weights[rows & unused].sum() < limits
     return (found | others & (not is_a_run)).astype(np.uint8)
 
 
-def scores_of(learner: Learner, used: Integers, unused: Integers) -> tuple[Integers, Integers]:
+def scores_of(learner: Learner, used: Integers, unused: Integers) -> Scores:
     features, unit, rows = learner.features, 2**RATE_BITS, len(used) + len(unused)
     rate = math.floor(Fraction(unit * len(used), rows or 1) + Fraction(1, 2)) / unit
     residuals = np.zeros(features.shape[1])
     residuals[used], residuals[unused] = 1 - rate, -rate
     sums = np.floor(features @ residuals + 0.5)
     root = max(ROOTS[ROOTS**2 * rows <= STEPS**2 * len(used) * len(unused)], default=0)
-    idle, by_chance = np.floor(learner.bars * root + 0.5)
-    is_shut = (abs(sums) - by_chance).clip(0) @ learner.gates <= root
+    evidence = (abs(sums) - np.floor(learner.bars * root + 0.5)).clip(0)
+    is_shut = evidence @ learner.gates <= root
     is_let_in = ~learner.gates[:, is_shut].any(axis=1)
-    if np.sum(learner.is_slope & (abs(sums) > by_chance)) >= MANY_SLOPES:
+    if np.count_nonzero(evidence[learner.is_slope]) >= MANY_SLOPES:
         is_let_in |= learner.is_slope
-    coefficients = (sums - sums.clip(-idle, idle)).astype(np.intp) * is_let_in
-    own_parts = np.ceil(residuals * np.sum(features[coefficients != 0] ** 2, axis=0) - 0.5)
-    scores = (coefficients @ features - own_parts) // 2 ** dropped_bits(len(residuals))
-    return scores[used], scores[unused]
+    shrunk = (sums - sums.clip(-root, root)) * is_let_in
+    coefficients = np.floor(shrunk * learner.lengths / 2**LENGTH_BITS + 0.5).astype(np.intp)
+    own_parts = np.ceil(residuals * learner.leverages[shrunk != 0].sum(axis=0) - 0.5)
+    fitted = coefficients @ features / 2 ** dropped_bits(len(residuals))
+    scores = np.floor(fitted - own_parts / 2**LEVERAGE_BITS).astype(np.intp)
+    return Scores(scores[used], scores[unused], evidence @ learner.bends > BENT * DISCOUNT * root)
 
 
-def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers, n: int) -> Flags:
-    found = np.zeros(standards.limits.shape[1], np.bool_)
-    lowest = [-UNIT] * (standards.unused - len(of_unused))
-    of_all_unused = np.r_[of_unused.clip(-UNIT, UNIT), lowest]
-    low_used = n - np.sum(of_used.clip(-UNIT, UNIT) > of_all_unused.mean())
-    if low_used > USED_IF_LOW * np.sum(of_all_unused <= of_all_unused.mean()):
+def has_a_pure_core(standards: Standards, scores: Scores, used: int, n: int) -> Flags:
+    """So many rows are used, where n were expected."""
+    (of_used, of_unused, is_bent), found = scores, np.zeros(standards.limits.shape[1], np.bool_)
+    unused = int(standards.present.sum()) - used
+    of_all_unused = np.r_[of_unused.clip(-UNIT, UNIT), [-UNIT] * (unused - len(of_unused))]
+    mean = of_all_unused.mean() if unused else UNIT
+    low_used = used - np.sum(of_used.clip(-UNIT, UNIT) > mean)
+    if low_used > USED_IF_LOW * np.sum(of_all_unused <= mean):
         return found
     sizes, seen = shares_of(n) * n, []
     for wanted in sizes[0], LARGE * n:
@@ -116,10 +136,12 @@ def has_a_pure_core(standards: Standards, of_used: Integers, of_unused: Integers
     large, its_strays = seen[-1]
     for size, strays in seen:
         found |= (strays < standards.limits[size >= sizes]).any(axis=0)
-        odds, around = Fraction(size, strays + 1), (standards.unused, len(of_unused))
+        odds, around = Fraction(size, strays + 1), (unused, len(of_unused))
         is_lifted = all(odds * x / n >= lift for x, lift in zip(around, LIFTS, strict=True))
         is_purer = size * its_strays >= RISE * large * strays
         found |= is_lifted and is_purer and size >= max(sizes[0], FAIR * strays)
+        is_likely = odds * len(of_unused) / n >= LIFT_IF_BENT
+        found |= is_bent and is_likely and size >= max(sizes[0], FAIR_IF_BENT * strays)
     return np.logical_or.accumulate(found)
 
 

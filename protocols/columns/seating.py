@@ -27,6 +27,9 @@ class Column(NamedTuple):
     def of(cls, values: Numbers, is_text: bool = False) -> "Column":
         return cls(values, *np.unique(values, return_inverse=True, return_counts=True), is_text)
 
+    def among(self, rows: Integers) -> "Column":
+        return self.of(self.values[rows], self.is_text)._replace(is_gap=self.is_gap)
+
 
 class Seating(NamedTuple):
     """The list is in a new order each time. A repeat must agree, so it is brought in last."""
@@ -43,12 +46,17 @@ class Seating(NamedTuple):
         return cls(link.rows[places], places, len(link.rows))
 
     @property
+    def present(self) -> NDArray[np.bool_]:
+        return self.laid(np.ones(len(self.rows), np.bool_))
+
+    @property
     def scattered(self) -> Numbers:
         """A number from 0 to 1 for each row, which does not follow their order."""
         return np.asarray(self.rows * (5**0.5 - 1) / 2 % 1)
 
     def laid(self, values: NDArray[T], blank: int = 0) -> NDArray[T]:
         """From a last axis over the rows, to one over the places."""
-        found = np.full((*values.shape[:-1], self.length), blank, values.dtype)
-        found[..., self.places] = values
-        return found
+        found = np.full(self.length, len(self.rows))
+        found[self.places] = np.arange(len(self.rows))
+        blanks = np.full((*values.shape[:-1], 1), blank, values.dtype)
+        return np.concatenate([values, blanks], axis=-1).take(found, axis=-1)

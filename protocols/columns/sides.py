@@ -12,9 +12,13 @@ from hushfit.protocols.blocks.ring import Words
 from hushfit.protocols.columns.splits import Splits
 from hushfit.protocols.disclosure.exposure import Flags
 from hushfit.protocols.shares import Shared, stack
+from hushfit.protocols.shares.tallies import tally
 
 
 class Sides(NamedTuple):
+    holder: int
+    own: Flags | None
+    """The holder's `is_below`, in the clear."""
     is_below: Shared
     is_large: Shared
     has_wider: Shared
@@ -30,14 +34,17 @@ class Sides(NamedTuple):
         values = [*own[:2], *map(on_both_sides, own[2:])] if own else [None] * 4
         shapes = (count, places), (2, count), (2, count), (2, count)
         pairs = zip(values, shapes, strict=True)
-        return cls(*(Shared.input(me, holder, x, shape, bound=1, point=0) for x, shape in pairs))
+        shared = (Shared.input(me, holder, x, shape, bound=1, point=0) for x, shape in pairs)
+        return cls(holder, own and own.is_below, *shared)
+
+    async def sizes(self, present: Shared) -> Shared:
+        """How many rows each side holds, which their holder knows."""
+        return await _with_the_rest(self.is_below.sum(1), present)
 
     async def counts(self, rows: Shared) -> Shared:
-        """How many of these rows each side holds. There may be several sets of rows."""
-        places = rows.shape[-1]
-        below = await rows.dot(self.is_below.T, bound=places)
-        above = await (await rows.total())[..., None].plus(-below)
-        return stack([below, above.within(places)], axis=-2)
+        """How many of these rows each side holds."""
+        below = await tally(rows, self.holder, self.own, len(self.is_below), len(rows))
+        return await _with_the_rest(below, rows)
 
     async def times_in(self, chosen: Shared) -> Shared:
         """How many of the chosen sides hold each row. There may be several choices."""
@@ -55,6 +62,11 @@ class Sides(NamedTuple):
     async def widened(self, chosen: Shared) -> Shared:
         """Also the next wider sides, where a criterion may run through the rows that they add."""
         return await (chosen + _moved(await self.is_rough.select(chosen), 1) > 0)
+
+
+async def _with_the_rest(below: Shared, rows: Shared) -> Shared:
+    above = await (await rows.total()).plus(-below)
+    return stack([below, above.within(len(rows))])
 
 
 def _moved(values: Shared, steps: int) -> Shared:

@@ -6,6 +6,7 @@ column or of the IDs (`orders.py`), a box (`boxes.py`), or whatever else a regre
 (`cores.py`).
 """
 
+import math
 from collections.abc import Iterator
 from itertools import chain, permutations
 from typing import NamedTuple
@@ -18,10 +19,11 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.blocks.ring import Bits
 from hushfit.protocols.columns.boxes import weights_of
 from hushfit.protocols.columns.cores import Standards
-from hushfit.protocols.columns.eligibility import MOST_FEATURES, Learner
+from hushfit.protocols.columns.eligibility import Learner
 from hushfit.protocols.columns.features import gaps_between
-from hushfit.protocols.columns.few_holes import Sizes, Strata, few_holes
+from hushfit.protocols.columns.few_holes import Counts, Sizes, Strata, few_holes
 from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
+from hushfit.protocols.columns.sampling import MOST_FEATURES, Sample, length_for
 from hushfit.protocols.columns.seating import Column, Seating
 from hushfit.protocols.columns.splits import MOST_LEVELS, MOST_SPLITS, splits_of
 from hushfit.protocols.disclosure.rules import Rules
@@ -39,7 +41,6 @@ SURELY = 1, 5, 9, 17, 33
 """The fewest true holes in each case. Under 5 are taken for one."""
 ONE_HOLE = 1.6
 
-Counts = tuple[int, int, int]
 MOST = MOST_ORDERS, MOST_SPLITS, MOST_FEATURES
 
 
@@ -56,8 +57,9 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
     if not (link.hidden and rules.hides_use):
         return Doubt(unused, rules.exposure), False
     own = await me.compute(strata_of, known, link) if known and unused > LONE else None
-    told = await STRATA.open(me, announcement, own.counts if own else (0, 0, 0), Counts)
-    if not all(0 <= count <= most for each in told for count, most in zip(each, MOST, strict=True)):
+    told = await STRATA.open(me, announcement, own.counts if own else (0, 0, 0, 0), Counts)
+    most = [(*MOST, link.places(who)) for who in (0, 1)]
+    if np.any((np.array(told) < 0) | (np.array(told) > most)):
         raise me.blame("an impossible number of columns")
 
     async def search(me: Party, who: int) -> Bits | None:
@@ -75,7 +77,8 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
     return Doubt(unused, rules.exposure), any(await STRATA.open(me, announcement, is_less, bool))
 
 
-def strata_of(known: Known, link: Link) -> Strata:
+def strata_of(known: Known, link: Link, length: int | None = None) -> Strata:
+    """The `length` of the sample is otherwise chosen to suit the table."""
     seating, n = Seating.of(link), link.n
     rows, unused = seating.rows, len(seating.rows) - n
     named = [Column.of(_values(x)[rows], isinstance(x, Text)) for x in known.columns.values()]
@@ -84,13 +87,17 @@ def strata_of(known: Known, link: Link) -> Strata:
     values = [each.values for each in named]
     # Rows that went unused by chance seldom count as under a third of their number.
     most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))
+    sample = Sample.of(seating, length or length_for(seating, len(named), n))
+    seats, share = sample.seating, sample.seating.length / seating.length
+    expected = math.ceil(n * seats.length / seating.length)
     return Strata(
         Orders.of(lists, chain(values, _within_levels(named)), seating, n, HOLES[-1]),
         splits_of(columns, seating, n),
         weights_of(seating),
         np.ceil(8 * most).astype(np.intp),
-        Learner.of(columns, seating, len(named), n),
-        Standards.of(n, unused, most),
+        sample,
+        Learner.of([x.among(sample.chosen) for x in columns], seats, len(named), n / len(rows)),
+        Standards.of(seats.present, expected, most * share),
     )
 
 

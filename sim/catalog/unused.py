@@ -33,12 +33,12 @@ def _links(used: np.ndarray) -> list[Link]:
 
 
 def stratum_with_holes(tape: Tape, parties: int) -> Case:
-    """Two criteria leave 20 rows, of which one is unused."""
+    """Two criteria leave 20 rows, of which one is unused. The regression takes a sample."""
     rows = np.arange(60)
     table = {"sex": np.where(rows % 2, 1.0, 0.0), "ward": np.where(rows % 3, 1.0, 0.0)}
     used = np.all(list(table.values()), axis=0)
     used[np.flatnonzero(used)[tape.below(20)]] = False
-    own = strata_of(Known(table), link := _links(used)[0])
+    own = strata_of(Known(table), link := _links(used)[0], length=48)
     sizes = Sizes(0, link.n, len(rows), *own.counts)
     return Case((own, used), (sizes,))
 

@@ -14,9 +14,7 @@ from hushfit.protocols.blocks.announcement import announcement
 from hushfit.protocols.columns import plain_strata, splits
 from hushfit.protocols.columns.cores import cores
 from hushfit.protocols.columns.eligibility import UNIT, scores_of
-from hushfit.protocols.columns.features import features_of
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
-from hushfit.protocols.columns.seating import Column
 from hushfit.protocols.columns.strata import STRATA, Counts, Known, doubt_of, strata_of
 from hushfit.protocols.disclosure.rules import Rules
 from hushfit.protocols.shares import Shared
@@ -79,14 +77,15 @@ def doubt(table, used, picked=False, seed=0, ids=None):
     holes=st.sampled_from([0, 0, 1, 2, 7, 14]),
     exceptions=st.sampled_from([0, 0, 1, 4]),
     holder=st.integers(0, 1),
+    sample=st.sampled_from([None, 150]),
     seed=st.integers(0, 99),
 )
-def test_the_verdict_is_the_ideals(criteria, holes, exceptions, holder, seed):
+def test_the_verdict_is_the_ideals(criteria, holes, exceptions, holder, sample, seed):
     table, present = people(240, seed), np.arange(240) % 40 != seed
     partners = meeting(criteria, table, holes, seed)
     partners[np.flatnonzero(~partners)[:exceptions]] = True
     link = links_of([present, partners])[0]
-    own = strata_of(Known(table), link)
+    own = strata_of(Known(table), link, sample)
     sizes = Sizes(holder, link.n, 240, *own.counts)
     real, ideal = real_and_ideal(few_holes, *[own, partners][:: 1 - 2 * holder], sizes)
     assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
@@ -115,14 +114,16 @@ def test_the_scores_and_cores_are_the_ideals(name, criteria, holes, seed):
         ]
         counts = Shared.input(me, 0, [used.sum(), unused.sum()], (2,), bound=500, point=0)
         given = own.learner if me.first else None, own.standards if me.first else None
-        scores = await scores_of(0, given[0], own.counts[2], *flags[::-1], counts)
+        scores, is_bent = await scores_of(0, given[0], own.counts[2], *flags[::-1], counts)
         are_few = await cores(0, *given, own.counts[2], *flags[::-1], link.n)
-        return await scores.open(STRATA), await are_few.open(STRATA)
+        return [await each.open(STRATA) for each in (scores, is_bent, are_few)]
 
-    scores, are_few = run(program, {"a": 0, "b": 0}, seed=0, world=HybridWorld()).outputs["a"]
+    outputs = run(program, {"a": 0, "b": 0}, seed=0, world=HybridWorld()).outputs
+    scores, is_bent, are_few = outputs["a"]
     ideal = plain_strata.scores_of(own.learner, *map(np.flatnonzero, (used, unused)))
-    assert [*scores[used], *scores[unused]] == [*np.concatenate(ideal).clip(-UNIT, UNIT)]
-    assert [*are_few] == [*plain_strata.has_a_pure_core(own.standards, *ideal, link.n)]
+    assert [*scores[used], *scores[unused]] == [*np.concatenate(ideal[:2]).clip(-UNIT, UNIT)]
+    assert is_bent == ideal.is_bent
+    assert [*are_few] == [*plain_strata.has_a_pure_core(own.standards, ideal, link.n, link.n)]
 
 
 CONJUNCTIONS = ["age bmi", "age bmi region", "region", "day smokes age", "day bmi"]
@@ -222,6 +223,61 @@ def test_a_small_cohort_in_the_end_of_either_column_is_found(seed):
     assert doubt(table, used) == 1
 
 
+def lab_panel(rows, seed):
+    random = np.random.default_rng(seed)
+    values = 20 + random.normal(size=rows) + random.normal(size=(60, rows))
+    return {f"x{i}": each.round(1) for i, each in enumerate(values)}
+
+
+BANDS = {
+    "a score of four": (lambda t: t["x3"] - t["x17"] + t["x31"] - t["x52"] / 2, 0.2, 0.8),
+    "a ratio": (lambda t: t["x8"] / t["x44"] ** 2, 0.2, 0.8),
+    "off the middle": (lambda t: t["x8"] / t["x44"] ** 2, 0.45, 0.8),
+}
+
+
+def in_band(name, table):
+    formula, *shares = BANDS[name]
+    low, high = np.quantile(formula(table), shares)
+    return (low < formula(table)) & (formula(table) < high)
+
+
+@pytest.mark.parametrize("name", BANDS)
+@pytest.mark.parametrize("rows", [1000, 10_000])
+def test_a_band_of_a_formula_is_found_among_many_related_columns(name, rows):
+    used = in_band(name, table := lab_panel(rows, rows))
+    used[used.argmax()] = False
+    assert doubt(table, used) == 1
+
+
+@pytest.mark.parametrize("name", BANDS)
+@pytest.mark.parametrize("rows", [1000, 10_000])
+def test_a_band_that_half_the_rows_fail_leaves_much_doubt(name, rows):
+    used = in_band(name, table := lab_panel(rows, 0))
+    assert doubt(table, used & (np.random.default_rng(0).random(rows) < 0.5)) >= 33
+
+
+def test_a_long_wide_table_has_the_products_of_distant_columns():
+    table = patients(10_000, 40)
+    used = (table["x2"] > 0) ^ (table["x37"] > 0)
+    used[used.argmax()] = False
+    assert doubt(table, used) == 1
+
+
+def test_a_repeat_takes_the_same_sample():
+    table, present = people(400), [np.arange(400) % 7 > 0, np.arange(400) < 195]
+    links = [links_of(present, picked)[0] for picked in (False, True)]
+    samples = [strata_of(Known(table), link, length=100).sample for link in links]
+    first, second = (link.rows[x.places] for link, x in zip(links, samples, strict=True))
+    assert len({*first[first >= 0]}) == 86 and np.array_equal(first, second)
+
+
+def test_use_that_leans_on_many_related_columns_is_no_stratum():
+    table = lab_panel(1000, 0)
+    used = np.random.default_rng(1).logistic(size=1000) < (table["x3"] + table["x9"] - 40) / 3
+    assert doubt(table, used) == np.sum(~used)
+
+
 def test_a_column_with_no_link_to_use_takes_no_part_in_the_scores():
     used = meeting(["old|obese"], table := people(600))
     link = links_of([np.ones(600, bool), used])[0]
@@ -230,7 +286,7 @@ def test_a_column_with_no_link_to_use_takes_no_part_in_the_scores():
     without = learner._replace(features=learner.features * ~of_days[:, None])
     found, wanted = (plain_strata.scores_of(x, *rows) for x in (learner, without))
     assert of_days.any() and found[0].mean() > 0 > found[1].mean()
-    assert np.array_equal(np.concatenate(found), np.concatenate(wanted))
+    assert np.array_equal(np.concatenate(found[:2]), np.concatenate(wanted[:2]))
 
 
 @pytest.mark.parametrize("name", FORMULAS)
@@ -393,16 +449,6 @@ def test_rows_unused_at_random_are_seldom_a_stratum_in_a_wide_table(rows, unused
     assert found.count(unused) >= 5
 
 
-def test_idle_columns_do_not_blur_the_features_of_related_ones():
-    x, noise = np.random.default_rng(0).normal(size=(2, 250))
-    found = []
-    for seed in 1, 2:
-        idle = np.random.default_rng(seed).normal(size=(60, 250))
-        features = features_of([*map(Column.of, [x, x + noise, *idle])], 2048, rate=0.5)
-        found.append(features.values[features.sources.max(axis=1) < 2])
-    assert len(found[0]) > 8 and np.allclose(*found)
-
-
 def test_the_strata_do_not_turn_on_the_order_of_the_slots():
     table, present = people(200), [np.ones(200, bool), np.arange(200) < 95]
     plain, shuffled = (links_of(present, picked)[0] for picked in (False, True))
@@ -419,7 +465,15 @@ def test_odd_values_in_another_column_do_no_harm(odd):
 
 
 @pytest.mark.parametrize(
-    "counts", [(-1, 0, 0), (999, 0, 0), (4, -1, 16), (4, 9999, 16), (4, 0, 9999)]
+    "counts",
+    [
+        (-1, 0, 0, 0),
+        (999, 0, 0, 0),
+        (4, -1, 16, 9),
+        (4, 9999, 16, 9),
+        (4, 0, 9999, 9),
+        (4, 16, 16, 21),
+    ],
 )
 def test_impossible_counts_are_blamed(counts):
     async def program(me, link):

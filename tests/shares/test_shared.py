@@ -12,6 +12,7 @@ from hushfit.protocols.blocks.long_product import join_longs, share_longs
 from hushfit.protocols.crypto import longs
 from hushfit.protocols.shares import Shared, carries, kernels, linear, powers
 from hushfit.protocols.shares.powers import Power, long_power
+from hushfit.protocols.shares.tallies import tally
 from hushfit.sim import run
 from hushfit.sim.runner import seeded_tape
 
@@ -39,6 +40,20 @@ def held(me, values, holder, point=30, bound=None):
         return x
     whole = longs.to_integers(longs.from_floats(values, point, x.ring), x.ring)
     return Shared(me, share_longs(seeded_tape(1), whole, x.ring)[me.index], x.ring, point, bound)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1), st.sampled_from([1, 50, 400, 10**6]), st.integers(0, 99))
+def test_a_tally_is_the_tables_product_with_the_flags(holder, top, seed):
+    random = np.random.default_rng(seed)
+    table, flags = random.integers(-top, top + 1, (3, 40)), random.random(40) < 0.7
+    table[0], table[1] = top, -top
+
+    def program(me):
+        own = table if me.index == holder else None
+        return tally(held(me, flags, None, 0, 1), holder, own, 3, top * int(flags.sum()))
+
+    assert value_of(program).tolist() == (table @ flags).tolist()
 
 
 def integers(bits):
