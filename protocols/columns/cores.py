@@ -48,6 +48,8 @@ class Standards(NamedTuple):
     """By share and limit on the holes: a core of that share must have fewer unused rows."""
     present: Flags
     """By place, whether it has a row there."""
+    expected: int
+    """Of those, about so many are used."""
 
     @classmethod
     def of(cls, present: Flags, n: int, holes: Numbers) -> "Standards":
@@ -57,7 +59,7 @@ class Standards(NamedTuple):
         chances = np.exp(ways + counts * np.log(share) + (unused - counts) * np.log1p(-share))
         by_chance = np.sum(chances.cumsum(axis=1) < CHANCE, axis=1, keepdims=True)
         limits = np.minimum(np.maximum(np.ceil(share * holes + 0.5), 2), by_chance)
-        return cls(np.where(share >= LEAST_SHARES, limits, 0).astype(np.intp), present)
+        return cls(np.where(share >= LEAST_SHARES, limits, 0).astype(np.intp), present, n)
 
 
 def shares_of(n: int) -> Numbers:
@@ -75,7 +77,7 @@ async def cores(
 ) -> Shared:
     """For each limit on the holes, whether some core is pure enough. About n rows are used."""
     me, sizes = partners.me, np.ceil(shares_of(n) * n)
-    limits, has_row = standards or (None, None)
+    limits, has_row, _ = standards or (None, None, None)
     shape = len(sizes), len(LEAST_SHARES)
     allowed = Shared.input(me, holder, limits, shape, bound=2**7, point=0)
     present = Shared.input(me, holder, has_row, partners.shape, bound=1, point=0)

@@ -156,6 +156,9 @@ async def _rate_and_root(counts: Shared) -> tuple[Shared, Shared]:
     at_middles = await counts.widen(2 ** (RATE_BITS + 3)) @ np.array([1 - middles, -middles])
     is_past = await (at_middles >= 0)
     squares = await (await counts[0].times(counts[1])).times(STEPS**2)
-    is_longer = await at_least(squares, await (await counts.total()).times(ROOTS**2))
+    # A public factor keeps too few bits for their squares.
+    is_longer = await at_least(
+        squares, await (await (await counts.total()).times(ROOTS)).times(ROOTS)
+    )
     root = is_longer @ np.diff(ROOTS, prepend=0)
     return is_past.sum().scaled(-RATE_BITS), root.within(ROOTS[-1])

@@ -4,6 +4,7 @@ They are waves in a column's ranks, flags for its levels, and products of two of
 cohort may lie in a column's very ends, so then each end has a feature too.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from itertools import combinations, islice, product
@@ -21,6 +22,8 @@ ROUGHEST, OF_A_PRODUCT = 8, 2
 """A wave's roughness is its number of half turns. A product's is its factors', plus the second."""
 FLAGS = 0, *(4 << each for each in range(ROUGHEST))
 """How many of a column's levels count as no rougher than each wave."""
+WAVES = 2 + OF_A_PRODUCT
+"""Of each column, that come before the first product."""
 FEWEST_IN_A_LEVEL = 3
 LOW_END, HIGH_END = -1, -2
 SMALL_COHORT, END = 0.2, 0.5
@@ -83,6 +86,12 @@ def features_of(columns: Sequence[Column], most: int, rate: float) -> Features:
     is_slope = np.array([len(term) == 1 and term[0].place == 0 for _, term in terms])
     is_bend = [len(x) > 1 or (x[0].place > 0 and x[0].column not in flagged) for _, x in terms]
     return Features(_whitened(raw, RIDGE * raw.shape[1]), sources, is_slope, np.array(is_bend))
+
+
+def room_for_pairs(columns: Sequence[Column]) -> int:
+    """About how many features it takes to reach a product of each pair. It turns on no value."""
+    flags = FLAGS[WAVES] * sum(each.is_text for each in columns)
+    return WAVES * (len(columns) + 2) + flags + math.comb(len(columns), 2)
 
 
 def _whitened(x: Singles, ridge: float) -> Singles:

@@ -4,7 +4,6 @@ That party, the holder, lays its rows on a list of places. The other knows at wh
 partner for them, but not whose they are. So every sum here is a product of two private arrays.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ from hushfit.protocols.shares.kernels import private_opening, reveal_to
 
 LIMITS = 5
 
-Counts = tuple[int, int, int, int]
+Counts = tuple[int, int, int, int, int]
 
 
 class Strata(NamedTuple):
@@ -44,8 +43,9 @@ class Strata(NamedTuple):
     @property
     def counts(self) -> Counts:
         """Both parties learn these."""
+        orders, splits = len(self.orders.ranks), len(self.splits.is_below)
         features, sample = self.learner.features.shape
-        return len(self.orders.ranks), len(self.splits.is_below), features, sample
+        return orders, splits, features, sample, self.standards.expected
 
 
 class Sizes(NamedTuple):
@@ -56,6 +56,8 @@ class Sizes(NamedTuple):
     splits: int
     features: int
     sample: int
+    expected: int
+    """Of the used rows, in the sample."""
 
 
 @functionality
@@ -71,7 +73,7 @@ def few_holes(a: Any, b: Any, sizes: Sizes) -> tuple[Bits | None, Bits | None]:
 
 @few_holes.both
 async def count_holes(me: Party, own: Any, sizes: Sizes) -> Bits | None:
-    holder, n, places, order_count, split_count, feature_count, length = sizes
+    holder, n, places, order_count, split_count, feature_count, length, expected = sizes
     given = own if me.index == holder else [None] * len(Strata._fields)
     orders, splits, weights, limits, sample, learner, standards = given
     used = Shared.input(me, 1 - holder, own, (places,), bound=1, point=0)
@@ -81,7 +83,6 @@ async def count_holes(me: Party, own: Any, sizes: Sizes) -> Bits | None:
     ranges = await runs(holder, orders, order_count, used, n, limits)
     boxes, boxed = await box(sides, weights, used, n, limits)
     used, boxed = await sampled(stack([used, boxed]), sample, length)
-    expected = math.ceil(n * length / places)
     in_cores = await cores(holder, learner, standards, feature_count, used, boxed, expected)
 
     is_whole = await (ranges.is_whole + boxes.is_whole > 0)

@@ -89,8 +89,7 @@ def few_holes(
     boxed = _outside(cut, sides, present)
     seen, in_box = used[sample.places], boxed[sample.places]
     scores = scores_of(learner, np.flatnonzero(in_box & seen), np.flatnonzero(in_box & ~seen))
-    expected = math.ceil(Fraction(n * len(seen), len(used)))
-    others = has_a_pure_core(standards, scores, int(seen.sum()), expected)
+    others = has_a_pure_core(standards, scores, int(seen.sum()))
     rows = _outside([sides[i].wider if sides[i].is_rough else i for i in cut], sides, present)
     if LOOSEST * np.sum(rows & used) >= n or np.sum(holes | used) <= LOOSEST * n:
         others |= weights[rows & unused].sum() < limits
@@ -117,10 +116,9 @@ def scores_of(learner: Learner, used: Integers, unused: Integers) -> Scores:
     return Scores(scores[used], scores[unused], evidence @ learner.bends > BENT * DISCOUNT * root)
 
 
-def has_a_pure_core(standards: Standards, scores: Scores, used: int, n: int) -> Flags:
-    """So many rows are used, where n were expected."""
+def has_a_pure_core(standards: Standards, scores: Scores, used: int) -> Flags:
     (of_used, of_unused, is_bent), found = scores, np.zeros(standards.limits.shape[1], np.bool_)
-    unused = int(standards.present.sum()) - used
+    unused, n = int(standards.present.sum()) - used, standards.expected
     of_all_unused = np.r_[of_unused.clip(-UNIT, UNIT), [-UNIT] * (unused - len(of_unused))]
     mean = of_all_unused.mean() if unused else UNIT
     low_used = used - np.sum(of_used.clip(-UNIT, UNIT) > mean)

@@ -20,8 +20,6 @@ FEWEST_FEATURES, MOST_FEATURES = 32, 2048
 ROOMS = 2_500_000, 25_000
 """For features times the places, or times their root."""
 LENGTH = ROOMS[0] // MOST_FEATURES
-WAVES = 4
-"""Of each column, that come before the first product."""
 FEWEST = 100
 """Of the used rows, and of the unused, that a sample can be expected to hold."""
 
@@ -34,16 +32,19 @@ class Sample(NamedTuple):
     places: Integers
     """Of the whole list, in the order of the sample's. Some have no row."""
     seating: Seating
+    share: float
 
     @classmethod
-    def of(cls, whole: Seating, length: int) -> "Sample":
-        rows = len(whole.rows)
+    def of(cls, whole: Seating, length: int, size: int) -> "Sample":
+        """The `size` of the table counts its incomplete rows too, and so is no secret."""
+        rows, share = len(whole.rows), min(length / size, 1)
         if length == whole.length:
-            return cls(np.arange(rows), np.arange(length), whole)
-        chosen = np.sort(np.argsort(whole.scattered)[: -(-rows * length // whole.length)])
+            return cls(np.arange(rows), np.arange(length), whole, 1)
+        chosen = np.sort(np.argsort(whole.scattered)[: math.ceil(rows * share)])
         empty = np.setdiff1d(np.arange(whole.length), whole.places)
         places = np.r_[whole.places[chosen], empty][:length]
-        return cls(chosen, places, Seating(whole.rows[chosen], np.arange(len(chosen)), length))
+        seating = Seating(whole.rows[chosen], np.arange(len(chosen)), length)
+        return cls(chosen, places, seating, share)
 
 
 def room_for(places: int) -> int:
@@ -52,10 +53,11 @@ def room_for(places: int) -> int:
     return min(room, MOST_FEATURES)
 
 
-def length_for(whole: Seating, columns: int, n: int) -> int:
-    is_cramped = WAVES * columns + math.comb(columns, 2) > room_for(whole.length)
-    has_enough = min(n, len(whole.rows) - n) * LENGTH >= FEWEST * whole.length
-    return min(LENGTH, whole.length) if is_cramped and has_enough else whole.length
+def length_for(whole: Seating, features: int, n: int, size: int) -> int:
+    """Of the sample, if so many features are wanted. It may be the whole list."""
+    has_enough = size <= LENGTH or min(n, len(whole.rows) - n) * LENGTH >= FEWEST * size
+    is_taken = has_enough and features > room_for(whole.length)
+    return min(LENGTH, whole.length) if is_taken else whole.length
 
 
 async def sampled(flags: Shared, own: Sample | None, length: int) -> Shared:

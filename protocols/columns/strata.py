@@ -20,7 +20,7 @@ from hushfit.protocols.blocks.ring import Bits
 from hushfit.protocols.columns.boxes import weights_of
 from hushfit.protocols.columns.cores import Standards
 from hushfit.protocols.columns.eligibility import Learner
-from hushfit.protocols.columns.features import gaps_between
+from hushfit.protocols.columns.features import gaps_between, room_for_pairs
 from hushfit.protocols.columns.few_holes import Counts, Sizes, Strata, few_holes
 from hushfit.protocols.columns.orders import MOST_ORDERS, Orders
 from hushfit.protocols.columns.sampling import MOST_FEATURES, Sample, length_for
@@ -56,9 +56,9 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
     unused = int(link.present.sum()) - link.n if rules.hides_use else 0
     if not (link.hidden and rules.hides_use):
         return Doubt(unused, rules.exposure), False
-    own = await me.compute(strata_of, known, link) if known and unused > LONE else None
-    told = await STRATA.open(me, announcement, own.counts if own else (0, 0, 0, 0), Counts)
-    most = [(*MOST, link.places(who)) for who in (0, 1)]
+    own = await me.compute(strata_of, known, link, me.index) if known and unused > LONE else None
+    told = await STRATA.open(me, announcement, own.counts if own else (0, 0, 0, 0, 0), Counts)
+    most = [(*MOST, link.places(who), link.n) for who in (0, 1)]
     if np.any((np.array(told) < 0) | (np.array(told) > most)):
         raise me.blame("an impossible number of columns")
 
@@ -77,7 +77,7 @@ async def doubt_of(me: Party, link: Link, known: Known | None, rules: Rules) -> 
     return Doubt(unused, rules.exposure), any(await STRATA.open(me, announcement, is_less, bool))
 
 
-def strata_of(known: Known, link: Link, length: int | None = None) -> Strata:
+def strata_of(known: Known, link: Link, holder: int = 0, length: int | None = None) -> Strata:
     """The `length` of the sample is otherwise chosen to suit the table."""
     seating, n = Seating.of(link), link.n
     rows, unused = seating.rows, len(seating.rows) - n
@@ -87,9 +87,9 @@ def strata_of(known: Known, link: Link, length: int | None = None) -> Strata:
     values = [each.values for each in named]
     # Rows that went unused by chance seldom count as under a third of their number.
     most = np.minimum(HOLES, max(unused / 3, ONE_HOLE))
-    sample = Sample.of(seating, length or length_for(seating, len(named), n))
-    seats, share = sample.seating, sample.seating.length / seating.length
-    expected = math.ceil(n * seats.length / seating.length)
+    size = link.sizes[holder]
+    sample = Sample.of(seating, length or length_for(seating, room_for_pairs(named), n, size), size)
+    seats, share = sample.seating, sample.share
     return Strata(
         Orders.of(lists, chain(values, _within_levels(named)), seating, n, HOLES[-1]),
         splits_of(columns, seating, n),
@@ -97,7 +97,7 @@ def strata_of(known: Known, link: Link, length: int | None = None) -> Strata:
         np.ceil(8 * most).astype(np.intp),
         sample,
         Learner.of([x.among(sample.chosen) for x in columns], seats, len(named), n / len(rows)),
-        Standards.of(seats.present, expected, most * share),
+        Standards.of(seats.present, math.ceil(n * share), most * share),
     )
 
 

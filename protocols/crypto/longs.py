@@ -180,7 +180,9 @@ def _high_word(x: Longs, y: Longs) -> Longs:
 def _pieces(x: Longs, piece: type[np.unsignedinteger[Any]], count: int) -> NDArray[Any]:
     """The same numbers' lowest few narrower words, along the first axis."""
     split = np.moveaxis(x[..., None].view(piece), -1, 1)
-    return np.array([*islice(chain.from_iterable(split), count)])
+    return np.array([*islice(chain.from_iterable(split), count)], piece).reshape(
+        count, *x.shape[1:]
+    )
 
 
 def to_limbs(x: Longs, count: int) -> limbs.Limbs:

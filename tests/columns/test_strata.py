@@ -11,12 +11,13 @@ from support import links_of, real_and_ideal
 from hushfit.actors.composed import composed
 from hushfit.actors.errors import PeerError
 from hushfit.protocols.blocks.announcement import announcement
-from hushfit.protocols.columns import plain_strata, splits
+from hushfit.protocols.columns import eligibility, plain_strata, splits
 from hushfit.protocols.columns.cores import cores
-from hushfit.protocols.columns.eligibility import UNIT, scores_of
+from hushfit.protocols.columns.eligibility import ROOTS, UNIT, scores_of
 from hushfit.protocols.columns.few_holes import Sizes, few_holes
 from hushfit.protocols.columns.strata import STRATA, Counts, Known, doubt_of, strata_of
 from hushfit.protocols.disclosure.rules import Rules
+from hushfit.protocols.linkage.link import ABSENT, Link
 from hushfit.protocols.shares import Shared
 from hushfit.protocols.statistics.table import Text
 from hushfit.sim import run
@@ -85,7 +86,7 @@ def test_the_verdict_is_the_ideals(criteria, holes, exceptions, holder, sample, 
     partners = meeting(criteria, table, holes, seed)
     partners[np.flatnonzero(~partners)[:exceptions]] = True
     link = links_of([present, partners])[0]
-    own = strata_of(Known(table), link, sample)
+    own = strata_of(Known(table), link, length=sample)
     sizes = Sizes(holder, link.n, 240, *own.counts)
     real, ideal = real_and_ideal(few_holes, *[own, partners][:: 1 - 2 * holder], sizes)
     assert real[1 - holder] is None and real[holder].tolist() == ideal[holder].tolist()
@@ -123,7 +124,7 @@ def test_the_scores_and_cores_are_the_ideals(name, criteria, holes, seed):
     ideal = plain_strata.scores_of(own.learner, *map(np.flatnonzero, (used, unused)))
     assert [*scores[used], *scores[unused]] == [*np.concatenate(ideal[:2]).clip(-UNIT, UNIT)]
     assert is_bent == ideal.is_bent
-    assert [*are_few] == [*plain_strata.has_a_pure_core(own.standards, ideal, link.n, link.n)]
+    assert [*are_few] == [*plain_strata.has_a_pure_core(own.standards, ideal, link.n)]
 
 
 CONJUNCTIONS = ["age bmi", "age bmi region", "region", "day smokes age", "day bmi"]
@@ -262,6 +263,35 @@ def test_a_long_wide_table_has_the_products_of_distant_columns():
     used = (table["x2"] > 0) ^ (table["x37"] > 0)
     used[used.argmax()] = False
     assert doubt(table, used) == 1
+
+
+def test_many_levels_do_not_crowd_out_the_products():
+    random = np.random.default_rng(0)
+    codes, levels = (
+        random.integers(40, size=(6, 10_000), dtype=np.int32),
+        tuple(map(str, range(40))),
+    )
+    table = {f"x{i}": random.normal(size=10_000) for i in range(10)}
+    table |= {f"text{i}": Text(each, levels) for i, each in enumerate(codes)}
+    used = (table["x2"] > 0) ^ (table["x7"] > 0)
+    used[used.argmax()] = False
+    assert doubt(table, used) == 1
+
+
+def test_a_short_table_on_a_long_list_keeps_all_its_rows():
+    rows = np.where(np.arange(3000) < 1000, np.arange(3000), ABSENT)
+    own = strata_of(Known(lab_panel(1000, 0)), Link(rows, 500, 3000, (1000, 2500)))
+    assert len(own.sample.chosen) == 1000 and own.counts[2:] == (2048, 1220, 500)
+
+
+@pytest.mark.parametrize(("used", "unused"), [(134, 716), (305, 915), (1, 0)])
+def test_the_residuals_length_is_rounded_down_exactly(used, unused):
+    async def program(me, _):
+        counts = Shared.sum_of(me, [used / 2, unused / 2], bound=610, point=1)
+        return await (await eligibility._rate_and_root(await counts.round(0)))[1].open(STRATA)
+
+    root = run(program, {"a": 0, "b": 0}, seed=0, world=HybridWorld()).outputs["a"]
+    assert root == max(ROOTS[ROOTS**2 * (used + unused) <= 64 * used * unused], default=0)
 
 
 def test_a_repeat_takes_the_same_sample():
@@ -464,18 +494,11 @@ def test_odd_values_in_another_column_do_no_harm(odd):
     assert doubt(table, meeting(["age", "bmi"], table, 1)) == 1
 
 
-@pytest.mark.parametrize(
-    "counts",
-    [
-        (-1, 0, 0, 0),
-        (999, 0, 0, 0),
-        (4, -1, 16, 9),
-        (4, 9999, 16, 9),
-        (4, 0, 9999, 9),
-        (4, 16, 16, 21),
-    ],
-)
-def test_impossible_counts_are_blamed(counts):
+@pytest.mark.parametrize("place", range(5))
+@pytest.mark.parametrize("count", [-1, 9999])
+def test_impossible_counts_are_blamed(place, count):
+    counts = tuple(count if i == place else 4 for i in range(5))
+
     async def program(me, link):
         if me.first:
             return await doubt_of(me, link, None, Rules())
