@@ -103,8 +103,8 @@ def products(
     squares = np.sum([(rows[:, longest].T @ rows[:, longest]) ** 2 for rows in terms], axis=0)
     if (signals := squares * variance / (2 * FAINTEST**2)).max() <= precision(limit):
         return longest[:0], np.zeros((0, 0))
-    sizes, axes = np.linalg.eigh(signals)
-    return longest, (axes * np.sqrt(sizes.clip(0)))[:, sizes > 1e-3].T
+    root, order, rank, _ = linalg.lapack.dpstrf(signals, tol=1e-5)  # stops at a low rank
+    return longest, np.triu(root[:rank])[:, np.argsort(order)]
 
 
 def shape_of(

@@ -96,8 +96,10 @@ async def matrix(me: Party, x: Operand, y: Operand, ring: int) -> Longs:
 def _encrypted_way(x: Operand, y: Operand, ring: int) -> Way | None:
     """For two matrices, unless OTs are cheaper."""
     direct, turned = _encrypted_price(x, y, ring), _encrypted_price(y.T, x.T, ring)
-    words = x.words[0].size * y.words.shape[2] * min(x.width, y.width) * longs.count_for(ring)
-    if _directions(x, y) and min(direct, turned) >= COEFFICIENTS_AN_OT_WORD * words:
+    narrowest = min(x.width, y.width)
+    words = x.words[0].size * y.words.shape[2] * narrowest * longs.count_for(ring)
+    ots = min(each.words[0].size * each.width for each in (x, y) if each.width == narrowest)
+    if _directions(x, y) and min(direct, turned) >= COEFFICIENTS_AN_OT_WORD * (words + ots):
         return None
     return _encrypted if direct <= turned else _encrypted_turned
 
